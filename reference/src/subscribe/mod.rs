@@ -57,6 +57,7 @@ mod scan;
 mod session;
 mod topic;
 mod wave;
+mod writes;
 
 pub use config::{Binding, Config, Limits};
 pub use cursor::{Cursor, Position};
@@ -66,3 +67,4 @@ pub use io::{Input, Output};
 pub use scan::{ReadId, Row, Scan};
 pub use session::Session;
 pub use topic::Topic;
+pub use writes::WriteQueue;

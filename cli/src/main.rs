@@ -1,0 +1,86 @@
+//! The `lockstep` command: arguments and printing only.
+
+mod check;
+mod conform;
+mod list;
+mod output;
+mod vectors;
+mod verify;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// An executable specification of the parts of XMTP where races lose data.
+#[derive(Parser)]
+#[command(name = "lockstep", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 holds or passed; 1 violated or failed; 2 bad usage or input; 3 incomplete.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check every model and design, walk the reference in lockstep, and run every vector
+    Verify(verify::Args),
+    /// Show the models, or one model's designs, switches, bounds and properties
+    List(list::Args),
+    /// Search every schedule of one design of one model
+    Check(check::Args),
+    /// Run the conformance suite, on the reference implementation by default
+    Conform(conform::Args),
+    /// Export or rebuild the built-in vectors
+    #[command(subcommand)]
+    Vectors(vectors::Command),
+    /// Be an adapter for the reference implementation, on standard input and output
+    Adapter,
+}
+
+/// How a command that could run came out.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    Incomplete = 3,
+}
+
+impl From<bool> for Exit {
+    fn from(success: bool) -> Self {
+        if success { Self::Success } else { Self::Failure }
+    }
+}
+
+/// Why a command could not run.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Model(#[from] lockstep_model::UsageError),
+    #[error(transparent)]
+    Conformance(#[from] lockstep_conformance::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("run this inside a checkout of Lockstep; `vectors export DIR` works anywhere")]
+    NoCheckout,
+}
+
+fn main() -> ExitCode {
+    let out = &mut output::Stdout::default();
+    let result = match Cli::parse().command {
+        Command::Verify(args) => verify::run(&args, out),
+        Command::List(args) => list::run(&args, out),
+        Command::Check(args) => check::run(&args, out),
+        Command::Conform(args) => conform::run(&args, out),
+        Command::Vectors(command) => vectors::run(&command, out),
+        Command::Adapter => lockstep_conformance::serve_reference(io::stdin().lock(), out)
+            .map(|()| Exit::Success)
+            .map_err(Error::from),
+    };
+    ExitCode::from(result.map(|exit| exit as u8).unwrap_or_else(|error| {
+        writeln!(io::stderr(), "error: {error}").ok();
+        2
+    }))
+}

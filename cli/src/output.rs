@@ -1,0 +1,86 @@
+//! Printing that the commands share.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde_json::Value;
+
+/// Standard output. A reader that leaves early, like `head`, changes no exit code.
+#[derive(Default)]
+pub(crate) struct Stdout {
+    closed: bool,
+}
+
+impl Stdout {
+    fn unless_closed(&mut self, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let result = if self.closed { Ok(()) } else { write() };
+        self.closed |=
+            result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+        if self.closed { Ok(()) } else { result }
+    }
+
+    pub(crate) fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        writeln!(self, "{}", serde_json::to_string_pretty(value)?)
+    }
+
+    /// Prints rows in columns. A column of numbers is aligned to the right.
+    pub(crate) fn table<const N: usize>(
+        &mut self,
+        indent: &str,
+        rows: &[[String; N]],
+    ) -> io::Result<()> {
+        let column = |index: usize| rows.iter().map(move |row| &row[index]);
+        let is_number = |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit());
+        let layout: [_; N] = std::array::from_fn(|index| {
+            let width = column(index).map(|cell| cell.chars().count()).max().unwrap_or(0);
+            (width, rows.len() > 1 && column(index).skip(1).all(is_number))
+        });
+        for row in rows {
+            let pad = |(cell, &(width, right))| match right {
+                true => format!("{cell:>width$}"),
+                false => format!("{cell:<width$}"),
+            };
+            let cells: Vec<_> = row.iter().zip(&layout).map(pad).collect();
+            writeln!(self, "{indent}{}", cells.join("  ").trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.unless_closed(|| io::stdout().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.unless_closed(|| io::stdout().flush())
+    }
+}
+
+/// Progress on standard error, drawn only on a terminal.
+pub(crate) fn progress(what: &'static str, steps: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {pos}/{len} ({elapsed})");
+    let bar = ProgressBar::new(steps as u64).with_message(what);
+    bar.set_style(style.expect("the template is well formed"));
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar.with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+pub(crate) fn count(number: usize) -> String {
+    HumanCount(number as u64).to_string()
+}
+
+/// A bound or a switch as `--set` takes it.
+pub(crate) fn setting(key: &str, value: &Value) -> String {
+    fn text(value: &Value) -> String {
+        match value {
+            Value::String(name) => name.clone(),
+            Value::Bool(on) => if *on { "on" } else { "off" }.into(),
+            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
+            other => other.to_string(),
+        }
+    }
+    format!("{key}={}", text(value))
+}

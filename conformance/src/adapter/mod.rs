@@ -1,0 +1,85 @@
+//! The adapter protocol: the runner writes one line of JSON, and the adapter answers with one.
+
+mod process;
+mod server;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::report::{Judged, Stop};
+use crate::{Error, json};
+use process::Process;
+pub use server::serve_reference;
+pub(crate) use server::{Handler, Server};
+
+/// The newest version of the adapter protocol.
+const VERSION: u64 = 1;
+
+/// An implementation that can be talked to.
+pub struct Adapter(Box<dyn Link>);
+
+impl Adapter {
+    /// The reference implementation, in this process.
+    pub fn reference() -> Self {
+        Self(Box::new(Server::reference()))
+    }
+
+    /// A program that the shell starts from `command`, and that has `timeout` for each answer.
+    /// After a crash, a hang or a stray line it is killed and started again.
+    pub fn command(command: impl Into<String>, timeout: Duration) -> Self {
+        Self(Box::new(Process::new(command.into(), timeout)))
+    }
+
+    /// A design of a model, in this process. A faulty one shows which vectors catch its mistake.
+    pub fn model(model: &str, design: &str) -> Result<Self, lockstep_model::UsageError> {
+        Ok(Self(Box::new(crate::bridge::server(model, design)?)))
+    }
+
+    pub(crate) fn link(&mut self) -> &mut dyn Link {
+        self.0.as_mut()
+    }
+
+    pub(crate) fn greet(&mut self) -> Result<Judged<Greeting>, Error> {
+        self.0.greet()
+    }
+}
+
+/// The runner's end of a conversation.
+pub(crate) trait Link {
+    /// Says hello.
+    fn greet(&mut self) -> Result<Judged<Greeting>, Error>;
+
+    fn exchange(&mut self, line: Value) -> Judged<Value>;
+
+    /// Gives up on a conversation that is out of step. The next line begins a new one.
+    fn reset(&mut self) {}
+}
+
+/// An adapter's answer to hello.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Greeting {
+    version: u64,
+    pub(crate) name: String,
+    pub(crate) supports: Vec<String>,
+}
+
+impl Greeting {
+    fn hello() -> Value {
+        json!({ "op": "hello", "version": VERSION })
+    }
+
+    fn parse(answer: &Value) -> Judged<Self> {
+        let mut greeting: Self = json::parse("answer", answer).map_err(|problem| {
+            Stop::failed(format!("the adapter's answer to hello is malformed ({problem})"))
+        })?;
+        greeting.name = json::excerpt(&greeting.name);
+        match greeting.version {
+            VERSION => Ok(greeting),
+            other => Err(Stop::failed(format!(
+                "the adapter speaks version {other} of the protocol, and this runner {VERSION}"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The adapter's end of the protocol, for implementations in this process.
+
+use std::io::{self, BufRead, Write};
+
+use serde_json::{Value, json};
+
+use super::{Greeting, Link, VERSION};
+use crate::kind::KINDS;
+use crate::lines::{JsonLines, LineError};
+use crate::report::{Judged, Stop};
+use crate::{Error, Status, json};
+
+/// What cases can need, besides their kinds.
+const FEATURES: &[&str] = &["guard", "expect-absent", "migrated", "v3", "d14n", "limits", "writes"];
+
+/// Answers the lines of one kind of case.
+pub(crate) trait Handler: FnMut(&Value) -> Judged<Value> {}
+
+impl<F: FnMut(&Value) -> Judged<Value>> Handler for F {}
+
+pub(crate) struct Server {
+    name: String,
+    handlers: Vec<(&'static str, Box<dyn Handler>)>,
+    /// The handler of the case in progress.
+    current: Option<usize>,
+}
+
+impl Server {
+    pub(crate) fn new(name: String, handlers: Vec<(&'static str, Box<dyn Handler>)>) -> Self {
+        Self { name, handlers, current: None }
+    }
+
+    pub(super) fn reference() -> Self {
+        let handlers = KINDS.iter().map(|kind| (kind.name, (kind.reference)())).collect();
+        Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers)
+    }
+
+    fn greeting(&self) -> Greeting {
+        let kinds = self.handlers.iter().map(|(kind, _)| kind);
+        let supports = kinds.chain(FEATURES).map(|&name| name.into()).collect();
+        Greeting { version: VERSION, name: self.name.clone(), supports }
+    }
+}
+
+impl Link for Server {
+    fn greet(&mut self) -> Result<Judged<Greeting>, Error> {
+        Ok(Ok(self.greeting()))
+    }
+
+    fn exchange(&mut self, line: Value) -> Judged<Value> {
+        if line["op"] == "hello" {
+            return Ok(json::to_value(&self.greeting()));
+        }
+        if line["op"] == "start" {
+            self.current = self.handlers.iter().position(|(kind, _)| line["kind"] == *kind);
+        }
+        let current =
+            self.current.ok_or_else(|| Stop::failed("no case of a known kind has started"))?;
+        (self.handlers[current].1)(&line)
+    }
+}
+
+/// Runs the reference implementation as an adapter, until `input` ends.
+pub fn serve_reference(input: impl BufRead, mut output: impl Write) -> io::Result<()> {
+    let mut server = Server::reference();
+    for (_, line) in JsonLines::new(input) {
+        let answer = match line {
+            Ok(line) => server.exchange(line),
+            Err(LineError::Io(error)) => return Err(error),
+            Err(error) => Err(Stop::failed(error.to_string())),
+        };
+        let answer = answer.unwrap_or_else(|Stop { status, failure }| match status {
+            Status::Skipped => json!({ "unsupported": failure.message }),
+            _ => json!({ "failed": failure.message }),
+        });
+        writeln!(output, "{answer}")?;
+        output.flush()?;
+    }
+    Ok(())
+}

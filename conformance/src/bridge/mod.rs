@@ -1,0 +1,123 @@
+//! Ties each model to the kind of case that its steps translate into.
+//!
+//! One translation serves three ends: the reference walks in lockstep with the model, schedules of
+//! the model become vectors, and a faulty design can stand in for an implementation.
+
+mod intents;
+mod intents_subject;
+mod schedules;
+mod seam;
+mod seam_subject;
+mod walk;
+
+use lockstep_model::internals::{Definition, Protocol};
+use lockstep_model::{Model, UsageError};
+use serde_json::Value;
+
+use crate::adapter::{Handler, Server};
+use crate::report::Judged;
+use crate::vector::Line;
+pub use walk::{Divergence, Walk};
+
+/// A model whose actions the runner can take too.
+trait Bridge: Protocol {
+    const KIND: &'static str;
+    /// The runner, playing to the reference implementation.
+    type Twin: Clone;
+
+    /// Shrinks a scenario to what the walk can cover in about a second.
+    fn shrink(bounds: &mut Self::Bounds);
+
+    fn twin(&self) -> Judged<Self::Twin>;
+
+    /// Takes `action` in the model and in its twin, and fails if they show different results.
+    fn follow(
+        &self,
+        state: &mut Self::State,
+        twin: &mut Self::Twin,
+        action: Self::Action,
+    ) -> Judged;
+
+    /// The cases that play this schedule of this design. They expect what `reference` does.
+    fn cases(&self, schedule: &[Self::Action], requirements: &[&'static str])
+    -> Judged<Vec<Draft>>;
+
+    /// A design behind the adapter interface.
+    fn handler(switches: Self::Switches) -> Box<dyn Handler>;
+}
+
+/// A generated case without a name.
+struct Draft {
+    /// Tells it from the other cases of its schedule.
+    suffix: &'static str,
+    requirements: Vec<&'static str>,
+    input: Value,
+    expect: Value,
+}
+
+/// A [`Definition`] without its type.
+trait Bridged: Sync {
+    fn name(&self) -> &'static str;
+    fn walk(&self) -> Walk;
+    fn vectors(&self) -> Result<schedules::Generated, String>;
+    fn server(&self, design: &str) -> Result<Server, UsageError>;
+}
+
+impl<P: Bridge> Bridged for Definition<P> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn walk(&self) -> Walk {
+        walk::walk(self, &self.safeguards)
+    }
+
+    fn vectors(&self) -> Result<schedules::Generated, String> {
+        schedules::generate(self)
+    }
+
+    fn server(&self, design: &str) -> Result<Server, UsageError> {
+        let handler = P::handler(self.switches(self.design(design)?));
+        Ok(Server::new(format!("model {}, design {design}", self.name), vec![(P::KIND, handler)]))
+    }
+}
+
+fn all() -> Vec<Box<dyn Bridged>> {
+    vec![
+        Box::new(lockstep_model::intents::intents()),
+        Box::new(lockstep_model::intents::guard()),
+        Box::new(lockstep_model::seam::seam()),
+    ]
+}
+
+fn of(model: &Model) -> Box<dyn Bridged> {
+    all()
+        .into_iter()
+        .find(|bridged| bridged.name() == model.name())
+        .expect("every model is bridged")
+}
+
+/// Takes every reachable transition of `model`, at small bounds, in the reference implementation
+/// too, and compares what the two show.
+pub fn walk(model: &Model) -> Walk {
+    of(model).walk()
+}
+
+pub(crate) fn server(model: &str, design: &str) -> Result<Server, UsageError> {
+    of(&Model::named(model)?).server(design)
+}
+
+/// Each model's name and vectors. Fails if they leave a branch of a model untaken.
+pub(crate) fn vectors() -> Result<Vec<(&'static str, Vec<Line>)>, String> {
+    let generate = |model: Box<dyn Bridged>| Ok((model.name(), model.vectors()?));
+    let generated: Vec<_> = all().into_iter().map(generate).collect::<Result<_, String>>()?;
+    for (name, model) in &generated {
+        // Models that share a transition system share its branches.
+        let siblings = || generated.iter().filter(|(_, other)| other.branches == model.branches);
+        let taken = |branch| siblings().any(|(_, other)| other.taken.contains(branch));
+        if let Some(branch) = model.branches.iter().find(|&branch| !taken(branch)) {
+            return Err(format!("no vector takes the branch {branch} of the model {name}"));
+        }
+    }
+    Ok(generated.into_iter().map(|(name, model)| (name, model.lines)).collect())
+}

@@ -1,0 +1,118 @@
+//! Chooses the schedules that become vectors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use heck::ToKebabCase;
+use lockstep_model::internals::{Definition, Event, Graph, Story, sentence};
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::{Bridge, Draft};
+use crate::Requirement;
+use crate::vector::Line;
+
+pub(super) struct Generated {
+    /// By id.
+    pub(super) lines: Vec<Line>,
+    /// Every branch of the model, and those that the vectors take.
+    pub(super) branches: &'static [&'static str],
+    pub(super) taken: BTreeSet<&'static str>,
+}
+
+/// A schedule of one design within one scenario's bounds.
+struct Schedule<P: Bridge> {
+    model: P,
+    actions: Vec<P::Action>,
+    /// For a counterexample: its name, its note and the requirements that it breaks.
+    shows: Option<(String, String, &'static [&'static str])>,
+}
+
+/// Every faulty design's counterexample, and in each scenario the shortest schedule to each
+/// combination of branches that one step can take.
+pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generated, String> {
+    let reference = |bounds: &P::Bounds| P::new(bounds.clone(), definition.safeguards.clone());
+    let mut schedules: Vec<_> =
+        definition.scenarios.par_iter().flat_map(|s| covering(reference(&s.bounds))).collect();
+    for design in &definition.designs {
+        let Some((broken, _)) = design.breaks else { continue };
+        let property = definition.properties.iter().find(|property| property.name == broken);
+        let (property, (bounds, actions)) = property
+            .zip(definition.counterexample(design))
+            .ok_or(format!("the design {} does not break {broken}", design.name))?;
+        let note = format!("Exposes this mistake: {}.", design.about);
+        let shows = Some((format!("design-{}", design.name), note, property.requirements));
+        schedules.push(Schedule {
+            model: P::new(bounds, definition.switches(design)),
+            actions,
+            shows,
+        });
+    }
+
+    let (mut lines, mut taken) = (BTreeMap::new(), BTreeSet::new());
+    for Schedule { model, actions, shows } in schedules {
+        let mut state = model.initial();
+        let steps: Vec<_> =
+            actions.iter().map(|&action| events(&model, &mut state, action)).collect();
+        taken.extend(steps.iter().flatten().map(Event::branch));
+        let last = steps.last().map_or(&[][..], Vec::as_slice);
+        let mut requirements: Vec<_> = last.iter().flat_map(Event::requirements).copied().collect();
+        requirements.extend(shows.iter().flat_map(|(_, _, broken)| *broken));
+
+        let drafts =
+            model.cases(&actions, &requirements).map_err(|stop| format!("{:?}", stop.failure))?;
+        for Draft { suffix, requirements, input, expect } in drafts {
+            // An id depends on nothing but its own case, so it does not move when others come.
+            let (name, note) = match &shows {
+                Some((name, note, _)) => (name.clone(), note.clone()),
+                None => {
+                    let branch = last.last().map_or("", Event::branch).to_kebab_case();
+                    let digest = hex::encode(&Sha256::digest(input.to_string())[..3]);
+                    (format!("{branch}-{digest}"), format!("Last step: {}", sentence(last)))
+                }
+            };
+            let id = format!("{}-{name}{suffix}", definition.name);
+            let (kind, requirements) = (P::KIND.into(), in_page_order(&requirements)?);
+            lines.insert(id.clone(), Line { id, kind, note, requirements, input, expect });
+        }
+    }
+    Ok(Generated { lines: lines.into_values().collect(), branches: P::Event::BRANCHES, taken })
+}
+
+fn covering<P: Bridge>(model: P) -> Vec<Schedule<P>> {
+    let graph = Graph::explore(&model);
+    let mut seen = BTreeSet::new();
+    let mut schedules = Vec::new();
+    for (from, action) in graph.transitions() {
+        let events = events(&model, &mut graph.state(from).clone(), action);
+        if seen.insert(events.iter().map(Event::branch).collect::<Vec<_>>()) {
+            let actions = [graph.path_to(from), vec![action]].concat();
+            schedules.push(Schedule { model: model.clone(), actions, shows: None });
+        }
+    }
+    schedules
+}
+
+/// Takes `action`, and returns the branches that it took.
+pub(super) fn events<P: Bridge>(
+    model: &P,
+    state: &mut P::State,
+    action: P::Action,
+) -> Vec<P::Event> {
+    let mut story = Story::recorded();
+    model.step(state, action, &mut story);
+    story.into_events()
+}
+
+/// The core ones among `ids`.
+pub(super) fn core_only(ids: &[&'static str]) -> Vec<&'static str> {
+    let hardened = |id| Requirement::named(id).is_some_and(|r| r.level == crate::Level::Hardened);
+    ids.iter().copied().filter(|id| !hardened(id)).collect()
+}
+
+fn in_page_order(ids: &[&str]) -> Result<Vec<String>, String> {
+    if let Some(unknown) = ids.iter().find(|id| Requirement::named(id).is_none()) {
+        return Err(format!("a model names the unknown requirement {unknown}"));
+    }
+    let all = Requirement::all().iter().map(|requirement| &requirement.id);
+    Ok(all.filter(|id| ids.contains(&id.as_str())).cloned().collect())
+}

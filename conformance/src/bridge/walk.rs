@@ -1,0 +1,112 @@
+//! The lockstep walk.
+
+use ahash::AHashSet;
+use lockstep_model::internals::{Definition, Scenario, Story, sentence};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Bridge;
+use crate::Failure;
+use crate::report::Stop;
+
+/// The result of [`walk`](super::walk()).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Walk {
+    /// The transitions that were compared.
+    pub transitions: usize,
+    /// The first difference found, if any.
+    pub divergence: Option<Divergence>,
+}
+
+/// A schedule after which model and reference differ.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The scenario that it belongs to.
+    pub scenario: &'static str,
+    /// What the model does, one sentence a step.
+    pub trace: Vec<String>,
+    /// How the reference differs at the last step.
+    pub failure: Failure,
+}
+
+pub(super) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches) -> Walk {
+    let scenario = |scenario: &Scenario<P::Bounds>| {
+        let mut bounds = scenario.bounds.clone();
+        P::shrink(&mut bounds);
+        let model = P::new(bounds, switches.clone());
+        let mut walker = Walker { model, seen: AHashSet::new(), path: Vec::new(), transitions: 0 };
+        let result =
+            walker.model.twin().and_then(|twin| walker.visit(&walker.model.initial(), &twin));
+        let divergence = result.err().map(|stop| Divergence {
+            scenario: scenario.name,
+            trace: walker.narrate(),
+            failure: *stop.failure,
+        });
+        Walk { transitions: walker.transitions, divergence }
+    };
+    let walks: Vec<_> = definition.scenarios.par_iter().map(scenario).collect();
+    Walk {
+        transitions: walks.iter().map(|walk| walk.transitions).sum(),
+        divergence: walks.into_iter().find_map(|walk| walk.divergence),
+    }
+}
+
+/// Goes depth first, so that only one path's twins are in memory.
+struct Walker<P: Bridge> {
+    model: P,
+    seen: AHashSet<P::State>,
+    path: Vec<P::Action>,
+    transitions: usize,
+}
+
+impl<P: Bridge> Walker<P> {
+    fn visit(&mut self, state: &P::State, twin: &P::Twin) -> Result<(), Stop> {
+        let mut actions = Vec::new();
+        self.model.actions(state, &mut actions);
+        for action in actions {
+            let (mut state, mut twin) = (state.clone(), twin.clone());
+            self.path.push(action);
+            self.transitions += 1;
+            self.model.follow(&mut state, &mut twin, action)?;
+            if !self.seen.contains(&state) {
+                self.seen.insert(state.clone());
+                self.visit(&state, &twin)?;
+            }
+            self.path.pop();
+        }
+        Ok(())
+    }
+
+    fn narrate(&self) -> Vec<String> {
+        let mut state = self.model.initial();
+        let step = |&action| {
+            let mut story = Story::recorded();
+            self.model.step(&mut state, action, &mut story);
+            sentence(&story.into_events())
+        };
+        self.path.iter().map(step).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstep_model::{intents, seam};
+
+    use super::*;
+
+    fn undetected<P: Bridge>(definition: Definition<P>) -> Vec<&'static str> {
+        let faulty = definition.designs.iter().filter(|design| design.breaks.is_some());
+        let agree =
+            faulty.filter(|d| walk(&definition, &definition.switches(d)).divergence.is_none());
+        agree.map(|design| design.name).collect()
+    }
+
+    #[test]
+    fn the_walk_tells_the_reference_from_every_faulty_design() {
+        assert_eq!(undetected(intents::intents()), [""; 0]);
+        assert_eq!(undetected(intents::guard()), [""; 0]);
+        assert_eq!(undetected(seam::seam()), [""; 0]);
+    }
+}

@@ -1,0 +1,52 @@
+//! Why the suite could not run. What an implementation does wrong is a `Failure` instead.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Bad input or bad usage.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// A line of a file is not what the format allows.
+    #[error("{}:{line}: {problem}", path.display())]
+    Line {
+        /// The file.
+        path: PathBuf,
+        /// The line, counted from 1.
+        line: usize,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A file or directory holds no case.
+    #[error("{} holds no vector", .0.display())]
+    NoVectors(PathBuf),
+    /// A selection matches no case.
+    #[error("no case matches `{0}`; give part of an id, a pattern with *, or a requirement id")]
+    NoMatch(String),
+    /// The adapter's command does not exist or cannot be run.
+    #[error("cannot run the adapter `{command}`: {cause}")]
+    BadCommand {
+        /// The command line.
+        command: String,
+        /// What the system said.
+        cause: String,
+    },
+    /// The models and the specification do not yield a sound set of vectors.
+    #[error("cannot generate the vectors: {0}")]
+    Generate(String),
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        let path = path.into();
+        |source| Self::Io { path, source }
+    }
+}

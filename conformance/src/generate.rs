@@ -1,0 +1,69 @@
+//! The files of this crate that are derived from the specification, the models and the formats.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::json::to_value;
+use crate::{Error, Requirement, bridge, schema};
+
+/// A file as it should be.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GeneratedFile {
+    /// Where it belongs.
+    pub path: PathBuf,
+    /// What it should hold.
+    pub text: String,
+}
+
+impl GeneratedFile {
+    /// Whether the file on disk is missing or differs.
+    pub fn is_stale(&self) -> bool {
+        !fs::read_to_string(&self.path).is_ok_and(|text| text.replace("\r\n", "\n") == self.text)
+    }
+
+    /// Brings the file on disk up to date.
+    pub fn write(&self) -> Result<(), Error> {
+        fs::write(&self.path, &self.text).map_err(Error::io(&self.path))
+    }
+}
+
+/// Derives the requirement index, the schemas and the generated vectors for the checkout at `root`.
+///
+/// Vectors take their levels from the index that is built in. If that is out of date, only the
+/// index is returned: write it, build again, and generate again.
+pub fn generate(root: &Path) -> Result<Vec<GeneratedFile>, Error> {
+    let file =
+        |path: String, text| GeneratedFile { path: root.join("conformance").join(path), text };
+    let requirements = requirements(&root.join("spec"))?;
+    let index = format!("{:#}\n", to_value(&requirements));
+    let mut files = vec![file("schema/requirements.json".into(), index)];
+    if requirements != Requirement::all() {
+        return Ok(files);
+    }
+    files.extend(schema::files().map(|(name, text)| file(format!("schema/{name}"), text)));
+    for (model, lines) in bridge::vectors().map_err(Error::Generate)? {
+        let text = lines.iter().map(|line| format!("{}\n", to_value(line))).collect();
+        files.push(file(format!("vectors/generated/{model}.jsonl"), text));
+    }
+    Ok(files)
+}
+
+/// By prefix, then number.
+fn requirements(spec: &Path) -> Result<Vec<Requirement>, Error> {
+    let mut requirements = Vec::new();
+    for entry in fs::read_dir(spec).map_err(Error::io(spec))? {
+        let page = entry.map_err(Error::io(spec))?.path();
+        if page.extension().is_some_and(|extension| extension == "md") {
+            let markdown = fs::read_to_string(&page).map_err(Error::io(&page))?;
+            requirements.extend(Requirement::of_page(&markdown).map_err(Error::Generate)?);
+        }
+    }
+    requirements.sort_by_key(|Requirement { id, .. }| {
+        id.split_once('-').map(|(prefix, number)| (prefix.to_owned(), number.parse::<u32>().ok()))
+    });
+    match requirements.windows(2).find(|pair| pair[0].id == pair[1].id) {
+        Some(pair) => Err(Error::Generate(format!("{} is defined twice", pair[0].id))),
+        None => Ok(requirements),
+    }
+}

@@ -1,0 +1,122 @@
+//! The JSON conventions that every format here shares.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Reads `value` as a `T`. An error names the field, under `root`.
+pub(crate) fn parse<T: DeserializeOwned>(root: &str, value: &Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        match error.path().to_string().as_str() {
+            "." => format!("{root}: {}", error.inner()),
+            path => format!("{root}.{path}: {}", error.inner()),
+        }
+    })
+}
+
+/// One of our own types as JSON.
+pub(crate) fn to_value(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).expect("these types have string keys, and no fallible field")
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The start of a text that may be long, or not text at all, made fit for a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    let mut letters = text.trim().chars().map(|c| if c.is_control() { '\u{fffd}' } else { c });
+    let start: String = letters.by_ref().take(120).collect();
+    if letters.next().is_some() { start + "…" } else { start }
+}
+
+/// A 64-bit number. It is written as a decimal string, which JavaScript does not round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "String")]
+pub(crate) struct Id(pub(crate) u64);
+
+const LARGEST_EXACT_DOUBLE: u64 = (1 << 53) - 1;
+
+impl TryFrom<Value> for Id {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let number = match &value {
+            Value::String(digits) => digits.parse().ok(),
+            other => other.as_u64().filter(|&number| number <= LARGEST_EXACT_DOUBLE),
+        };
+        let problem =
+            || format!("{} is not a 64-bit number in a string", excerpt(&value.to_string()));
+        number.map(Self).ok_or_else(problem)
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.to_string()
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl JsonSchema for Id {
+    fn schema_name() -> Cow<'static, str> {
+        "Id".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A 64-bit number as a decimal string. A small one may be a JSON number.",
+            "type": ["string", "integer"],
+            "pattern": "^[0-9]{1,20}$",
+            "minimum": 0,
+            "maximum": LARGEST_EXACT_DOUBLE,
+        })
+    }
+}
+
+/// Bytes, written in hex of either case.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Hex(pub(crate) Arc<[u8]>);
+
+impl TryFrom<String> for Hex {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let bytes =
+            hex::decode(&text).map_err(|e| format!("`{}` is not hex: {e}", excerpt(&text)))?;
+        Ok(Self(bytes.into()))
+    }
+}
+
+impl From<Hex> for String {
+    fn from(bytes: Hex) -> Self {
+        bytes.to_string()
+    }
+}
+
+impl fmt::Display for Hex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(&self.0))
+    }
+}
+
+impl JsonSchema for Hex {
+    fn schema_name() -> Cow<'static, str> {
+        "Hex".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "pattern": "^([0-9a-fA-F]{2})*$" })
+    }
+}

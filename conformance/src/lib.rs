@@ -1,0 +1,35 @@
+//! The conformance suite: vectors, the runner that plays them to an implementation, and the
+//! monitors that judge what it does.
+//!
+//! ```
+//! use lockstep_conformance::{Adapter, Status, Vectors};
+//!
+//! let vectors = Vectors::built_in().only("report-*")?;
+//! let report = lockstep_conformance::run(&vectors, &mut Adapter::reference(), |_| {})?;
+//! assert!(report.cases.iter().all(|case| case.status == Status::Passed));
+//! # Ok::<(), lockstep_conformance::Error>(())
+//! ```
+
+mod adapter;
+mod bridge;
+mod error;
+mod generate;
+mod intents;
+mod json;
+mod kind;
+mod lines;
+mod report;
+mod requirements;
+mod runner;
+mod schema;
+mod subscribe;
+mod vector;
+
+pub use adapter::{Adapter, serve_reference};
+pub use bridge::{Divergence, Walk, walk};
+pub use error::Error;
+pub use generate::{GeneratedFile, generate};
+pub use report::{CaseResult, Counts, Failure, Report, Status};
+pub use requirements::{Level, Requirement};
+pub use runner::run;
+pub use vector::{Vector, Vectors, export};

@@ -1,0 +1,78 @@
+//! The index of the specification's requirements.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+/// Who asks for a requirement.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Level {
+    /// XMTP's own documents promise it.
+    Core,
+    /// A repair of ours, which XMTP does not require.
+    Hardened,
+}
+
+/// One numbered requirement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Requirement {
+    /// Its stable id, such as `INT-5`.
+    pub id: String,
+    /// Its name.
+    pub title: String,
+    /// Its level.
+    pub level: Level,
+    /// Where it comes from.
+    pub source: String,
+    /// The rule, in Markdown.
+    pub text: String,
+}
+
+pub(crate) const INDEX: &str = include_str!("../schema/requirements.json");
+
+impl Requirement {
+    /// Every requirement, page by page.
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Requirement>> =
+            LazyLock::new(|| serde_json::from_str(INDEX).expect("the index is generated"));
+        &ALL
+    }
+
+    /// The requirement with this id.
+    pub fn named(id: &str) -> Option<&'static Self> {
+        Self::all().iter().find(|requirement| requirement.id == id)
+    }
+
+    /// Reads the items of the form `- **ID Title** (level; source). Text` from a page.
+    pub(crate) fn of_page(markdown: &str) -> Result<Vec<Self>, String> {
+        let unwrapped = markdown.replace("\r\n", "\n").replace("\n  ", " ");
+        let items = unwrapped.lines().filter_map(|line| line.strip_prefix("- **"));
+        let parse =
+            |item: &str| Self::of_item(item).ok_or(format!("malformed requirement: {item}"));
+        items.map(parse).collect()
+    }
+
+    fn of_item(item: &str) -> Option<Self> {
+        let (id, rest) = item.split_once(' ')?;
+        let (title, rest) = rest.split_once("** (")?;
+        let (level, rest) = rest.split_once("; ")?;
+        let (source, text) = rest.split_once("). ")?;
+        let (id, title, source, text) = (id.into(), title.into(), source.into(), text.into());
+        Some(Self { id, title, level: level.parse().ok()?, source, text })
+    }
+}

@@ -1,0 +1,37 @@
+//! Plays vectors to an adapter.
+
+use crate::adapter::Greeting;
+use crate::report::{Judged, Stop};
+use crate::{Adapter, CaseResult, Error, Report, Status, Vector, Vectors};
+
+/// Plays every case, and tells `progress` each result. Whatever an adapter does wrong fails a case
+/// and no more; the only error is a command that cannot be run at all.
+pub fn run(
+    vectors: &Vectors,
+    adapter: &mut Adapter,
+    mut progress: impl FnMut(&CaseResult),
+) -> Result<Report, Error> {
+    let greeting = adapter.greet()?;
+    let result = |vector: &Vector| {
+        let stop = play(vector, adapter, &greeting).err();
+        let result = CaseResult {
+            id: vector.id().into(),
+            status: stop.as_ref().map_or(Status::Passed, |stop| stop.status),
+            requirements: vector.requirements().into(),
+            level: vector.level(),
+            failure: stop.map(|stop| *stop.failure),
+        };
+        progress(&result);
+        result
+    };
+    let cases = vectors.iter().map(result).collect();
+    Ok(Report::new(greeting.map_or("the adapter".into(), |greeting| greeting.name), cases))
+}
+
+fn play(vector: &Vector, adapter: &mut Adapter, greeting: &Judged<Greeting>) -> Judged {
+    let Greeting { supports, .. } = greeting.as_ref().map_err(Stop::clone)?;
+    match vector.case.needs().into_iter().find(|&need| !supports.iter().any(|has| has == need)) {
+        Some(need) => Err(Stop::skipped(format!("the adapter does not support `{need}`"))),
+        None => vector.case.play(vector.level(), adapter.link()),
+    }
+}

@@ -1,0 +1,215 @@
+//! What a stream owes its client, topic by topic and lane by lane.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::format::{Add, Binding, Cursor, Envelope, Mutate, Sequence};
+use super::store::{Store, newest};
+use crate::Level;
+use crate::json::{Hex, Id};
+use crate::report::{Judged, Stop, require};
+
+const LIVE: Id = Id(0);
+
+#[derive(Clone)]
+pub(super) struct Ledger {
+    binding: Binding,
+    level: Level,
+    topics: BTreeMap<Hex, Registration>,
+    waves: BTreeMap<Id, Wave>,
+    /// The last ids of the live lane.
+    live: Cursor,
+}
+
+#[derive(Clone)]
+struct Registration {
+    floor: Cursor,
+    /// The wave that owns it, or `LIVE`.
+    tag: Id,
+    history_only: bool,
+    /// Covers what was stored before its Mutate.
+    due: Cursor,
+    announced: bool,
+}
+
+#[derive(Clone, Default)]
+struct Wave {
+    /// The last ids of its lane.
+    last: Cursor,
+    /// Removed `history_only` topics, whose replay may go on.
+    lingering: BTreeSet<Hex>,
+}
+
+/// Whether a node accepts a Mutate.
+pub(super) enum Validity {
+    Valid,
+    /// It may refuse it or not.
+    Open,
+    /// It must refuse it, by this requirement.
+    Invalid(&'static str),
+}
+
+impl Ledger {
+    pub(super) fn new(binding: Binding, level: Level) -> Self {
+        Self {
+            binding,
+            level,
+            topics: BTreeMap::new(),
+            waves: BTreeMap::new(),
+            live: Cursor::new(),
+        }
+    }
+
+    pub(super) fn open_waves(&self) -> impl Iterator<Item = Id> {
+        self.waves.keys().copied()
+    }
+
+    pub(super) fn has_topics(&self, wave: Id) -> bool {
+        self.topics.values().any(|registration| registration.tag == wave)
+    }
+
+    pub(super) fn validity(&self, mutate: &Mutate) -> Validity {
+        let Mutate { mutate_id, removes, adds, history_only } = mutate;
+        let named = || removes.iter().chain(adds.iter().map(|add| &add.topic));
+        let (served, possible) = if self.binding == Binding::V3 { (1, 1) } else { (5, 254) };
+        let overlaps = |add: &Add| {
+            let registration =
+                self.topics.get(&add.topic).filter(|_| !removes.contains(&add.topic));
+            registration.is_some_and(|registration| registration.history_only || *history_only)
+        };
+        let doubtful = |add: &Add| {
+            self.topics.get(&add.topic).is_some_and(|registration| registration.history_only)
+                || self.waves.values().any(|wave| wave.lingering.contains(&add.topic))
+                || add.cursor.iter().any(|(sequence, id)| sequence.0 >= 1 << 31 || id.0 >= 1 << 63)
+        };
+        if (*mutate_id == LIVE && !adds.is_empty()) || self.waves.contains_key(mutate_id) {
+            Validity::Invalid("SUB-6")
+        } else if named().any(|topic| topic.0.len() < 2 || topic.0[0] > possible) {
+            Validity::Invalid("SUB-25")
+        } else if adds.iter().any(overlaps) {
+            Validity::Invalid("SUB-20")
+        } else if named().any(|topic| topic.0[0] > served) || adds.iter().any(doubtful) {
+            Validity::Open
+        } else {
+            Validity::Valid
+        }
+    }
+
+    /// Applies a Mutate that is not invalid, and says whether it starts a wave.
+    pub(super) fn mutate(&mut self, mutate: &Mutate, store: &Store) -> bool {
+        let &Mutate { mutate_id: tag, history_only, .. } = mutate;
+        for topic in &mutate.removes {
+            let history =
+                self.topics.remove(topic).filter(|registration| registration.history_only);
+            if let Some(wave) =
+                history.and_then(|registration| self.waves.get_mut(&registration.tag))
+            {
+                wave.lingering.insert(topic.clone());
+            }
+        }
+        let mut starts_wave = false;
+        // One rule gives SUB-7 too: a second add of a topic is a re-add.
+        for Add { topic, cursor } in &mutate.adds {
+            let id =
+                |cursor: &Cursor| cursor.get(&Sequence(topic.0[0].into())).map_or(0, |id| id.0);
+            let rewinds =
+                |old: &Registration| self.binding == Binding::V3 && id(cursor) < id(&old.floor);
+            if self.topics.get(topic).is_none_or(rewinds) {
+                let (floor, due) = (cursor.clone(), newest(store.of_topic(topic)));
+                let registration = Registration { floor, tag, history_only, due, announced: false };
+                self.topics.insert(topic.clone(), registration);
+                starts_wave = true;
+            }
+        }
+        if starts_wave {
+            self.waves.insert(tag, Wave::default());
+        }
+        starts_wave
+    }
+
+    pub(super) fn envelope(&mut self, tag: Id, envelope: &Envelope, store: &Store) -> Judged {
+        let Envelope { topic, sequence, id, .. } = envelope;
+        if self.waves.get(&tag).is_some_and(|wave| wave.lingering.contains(topic)) {
+            return Ok(());
+        }
+        let Some(registration) = self.topics.get_mut(topic) else {
+            return Err(Stop::breach(
+                "SUB-4",
+                format!("{envelope} is sent, but its topic is not registered"),
+            ));
+        };
+        let owner = registration.tag;
+        require!(
+            tag != LIVE || owner == LIVE,
+            "SUB-15",
+            "{envelope} is sent live during wave {owner}"
+        );
+        require!(tag == owner, "SUB-14", "{envelope} has the tag {tag}, and must have {owner}");
+        require!(!registration.announced, "SUB-16", "{envelope} follows its topic's TopicsLive");
+
+        let stored = store.get(envelope.position());
+        require!(stored == Some(envelope), "SUB-10", "{envelope} is not as it was stored");
+        let floor = registration.floor.insert(Sequence(*sequence), *id).unwrap_or_default();
+        require!(*id > floor, "SUB-10", "{envelope} is sent, but the topic's floor is {floor}");
+        match store.next_of_topic(topic, *sequence, floor) {
+            Some(next) if next.id == *id => {}
+            Some(next) if next.id < *id => {
+                return Err(Stop::breach(
+                    "SUB-9",
+                    format!("{envelope} passes over id {}", next.id),
+                ));
+            }
+            _ => return Err(Stop::breach("SUB-31", format!("{envelope} is unusable, yet sent"))),
+        }
+
+        let (lane, rule) = match (self.waves.get_mut(&tag), self.binding) {
+            (None, _) => (&mut self.live, "SUB-11"),
+            (Some(wave), Binding::D14n) => (&mut wave.last, "SUB-12"),
+            (Some(wave), Binding::V3) if self.level == Level::Hardened => {
+                (&mut wave.last, "SUB-13")
+            }
+            (Some(_), Binding::V3) => return Ok(()),
+        };
+        let last = lane.insert(Sequence(*sequence), *id).unwrap_or_default();
+        require!(*id > last, rule, "{envelope} follows id {last} in lane {tag}");
+        Ok(())
+    }
+
+    pub(super) fn topic_live(&mut self, topic: &Hex) -> Judged {
+        match self.topics.get_mut(topic) {
+            Some(registration) if registration.tag != LIVE && !registration.announced => {
+                registration.announced = true;
+                Ok(())
+            }
+            _ if self.waves.values_mut().any(|wave| wave.lingering.remove(topic)) => Ok(()),
+            _ => {
+                Err(Stop::breach("SUB-16", format!("TopicsLive names {topic}, which awaits none")))
+            }
+        }
+    }
+
+    pub(super) fn complete(&mut self, wave: Id, store: &Store) -> Judged {
+        let open = self.waves.remove(&wave).is_some();
+        require!(open, "SUB-5", "CatchupComplete {wave} answers no open Mutate");
+        for (topic, registration) in self.topics.iter_mut().filter(|(_, r)| r.tag == wave) {
+            let Registration { floor, due, announced, .. } = &*registration;
+            if let Some(missing) =
+                store.of_topic(topic).find(|e| e.is_above(floor) && !e.is_above(due))
+            {
+                return Err(Stop::breach("SUB-9", format!("wave {wave} ends without {missing}")));
+            }
+            require!(*announced, "SUB-16", "wave {wave} ends without a TopicsLive for {topic}");
+            (registration.tag, registration.announced) = (LIVE, false);
+        }
+        self.topics
+            .retain(|_, registration| registration.tag != LIVE || !registration.history_only);
+        Ok(())
+    }
+
+    /// An envelope that a live topic has yet to get.
+    pub(super) fn owed<'a>(&self, store: &'a Store) -> Option<&'a Envelope> {
+        let mut live = self.topics.iter().filter(|(_, registration)| registration.tag == LIVE);
+        live.find_map(|(topic, r)| {
+            store.of_topic(topic).find(|envelope| envelope.is_above(&r.floor))
+        })
+    }
+}

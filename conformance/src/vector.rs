@@ -1,0 +1,207 @@
+//! Vectors, and the files that hold them.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::kind::{Case, Kind};
+use crate::lines::{JsonLines, LineError};
+use crate::{Error, Level, Requirement, json, requirements, schema};
+
+/// The newest version of the vector format. A case without `version` has version 1.
+pub(crate) const VERSION: u64 = 1;
+
+macro_rules! built_in {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../vectors/", $name)))),*] };
+}
+
+const BUILT_IN: &[(&str, &str)] = built_in!(
+    "reports.jsonl",
+    "intents-rules.jsonl",
+    "subscribe-rules.jsonl",
+    "generated/intents.jsonl",
+    "generated/guard.jsonl",
+    "generated/seam.jsonl"
+);
+
+/// One line of a vector file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Line {
+    pub(crate) id: String,
+    pub(crate) kind: String,
+    #[serde(default)]
+    pub(crate) note: String,
+    #[serde(default)]
+    pub(crate) requirements: Vec<String>,
+    pub(crate) input: Value,
+    pub(crate) expect: Value,
+}
+
+/// One case.
+pub struct Vector {
+    pub(crate) line: Line,
+    pub(crate) case: Box<dyn Case>,
+    level: Level,
+}
+
+impl Vector {
+    /// Its id, which is unique in its set.
+    pub fn id(&self) -> &str {
+        &self.line.id
+    }
+
+    /// The requirements that it exercises.
+    pub fn requirements(&self) -> &[String] {
+        &self.line.requirements
+    }
+
+    /// The highest level among its requirements, and core if it names none.
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    fn parse(value: &Value) -> Result<Self, String> {
+        if !value.is_object() {
+            return Err("a case is a JSON object on one line".into());
+        }
+        if let Some(version) = value.get("version").filter(|&version| version != VERSION) {
+            let version = json::excerpt(&version.to_string());
+            return Err(format!("the case has version {version}, and this build reads {VERSION}"));
+        }
+        let line: Line = json::parse("case", value)?;
+        if line.id.is_empty() || line.id.chars().any(char::is_control) {
+            return Err("an id must not be empty or hold control characters".into());
+        }
+        let mut level = Level::Core;
+        for id in &line.requirements {
+            let unknown = || format!("unknown requirement `{}`", json::excerpt(id));
+            level = level.max(Requirement::named(id).ok_or_else(unknown)?.level);
+        }
+        let case = (Kind::named(&line.kind)?.parse)(&line.input, &line.expect)?;
+        Ok(Self { line, case, level })
+    }
+}
+
+/// Cases with distinct ids.
+#[derive(Default)]
+pub struct Vectors {
+    cases: Vec<Vector>,
+}
+
+impl Vectors {
+    /// The cases that ship with this crate.
+    pub fn built_in() -> Self {
+        let mut reader = Reader::default();
+        for (name, text) in BUILT_IN {
+            reader.read(name.as_ref(), text.as_bytes()).expect("tests read the built-in vectors");
+        }
+        reader.vectors
+    }
+
+    /// The cases of a file, or of every `.jsonl` file under a directory.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let mut reader = Reader::default();
+        for file in files(path)? {
+            reader.read(&file, BufReader::new(File::open(&file).map_err(Error::io(&file))?))?;
+        }
+        match reader.vectors.cases.is_empty() {
+            true => Err(Error::NoVectors(path.into())),
+            false => Ok(reader.vectors),
+        }
+    }
+
+    /// Keeps the case with the id `pattern`. If there is none, keeps those that `pattern` matches:
+    /// as a requirement id, as an id with the wildcards `*` and `?`, or as part of an id.
+    pub fn only(mut self, pattern: &str) -> Result<Self, Error> {
+        let ids: Vec<_> = self.iter().map(|case| (case.id(), case.requirements())).collect();
+        let mut keep = select(pattern, &ids)?.into_iter();
+        self.cases.retain(|_| keep.next() == Some(true));
+        Ok(self)
+    }
+
+    /// The cases, in the order of their files.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Vector> {
+        self.cases.iter()
+    }
+}
+
+/// Which of these cases, each an id with its requirements, `pattern` selects.
+pub(crate) fn select(pattern: &str, cases: &[(&str, &[String])]) -> Result<Vec<bool>, Error> {
+    let exact = cases.iter().any(|&(id, _)| id == pattern);
+    let wildcards = WildMatch::new(pattern);
+    let selects = |&(id, requirements): &(&str, &[String])| match exact {
+        true => id == pattern,
+        false => {
+            id.contains(pattern)
+                || wildcards.matches(id)
+                || requirements.iter().any(|r| r == pattern)
+        }
+    };
+    let selected: Vec<_> = cases.iter().map(selects).collect();
+    if selected.contains(&true) { Ok(selected) } else { Err(Error::NoMatch(pattern.into())) }
+}
+
+#[derive(Default)]
+struct Reader {
+    vectors: Vectors,
+    /// Where each id was first used.
+    ids: HashMap<String, String>,
+}
+
+impl Reader {
+    fn read(&mut self, path: &Path, text: impl BufRead) -> Result<(), Error> {
+        for (line, value) in JsonLines::new(text) {
+            let at = |problem| Error::Line { path: path.into(), line, problem };
+            let vector = match value {
+                Ok(value) => Vector::parse(&value).map_err(at)?,
+                Err(LineError::Io(error)) => return Err(Error::io(path)(error)),
+                Err(error) => return Err(at(error.to_string())),
+            };
+            let place = format!("{}:{line}", path.display());
+            if let Some(first) = self.ids.insert(vector.id().into(), place) {
+                return Err(at(format!("the id `{}` is also used at {first}", vector.id())));
+            }
+            self.vectors.cases.push(vector);
+        }
+        Ok(())
+    }
+}
+
+/// `path` itself, or the `.jsonl` files under it by name. Hidden files and links to directories
+/// are left out.
+fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut found = Vec::new();
+    for entry in fs::read_dir(path).map_err(Error::io(path))? {
+        let entry = entry.map_err(Error::io(path))?;
+        let (name, child) = (entry.file_name().to_string_lossy().to_lowercase(), entry.path());
+        if name.starts_with('.') {
+            continue;
+        }
+        if name.ends_with(".jsonl") || entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            found.extend(files(&child)?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Writes the built-in vectors, their schemas and the requirement index into `directory`, and
+/// returns the files written.
+pub fn export(directory: &Path) -> Result<Vec<PathBuf>, Error> {
+    let vectors = BUILT_IN.iter().map(|&(name, text)| (name.replace('/', "-"), text.to_owned()));
+    let index = ("requirements.json".to_owned(), requirements::INDEX.to_owned());
+    fs::create_dir_all(directory).map_err(Error::io(directory))?;
+    let write = |(name, text): (String, String)| {
+        let path = directory.join(name);
+        fs::write(&path, text).map_err(Error::io(&path)).map(|()| path)
+    };
+    vectors.chain(schema::files()).chain([index]).map(write).collect()
+}

@@ -1,0 +1,90 @@
+//! Events: the branches that a step takes, each with a sentence and its requirements.
+//!
+//! One table per model serves three ends. It narrates counterexamples, it defines the coverage
+//! that the vectors must reach, and it ties each vector to requirements.
+
+use std::fmt::Display;
+
+/// One branch of a transition. Declared with `events!`.
+pub trait Event: Display + Clone + Send + Sync + 'static {
+    /// The name of every branch.
+    const BRANCHES: &'static [&'static str];
+
+    /// This branch's name.
+    fn branch(&self) -> &'static str;
+
+    /// The requirements that govern this branch.
+    fn requirements(&self) -> &'static [&'static str];
+}
+
+/// Collects the events of a step.
+#[derive(Debug)]
+pub struct Story<E>(Option<Vec<E>>);
+
+impl<E> Story<E> {
+    /// A story that keeps its events.
+    pub fn recorded() -> Self {
+        Self(Some(Vec::new()))
+    }
+
+    /// A story that drops them, for a search.
+    pub fn muted() -> Self {
+        Self(None)
+    }
+
+    /// Adds an event.
+    pub fn tell(&mut self, event: E) {
+        if let Some(events) = &mut self.0 {
+            events.push(event);
+        }
+    }
+
+    /// The events so far.
+    pub fn into_events(self) -> Vec<E> {
+        self.0.unwrap_or_default()
+    }
+}
+
+/// The events of one step as one sentence.
+pub fn sentence(events: &[impl Event]) -> String {
+    let clauses = events.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+    let mut letters = clauses.chars();
+    let capital = letters.next().map(|first| first.to_ascii_uppercase());
+    capital.into_iter().chain(letters).chain(['.']).collect()
+}
+
+/// Declares a model's `Event` enum from rows of `Name { fields } [requirements] "sentence"`.
+macro_rules! events {
+    ($($name:ident { $($field:ident: $type:ty),* } [$($id:literal),*] $text:literal,)*) => {
+        /// A branch that a step took.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Event {
+            $(#[doc = $text] $name { $($field: $type),* },)*
+        }
+
+        impl std::fmt::Display for Event {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                match self {
+                    $(Self::$name { $($field),* } => write!(f, $text),)*
+                }
+            }
+        }
+
+        impl $crate::story::Event for Event {
+            const BRANCHES: &'static [&'static str] = &[$(stringify!($name)),*];
+
+            fn branch(&self) -> &'static str {
+                match self {
+                    $(Self::$name { .. } => stringify!($name),)*
+                }
+            }
+
+            fn requirements(&self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$name { .. } => &[$($id),*],)*
+                }
+            }
+        }
+    };
+}
+pub(crate) use events;

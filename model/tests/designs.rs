@@ -1,0 +1,128 @@
+//! Every design gets the verdict that it is known for, by a schedule of a known length.
+
+use std::collections::BTreeSet;
+
+use lockstep_model::{Model, Query, UsageError, Verdict, models};
+
+/// Model, design, the property that it breaks, and the length of the shortest schedule.
+const FAULTY: &[(&str, &str, &str, usize)] = &[
+    ("intents", "forget-on-send-error", "agreement", 6),
+    ("intents", "no-resend-after-crash", "every-intent-resolves", 3),
+    ("intents", "drop-own-proposals", "agreement", 12),
+    ("intents", "no-epoch-check", "agreement", 12),
+    ("intents", "double-publish", "agreement", 8),
+    ("intents", "stream-advances-cursor", "agreement", 9),
+    ("intents", "trust-refusal", "at-most-once", 8),
+    ("intents", "reapply-swept-write", "at-most-once", 14),
+    ("intents", "sweep-shipped-proposal", "acceptable-to-shipped", 5),
+    ("intents", "trust-stale-echo", "truthful-result", 15),
+    ("intents", "resend-readable-message", "truthful-result", 10),
+    ("intents", "no-message-dedup", "at-most-once", 15),
+    ("intents", "show-streamed-message", "truthful-result", 18),
+    ("intents", "shipped", "agreement", 6),
+    ("guard", "unguarded", "no-lost-update", 7),
+    ("guard", "preflight-only", "no-lost-update", 7),
+    ("guard", "superseded-as-processed", "truthful-result", 6),
+    ("guard", "no-expect-absent", "no-lost-update", 7),
+    ("guard", "unreadable-passes", "no-lost-update", 7),
+    ("guard", "sweep-past-guard", "no-lost-update", 8),
+    ("guard", "unreadable-as-mismatch", "superseded-means-mismatch", 2),
+    ("guard", "mismatch-costs-attempt", "only-faults-cost-attempts", 6),
+    ("guard", "superseded-blocks-queue", "every-intent-resolves", 10),
+    ("guard", "shipped", "no-lost-update", 8),
+    ("seam", "ceiling-before-gate", "no-gap", 5),
+    ("seam", "no-gate", "seam", 4),
+    ("seam", "no-fold-dedup", "exactly-once", 6),
+    ("seam", "unsorted-fold", "wave-order", 9),
+    ("seam", "stale-wave-opens-gate", "no-gap", 7),
+    ("seam", "stale-originator-list", "no-gap", 6),
+    ("seam", "out-of-order-commit", "no-gap", 6),
+    ("seam", "drop-on-overflow", "no-gap", 8),
+    ("seam", "complete-after-scan-error", "no-gap", 3),
+    ("seam", "no-live-dedup", "exactly-once", 6),
+    ("seam", "fold-as-live", "live-order", 12),
+    ("seam", "stale-wave-sends", "tags", 5),
+    ("seam", "leftover-live", "no-gap", 7),
+    ("seam", "pause-live", "other-topics-flow", 7),
+    ("seam", "silent-mutate", "markers", 2),
+    ("seam", "orphan-wave", "every-wave-ends", 2),
+    ("seam", "hasty-close", "markers", 2),
+    ("seam", "shipped", "no-gap", 6),
+];
+
+fn violated(model: &str, query: Query) -> Vec<&'static str> {
+    let report = Model::named(model).unwrap().check(&query).unwrap();
+    report.violations.iter().map(|violation| violation.property).collect()
+}
+
+#[test]
+fn every_faulty_design_is_found() {
+    let mut found = Vec::new();
+    for model in models() {
+        for design in model.info().designs.iter().filter(|design| design.breaks.is_some()) {
+            let report = model.check(&Query::new(design.name).first_violation()).unwrap();
+            let violation = report.violations.first().expect(design.name);
+            let length = violation.trace.steps.len();
+            found.push((model.name(), design.name, violation.property, length));
+        }
+    }
+    assert_eq!(found, FAULTY);
+}
+
+#[test]
+fn every_sound_design_holds_and_reaches_every_witness() {
+    for model in models() {
+        for design in model.info().designs.iter().filter(|design| design.breaks.is_none()) {
+            let report = model.check(&Query::new(design.name)).unwrap();
+            assert_eq!(report.verdict, Verdict::Holds, "{:#?}", report.violations);
+            assert!(report.properties.iter().all(|p| p.witnessed), "{:#?}", report.properties);
+        }
+    }
+}
+
+#[test]
+fn every_property_can_fail() {
+    let mut broken: BTreeSet<_> = FAULTY.iter().map(|&(_, _, property, _)| property).collect();
+    broken.extend(violated("guard", Query::new("superseded-as-processed").set("scenario", "aba")));
+    for info in models().iter().map(Model::info) {
+        for property in info.properties.iter().filter(|property| property.kind != "witness") {
+            assert!(broken.contains(property.name), "no design breaks {}", property.name);
+        }
+    }
+}
+
+#[test]
+fn a_swept_guarded_write_is_also_misreported() {
+    let violated = violated("guard", Query::new("sweep-past-guard").set("scenario", "migrated"));
+    assert!(violated.contains(&"truthful-result"), "{violated:?}");
+}
+
+#[test]
+fn aba_is_a_witness_and_no_violation() {
+    let query = Query::new("reference").set("scenario", "aba");
+    let report = Model::named("guard").unwrap().check(&query).unwrap();
+    assert_eq!(report.verdict, Verdict::Holds);
+    assert_eq!((report.witnesses[0].name, report.witnesses[0].trace.steps.len()), ("aba", 17));
+}
+
+#[test]
+fn a_bound_past_what_the_model_can_represent_names_the_maximum() {
+    let query = Query::new("reference").set("topics", "4");
+    let error = Model::named("seam").unwrap().check(&query).unwrap_err();
+    let accepts = "a number from 1 to 3".into();
+    assert_eq!(error, UsageError::BadValue { key: "topics", value: "4".into(), accepts });
+}
+
+#[test]
+fn the_extremes_of_every_bound_can_be_searched() {
+    for model in models() {
+        for bound in &model.info().scenarios[0].bounds {
+            let numbers = bound.accepts.strip_prefix("a number from ").unwrap_or_default();
+            for value in numbers.split(" to ").filter(|value| !value.is_empty()) {
+                let query = Query::new("reference").set(bound.key, value).max_states(5_000);
+                let report = model.check(&query).unwrap();
+                assert_ne!(report.verdict, Verdict::Violated, "{}={value}", bound.key);
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! One intent, and what its caller may be told.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Guard;
+
+/// An intent's number in its queue. Numbers are never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct IntentId(pub u64);
+
+impl fmt::Display for IntentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The durable record of one call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent<C, E> {
+    pub(super) id: IntentId,
+    pub(super) change: C,
+    pub(super) guard: Option<Guard>,
+    pub(super) failures: u32,
+    pub(super) stage: Stage<E>,
+}
+
+/// A [`State`] with the data that only it has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage<E> {
+    ToPublish,
+    Published {
+        /// The exact bytes, to resend and to recognise (INT-21).
+        attempt: Vec<E>,
+        acknowledged: bool,
+    },
+    Committed,
+    Processed,
+    Superseded(Option<Vec<u8>>),
+    Error(Failure),
+}
+
+/// The six states of spec/intents.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Waiting to be built.
+    ToPublish,
+    /// Saved for sending. This says nothing about the network.
+    Published,
+    /// It took effect, and follow-up work remains.
+    Committed,
+    /// It took effect or had nothing to do.
+    Processed,
+    /// Its guard did not match.
+    Superseded,
+    /// It failed.
+    Error,
+}
+
+impl State {
+    /// Whether no transition leaves this state.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Processed | Self::Superseded | Self::Error)
+    }
+}
+
+/// What a caller may be told. Each answer but `Unknown` stays true for ever (INT-11).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It may still take effect.
+    Unknown,
+    /// It took effect, or had nothing to do.
+    Applied,
+    /// It never takes effect, because its guard did not match.
+    Superseded {
+        /// The reading that failed the comparison (GRD-15).
+        found: Option<Vec<u8>>,
+    },
+    /// It never takes effect.
+    Failed(Failure),
+}
+
+/// Why an intent ended in Error.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Failure {
+    /// GRD-13, on the last attempt.
+    #[error("the guarded field could not be read")]
+    Unreadable,
+    /// INT-14, on the last attempt.
+    #[error("the change could not be built: {0}")]
+    BuildFailed(String),
+    /// INT-22, on the last attempt.
+    #[error("the node refused the envelope: {0}")]
+    Refused(String),
+    /// INT-19.
+    #[error("the commit is invalid: {0}")]
+    Invalid(String),
+}
+
+impl Failure {
+    /// A name for the cause that never changes.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Unreadable => "unreadable",
+            Self::BuildFailed(_) => "build_failed",
+            Self::Refused(_) => "refused",
+            Self::Invalid(_) => "invalid",
+        }
+    }
+}
+
+impl<C, E> Intent<C, E> {
+    /// Its number.
+    pub fn id(&self) -> IntentId {
+        self.id
+    }
+
+    /// What it asks for.
+    pub fn change(&self) -> &C {
+        &self.change
+    }
+
+    /// What it expects its field to hold.
+    pub fn guard(&self) -> Option<&Guard> {
+        self.guard.as_ref()
+    }
+
+    /// Its state.
+    pub fn state(&self) -> State {
+        match self.stage {
+            Stage::ToPublish => State::ToPublish,
+            Stage::Published { .. } => State::Published,
+            Stage::Committed => State::Committed,
+            Stage::Processed => State::Processed,
+            Stage::Superseded(_) => State::Superseded,
+            Stage::Error(_) => State::Error,
+        }
+    }
+
+    /// What its caller may be told.
+    pub fn outcome(&self) -> Outcome {
+        match &self.stage {
+            Stage::ToPublish | Stage::Published { .. } => Outcome::Unknown,
+            Stage::Committed | Stage::Processed => Outcome::Applied,
+            Stage::Superseded(found) => Outcome::Superseded { found: found.clone() },
+            Stage::Error(failure) => Outcome::Failed(failure.clone()),
+        }
+    }
+
+    /// The envelopes of its current attempt. Only a Published intent has any.
+    pub(super) fn attempt(&self) -> &[E] {
+        match &self.stage {
+            Stage::Published { attempt, .. } => attempt,
+            _ => &[],
+        }
+    }
+
+    /// Counts a failure that is known to have left nothing in the log (INT-14).
+    pub(super) fn fail(&mut self, failure: Failure, attempts: u32) {
+        self.failures += 1;
+        self.stage =
+            if self.failures < attempts { Stage::ToPublish } else { Stage::Error(failure) };
+    }
+}
