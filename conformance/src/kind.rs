@@ -48,10 +48,13 @@ pub(crate) trait Subject<S: Suite> {
     fn apply(&mut self, op: &S::Op) -> Judged<S::Answer>;
 }
 
+/// Reads a vector's `input` and `expect`.
+type Parser = fn(&Value, &Value) -> Result<Box<dyn Case>, String>;
+
 /// A [`Suite`] without its types.
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
-    pub(crate) parse: fn(&Value, &Value) -> Result<Box<dyn Case>, String>,
+    pub(crate) parse: Parser,
     pub(crate) reference: fn() -> Box<dyn Handler>,
     /// Of input, expect, setup, op and answer.
     pub(crate) schemas: [fn(&mut SchemaGenerator) -> Schema; 5],

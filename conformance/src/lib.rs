@@ -23,6 +23,8 @@ mod requirements;
 mod runner;
 mod schema;
 mod subscribe;
+#[cfg(test)]
+mod tamper_tests;
 mod vector;
 
 pub use adapter::{Adapter, serve_reference};

@@ -5,6 +5,8 @@ pub(crate) mod format;
 mod log;
 mod monitor;
 mod reference;
+#[cfg(test)]
+mod tests;
 mod world;
 
 use std::collections::BTreeSet;

@@ -22,10 +22,10 @@ pub struct Graph<P: Protocol> {
 impl<P: Protocol> Graph<P> {
     /// Explores without limits.
     pub fn explore(protocol: &P) -> Self {
-        Self::within(protocol, Budget::default())
+        Self::within(protocol, &Budget::default())
     }
 
-    pub(super) fn within(protocol: &P, budget: Budget) -> Self {
+    pub(super) fn within(protocol: &P, budget: &Budget) -> Self {
         let mut graph = Self {
             states: IndexSet::default(),
             transitions: DiGraph::new(),

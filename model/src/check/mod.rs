@@ -6,6 +6,8 @@ mod safety;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use serde_json::Map;
@@ -18,11 +20,17 @@ use crate::story::{Story, sentence};
 pub use graph::Graph;
 
 /// When a search gives up.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Budget {
     states: Option<usize>,
     deadline: Option<Instant>,
+    /// Set by the first violation, in any scenario.
+    violated: Arc<AtomicBool>,
 }
+
+/// A faulty design can have far more states than the reference, and one violation settles its
+/// verdict. So unless a state limit was given, this much of each scenario is searched for others.
+const STATES_AFTER_VIOLATION: usize = 250_000;
 
 /// Why a search left states out.
 type CutOff = &'static str;
@@ -34,6 +42,12 @@ impl Budget {
     fn admit(&self, states: usize) -> Result<(), CutOff> {
         if self.states.is_some_and(|limit| states >= limit) {
             return Err("the state limit was reached");
+        }
+        let settled = self.states.is_none() && self.violated.load(Ordering::Relaxed);
+        if settled && states >= STATES_AFTER_VIOLATION {
+            return Err(
+                "the search for further violations was cut short; a state limit extends it",
+            );
         }
         // Reading the clock costs about as much as visiting a state.
         if states.is_multiple_of(256) && self.deadline.is_some_and(|at| Instant::now() >= at) {
@@ -73,7 +87,7 @@ struct Search<P: Protocol> {
 }
 
 impl<P: Protocol> Search<P> {
-    fn run(plan: &Plan<P>, scenario: &Scenario<P::Bounds>, budget: Budget) -> Self {
+    fn run(plan: &Plan<P>, scenario: &Scenario<P::Bounds>, budget: &Budget) -> Self {
         let protocol = P::new(scenario.bounds.clone(), plan.switches.clone());
         let invariant = |property: &&Property<P>| match property.rule {
             Rule::Always(holds) => Some(holds),
@@ -127,7 +141,7 @@ impl<P: Protocol> Search<P> {
 /// The shortest counterexample to the plan's first property in its first scenario.
 pub(crate) fn first_schedule<P: Protocol>(plan: &Plan<P>) -> Option<(P::Bounds, Vec<P::Action>)> {
     let scenario = plan.scenarios.first()?;
-    let finding = Search::run(plan, scenario, Budget::default()).findings.into_iter().next()?;
+    let finding = Search::run(plan, scenario, &Budget::default()).findings.into_iter().next()?;
     Some((scenario.bounds.clone(), finding.counterexample?.actions))
 }
 
@@ -137,10 +151,13 @@ pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query) -> Report {
     let mut budget = Budget {
         states: query.max_states,
         deadline: query.time.and_then(|time| started.checked_add(time)),
+        ..Budget::default()
     };
     let mut searches = Vec::new();
     for scenario in &plan.scenarios {
-        let search = Search::run(plan, scenario, budget);
+        let search = Search::run(plan, scenario, &budget);
+        let violated = search.findings.iter().any(|finding| finding.counterexample.is_some());
+        budget.violated.fetch_or(violated, Ordering::Relaxed);
         budget.states = budget.states.map(|left| left.saturating_sub(search.states));
         searches.push(search);
     }

@@ -27,7 +27,7 @@ pub(super) struct Outcome<A> {
 pub(super) fn search<P: Protocol>(
     protocol: &P,
     invariants: &[Option<Predicate<P>>],
-    budget: Budget,
+    budget: &Budget,
 ) -> Outcome<P::Action> {
     let mut open = invariants.to_vec();
     let mut outcome = Outcome { states: 0, cut_off: None, counterexamples: vec![None; open.len()] };
@@ -35,7 +35,7 @@ pub(super) fn search<P: Protocol>(
         let watcher = Watcher {
             protocol: protocol.clone(),
             invariants: open.iter().flatten().copied().collect(),
-            budget,
+            budget: budget.clone(),
             visited: AtomicUsize::new(0),
             stopped: OnceLock::new(),
             outgrown: OnceLock::new(),
@@ -47,6 +47,7 @@ pub(super) fn search<P: Protocol>(
         let (Some(path), None) = (checker.discovery(WATCHED), watcher.stopped.get()) else {
             break;
         };
+        budget.violated.store(true, Ordering::Relaxed);
         for (invariant, found) in open.iter_mut().zip(&mut outcome.counterexamples) {
             if invariant.take_if(|holds| !holds(protocol, path.last_state())).is_some() {
                 *found = Some(path.clone().into_actions());

@@ -150,7 +150,7 @@ fn both_traversals_count_the_same_states() {
     fn compare<P: Protocol>(definition: Definition<P>, scenario: &str) {
         let scenario = definition.scenarios.iter().find(|s| s.name == scenario).unwrap();
         let protocol = P::new(scenario.bounds.clone(), definition.safeguards.clone());
-        let stateright = safety::search(&protocol, &[Some(|_, _| true)], Budget::default());
+        let stateright = safety::search(&protocol, &[Some(|_, _| true)], &Budget::default());
         assert!(stateright.states > 10_000);
         assert_eq!(stateright.states, Graph::explore(&protocol).state_count());
     }

@@ -1,5 +1,6 @@
 //! The claims of spec/intents.md and spec/guard.md.
 
+use super::history::Effect;
 use super::{Action, Change, Intent, Intents, Kind, Member, MemberId, State, Status};
 use crate::protocol::{Property, Rule};
 
@@ -194,10 +195,12 @@ const ABA: Property<Intents> = Property {
             else {
                 return false;
             };
-            let landed = history.effect(intent.wish.intent).at;
+            let Effect { at: landed, replaced, .. } = history.effect(intent.wish.intent);
             let since = history.commits.iter().skip(first.epoch.into());
             let mut between = since.take_while(|&at| at < landed).map(|at| state.log[at].change);
-            between.any(|change| matches!(change, Change::Write(to) if Some(to) != intent.guard))
+            replaced == intent.guard
+                && between
+                    .any(|change| matches!(change, Change::Write(to) if Some(to) != intent.guard))
         })
     }),
 };

@@ -1,0 +1,71 @@
+//! The command as its users see it: output, JSON fields and exit codes.
+
+#[cfg(unix)]
+mod adapters;
+mod models;
+
+use std::process::Command;
+
+use serde_json::Value;
+
+const LOCKSTEP: &str = env!("CARGO_BIN_EXE_lockstep");
+
+struct Ran {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Ran {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).expect(&self.stderr)
+    }
+}
+
+fn lockstep(args: &[&str]) -> Ran {
+    let output = Command::new(LOCKSTEP).args(args).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran {
+        code: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+/// Runs a command line whose arguments hold no spaces.
+fn words(line: &str) -> Ran {
+    lockstep(&line.split(' ').collect::<Vec<_>>())
+}
+
+#[test]
+fn bad_usage_exits_2_and_says_what_is_valid() {
+    for (line, hint) in [
+        ("check intent", "choose from: intents, guard, seam"),
+        ("list intent", "choose from: intents, guard, seam"),
+        ("check guard --design ungarded", "unguarded"),
+        ("check guard --set member=3", "members"),
+        ("check guard --set members=9", "from 2 to 4"),
+        ("check guard --set scenario=x", "swap, absent"),
+        ("check guard --set members", "KEY=VALUE"),
+        ("check guard --time 5", "unit"),
+        ("conform --only no-such-case", "no case matches"),
+        ("conform --vectors no-such-file", "no-such-file"),
+        ("conform --level strict", "core, hardened"),
+        ("conform --adapter no-such-command", "not found"),
+    ] {
+        let ran = words(line);
+        assert_eq!((ran.code, ran.stdout.as_str()), (2, ""), "{line}");
+        assert!(ran.stderr.contains(hint), "{line}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn exported_vectors_can_be_run() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("new dir");
+    assert_eq!(lockstep(&["vectors", "export", path.to_str().unwrap()]).code, 0);
+    let file = path.join("reports.jsonl");
+    let ran = lockstep(&["conform", "--json", "--vectors", file.to_str().unwrap()]);
+    let lines = std::fs::read_to_string(file).unwrap().lines().count();
+    assert_eq!((ran.code, &ran.json()["passed"]), (0, &lines.into()));
+}

@@ -1,0 +1,68 @@
+//! Vector files as people save them, and as they get them wrong.
+
+use lockstep_conformance::{Error, Level, Vectors};
+
+const CASE: &str = r#"{"id":"one","kind":"subscribe","input":{"setup":{"binding":"v3","keepalive_ms":1000},"steps":[{"do":"store","envelope":{"topic":"00aa","sequence":0,"id":"1"}}]},"expect":{}}"#;
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Vectors, Error> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    Vectors::read(file.path())
+}
+
+/// The complaint about a bad line that follows a good one and a blank one.
+fn problem(line: impl AsRef<[u8]>) -> String {
+    let first = CASE.replace("one", "first") + "\n\n";
+    match read([first.as_bytes(), line.as_ref()].concat()) {
+        Err(Error::Line { line: 3, problem, .. }) => problem,
+        other => panic!("{:?}", other.err()),
+    }
+}
+
+#[test]
+fn marks_line_ends_blank_lines_and_upper_case_hex_make_no_difference() {
+    let second = CASE.replace("one", "two").replace("00aa", "00AA");
+    let vectors = read(format!("\u{feff}{CASE}\r\n\r\n  \r\n{second}")).unwrap();
+    let cases: Vec<_> = vectors.iter().map(|case| (case.id(), case.level())).collect();
+    assert_eq!(cases, [("one", Level::Core), ("two", Level::Core)]);
+}
+
+#[test]
+fn a_bad_line_is_named_with_its_cause() {
+    let with = |field: &str| CASE.replacen('{', &format!("{{{field},"), 1);
+    for (line, cause) in [
+        (CASE[..40].to_owned(), "not JSON"),
+        ("[1]".into(), "a case is a JSON object"),
+        ("[".repeat(200), "recursion limit"),
+        (" ".repeat(17 << 20), "longer than 16 MiB"),
+        (with(r#""version":2"#), "version 2, and this build reads 1"),
+        (with(r#""requirements":["SUB-999"]"#), "unknown requirement `SUB-999`"),
+        (CASE.replace("subscribe", "subscribed"), "choose from: intents, subscribe"),
+        (CASE.replace("one", "first"), "is also used at"),
+        (CASE.replace("00aa", "0g"), "`0g` is not hex"),
+        (CASE.replace(r#""1""#, "9007199254740993"), "not a 64-bit number in a string"),
+        (CASE.replace(r#""1""#, r#""0""#), "must ascend from 1"),
+        (CASE.replace("keepalive_ms", "keepalive"), "input.setup.keepalive: unknown field"),
+    ] {
+        let problem = problem(&line);
+        assert!(problem.contains(cause), "{problem}");
+    }
+    assert_eq!(problem(b"\xff\xfe{\0"), "the text is UTF-16; save it as UTF-8");
+    assert_eq!(problem(b"\"\xe9\""), "the line is not UTF-8");
+}
+
+#[test]
+fn a_file_without_cases_is_an_error() {
+    assert!(matches!(read("\n"), Err(Error::NoVectors(_))));
+}
+
+#[test]
+fn an_exact_id_selects_one_case_and_a_requirement_selects_its_own() {
+    let count =
+        |pattern| Vectors::built_in().only(pattern).map(|vectors| vectors.iter().len()).ok();
+    assert_eq!(count("report-libxmtp-3292"), Some(1));
+    assert_eq!(count("libxmtp-3292"), Some(2));
+    assert_eq!(count("report-*-3292*"), Some(2));
+    assert_eq!(count("GRD-11"), Some(2));
+    assert_eq!(count("no such case"), None);
+}
