@@ -5,3 +5,6 @@
 
 pub mod intents;
 pub mod subscribe;
+
+#[cfg(feature = "node")]
+pub mod node;

@@ -1,0 +1,3 @@
+//! The reference node.
+
+pub mod store;
