@@ -8,3 +8,5 @@ pub mod subscribe;
 
 #[cfg(feature = "node")]
 pub mod node;
+#[cfg(feature = "wire")]
+pub mod wire;
