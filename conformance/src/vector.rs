@@ -73,7 +73,12 @@ impl Vector {
             let version = json::excerpt(&version.to_string());
             return Err(format!("the case has version {version}, and this build reads {VERSION}"));
         }
-        let line: Line = json::parse("case", value)?;
+        let mut value = value.clone();
+        value
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|key, field| !field.is_null() || key == "expect"));
+        let line: Line = json::parse("case", &value)?;
         if line.id.is_empty() || line.id.chars().any(char::is_control) {
             return Err("an id must not be empty or hold control characters".into());
         }

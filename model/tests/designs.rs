@@ -36,7 +36,7 @@ const FAULTY: &[(&str, &str, &str, usize)] = &[
     ("seam", "unsorted-fold", "wave-order", 9),
     ("seam", "stale-wave-opens-gate", "no-gap", 7),
     ("seam", "stale-originator-list", "no-gap", 6),
-    ("seam", "out-of-order-commit", "no-gap", 6),
+    ("seam", "out-of-order-commit", "no-gap", 8),
     ("seam", "drop-on-overflow", "no-gap", 8),
     ("seam", "complete-after-scan-error", "no-gap", 3),
     ("seam", "no-live-dedup", "exactly-once", 6),

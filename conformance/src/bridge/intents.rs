@@ -26,6 +26,10 @@ impl Bridge for Intents {
         bounds.faults = bounds.faults.min(if load > 3 { 0 } else { 1 });
     }
 
+    fn are_related(&self, first: Action, second: Action) -> bool {
+        answerer(self, first).is_some() && answerer(self, first) == answerer(self, second)
+    }
+
     fn twin(&self) -> Judged<Self::Twin> {
         World::start(&setup(self), Reference::default())
     }
@@ -33,13 +37,7 @@ impl Bridge for Intents {
     fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged {
         let answers = twin.take(&step(self, state, action))?;
         let events = events(self, state, action);
-        let member = match action {
-            Action::Call(intent, _) => Some(self.caller(intent)),
-            Action::Publish(id, _) | Action::Reply(id, _) | Action::Receive(id) => Some(id),
-            Action::Stream(id) | Action::FollowUp(id) | Action::Crash(id) => Some(id),
-            Action::Store(_) | Action::Peer => None,
-        };
-        let expected = member.map(|id| answer(&state.members[id.index()], &events));
+        let expected = answerer(self, action).map(|id| answer(&state.members[id.index()], &events));
         same("the answer", &Vec::from_iter(expected), &answers)?;
         same("the log's length", &state.log.end().0.into(), &twin.log_end())
     }
@@ -53,12 +51,16 @@ impl Bridge for Intents {
         };
         let input = Input { setup: setup(self), steps: schedule.iter().map(take).collect() };
 
+        // A further sync of the last member shows what the schedule has left behind in it.
+        let mut longer = input.clone();
+        let last = schedule.iter().rev().find_map(|&action| answerer(self, action));
+        longer.steps.extend(last.map(|id| Step::Sync { member: name(id) }));
         let mut world = World::start(&input.setup, ModelSubject::new(Default::default()))?;
-        let answers = input.steps.iter().map(|step| world.take(step)).collect::<Judged<_>>()?;
+        let answers = longer.steps.iter().map(|step| world.take(step)).collect::<Judged<_>>()?;
         let exact = Draft {
             suffix: "-exact",
             requirements: [requirements, &["INT-29"]].concat(),
-            input: to_value(&input),
+            input: to_value(&longer),
             expect: to_value(&Expect { answers, ..Expect::default() }),
         };
 
@@ -79,6 +81,16 @@ impl Bridge for Intents {
 
     fn handler(switches: model::Switches) -> Box<dyn Handler> {
         crate::kind::handler(ModelSubject::new(switches))
+    }
+}
+
+/// The member that takes part in `action`.
+fn answerer(model: &Intents, action: Action) -> Option<MemberId> {
+    match action {
+        Action::Call(intent, _) => Some(model.caller(intent)),
+        Action::Publish(id, _) | Action::Reply(id, _) | Action::Receive(id) => Some(id),
+        Action::Stream(id) | Action::FollowUp(id) | Action::Crash(id) => Some(id),
+        Action::Store(_) | Action::Peer => None,
     }
 }
 
@@ -124,7 +136,7 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
         Action::Crash(id) => Step::Crash { member: name(id) },
         Action::Peer => {
             let Envelope { intent, kind, change, .. } = envelope(model.peer_envelope(state));
-            Step::Peer { intent, kind, change }
+            Step::Peer { intent, kind, change, epoch: None, references: None }
         }
     }
 }

@@ -138,7 +138,9 @@ fn change(change: &Change) -> Option<model::Change> {
 }
 
 fn to_model(envelope: &Envelope) -> Option<model::Envelope> {
-    let position = |&at: &u32| (at < 32).then_some(Position(at as u8));
+    // The model keeps references as a set.
+    let position =
+        |&at: &u32| (at < 32 && envelope.references.is_sorted()).then_some(Position(at as u8));
     Some(model::Envelope {
         kind: match envelope.kind {
             Kind::Message => model::Kind::Message,

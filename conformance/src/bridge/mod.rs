@@ -28,6 +28,9 @@ trait Bridge: Protocol {
     /// Shrinks a scenario to what the walk can cover in about a second.
     fn shrink(bounds: &mut Self::Bounds);
 
+    /// Whether the second action acts on the same party as the first, so that the pair is worth a case.
+    fn are_related(&self, first: Self::Action, second: Self::Action) -> bool;
+
     fn twin(&self) -> Judged<Self::Twin>;
 
     /// Takes `action` in the model and in its twin, and fails if they show different results.

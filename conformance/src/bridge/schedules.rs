@@ -23,48 +23,66 @@ pub(super) struct Generated {
 struct Schedule<P: Bridge> {
     model: P,
     actions: Vec<P::Action>,
-    /// For a counterexample: its name, its note and the requirements that it breaks.
-    shows: Option<(String, String, &'static [&'static str])>,
+    purpose: Purpose,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Purpose {
+    /// The last step takes these branches.
+    Branches(Vec<&'static str>),
+    /// The last two steps end in these branches.
+    Pair([&'static str; 2]),
+    /// It exposes a design, and breaks these requirements there.
+    Design { name: &'static str, about: &'static str, broken: &'static [&'static str] },
 }
 
 /// Every faulty design's counterexample, and in each scenario the shortest schedule to each
-/// combination of branches that one step can take.
+/// combination of branches that one step can take. Each pair of related steps comes once a model.
 pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generated, String> {
     let reference = |bounds: &P::Bounds| P::new(bounds.clone(), definition.safeguards.clone());
     let mut schedules: Vec<_> =
         definition.scenarios.par_iter().flat_map(|s| covering(reference(&s.bounds))).collect();
+    let mut pairs = BTreeSet::new();
+    schedules.retain(|s| !matches!(s.purpose, Purpose::Pair(pair) if !pairs.insert(pair)));
     for design in &definition.designs {
         let Some((broken, _)) = design.breaks else { continue };
         let property = definition.properties.iter().find(|property| property.name == broken);
         let (property, (bounds, actions)) = property
             .zip(definition.counterexample(design))
             .ok_or(format!("the design {} does not break {broken}", design.name))?;
-        let note = format!("Exposes this mistake: {}.", design.about);
-        let shows = Some((format!("design-{}", design.name), note, property.requirements));
+        let purpose = Purpose::Design {
+            name: design.name,
+            about: design.about,
+            broken: property.requirements,
+        };
         schedules.push(Schedule {
             model: P::new(bounds, definition.switches(design)),
             actions,
-            shows,
+            purpose,
         });
     }
 
     let (mut lines, mut taken) = (BTreeMap::new(), BTreeSet::new());
-    for Schedule { model, actions, shows } in schedules {
+    for Schedule { model, actions, purpose } in schedules {
         let mut state = model.initial();
         let steps: Vec<_> =
             actions.iter().map(|&action| events(&model, &mut state, action)).collect();
         taken.extend(steps.iter().flatten().map(Event::branch));
         let last = steps.last().map_or(&[][..], Vec::as_slice);
         let mut requirements: Vec<_> = last.iter().flat_map(Event::requirements).copied().collect();
-        requirements.extend(shows.iter().flat_map(|(_, _, broken)| *broken));
+        if let Purpose::Design { broken, .. } = purpose {
+            requirements.extend(broken);
+        }
 
         let drafts =
             model.cases(&actions, &requirements).map_err(|stop| format!("{:?}", stop.failure))?;
         for Draft { suffix, requirements, input, expect } in drafts {
             // An id depends on nothing but its own case, so it does not move when others come.
-            let (name, note) = match &shows {
-                Some((name, note, _)) => (name.clone(), note.clone()),
-                None => {
+            let (name, note) = match purpose {
+                Purpose::Design { name, about, .. } => {
+                    (format!("design-{name}"), format!("Exposes this mistake: {about}."))
+                }
+                _ => {
                     let branch = last.last().map_or("", Event::branch).to_kebab_case();
                     let digest = hex::encode(&Sha256::digest(input.to_string())[..3]);
                     (format!("{branch}-{digest}"), format!("Last step: {}", sentence(last)))
@@ -78,16 +96,30 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
     Ok(Generated { lines: lines.into_values().collect(), branches: P::Event::BRANCHES, taken })
 }
 
+/// The first schedule to each transition that takes new branches, or known ones after a new branch.
 fn covering<P: Bridge>(model: P) -> Vec<Schedule<P>> {
     let graph = Graph::explore(&model);
     let mut seen = BTreeSet::new();
     let mut schedules = Vec::new();
     for (from, action) in graph.transitions() {
-        let events = events(&model, &mut graph.state(from).clone(), action);
-        if seen.insert(events.iter().map(Event::branch).collect::<Vec<_>>()) {
-            let actions = [graph.path_to(from), vec![action]].concat();
-            schedules.push(Schedule { model: model.clone(), actions, shows: None });
-        }
+        let taken = |state: usize, action| {
+            events(&model, &mut graph.state(state).clone(), action)
+                .iter()
+                .map(Event::branch)
+                .collect::<Vec<_>>()
+        };
+        let branches = taken(from, action);
+        let before =
+            graph.reached_by(from).filter(|&(_, earlier)| model.are_related(earlier, action));
+        let pair = before
+            .and_then(|(state, earlier)| Some([*taken(state, earlier).last()?, *branches.last()?]));
+        let purpose = match (seen.insert(Purpose::Branches(branches.clone())), pair) {
+            (true, _) => Purpose::Branches(branches),
+            (false, Some(pair)) if seen.insert(Purpose::Pair(pair)) => Purpose::Pair(pair),
+            _ => continue,
+        };
+        let actions = [graph.path_to(from), vec![action]].concat();
+        schedules.push(Schedule { model: model.clone(), actions, purpose });
     }
     schedules
 }

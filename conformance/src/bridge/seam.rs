@@ -32,6 +32,13 @@ impl Bridge for Seam {
         }
     }
 
+    fn are_related(&self, first: Action, second: Action) -> bool {
+        let heard = |action| {
+            !matches!(action, Action::Publish(_) | Action::Commit(_) | Action::Dispatch(_))
+        };
+        heard(first) && heard(second)
+    }
+
     fn twin(&self) -> Judged<Twin> {
         let world = World::start(&input(self, Vec::new()), Level::Hardened, Reference::default())?;
         Ok(Twin(world, Vec::new()))

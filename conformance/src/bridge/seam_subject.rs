@@ -63,11 +63,12 @@ impl ModelSubject {
                 vec![Input::Page { wave: wave(read)?, rows: self.envelopes(rows)?, more: *more }]
             }
             Event::ReadFailed { read } => vec![Input::ReadFailed(wave(read)?)],
-            Event::Publish { write, sequence } => {
+            Event::Publish { write, topic, sequence } => {
+                let topic = self.topic(topic)?;
                 let (sequence, id) = (self.sequence(*sequence)?, (*write).try_into().ok()?);
-                return Some(self.write(|writes| {
-                    writes.push(model::Envelope { sequence, id, topic: Topic(0) })
-                }));
+                return Some(
+                    self.write(|writes| writes.push(model::Envelope { sequence, id, topic })),
+                );
             }
             Event::Written { writes: done, .. } => {
                 return Some(

@@ -72,7 +72,17 @@ pub(crate) enum Step {
     Sync { member: String },
     /// A further member, who has read the whole log, publishes. Its commit references every pending
     /// proposal of the others. A message under a name used before is a second attempt.
-    Peer { intent: String, kind: Kind, change: Change },
+    Peer {
+        intent: String,
+        kind: Kind,
+        change: Change,
+        /// In place of the current epoch.
+        #[serde(default, skip_serializing_if = "is_default")]
+        epoch: Option<u32>,
+        /// In place of the pending proposals.
+        #[serde(default, skip_serializing_if = "is_default")]
+        references: Option<Vec<u32>>,
+    },
 }
 
 /// What a caller asks for.

@@ -40,7 +40,9 @@ impl Suite for Intents {
         let (mut intents, mut repeatable) = (BTreeSet::new(), BTreeSet::new());
         for (index, step) in steps.iter().enumerate() {
             let problem = match step {
-                _ if step.member().is_some_and(|name| !members.contains(name)) => "unknown member",
+                _ if step.member().is_some_and(|name| !members.contains(name)) => {
+                    "its member is not in input.setup.members"
+                }
                 Step::Peer { intent, kind: Kind::Message, .. } if !repeatable.insert(intent) => {
                     continue;
                 }

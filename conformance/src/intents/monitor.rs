@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::format::{Action, Answer, Change, Envelope, Fault, Guard, Kind, Op, Outcome};
-use super::format::{Refusal, State};
+use super::format::{Refusal, Setup, State};
 use super::log::{Effect, Log};
 use crate::report::{Judged, Stop, require};
 
@@ -16,6 +16,9 @@ pub(super) struct Monitor {
     /// Its last answer.
     pub(super) view: Answer,
     attempts: u32,
+    migrated: bool,
+    /// The intents whose envelopes a stream has brought it.
+    streamed: Vec<String>,
     /// The accepted calls, oldest first.
     calls: Vec<Call>,
 }
@@ -32,8 +35,10 @@ struct Call {
 }
 
 impl Monitor {
-    pub(super) fn new(name: String, attempts: u32, value: Option<String>) -> Self {
-        Self { name, view: Answer { value, ..Answer::default() }, attempts, calls: Vec::new() }
+    pub(super) fn new(name: String, setup: &Setup) -> Self {
+        let view = Answer { value: setup.value.clone(), ..Answer::default() };
+        let &Setup { attempts, migrated, .. } = setup;
+        Self { name, view, attempts, migrated, streamed: Vec::new(), calls: Vec::new() }
     }
 
     /// Judges the answer to one op.
@@ -50,6 +55,9 @@ impl Monitor {
                 self.call(call, op.fault, answer)?;
             }
             Action::Publish => self.publish(op.fault, answer)?,
+            Action::Stream { envelope, .. } if envelope.kind == Kind::Message => {
+                self.streamed.push(envelope.intent.clone())
+            }
             Action::FollowUp => {
                 let left = answer.intents.iter().find(|(_, state)| **state == State::Committed);
                 require!(left.is_none(), "INT-15", "{left:?} is not Processed after its follow-up");
@@ -214,7 +222,7 @@ impl Monitor {
             Change::Message => (kinds == [Kind::Message], "INT-2"),
             Change::Nothing => (false, "INT-17"),
             Change::Write(_) if kinds.len() > 1 => {
-                (kinds == [Kind::Proposal, Kind::Commit], "INT-20")
+                (self.migrated && kinds == [Kind::Proposal, Kind::Commit], "INT-20")
             }
             _ => (kinds == [Kind::Commit], "INT-2"),
         };
@@ -267,8 +275,10 @@ impl Monitor {
         let name = &self.name;
         for (index, intent) in shown.iter().enumerate() {
             require!(!shown[..index].contains(intent), "INT-10", "{name} shows {intent} twice");
-            let sent = log.iter().any(|e| e.kind == Kind::Message && e.intent == *intent);
-            require!(sent, "INT-9", "{name} shows {intent}, which is no message in the log");
+            let mut messages = log.effects.iter().filter(|effect| effect.of.kind == Kind::Message);
+            let readable = messages.any(|effect| effect.of.intent == *intent)
+                || self.streamed.contains(intent);
+            require!(readable, "INT-9", "{name} shows {intent}, which it cannot have read");
         }
         for Effect { at, of, .. } in &log.effects {
             let due = of.kind == Kind::Message && of.sender != *name && at <= cursor;

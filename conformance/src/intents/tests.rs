@@ -70,7 +70,7 @@ fn step(g: &mut Gen, setup: &Setup, intent: String) -> Step {
                 (Kind::Garbage, Change::Nothing),
             ];
             let (kind, change) = pick(g, &moves);
-            Step::Peer { intent, kind, change }
+            Step::Peer { intent, kind, change, epoch: None, references: None }
         }
         _ => Step::Sync { member },
     }

@@ -26,8 +26,7 @@ pub(crate) struct World<S> {
 impl<S: Subject<Intents>> World<S> {
     pub(crate) fn start(setup: &Setup, mut subject: S) -> Judged<Self> {
         subject.start(setup).map_err(|stop| stop.during("start"))?;
-        let monitor =
-            |name: &String| Monitor::new(name.clone(), setup.attempts, setup.value.clone());
+        let monitor = |name: &String| Monitor::new(name.clone(), setup);
         let members: Vec<_> = setup.members.iter().map(monitor).collect();
         let requests = vec![None; members.len()];
         Ok(Self { subject, log: Log::new(setup), members, requests, heard: Vec::new() })
@@ -65,12 +64,13 @@ impl<S: Subject<Intents>> World<S> {
                 self.ask(member, Action::Crash, None)?;
             }
             Step::Sync { .. } => self.sync(member)?,
-            Step::Peer { intent, kind, change } => {
+            Step::Peer { intent, kind, change, epoch, references } => {
                 let swept = |at: &u32| {
                     kind == Kind::Commit && self.log.get(*at).is_some_and(|e| e.sender != PEER)
                 };
-                let references = self.log.proposals.iter().copied().filter(swept).collect();
-                let (sender, epoch) = (PEER.into(), self.log.epoch());
+                let references = references
+                    .unwrap_or_else(|| self.log.proposals.iter().copied().filter(swept).collect());
+                let (sender, epoch) = (PEER.into(), epoch.unwrap_or(self.log.epoch()));
                 let build = self.log.iter().filter(|e| e.intent == intent).count() as u32 + 1;
                 self.log.store(Envelope { kind, sender, intent, build, epoch, change, references });
                 self.compare()?;

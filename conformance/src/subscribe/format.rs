@@ -237,7 +237,7 @@ pub(crate) enum Event {
     Ceiling { read: Id, ceiling: Cursor },
     Page { read: Id, rows: Vec<Envelope>, more: bool },
     ReadFailed { read: Id },
-    Publish { write: u32, sequence: u32 },
+    Publish { write: u32, topic: Hex, sequence: u32 },
     Written { sequence: u32, writes: Vec<u32> },
     Tick,
 }

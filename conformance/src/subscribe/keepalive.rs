@@ -1,4 +1,4 @@
-//! The timing rules of a stream. A node may take up to twice the keepalive for each.
+//! The timing rules of a stream. A node's timers may run for half the keepalive, up to twice it.
 
 use crate::json::Id;
 use crate::report::{Judged, require};
@@ -27,7 +27,11 @@ impl Keepalive {
         let idle = now - self.last_frame;
         require!(!self.half_closed, "SUB-21", "a Ping follows the half-close");
         require!(self.ping.is_none(), "SUB-22", "a second Ping is sent while one is outstanding");
-        require!(idle >= self.interval, "SUB-22", "a Ping is sent after only {idle} ms of silence");
+        require!(
+            idle >= self.interval / 2,
+            "SUB-22",
+            "a Ping is sent after only {idle} ms of silence"
+        );
         self.ping = Some((nonce, now));
         Ok(())
     }
@@ -41,7 +45,7 @@ impl Keepalive {
     }
 
     pub(super) fn pong_is_overdue(&self, now: u64) -> bool {
-        self.ping.is_some_and(|(_, sent)| now - sent >= self.interval)
+        self.ping.is_some_and(|(_, sent)| now - sent >= self.interval / 2)
     }
 
     pub(super) fn stall_is_overdue(&self, now: u64) -> bool {

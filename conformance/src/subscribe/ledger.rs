@@ -1,6 +1,6 @@
 //! What a stream owes its client, topic by topic and lane by lane.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::format::{Add, Binding, Cursor, Envelope, Mutate, Sequence};
 use super::store::{Store, newest};
@@ -28,7 +28,16 @@ struct Registration {
     history_only: bool,
     /// Covers what was stored before its Mutate.
     due: Cursor,
-    announced: bool,
+    announced: Announced,
+}
+
+/// Whether a TopicsLive has named a topic. That frame has no tag, so it may have meant an earlier
+/// registration whose replay goes on.
+#[derive(Clone, Copy, PartialEq)]
+enum Announced {
+    No,
+    Perhaps,
+    Yes,
 }
 
 #[derive(Clone, Default)]
@@ -36,7 +45,7 @@ struct Wave {
     /// The last ids of its lane.
     last: Cursor,
     /// Removed `history_only` topics, whose replay may go on.
-    lingering: BTreeSet<Hex>,
+    lingering: BTreeMap<Hex, Registration>,
 }
 
 /// Whether a node accepts a Mutate.
@@ -78,7 +87,7 @@ impl Ledger {
         };
         let doubtful = |add: &Add| {
             self.topics.get(&add.topic).is_some_and(|registration| registration.history_only)
-                || self.waves.values().any(|wave| wave.lingering.contains(&add.topic))
+                || self.waves.values().any(|wave| wave.lingering.contains_key(&add.topic))
                 || add.cursor.iter().any(|(sequence, id)| sequence.0 >= 1 << 31 || id.0 >= 1 << 63)
         };
         if (*mutate_id == LIVE && !adds.is_empty()) || self.waves.contains_key(mutate_id) {
@@ -94,18 +103,20 @@ impl Ledger {
         }
     }
 
+    pub(super) fn remove(&mut self, topics: &[Hex]) {
+        for topic in topics {
+            if let Some(history) = self.topics.remove(topic).filter(|r| r.history_only)
+                && let Some(wave) = self.waves.get_mut(&history.tag)
+            {
+                wave.lingering.insert(topic.clone(), history);
+            }
+        }
+    }
+
     /// Applies a Mutate that is not invalid, and says whether it starts a wave.
     pub(super) fn mutate(&mut self, mutate: &Mutate, store: &Store) -> bool {
         let &Mutate { mutate_id: tag, history_only, .. } = mutate;
-        for topic in &mutate.removes {
-            let history =
-                self.topics.remove(topic).filter(|registration| registration.history_only);
-            if let Some(wave) =
-                history.and_then(|registration| self.waves.get_mut(&registration.tag))
-            {
-                wave.lingering.insert(topic.clone());
-            }
-        }
+        self.remove(&mutate.removes);
         let mut starts_wave = false;
         // One rule gives SUB-7 too: a second add of a topic is a re-add.
         for Add { topic, cursor } in &mutate.adds {
@@ -115,7 +126,8 @@ impl Ledger {
                 |old: &Registration| self.binding == Binding::V3 && id(cursor) < id(&old.floor);
             if self.topics.get(topic).is_none_or(rewinds) {
                 let (floor, due) = (cursor.clone(), newest(store.of_topic(topic)));
-                let registration = Registration { floor, tag, history_only, due, announced: false };
+                let registration =
+                    Registration { floor, tag, history_only, due, announced: Announced::No };
                 self.topics.insert(topic.clone(), registration);
                 starts_wave = true;
             }
@@ -128,10 +140,8 @@ impl Ledger {
 
     pub(super) fn envelope(&mut self, tag: Id, envelope: &Envelope, store: &Store) -> Judged {
         let Envelope { topic, sequence, id, .. } = envelope;
-        if self.waves.get(&tag).is_some_and(|wave| wave.lingering.contains(topic)) {
-            return Ok(());
-        }
-        let Some(registration) = self.topics.get_mut(topic) else {
+        let lingering = self.waves.get_mut(&tag).and_then(|wave| wave.lingering.get_mut(topic));
+        let Some(registration) = lingering.or(self.topics.get_mut(topic)) else {
             return Err(Stop::breach(
                 "SUB-4",
                 format!("{envelope} is sent, but its topic is not registered"),
@@ -144,7 +154,11 @@ impl Ledger {
             "{envelope} is sent live during wave {owner}"
         );
         require!(tag == owner, "SUB-14", "{envelope} has the tag {tag}, and must have {owner}");
-        require!(!registration.announced, "SUB-16", "{envelope} follows its topic's TopicsLive");
+        require!(
+            registration.announced != Announced::Yes,
+            "SUB-16",
+            "{envelope} follows its topic's TopicsLive"
+        );
 
         let stored = store.get(envelope.position());
         require!(stored == Some(envelope), "SUB-10", "{envelope} is not as it was stored");
@@ -175,12 +189,15 @@ impl Ledger {
     }
 
     pub(super) fn topic_live(&mut self, topic: &Hex) -> Judged {
+        let lingers = self.waves.values().any(|wave| wave.lingering.contains_key(topic));
         match self.topics.get_mut(topic) {
-            Some(registration) if registration.tag != LIVE && !registration.announced => {
-                registration.announced = true;
+            Some(registration)
+                if registration.tag != LIVE && registration.announced != Announced::Yes =>
+            {
+                registration.announced = if lingers { Announced::Perhaps } else { Announced::Yes };
                 Ok(())
             }
-            _ if self.waves.values_mut().any(|wave| wave.lingering.remove(topic)) => Ok(()),
+            _ if lingers => Ok(()),
             _ => {
                 Err(Stop::breach("SUB-16", format!("TopicsLive names {topic}, which awaits none")))
             }
@@ -197,8 +214,12 @@ impl Ledger {
             {
                 return Err(Stop::breach("SUB-9", format!("wave {wave} ends without {missing}")));
             }
-            require!(*announced, "SUB-16", "wave {wave} ends without a TopicsLive for {topic}");
-            (registration.tag, registration.announced) = (LIVE, false);
+            require!(
+                *announced != Announced::No,
+                "SUB-16",
+                "wave {wave} ends without a TopicsLive for {topic}"
+            );
+            (registration.tag, registration.announced) = (LIVE, Announced::No);
         }
         self.topics
             .retain(|_, registration| registration.tag != LIVE || !registration.history_only);

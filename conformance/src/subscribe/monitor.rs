@@ -65,7 +65,11 @@ impl Monitor {
 
     fn mutate(&mut self, mutate: &Mutate, store: &Store) {
         match self.ledger.validity(mutate) {
-            Validity::Invalid(rule) => return self.doomed = Some((Ending::InvalidArgument, rule)),
+            Validity::Invalid(rule) => {
+                self.doomed = Some((Ending::InvalidArgument, rule));
+                // A node may apply the removes before it refuses the rest, and so end an older wave.
+                return self.ledger.remove(&mutate.removes);
+            }
             Validity::Open => self.refusable = true,
             Validity::Valid => {}
         }
@@ -127,9 +131,6 @@ impl Monitor {
             Frame::Pong(nonce) => {
                 return Err(Stop::breach("SUB-24", format!("Pong {nonce} answers no Ping")));
             }
-            // A node may apply the removes of a Mutate before it refuses the rest.
-            Frame::CatchupComplete(id)
-                if self.doomed.is_some() && self.open_waves().any(|w| w == *id) => {}
             Frame::CatchupComplete(id) => {
                 let unread = self.failed.remove(id) && self.ledger.has_topics(*id);
                 require!(!unread, "SUB-27", "wave {id} is acknowledged although its read failed");

@@ -49,7 +49,7 @@ impl Subject<Subscribe> for Reference {
         let now = Duration::from_millis(*now_ms);
         let session = self.session.as_mut().ok_or_else(|| Stop::failed("no case has started"))?;
         let input = match event {
-            Event::Publish { write: number, sequence } => {
+            Event::Publish { write: number, sequence, .. } => {
                 return write(self.writes.push(*sequence, *number));
             }
             Event::Written { sequence, .. } => return write(self.writes.done(*sequence)),

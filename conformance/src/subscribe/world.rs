@@ -88,8 +88,14 @@ impl<S: Subject<Subscribe>> World<S> {
         match step.clone() {
             Step::Store { envelope } => self.store.insert(envelope),
             Step::Publish { topic, sequence } => {
-                self.writes.push(Envelope { topic, sequence, id: Id(0), size: 0, unusable: false });
-                self.tell(Event::Publish { write: self.writes.len() as u32, sequence })?;
+                self.writes.push(Envelope {
+                    topic: topic.clone(),
+                    sequence,
+                    id: Id(0),
+                    size: 0,
+                    unusable: false,
+                });
+                self.tell(Event::Publish { write: self.writes.len() as u32, topic, sequence })?;
             }
             Step::Commit { write } => self.commit(write)?,
             Step::Dispatch { sequence } => _ = self.dispatch(sequence)?,

@@ -83,6 +83,11 @@ impl<P: Protocol> Graph<P> {
         edges.map(|edge| (edge.source().index(), edge.weight))
     }
 
+    /// The last step of [`path_to`](Self::path_to) this state, with the number of its source.
+    pub fn reached_by(&self, number: usize) -> Option<(usize, P::Action)> {
+        self.reached_by[number].map(|(from, action)| (from.index(), action))
+    }
+
     /// A shortest schedule to the state with this number.
     pub fn path_to(&self, number: usize) -> Vec<P::Action> {
         let steps = std::iter::successors(self.reached_by[number], |(from, _)| {

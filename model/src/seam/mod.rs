@@ -296,11 +296,14 @@ impl Seam {
         mutate
     }
 
-    /// SUB-32: one write at a time per sequence, so none overtakes another.
+    /// SUB-32: one write at a time per sequence, so none overtakes another. Without that, the writes of
+    /// one topic still wait for each other.
     pub fn may_commit(&self, envelope: Envelope, uncommitted: &[Envelope]) -> bool {
         let earlier =
             |other: &Envelope| other.sequence == envelope.sequence && other.id < envelope.id;
-        !self.switches.ordered_commits || !uncommitted.iter().any(earlier)
+        let blocks =
+            |other: &Envelope| self.switches.ordered_commits || other.topic == envelope.topic;
+        !uncommitted.iter().any(|other| earlier(other) && blocks(other))
     }
 
     fn requests(&self, next: Move, actions: &mut Vec<Action>) {
