@@ -1,11 +1,29 @@
-//! Where a node keeps envelopes.
+//! Where a node keeps envelopes. `docs/stores.md` is the manual.
+//!
+//! SQLite and PostgreSQL each supply a few short statements (`tables`). Paging (`log`, `page`),
+//! the search for a wave's rows (`search`) and the live feed (`feed`) are written once, above them.
+
+mod batch;
+mod error;
+mod feed;
+mod log;
+mod page;
+mod postgres;
+mod search;
+mod sqlite;
+mod tables;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
+pub use self::error::StoreError;
+use self::log::Log;
+use self::postgres::Postgres;
+use self::sqlite::Sqlite;
+use self::tables::Tables;
 use crate::subscribe::{Binding, Cursor, Envelope, Position, Row, Scan, Topic};
 
 /// Append-only sequences of envelopes, apart for each binding.
@@ -15,6 +33,8 @@ use crate::subscribe::{Binding, Cursor, Envelope, Position, Row, Scan, Topic};
 pub trait Store: Send + Sync + 'static {
     /// Appends all of `drafts` or none, under the next ids of one sequence, in order. Ids become
     /// visible in order (SUB-32), also among several nodes. A repeat gives `None`.
+    ///
+    /// If the call is cancelled or the connection breaks, the batch may be stored all the same.
     async fn append(
         &self,
         binding: Binding,
@@ -65,19 +85,22 @@ pub enum Filter {
 }
 
 /// Every envelope stored since the store was opened, by any node, once and in the order of its
-/// sequence.
+/// sequence. It waits for a slow reader without delaying appends, and ends with its store.
 pub type Feed = mpsc::Receiver<(Binding, Vec<Envelope>)>;
-
-/// Why a store cannot be opened, read or written.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum StoreError {
-    /// The database does not answer now, and may later.
-    #[error("the database is unavailable: {0}")]
-    Unavailable(String),
-}
 
 /// Opens a `postgres://` URL or an SQLite file, or without a location a store in memory.
 pub async fn open(location: Option<&str>) -> Result<(Arc<dyn Store>, Feed), StoreError> {
-    Err(StoreError::Unavailable(format!("{location:?}")))
+    let grown = Arc::new(Notify::new());
+    let tables: Arc<dyn Tables> = match location {
+        None => Arc::new(Sqlite::in_memory(grown.clone()).await?),
+        Some(location) => match location.split_once("://") {
+            None => Arc::new(Sqlite::open(location.into(), grown.clone()).await?),
+            Some(("postgres" | "postgresql", _)) => {
+                Arc::new(Postgres::open(location, grown.clone()).await?)
+            }
+            Some(_) => return Err(StoreError::BadUrl),
+        },
+    };
+    let (feed, feeder) = feed::start(tables.clone(), grown).await?;
+    Ok((Arc::new(Log::new(tables, feeder)), feed))
 }

@@ -1,0 +1,146 @@
+//! The tables in PostgreSQL, which several nodes may share.
+
+mod append;
+mod connect;
+mod listen;
+mod schema;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use deadpool_postgres::Pool;
+use tokio::sync::Notify;
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::tables::{Key, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed};
+use super::{Draft, StoreError};
+use crate::subscribe::{Binding, Cursor, Envelope, Position, Topic};
+
+const CEILING: &str = "SELECT sequence, last_id FROM lockstep.sequences WHERE binding = $1";
+
+const WALK: &str = "
+    SELECT id, CASE WHEN length(topic) <= $5 THEN topic END FROM lockstep.envelopes
+    WHERE binding = $1 AND sequence = $2 AND id > $3 AND id <= $4 ORDER BY id";
+
+const SEEK: &str = "
+    SELECT id FROM unnest($1::bytea[], $2::bigint[], $3::bigint[]) AS wanted (key, after, last),
+    LATERAL (
+        SELECT id FROM lockstep.envelopes
+        WHERE topic_key = key AND id > after AND id <= last ORDER BY id LIMIT $4
+    ) AS found
+    ORDER BY id LIMIT $4";
+
+const SEEK_BACK: &str = "
+    SELECT id FROM lockstep.envelopes WHERE topic_key = $1 AND id <= $2 ORDER BY id DESC LIMIT $3";
+
+/// `LIMIT 1` keeps the join a lookup for each id. `length` does not load a large payload.
+const FETCH: &str = "
+    SELECT id, topic, payload FROM (
+        SELECT *, sum(length(payload)) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) AS total
+        FROM unnest($3::bigint[]) WITH ORDINALITY AS wanted (id, place),
+        LATERAL (
+            SELECT topic, payload FROM lockstep.envelopes
+            WHERE binding = $1 AND sequence = $2 AND id = wanted.id LIMIT 1
+        ) AS found
+    ) AS page
+    WHERE total - length(payload) < $4 ORDER BY place";
+
+pub(super) struct Postgres {
+    /// Apart from the readers, so that appends that queue for a sequence cannot starve the feed.
+    writers: Pool,
+    readers: Pool,
+    _listener: AbortOnDropHandle<()>,
+}
+
+impl Postgres {
+    pub(super) async fn open(url: &str, grown: Arc<Notify>) -> Result<Self, StoreError> {
+        let config = connect::configure(url)?;
+        let (writers, readers) = (connect::pool(&config)?, connect::pool(&config)?);
+        schema::prepare(&mut writers.get().await?).await?;
+        let listener = tokio::spawn(listen::listen(config, grown));
+        Ok(Self { writers, readers, _listener: AbortOnDropHandle::new(listener) })
+    }
+
+    async fn read<T, C: FromIterator<T>>(
+        &self,
+        sql: &str,
+        values: &[&(dyn ToSql + Sync)],
+        parse: impl Fn(&Row) -> Result<T, StoreError>,
+    ) -> Result<C, StoreError> {
+        let client = self.readers.get().await?;
+        let statement = client.prepare_cached(sql).await?;
+        client.query(&statement, values).await?.iter().map(parse).collect()
+    }
+}
+
+#[async_trait]
+impl Tables for Postgres {
+    async fn append(
+        &self,
+        sequence: Sequence,
+        drafts: Vec<Draft>,
+    ) -> Result<Vec<Option<Envelope>>, StoreError> {
+        // In its own task, so that a caller who stops polling cannot keep the sequence locked.
+        let client = self.writers.get().await?;
+        tokio::spawn(append::append(client, sequence, drafts)).await?
+    }
+
+    async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError> {
+        self.read(CEILING, &[&binding_column(binding)], |row| {
+            Ok(Position { sequence: unsigned(row, 0)?, id: unsigned(row, 1)? })
+        })
+        .await
+    }
+
+    async fn walk(
+        &self,
+        sequence: Sequence,
+        span: Span,
+    ) -> Result<Vec<(u64, Option<Topic>)>, StoreError> {
+        let (binding, number) = sequence.columns();
+        let (after, last) = (signed(span.after), signed(span.last));
+        self.read(WALK, &[&binding, &number, &after, &last, &SHORT_TOPIC], |row| {
+            let topic: Option<Vec<u8>> = row.try_get(1)?;
+            Ok((unsigned(row, 0)?, topic.map(Topic::new)))
+        })
+        .await
+    }
+
+    async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError> {
+        let keys: Vec<_> = topics.iter().map(|(key, _)| &key[..]).collect();
+        let afters: Vec<_> = topics.iter().map(|(_, span)| signed(span.after)).collect();
+        let lasts: Vec<_> = topics.iter().map(|(_, span)| signed(span.last)).collect();
+        self.read(SEEK, &[&keys, &afters, &lasts, &signed(limit)], |row| unsigned(row, 0)).await
+    }
+
+    async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError> {
+        let (key, last, limit) = (&topic[..], signed(last), signed(limit));
+        self.read(SEEK_BACK, &[&key, &last, &limit], |row| unsigned(row, 0)).await
+    }
+
+    async fn fetch(
+        &self,
+        sequence: Sequence,
+        ids: Vec<u64>,
+        bytes: usize,
+    ) -> Result<Vec<Envelope>, StoreError> {
+        let (binding, number) = sequence.columns();
+        let ids: Vec<_> = ids.into_iter().map(signed).collect();
+        self.read(FETCH, &[&binding, &number, &ids, &signed(bytes)], |row| {
+            Ok(Envelope {
+                position: sequence.at(unsigned(row, 0)?),
+                topic: Topic::new(row.try_get::<_, Vec<u8>>(1)?),
+                payload: row.try_get::<_, Vec<u8>>(2)?.into(),
+            })
+        })
+        .await
+    }
+}
+
+/// Reads a `bigint` that the schema keeps in the range of `T`.
+fn unsigned<T: TryFrom<i64>>(row: &Row, column: usize) -> Result<T, StoreError> {
+    let number: i64 = row.try_get(column)?;
+    T::try_from(number).map_err(|_| StoreError::Failed(format!("{number} is out of range")))
+}
