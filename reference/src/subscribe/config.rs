@@ -66,6 +66,11 @@ pub struct Limits {
     pub cursor_entries: usize,
     /// Registered topics. 1,000,000 by default.
     pub topics: usize,
+    /// Bytes of topics and cursors that the stream keeps. 256 MiB by default.
+    ///
+    /// An add that takes effect counts its topic's length, 32 bytes, and 16 for each cursor entry:
+    /// once while its registration lasts, and once more until its wave ends.
+    pub topic_bytes: usize,
     /// Unfinished waves. 256 by default.
     pub waves: usize,
     /// Bytes of held envelopes, over all waves. 64 MiB by default.
@@ -82,6 +87,7 @@ impl Default for Limits {
             adds: 100_000,
             cursor_entries: 1_000_000,
             topics: 1_000_000,
+            topic_bytes: 256 * MIB,
             waves: 256,
             gated_bytes: 64 * MIB,
             mutates_per_second: 1_000,

@@ -11,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::outbox::Outbox;
 use super::plan::Plan;
-use super::registration::{Registration, State};
+use super::registration::{Registration, State, weight};
 use super::wave::Wave;
 use super::{
     Config, Cursor, Envelope, Frame, Mutate, Output, ReadId, Row, Scan, SubscribeError, Topic,
@@ -25,6 +25,8 @@ const LIVE: u64 = 0;
 pub(super) struct Delivery {
     /// Clients choose the keys, so the hasher must stay a keyed one.
     topics: IndexMap<Topic, Registration>,
+    /// The total weight of `topics`.
+    registered_weight: usize,
     /// The unfinished waves by `mutate_id`, oldest first.
     waves: IndexMap<u64, Wave>,
     /// The waves whose next read has not started. Every other wave has one outstanding.
@@ -43,7 +45,7 @@ impl Delivery {
         out: &mut Outbox,
     ) -> Result<(), SubscribeError> {
         let Plan { mutate_id, ends, begins, state } =
-            Plan::new(mutate, config, &self.topics, &self.waves)?;
+            Plan::new(mutate, config, &self.topics, &self.waves, self.registered_weight)?;
 
         // A watched topic that ends and begins again stays in the feed throughout.
         let mut unwatch = IndexSet::new();
@@ -54,7 +56,10 @@ impl Delivery {
             }
         }
         for (topic, cursor) in &begins {
-            self.topics.insert(topic.clone(), Registration { state, floor: cursor.clone() });
+            let weight = weight((topic, cursor));
+            self.registered_weight += weight;
+            self.topics
+                .insert(topic.clone(), Registration { state, floor: cursor.clone(), weight });
             if state.is_watched() && !unwatch.swap_remove(topic) {
                 watch.push(topic.clone());
             }
@@ -155,7 +160,8 @@ impl Delivery {
 
     /// Discards a topic's floor and held envelopes (SUB-4), and returns its last state.
     fn unregister(&mut self, topic: &Topic) -> Option<State> {
-        let Registration { state, .. } = self.topics.swap_remove(topic)?;
+        let Registration { state, weight, .. } = self.topics.swap_remove(topic)?;
+        self.registered_weight -= weight;
         if let Some(wave) = state.owner() {
             self.gated_bytes -= size(&self.waves[&wave].disown(topic));
         }
@@ -205,6 +211,8 @@ impl Delivery {
                 registration.state = State::Live;
             } else {
                 // SUB-19: a `history_only` wave leaves nothing registered.
+                let weight = registration.weight;
+                self.registered_weight -= weight;
                 self.topics.swap_remove(topic);
             }
             opened.push(topic.clone());

@@ -41,6 +41,9 @@ pub enum SubscribeError {
     #[error("more than {0} topics on one stream")]
     TooManyTopics(usize),
     /// SUB-29, with the limit.
+    #[error("more than {0} bytes of topics and cursors on one stream")]
+    TooManyTopicBytes(usize),
+    /// SUB-29, with the limit.
     #[error("more than {0} unfinished waves")]
     TooManyWaves(usize),
     /// SUB-29, with the limit.
@@ -99,6 +102,7 @@ impl SubscribeError {
             Self::TooManyAdds(_) => ("too_many_adds", ResourceExhausted),
             Self::TooManyCursorEntries(_) => ("too_many_cursor_entries", ResourceExhausted),
             Self::TooManyTopics(_) => ("too_many_topics", ResourceExhausted),
+            Self::TooManyTopicBytes(_) => ("too_many_topic_bytes", ResourceExhausted),
             Self::TooManyWaves(_) => ("too_many_waves", ResourceExhausted),
             Self::TooManyGatedBytes(_) => ("too_many_gated_bytes", ResourceExhausted),
             Self::TooManyMutates(_) => ("too_many_mutates", ResourceExhausted),

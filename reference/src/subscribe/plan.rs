@@ -3,7 +3,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::registration::{Registration, State};
+use super::registration::{Registration, State, weight};
 use super::wave::Wave;
 use super::{Add, Binding, Config, Cursor, Limits, Mutate, Position, SubscribeError, Topic};
 
@@ -24,6 +24,7 @@ impl Plan {
         config: &Config,
         topics: &IndexMap<Topic, Registration>,
         waves: &IndexMap<u64, Wave>,
+        registered_weight: usize,
     ) -> Result<Self, SubscribeError> {
         let Config { binding, limits, .. } = config;
         check_size(&mutate, limits)?;
@@ -56,6 +57,12 @@ impl Plan {
 
         if topics.len() - ends.len() + begins.len() > limits.topics {
             return Err(SubscribeError::TooManyTopics(limits.topics));
+        }
+        let kept = registered_weight - ends.iter().map(|t| topics[t].weight).sum::<usize>();
+        let in_waves: usize = waves.values().map(|wave| wave.weight).sum();
+        let added: usize = begins.iter().map(weight).sum();
+        if kept + in_waves + 2 * added > limits.topic_bytes {
+            return Err(SubscribeError::TooManyTopicBytes(limits.topic_bytes));
         }
         if !begins.is_empty() && waves.len() >= limits.waves {
             return Err(SubscribeError::TooManyWaves(limits.waves));

@@ -1,12 +1,19 @@
 //! A topic's time on the stream.
 
-use super::Cursor;
+use super::{Cursor, Topic};
 
 #[derive(Clone, Debug)]
 pub(super) struct Registration {
     pub(super) state: State,
     /// The add's cursor, raised by each delivery. Nothing at or below it is sent (SUB-10).
     pub(super) floor: Cursor,
+    /// The [`weight`] of its add.
+    pub(super) weight: usize,
+}
+
+/// What an add counts towards [`Limits::topic_bytes`](super::Limits::topic_bytes), each time.
+pub(super) fn weight((topic, cursor): (&Topic, &Cursor)) -> usize {
+    32 + topic.as_bytes().len() + 16 * cursor.iter().len()
 }
 
 /// The states of the specification's diagram. A wave goes by its `mutate_id`, which no other

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::registration::weight;
 use super::{Cursor, Envelope, Output, ReadId, Scan, Topic};
 
 #[derive(Clone, Debug)]
@@ -11,6 +12,8 @@ pub(super) struct Wave {
     pub(super) read: ReadId,
     /// The topics that it began with. Their registrations say which it still owns.
     pub(super) topics: Arc<IndexMap<Topic, Cursor>>,
+    /// The total weight of `topics`, which it keeps even if they leave it.
+    pub(super) weight: usize,
     /// The query for the next page, once the ceiling is known.
     pub(super) scan: Option<Scan>,
     /// How many topics it still owns.
@@ -21,8 +24,8 @@ pub(super) struct Wave {
 
 impl Wave {
     pub(super) fn new(read: ReadId, topics: IndexMap<Topic, Cursor>) -> Self {
-        let owned = topics.len();
-        Self { read, topics: Arc::new(topics), scan: None, owned, held: IndexMap::new() }
+        let (owned, weight) = (topics.len(), topics.iter().map(weight).sum());
+        Self { read, topics: Arc::new(topics), weight, scan: None, owned, held: IndexMap::new() }
     }
 
     pub(super) fn next_read(&self) -> Output {
