@@ -1,3 +1,110 @@
-//! The reference node.
+//! The reference node: both bindings over gRPC, on one port. `docs/node.md` is its manual.
+//!
+//! It is a shell around the checked cores of [`subscribe`](crate::subscribe). A publish is checked
+//! (`api`), waits for its turn (`writer`), and is appended to the [`store`]. The store's feed is
+//! routed by topic (`live`) to the streams, each of which runs one session (`stream`).
+//!
+//! ```
+//! use lockstep_reference::node::{Config, Node, NodeError};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), NodeError> {
+//! let mut config = Config::default();
+//! config.listen.set_port(0);
+//! let node = Node::start(config).await?;
+//! println!("http://{}", node.address());
+//! node.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
 
+mod api;
+mod backend;
+mod config;
+mod live;
+mod refusal;
+mod server;
+mod socket;
 pub mod store;
+mod stream;
+mod writer;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use self::backend::Backend;
+pub use self::config::{Config, NodeError};
+use self::store::{Feed, Store};
+
+/// How long a shutdown waits for clients, and then for the store.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// A running node. Dropping it cuts its connections at once, as a crash would.
+#[derive(Debug)]
+pub struct Node {
+    address: SocketAddr,
+    /// Ends the streams, and takes no further calls.
+    stop: CancellationToken,
+    /// Closes the sockets. It implies `stop`.
+    cut: DropGuard,
+    tasks: TaskTracker,
+}
+
+impl Node {
+    /// Opens the store, binds the address, and serves in the background.
+    pub async fn start(config: Config) -> Result<Self, NodeError> {
+        // Binding comes first, so that a node that cannot run creates no database.
+        let listener = config.bind().await?;
+        let (store, feed) = store::open(config.db.as_deref()).await?;
+        Self::serve(config, listener, store, feed)
+    }
+
+    /// Like [`start`](Self::start), but on this store. [`Config::db`] is ignored.
+    pub async fn with_store(
+        config: Config,
+        store: Arc<dyn Store>,
+        feed: Feed,
+    ) -> Result<Self, NodeError> {
+        let listener = config.bind().await?;
+        Self::serve(config, listener, store, feed)
+    }
+
+    /// The address that the node bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Ends every stream with UNAVAILABLE (SUB-34), and gives calls in progress a second to finish.
+    pub async fn shutdown(self) {
+        tracing::info!("shutting down");
+        self.stop.cancel();
+        self.tasks.close();
+        timeout(GRACE, self.tasks.wait()).await.ok();
+        drop(self.cut);
+        timeout(GRACE, self.tasks.wait()).await.ok();
+    }
+
+    fn serve(
+        config: Config,
+        listener: TcpListener,
+        store: Arc<dyn Store>,
+        feed: Feed,
+    ) -> Result<Self, NodeError> {
+        let address = listener.local_addr().map_err(|source| config.cannot_listen(source))?;
+        tracing::info!(%address, node_id = config.node_id, "listening");
+
+        let cut = CancellationToken::new();
+        let stop = cut.child_token();
+        let tasks = TaskTracker::new();
+        let backend = Arc::new(Backend::new(config, store, stop.child_token(), tasks.clone()));
+        let sockets = socket::accept(listener, cut.clone());
+        tasks.spawn(server::serve(backend, feed, sockets, stop.clone()));
+        Ok(Self { address, stop, cut: cut.drop_guard(), tasks })
+    }
+}

@@ -9,6 +9,12 @@ use crate::subscribe::{Cursor, Position, Topic};
 pub(crate) const GROUP: u8 = 0;
 /// The kind of a topic whose identifier is an installation key.
 pub(crate) const WELCOME: u8 = 1;
+/// The kind of a topic whose identifier is an inbox id.
+#[cfg(feature = "node")]
+pub(crate) const IDENTITY: u8 = 2;
+/// The kind of a topic that holds an installation's key packages.
+#[cfg(feature = "node")]
+pub(crate) const KEY_PACKAGE: u8 = 3;
 
 pub(crate) fn topic(kind: u8, identifier: &[u8]) -> Topic {
     Topic::new([&[kind], identifier].concat())

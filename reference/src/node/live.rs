@@ -1,0 +1,156 @@
+//! Takes each stored envelope to the streams that watch its topic.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use smallvec::SmallVec;
+use tokio::sync::Notify;
+
+use super::writer::MAX_BATCH;
+use crate::subscribe::{Envelope, Input, Topic};
+
+/// A stream that is this far behind when more arrives has overflowed (SUB-28). No single publish
+/// reaches either bound.
+const QUEUE_ENVELOPES: usize = 2 * MAX_BATCH;
+const QUEUE_BYTES: usize = 64 << 20;
+/// A stream takes about one frame from its queue at a time.
+const TAKE_BYTES: usize = 1 << 20;
+
+/// The index from topic to streams, for one binding.
+#[derive(Default)]
+pub(super) struct Router {
+    /// Clients choose the keys, so the hasher must stay a keyed one.
+    index: Mutex<HashMap<Topic, SmallVec<[Arc<Inbox>; 1]>>>,
+}
+
+impl Router {
+    /// Never waits for a stream. The clones of an envelope share its payload.
+    pub(super) fn route(&self, envelopes: &[Envelope]) {
+        let mut batches = HashMap::new();
+        let index = lock(&self.index);
+        for envelope in envelopes {
+            for inbox in index.get(&envelope.topic).into_iter().flatten() {
+                let (_, batch) = batches.entry(Arc::as_ptr(inbox)).or_insert((inbox, Vec::new()));
+                batch.push(envelope.clone());
+            }
+        }
+        for (inbox, batch) in batches.into_values() {
+            inbox.push(batch);
+        }
+    }
+
+    fn insert(&self, topic: Topic, inbox: &Arc<Inbox>) {
+        lock(&self.index).entry(topic).or_default().push(Arc::clone(inbox));
+    }
+
+    fn remove(&self, topic: Topic, inbox: &Arc<Inbox>) {
+        let mut index = lock(&self.index);
+        let Entry::Occupied(mut inboxes) = index.entry(topic) else { return };
+        inboxes.get_mut().retain(|other| !Arc::ptr_eq(other, inbox));
+        if inboxes.get().is_empty() {
+            inboxes.remove();
+        }
+    }
+}
+
+/// One stream's place in the router, which it leaves when dropped.
+///
+/// The index is locked for one topic at a time, so that routing goes on during a large Mutate.
+pub(super) struct Watcher {
+    router: Arc<Router>,
+    inbox: Arc<Inbox>,
+    topics: HashSet<Topic>,
+}
+
+impl Watcher {
+    pub(super) fn new(router: Arc<Router>) -> Self {
+        Self { router, inbox: Arc::default(), topics: HashSet::new() }
+    }
+
+    pub(super) fn watch(&mut self, topics: Vec<Topic>) {
+        for topic in topics.into_iter().filter(|topic| self.topics.insert(topic.clone())) {
+            self.router.insert(topic, &self.inbox);
+        }
+    }
+
+    pub(super) fn unwatch(&mut self, topics: Vec<Topic>) {
+        for topic in topics.into_iter().filter(|topic| self.topics.remove(topic)) {
+            self.router.remove(topic, &self.inbox);
+        }
+    }
+
+    /// Waits for an overflow, or with `ready` for envelopes too. It is safe to cancel.
+    pub(super) async fn next(&self, ready: bool) -> Input {
+        loop {
+            match &mut *lock(&self.inbox.queue) {
+                Queue { overflowed: true, .. } => return Input::Overflow,
+                queue if ready && !queue.envelopes.is_empty() => return Input::Live(queue.take()),
+                _ => {}
+            }
+            self.inbox.changed.notified().await;
+        }
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        for topic in self.topics.drain() {
+            self.router.remove(topic, &self.inbox);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Inbox {
+    queue: Mutex<Queue>,
+    changed: Notify,
+}
+
+impl Inbox {
+    fn push(&self, batch: Vec<Envelope>) {
+        lock(&self.queue).push(batch);
+        self.changed.notify_one();
+    }
+}
+
+/// The live envelopes that a stream has yet to take.
+#[derive(Default)]
+struct Queue {
+    envelopes: VecDeque<Envelope>,
+    bytes: usize,
+    /// Once set it stays set, so nothing follows a dropped envelope.
+    overflowed: bool,
+}
+
+impl Queue {
+    /// Only the backlog is judged, so a stream that keeps up is never ended by the size of a batch.
+    fn push(&mut self, batch: Vec<Envelope>) {
+        if self.overflowed || self.envelopes.len() >= QUEUE_ENVELOPES || self.bytes >= QUEUE_BYTES {
+            *self = Self { overflowed: true, ..Self::default() };
+            return;
+        }
+        self.bytes += batch.iter().map(|envelope| envelope.payload.len()).sum::<usize>();
+        self.envelopes.extend(batch);
+    }
+
+    fn take(&mut self) -> Vec<Envelope> {
+        let (mut taken, mut bytes) = (Vec::new(), 0);
+        while bytes < TAKE_BYTES
+            && let Some(envelope) = self.envelopes.pop_front()
+        {
+            bytes += envelope.payload.len();
+            taken.push(envelope);
+        }
+        self.bytes -= bytes;
+        if self.envelopes.is_empty() {
+            // A burst must not leave its room behind in every idle stream.
+            self.envelopes.shrink_to(16);
+        }
+        taken
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
