@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use lockstep_reference::node::store::{self, Draft, Feed, Filter, Query, Store};
+use lockstep_reference::node::store::{self, Draft, Feed, Filter, Query, Store, StoreError};
 use lockstep_reference::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 use tempfile::TempDir;
+use tokio::sync::oneshot;
 use tokio_postgres::{Client, NoTls};
 
 pub(crate) const MIB: usize = 1 << 20;
@@ -50,14 +51,22 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    pub(crate) async fn open(&self) -> (Arc<dyn Store>, Feed) {
-        let location = match self {
+    pub(crate) fn location(&self) -> Option<String> {
+        match self {
             Self::Memory => None,
             Self::File(directory) => Some(directory.path().join("db").display().to_string()),
             Self::Postgres(database) => Some(database.url()),
-        };
-        store::open(location.as_deref()).await.unwrap()
+        }
     }
+
+    pub(crate) async fn open(&self) -> (Arc<dyn Store>, Feed) {
+        store::open(self.location().as_deref()).await.unwrap()
+    }
+}
+
+/// Why a location cannot be opened.
+pub(crate) async fn refusal(location: &str) -> StoreError {
+    store::open(Some(location)).await.err().expect("the store opened")
 }
 
 /// An empty PostgreSQL database, which is dropped with this.
@@ -143,6 +152,30 @@ pub(crate) fn with_digest(topic_number: u64, digest: u8) -> Draft {
 
 pub(crate) fn of_size(topic_number: u64, bytes: usize) -> Draft {
     Draft { seal: Box::new(move |_| vec![7; bytes].into()), ..draft(topic_number) }
+}
+
+/// A draft whose append stops inside its transaction, with its ids taken.
+pub(crate) fn pausing(topic_number: u64) -> (Draft, Pause) {
+    let (reach, reached) = oneshot::channel();
+    let (resume, resumed) = oneshot::channel();
+    let seal = move |position| {
+        let _ = reach.send(());
+        let _ = resumed.blocking_recv();
+        payload(position)
+    };
+    (Draft { seal: Box::new(seal), ..draft(topic_number) }, Pause { reached, _resume: resume })
+}
+
+/// The append goes on when this is dropped.
+pub(crate) struct Pause {
+    reached: oneshot::Receiver<()>,
+    _resume: oneshot::Sender<()>,
+}
+
+impl Pause {
+    pub(crate) async fn reached(&mut self) {
+        in_time(&mut self.reached).await.unwrap();
+    }
 }
 
 /// Appends on d14n, and returns the envelopes that were not repeats.

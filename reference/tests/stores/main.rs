@@ -6,4 +6,10 @@
 #![cfg(feature = "node")]
 
 mod append;
+mod feed;
 mod harness;
+mod postgres;
+mod query;
+mod reopen;
+mod scan;
+mod sqlite;

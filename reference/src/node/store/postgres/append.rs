@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use deadpool_postgres::{Client, Transaction};
+use tokio::task::spawn_blocking;
 
 use super::unsigned;
 use crate::node::store::batch::Batch;
@@ -42,7 +43,8 @@ pub(super) async fn append(
     }
 
     let after = take_ids(&transaction, sequence, batch.count()).await?;
-    let envelopes = batch.seal(after);
+    // Sealing may sign every envelope, which is too slow for an async thread.
+    let envelopes = spawn_blocking(move || batch.seal(after)).await?;
     insert(&transaction, sequence, &envelopes).await?;
     transaction.commit().await?;
     Ok(envelopes)
