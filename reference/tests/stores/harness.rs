@@ -69,7 +69,7 @@ pub(crate) async fn refusal(location: &str) -> StoreError {
     store::open(Some(location)).await.err().expect("the store opened")
 }
 
-/// An empty PostgreSQL database, which is dropped with this.
+/// An empty PostgreSQL database. It is dropped with this, unless the test has failed.
 pub(crate) struct Database {
     pub(crate) name: String,
 }
@@ -96,6 +96,9 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
         let sql = format!("DROP DATABASE {} WITH (FORCE)", self.name);
         let runtime = tokio::runtime::Handle::current();
         tokio::task::block_in_place(|| runtime.block_on(administer(&sql)));
