@@ -3,6 +3,7 @@
 mod check;
 mod conform;
 mod list;
+mod node;
 mod output;
 mod vectors;
 mod verify;
@@ -36,6 +37,8 @@ enum Command {
     /// Export or rebuild the built-in vectors
     #[command(subcommand)]
     Vectors(vectors::Command),
+    /// Run the reference node, which serves both bindings over gRPC
+    Node(node::Args),
     /// Be an adapter for the reference implementation, on standard input and output
     Adapter,
 }
@@ -62,6 +65,8 @@ enum Error {
     #[error(transparent)]
     Conformance(#[from] lockstep_conformance::Error),
     #[error(transparent)]
+    Node(#[from] lockstep_reference::node::NodeError),
+    #[error(transparent)]
     Io(#[from] io::Error),
     #[error("run this inside a checkout of Lockstep; `vectors export DIR` works anywhere")]
     NoCheckout,
@@ -75,6 +80,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(&args, out),
         Command::Conform(args) => conform::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
+        Command::Node(args) => node::run(args, out),
         Command::Adapter => lockstep_conformance::serve_reference(io::stdin().lock(), out)
             .map(|()| Exit::Success)
             .map_err(Error::from),

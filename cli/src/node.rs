@@ -1,0 +1,84 @@
+//! `lockstep node`.
+
+use std::io::{self, IsTerminal, Write};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use lockstep_reference::node::{Config, Node};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::output::Stdout;
+use crate::{Error, Exit};
+
+#[derive(clap::Args)]
+#[command(after_help = "Logs go to standard error. RUST_LOG=lockstep_reference=debug shows more.")]
+pub(crate) struct Args {
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value_t = Config::default().listen)]
+    listen: SocketAddr,
+    /// An SQLite file or a postgres:// URL; without it, everything is kept in memory
+    #[arg(long, value_name = "FILE|URL")]
+    db: Option<String>,
+    /// How long a stream may be idle before the node pings it, such as 500ms or 30s
+    #[arg(long, value_name = "DURATION", default_value_t = Config::default().keepalive.into())]
+    keepalive: humantime::Duration,
+    /// The originator id of what is published here on d14n
+    #[arg(long, value_name = "ID", default_value_t = Config::default().node_id)]
+    node_id: u32,
+}
+
+pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.from_env_lossy())
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .log_internal_errors(false)
+        .init();
+
+    let mut config = Config::default();
+    config.listen = args.listen;
+    config.db = args.db;
+    config.keepalive = args.keepalive.into();
+    config.node_id = args.node_id;
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(serve(config, out));
+    // Whatever was acknowledged is stored, so a blocked thread is not worth waiting long for.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result
+}
+
+async fn serve(config: Config, out: &mut Stdout) -> Result<Exit, Error> {
+    let node = Node::start(config).await?;
+    // Before the address is printed, since whoever reads it may send a signal at once.
+    let interrupted = interruption()?;
+    writeln!(out, "listening on http://{}", node.address())?;
+    out.flush()?;
+    interrupted.await;
+    node.shutdown().await;
+    Ok(Exit::Success)
+}
+
+#[cfg(unix)]
+fn interruption() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn interruption() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

@@ -1,0 +1,134 @@
+//! `lockstep node` as a process.
+#![cfg(unix)]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+
+use lockstep_reference::subscribe::{Add, Binding, Cursor, Frame, Mutate, Request, Topic};
+use lockstep_reference::wire::{self, Publisher, RawCodec};
+use tonic::codegen::Bytes;
+use tonic::codegen::tokio_stream::{self, StreamExt};
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Streaming};
+
+const BINDINGS: [Binding; 2] = [Binding::V3, Binding::D14n];
+
+#[tokio::test]
+async fn a_signal_ends_streams_with_unavailable_and_exits_0() {
+    for (signal, binding) in [("-TERM", Binding::V3), ("-INT", Binding::D14n)] {
+        let mut node = Process::start(&[]);
+        let (_stalled, _) = node.subscribe(binding).await;
+        for byte in 0..8 {
+            node.publish(binding, &vec![byte; 1 << 20]).await;
+        }
+        let (mut stream, _) = node.subscribe(binding).await;
+
+        let kill = format!("kill {signal} {}", node.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert_eq!(stream.message().await.unwrap_err().code(), Code::Unavailable);
+        assert_eq!(node.child.wait().unwrap().code(), Some(0));
+    }
+}
+
+#[tokio::test]
+async fn an_acknowledged_publish_survives_sigkill() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("node.db");
+    let arguments = ["--db", file.to_str().unwrap()];
+
+    let node = Process::start(&arguments);
+    for binding in BINDINGS {
+        node.publish(binding, b"kept").await;
+    }
+    drop(node);
+
+    let node = Process::start(&arguments);
+    for binding in BINDINGS {
+        assert_eq!(node.subscribe(binding).await.1, ["kept"]);
+    }
+}
+
+#[test]
+fn a_node_that_cannot_start_says_why_and_exits_2() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let foreign = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&foreign, "not a database").unwrap();
+    let foreign = foreign.path().to_str().unwrap();
+
+    for (arguments, cause) in [
+        (&["--listen", &address][..], "cannot listen on"),
+        (&["--listen", "127.0.0.1:0", "--keepalive", "0s"], "keepalive interval"),
+        (&["--listen", "127.0.0.1:0", "--db", foreign], "not a Lockstep store"),
+    ] {
+        let output = lockstep_node().args(arguments).output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(error.contains(cause), "{error}");
+        assert_eq!((output.status.code(), output.stdout), (Some(2), vec![]));
+    }
+}
+
+fn lockstep_node() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lockstep"));
+    command.arg("node");
+    command
+}
+
+fn topic() -> Topic {
+    Topic::new(vec![0, 1])
+}
+
+/// A node that gets SIGKILL when it is dropped.
+struct Process {
+    child: Child,
+    url: String,
+}
+
+impl Process {
+    fn start(arguments: &[&str]) -> Self {
+        let mut command = lockstep_node();
+        command.args(["--listen", "127.0.0.1:0"]).args(arguments).env("RUST_LOG", "warn");
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { child, url: line.strip_prefix("listening on ").unwrap().to_owned() }
+    }
+
+    async fn connect(&self) -> Channel {
+        Endpoint::from_shared(self.url.clone()).unwrap().connect().await.unwrap()
+    }
+
+    async fn publish(&self, binding: Binding, body: &[u8]) {
+        Publisher::new(self.connect().await, binding, 100).publish(&topic(), body).await.unwrap();
+    }
+
+    /// A stream that has caught up, and the bodies that it replayed.
+    async fn subscribe(&self, binding: Binding) -> (Streaming<Bytes>, Vec<Bytes>) {
+        let adds = vec![Add { topic: topic(), cursor: Cursor::default() }];
+        let mutate = Request::Mutate(Mutate { adds, mutate_id: 1, ..Mutate::default() });
+        let requests = tokio_stream::once(wire::encode_request(binding, &mutate));
+        let requests = tonic::Request::new(requests.chain(tokio_stream::pending()));
+        let mut grpc = tonic::client::Grpc::new(self.connect().await);
+        grpc.ready().await.unwrap();
+        let call = grpc.streaming(requests, wire::subscribe_path(binding), RawCodec).await;
+
+        let (mut stream, mut bodies) = (call.unwrap().into_inner(), Vec::new());
+        loop {
+            match wire::decode_frame(binding, stream.message().await.unwrap().unwrap()).unwrap() {
+                Some(Frame::Envelopes { envelopes, .. }) => {
+                    bodies.extend(envelopes.iter().filter_map(|e| wire::body(binding, e)));
+                }
+                Some(Frame::CatchupComplete(_)) => return (stream, bodies),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
