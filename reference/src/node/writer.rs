@@ -12,8 +12,6 @@ use crate::subscribe::{Binding, Envelope, WriteQueue};
 
 /// The most envelopes in one publish.
 pub(super) const MAX_BATCH: usize = 100_000;
-/// The longest topic that can be published on. Databases bound the size of an index key.
-const MAX_TOPIC_BYTES: usize = 1024;
 /// The most publishes in the queue. Further ones wait outside it, and end with their calls.
 const MAX_QUEUED: usize = 1024;
 
@@ -43,9 +41,6 @@ impl Writer {
         sequence: u32,
         drafts: Vec<Draft>,
     ) -> Result<Vec<Envelope>, Refusal> {
-        if drafts.iter().any(|draft| draft.topic.as_bytes().len() > MAX_TOPIC_BYTES) {
-            return Err(Refusal::TopicTooLong(MAX_TOPIC_BYTES));
-        }
         let place = Arc::clone(&self.places).acquire_owned().await;
         let place = place.map_err(|_| Refusal::Interrupted)?;
         let (reply, result) = oneshot::channel();

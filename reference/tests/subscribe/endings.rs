@@ -189,6 +189,7 @@ fn every_cause_has_a_stable_code_and_the_status_of_its_requirement() {
         (TooManyAdds(1), "RESOURCE_EXHAUSTED too_many_adds"),
         (TooManyCursorEntries(1), "RESOURCE_EXHAUSTED too_many_cursor_entries"),
         (TooManyTopics(1), "RESOURCE_EXHAUSTED too_many_topics"),
+        (TooManyTopicBytes(1), "RESOURCE_EXHAUSTED too_many_topic_bytes"),
         (TooManyWaves(1), "RESOURCE_EXHAUSTED too_many_waves"),
         (TooManyGatedBytes(1), "RESOURCE_EXHAUSTED too_many_gated_bytes"),
         (TooManyMutates(1), "RESOURCE_EXHAUSTED too_many_mutates"),

@@ -13,6 +13,7 @@ fn the_defaults_are_the_specifications() {
     let Config { page_rows, limits: l, .. } = Config::new(Binding::D14n);
     assert_eq!((l.adds, l.cursor_entries, l.topics), (100_000, 1_000_000, 1_000_000));
     assert_eq!((l.waves, l.gated_bytes, page_rows), (256, 64 << 20, 500));
+    assert_eq!(l.topic_bytes, 256 << 20);
     assert_eq!((l.mutates_per_second, l.pings_per_second), (1_000, 1_000));
 }
 
@@ -75,6 +76,28 @@ fn waves_count_only_against_a_mutate_that_starts_another() {
             },
         );
     }
+}
+
+#[test]
+fn topic_bytes_count_in_the_registration_and_in_its_wave() {
+    // A topic of two bytes, with one cursor entry.
+    const WEIGHT: usize = 2 + 32 + 16;
+    on_both_with(
+        |config| config.limits.topic_bytes = 5 * WEIGHT,
+        |s| {
+            s.mutate(history(1, "ab"));
+            s.finish(1);
+            s.mutate(add_from(2, &[('a', 1)]));
+            s.finish(2);
+            // Wave 3 keeps `b` after it has left, and the removes make room for the add.
+            s.mutate(add_from(3, &[('b', 1), ('c', 1)]));
+            s.mutate(Mutate { removes: vec![topic('a'), topic('b')], ..add_from(4, &[('d', 1)]) });
+            s.mutate(remove(5, "d"));
+            assert_eq!(s.take().last(), Some(&Output::Send(Frame::CatchupComplete(5))));
+            s.mutate(add_from(6, &[('e', 1), ('f', 1)]));
+            s.expect_error(SubscribeError::TooManyTopicBytes(5 * WEIGHT));
+        },
+    );
 }
 
 #[test]
