@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 
 use crate::adapter::{Handler, Link};
 use crate::report::{Judged, Stop};
-use crate::{Level, intents, json, subscribe};
+use crate::{Level, connection, intents, json, subscribe};
 
-pub(crate) const KINDS: &[Kind] =
-    &[Kind::of::<intents::Intents>(), Kind::of::<subscribe::Subscribe>()];
+pub(crate) const KINDS: &[Kind] = &[
+    Kind::of::<intents::Intents>(),
+    Kind::of::<subscribe::Subscribe>(),
+    Kind::of::<connection::Connection>(),
+];
 
 /// The formats of one kind of case, and how such a case is played.
 pub(crate) trait Suite: Sized + 'static {

@@ -12,6 +12,7 @@
 
 mod adapter;
 mod bridge;
+mod connection;
 mod error;
 mod generate;
 mod intents;

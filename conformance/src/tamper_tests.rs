@@ -36,6 +36,17 @@ const AIMED: &[(&str, &[(&str, &str)])] = &[
     ),
     ("subscribe-v3-oversized", &[(r#""id":"2","size":26214400"#, r#""id":"1","size":26214401"#)]),
     ("subscribe-v3-add-during-history", &[("INVALID_ARGUMENT", "ABORTED")]),
+    (
+        "connection-v3-wire-order",
+        &[(
+            r#"{"envelope":{"topic":"00bb","sequence":0,"id":"1"}},{"envelope":{"topic":"00aa","sequence":0,"id":"2"}}"#,
+            r#"{"envelope":{"topic":"00aa","sequence":0,"id":"2"}},{"envelope":{"topic":"00bb","sequence":0,"id":"1"}}"#,
+        )],
+    ),
+    ("connection-v3-junk-is-skipped", &[("[]", r#"[{"disconnected":"junk"}]"#)]),
+    ("connection-v3-half-close-flushes", &[(r#""half_close""#, "")]),
+    ("connection-v3-pongs-in-order", &[(r#"{"pong":"1"}"#, r#"{"mutate":{}}"#)]),
+    ("connection-v3-wake-replaces-a-dead-call", &[(r#"{"disconnected":"silent"}"#, "")]),
     ("subscribe-v3-shutdown", &[("UNAVAILABLE", "ABORTED")]),
     ("subscribe-v3-short-topic", &[("INVALID_ARGUMENT", "ABORTED")]),
     ("subscribe-v3-silent-client-is-reaped", &[(r#"{"end":"DEADLINE_EXCEEDED"}"#, "")]),
@@ -139,6 +150,10 @@ fn every_rule_of_the_monitors_can_fail() {
     }
 
     let monitors = [
+        include_str!("connection/monitor.rs"),
+        include_str!("connection/node.rs"),
+        include_str!("connection/timing.rs"),
+        include_str!("connection/world.rs"),
         include_str!("intents/monitor.rs"),
         include_str!("intents/world.rs"),
         include_str!("subscribe/keepalive.rs"),

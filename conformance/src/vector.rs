@@ -24,9 +24,11 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "reports.jsonl",
     "intents-rules.jsonl",
     "subscribe-rules.jsonl",
+    "connection-rules.jsonl",
     "generated/intents.jsonl",
     "generated/guard.jsonl",
-    "generated/seam.jsonl"
+    "generated/seam.jsonl",
+    "generated/connection.jsonl"
 );
 
 /// One line of a vector file.

@@ -24,6 +24,8 @@ mod story;
 // The conformance crate drives these step by step. They change whenever a model does, so they are
 // not part of the stable interface.
 #[doc(hidden)]
+pub mod connection;
+#[doc(hidden)]
 pub mod intents;
 #[doc(hidden)]
 pub mod seam;
@@ -46,5 +48,10 @@ pub use settings::Setting;
 
 /// Every built-in model.
 pub fn models() -> Vec<Model> {
-    vec![Model::new(intents::intents()), Model::new(intents::guard()), Model::new(seam::seam())]
+    vec![
+        Model::new(intents::intents()),
+        Model::new(intents::guard()),
+        Model::new(seam::seam()),
+        Model::new(connection::connection()),
+    ]
 }

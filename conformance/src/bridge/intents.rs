@@ -18,7 +18,6 @@ use crate::report::{Judged, same};
 pub(super) const NAMES: [&str; 5] = ["alice", "bob", "carol", "dave", PEER];
 
 impl Bridge for Intents {
-    const KIND: &'static str = "intents";
     type Twin = World<Reference>;
 
     fn shrink(bounds: &mut model::Bounds) {
@@ -59,6 +58,7 @@ impl Bridge for Intents {
         let answers = longer.steps.iter().map(|step| world.take(step)).collect::<Judged<_>>()?;
         let exact = Draft {
             suffix: "-exact",
+            kind: "intents",
             requirements: [requirements, &["INT-29"]].concat(),
             input: to_value(&longer),
             expect: to_value(&Expect { answers, ..Expect::default() }),
@@ -76,11 +76,20 @@ impl Bridge for Intents {
             }
         }
         let expect = to_value(&Expect::default());
-        Ok(vec![Draft { suffix: "", requirements: judged, input: to_value(&input), expect }, exact])
+        Ok(vec![
+            Draft {
+                suffix: "",
+                kind: "intents",
+                requirements: judged,
+                input: to_value(&input),
+                expect,
+            },
+            exact,
+        ])
     }
 
-    fn handler(switches: model::Switches) -> Box<dyn Handler> {
-        crate::kind::handler(ModelSubject::new(switches))
+    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+        vec![("intents", crate::kind::handler(ModelSubject::new(switches)))]
     }
 }
 

@@ -6,10 +6,11 @@ use lockstep_model::intents::{self as model, Hitch, IntentId, Intents, Log, Memb
 use lockstep_model::intents::{Position, Switches, Value, Wish};
 use lockstep_model::internals::{Protocol, Story};
 
+use super::beyond;
 use super::intents::{NAMES, answer, intent_name};
 use crate::intents::format::{Action, Answer, Change, Envelope, Fault, Kind, Op, Outcome, Setup};
 use crate::kind::Subject;
-use crate::report::{Judged, Stop};
+use crate::report::Judged;
 
 pub(super) struct ModelSubject {
     model: Intents,
@@ -26,10 +27,6 @@ impl Subject<crate::intents::Intents> for ModelSubject {
     fn apply(&mut self, op: &Op) -> Judged<Answer> {
         self.try_apply(op).ok_or_else(beyond)
     }
-}
-
-pub(super) fn beyond() -> Stop {
-    Stop::skipped("the model cannot represent this case")
 }
 
 impl ModelSubject {

@@ -3,6 +3,8 @@
 //! One translation serves three ends: the reference walks in lockstep with the model, schedules of
 //! the model become vectors, and a faulty design can stand in for an implementation.
 
+mod connection;
+mod connection_subject;
 mod intents;
 mod intents_subject;
 mod schedules;
@@ -15,13 +17,12 @@ use lockstep_model::{Model, UsageError};
 use serde_json::Value;
 
 use crate::adapter::{Handler, Server};
-use crate::report::Judged;
+use crate::report::{Judged, Stop};
 use crate::vector::Line;
 pub use walk::{Divergence, Walk};
 
 /// A model whose actions the runner can take too.
 trait Bridge: Protocol {
-    const KIND: &'static str;
     /// The runner, playing to the reference implementation.
     type Twin: Clone;
 
@@ -45,14 +46,20 @@ trait Bridge: Protocol {
     fn cases(&self, schedule: &[Self::Action], requirements: &[&'static str])
     -> Judged<Vec<Draft>>;
 
-    /// A design behind the adapter interface.
-    fn handler(switches: Self::Switches) -> Box<dyn Handler>;
+    /// A design behind the adapter interface, for each kind of case that it can play.
+    fn handlers(switches: Self::Switches) -> Vec<(&'static str, Box<dyn Handler>)>;
+}
+
+/// What a model answers to a case that it has no words for.
+fn beyond() -> Stop {
+    Stop::skipped("the model cannot represent this case")
 }
 
 /// A generated case without a name.
 struct Draft {
     /// Tells it from the other cases of its schedule.
     suffix: &'static str,
+    kind: &'static str,
     requirements: Vec<&'static str>,
     input: Value,
     expect: Value,
@@ -80,8 +87,8 @@ impl<P: Bridge> Bridged for Definition<P> {
     }
 
     fn server(&self, design: &str) -> Result<Server, UsageError> {
-        let handler = P::handler(self.switches(self.design(design)?));
-        Ok(Server::new(format!("model {}, design {design}", self.name), vec![(P::KIND, handler)]))
+        let handlers = P::handlers(self.switches(self.design(design)?));
+        Ok(Server::new(format!("model {}, design {design}", self.name), handlers))
     }
 }
 
@@ -90,6 +97,7 @@ fn all() -> Vec<Box<dyn Bridged>> {
         Box::new(lockstep_model::intents::intents()),
         Box::new(lockstep_model::intents::guard()),
         Box::new(lockstep_model::seam::seam()),
+        Box::new(lockstep_model::connection::connection()),
     ]
 }
 

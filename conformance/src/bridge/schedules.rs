@@ -76,7 +76,7 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
 
         let drafts =
             model.cases(&actions, &requirements).map_err(|stop| format!("{:?}", stop.failure))?;
-        for Draft { suffix, requirements, input, expect } in drafts {
+        for Draft { suffix, kind, requirements, input, expect } in drafts {
             // An id depends on nothing but its own case, so it does not move when others come.
             let (name, note) = match purpose {
                 Purpose::Design { name, about, .. } => {
@@ -89,7 +89,7 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
                 }
             };
             let id = format!("{}-{name}{suffix}", definition.name);
-            let (kind, requirements) = (P::KIND.into(), in_page_order(&requirements)?);
+            let (kind, requirements) = (kind.into(), in_page_order(&requirements)?);
             lines.insert(id.clone(), Line { id, kind, note, requirements, input, expect });
         }
     }

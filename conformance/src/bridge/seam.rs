@@ -21,7 +21,6 @@ use crate::subscribe::{Reference, World};
 pub(super) struct Twin(World<Reference>, Vec<model::Envelope>);
 
 impl Bridge for Seam {
-    const KIND: &'static str = "subscribe";
     type Twin = Twin;
 
     fn shrink(bounds: &mut model::Bounds) {
@@ -77,6 +76,7 @@ impl Bridge for Seam {
         let (input, expect) = (to_value(&input(self, steps)), to_value(&expect(self, &all_events)));
         let draft = |suffix, rules: &[&'static str]| Draft {
             suffix,
+            kind: "subscribe",
             requirements: [&core_only(requirements), &["SUB-9", "SUB-10"][..], rules].concat(),
             input: input.clone(),
             expect: expect.clone(),
@@ -90,8 +90,8 @@ impl Bridge for Seam {
         })
     }
 
-    fn handler(switches: model::Switches) -> Box<dyn Handler> {
-        crate::kind::handler(ModelSubject::new(switches))
+    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+        vec![("subscribe", crate::kind::handler(ModelSubject::new(switches)))]
     }
 }
 

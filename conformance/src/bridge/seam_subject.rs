@@ -3,7 +3,7 @@
 use lockstep_model::internals::{Protocol, Story};
 use lockstep_model::seam::{self as model, Input, Seam, Session, Switches, Topic, Wave};
 
-use super::intents_subject::beyond;
+use super::beyond;
 use super::seam::{add, cursor, ending, envelope, frame, sequence, topic};
 use crate::json::{Hex, Id};
 use crate::kind::Subject;

@@ -92,7 +92,7 @@ impl<P: Bridge> Walker<P> {
 
 #[cfg(test)]
 mod tests {
-    use lockstep_model::{intents, seam};
+    use lockstep_model::{connection, intents, seam};
 
     use super::*;
 
@@ -108,5 +108,6 @@ mod tests {
         assert_eq!(undetected(intents::intents()), [""; 0]);
         assert_eq!(undetected(intents::guard()), [""; 0]);
         assert_eq!(undetected(seam::seam()), [""; 0]);
+        assert_eq!(undetected(connection::connection()), [""; 0]);
     }
 }

@@ -35,8 +35,11 @@ pub(crate) struct Setup {
     pub(crate) limits: BTreeMap<Limit, usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Binding {
     V3,
     D14n,
@@ -206,17 +209,17 @@ pub(crate) enum Frame {
     Pong(Id),
 }
 
-/// The status that a stream ends with.
+/// The gRPC status that a stream ends with.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Ending {
-    Ok,
-    InvalidArgument,
-    ResourceExhausted,
-    DeadlineExceeded,
-    Aborted,
-    Unavailable,
+    Ok = 0,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    ResourceExhausted = 8,
+    Aborted = 10,
+    Unavailable = 14,
 }
 
 /// One line to the adapter.

@@ -1,26 +1,24 @@
 //! Cases of the kind `subscribe`, for spec/subscribe.md. The adapter plays the node's side of one
 //! stream, and the runner plays client, store, live feed and clock.
 
+mod convert;
 pub(crate) mod format;
 mod keepalive;
 mod ledger;
 mod monitor;
 mod reference;
 mod store;
+mod validate;
 mod world;
-
-use std::collections::BTreeMap;
 
 use crate::Level;
 use crate::kind::{Subject, Suite};
 use crate::report::{Judged, Stop, one_of, same};
-use format::{Answer, Binding, Ending, Expect, Frame, Input, Op, Setup, Step};
+use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
 pub(crate) use reference::Reference;
+pub(crate) use store::Store;
+pub(crate) use validate::{StoreCheck, check_wait};
 pub(crate) use world::World;
-
-/// Limits on a case, so that playing it takes bounded time and memory.
-const MAX_SIZE: u32 = 65 << 20;
-const MAX_WAIT_IN_KEEPALIVES: u32 = 1_000;
 
 pub(crate) struct Subscribe;
 
@@ -40,42 +38,26 @@ impl Suite for Subscribe {
             );
         }
         let publishes = steps.iter().any(|step| matches!(step, Step::Publish { .. }));
-        let wrong_kind = |topic: &[u8], sequence| {
-            setup.binding == Binding::V3 && topic.first().map(|&kind| kind.into()) != Some(sequence)
-        };
-        let mut newest = BTreeMap::new();
-        for (index, step) in steps.iter().enumerate() {
-            let problem = match step {
-                Step::Store { .. } if publishes => "a case uses `store` or `publish`, not both",
-                Step::Store { envelope } if envelope.size > MAX_SIZE => "the size is over 65 MiB",
-                Step::Store { envelope: format::Envelope { topic, sequence, .. } }
-                | Step::Publish { topic, sequence }
-                    if wrong_kind(&topic.0, *sequence) =>
-                {
-                    "on v3 the sequence is the topic's kind"
+        let mut store = StoreCheck::new(setup.binding);
+        steps.iter().enumerate().try_for_each(|(index, step)| {
+            match step {
+                Step::Store { .. } if publishes => {
+                    Err("a case uses `store` or `publish`, not both")
                 }
-                Step::Store { envelope }
-                    if newest.insert(envelope.sequence, envelope.id).unwrap_or_default()
-                        >= envelope.id =>
-                {
-                    "the ids of a sequence must ascend from 1"
-                }
-                Step::Wait { ms } if ms / setup.keepalive_ms > MAX_WAIT_IN_KEEPALIVES => {
-                    "the wait is longer than 1,000 keepalives"
-                }
-                _ => continue,
-            };
-            return Err(format!("input.steps[{index}]: {problem}"));
-        }
-        Ok(())
+                Step::Store { envelope } => store.admit(envelope),
+                Step::Publish { topic, sequence } => store.check_sequence(topic, *sequence),
+                Step::Wait { ms } => check_wait(*ms, setup.keepalive_ms),
+                _ => Ok(()),
+            }
+            .map_err(|problem| format!("input.steps[{index}]: {problem}"))
+        })
     }
 
     fn needs(Input { setup, steps, .. }: &Input) -> Vec<&'static str> {
-        let binding = if setup.binding == Binding::V3 { "v3" } else { "d14n" };
         let limits = (!setup.limits.is_empty()).then_some("limits");
         let writes =
             steps.iter().any(|step| matches!(step, Step::Publish { .. })).then_some("writes");
-        [Some(binding), limits, writes].into_iter().flatten().collect()
+        [Some(setup.binding.into()), limits, writes].into_iter().flatten().collect()
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {

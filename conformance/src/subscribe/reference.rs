@@ -5,9 +5,10 @@ use std::time::Duration;
 use lockstep_reference::subscribe::{self as core, ReadId, Session, WriteQueue};
 
 use super::Subscribe;
-use super::format::{Add, Answer, Binding, Cursor, Envelope, Event, Frame, Limit, Op, Output};
-use super::format::{Ending, Position, Read, Request, Scan, Sequence, Setup, Signal};
-use crate::json::{self, Hex, Id};
+use super::convert::{from_core, to_core};
+use super::format::{Add, Answer, Envelope, Event, Limit, Op, Output};
+use super::format::{Ending, Position, Read, Scan, Setup};
+use crate::json::{self, Id};
 use crate::kind::Subject;
 use crate::report::{Judged, Stop};
 
@@ -130,109 +131,5 @@ impl Reference {
             self.reads.push(read);
         }
         Id(self.reads.iter().take_while(|&&known| known != read).count() as u64)
-    }
-}
-
-fn to_core(cursor: &Cursor) -> core::Cursor {
-    cursor.iter().map(|(sequence, id)| core::Position { sequence: sequence.0, id: id.0 }).collect()
-}
-
-fn from_core(cursor: &core::Cursor) -> Cursor {
-    cursor.iter().map(|entry| (Sequence(entry.sequence), Id(entry.id))).collect()
-}
-
-impl From<Binding> for core::Binding {
-    fn from(binding: Binding) -> Self {
-        match binding {
-            Binding::V3 => Self::V3,
-            Binding::D14n => Self::D14n,
-        }
-    }
-}
-
-impl From<&Hex> for core::Topic {
-    fn from(topic: &Hex) -> Self {
-        Self::new(topic.0.to_vec())
-    }
-}
-
-impl From<&core::Topic> for Hex {
-    fn from(topic: &core::Topic) -> Self {
-        Self(topic.as_bytes().into())
-    }
-}
-
-impl From<Position> for core::Position {
-    fn from(Position { sequence, id }: Position) -> Self {
-        Self { sequence, id: id.0 }
-    }
-}
-
-impl From<&Envelope> for core::Envelope {
-    fn from(envelope: &Envelope) -> Self {
-        let payload = vec![0; envelope.size.min(super::MAX_SIZE) as usize].into();
-        Self { topic: (&envelope.topic).into(), position: envelope.position().into(), payload }
-    }
-}
-
-impl From<Signal> for core::Input {
-    fn from(signal: Signal) -> Self {
-        match signal {
-            Signal::HalfClose => Self::HalfClose,
-            Signal::RequestsBroke => Self::RequestsBroke,
-            Signal::Shutdown => Self::Shutdown,
-            Signal::Overflow => Self::Overflow,
-            Signal::Stalled => Self::Stalled,
-            Signal::Drained => Self::Drained,
-        }
-    }
-}
-
-impl From<&Request> for core::Request {
-    fn from(request: &Request) -> Self {
-        let add =
-            |add: &Add| core::Add { topic: (&add.topic).into(), cursor: to_core(&add.cursor) };
-        match request {
-            Request::Mutate(mutate) => Self::Mutate(core::Mutate {
-                adds: mutate.adds.iter().map(add).collect(),
-                removes: mutate.removes.iter().map(Into::into).collect(),
-                history_only: mutate.history_only,
-                mutate_id: mutate.mutate_id.0,
-            }),
-            Request::Ping(nonce) => Self::Ping(nonce.0),
-            Request::Pong(nonce) => Self::Pong(nonce.0),
-            Request::Unknown => Self::Unknown,
-            Request::UnknownVersion => Self::UnknownVersion,
-        }
-    }
-}
-
-impl TryFrom<core::Frame> for Frame {
-    type Error = Stop;
-
-    fn try_from(frame: core::Frame) -> Judged<Self> {
-        let envelope = |core::Envelope { topic, position, payload }: &core::Envelope| Envelope {
-            topic: topic.into(),
-            sequence: position.sequence,
-            id: Id(position.id),
-            size: payload.len() as u32,
-            unusable: false,
-        };
-        Ok(match frame {
-            core::Frame::Started { keepalive } => {
-                Self::Started { keepalive_ms: keepalive.as_millis() as u32 }
-            }
-            core::Frame::Envelopes { tag, envelopes } => Self::Envelopes {
-                tag: Id(tag),
-                envelopes: envelopes.iter().map(envelope).collect(),
-            },
-            core::Frame::TopicsLive(topics) => {
-                Self::TopicsLive(topics.iter().map(Into::into).collect())
-            }
-            core::Frame::CatchupComplete(id) => Self::CatchupComplete(Id(id)),
-            core::Frame::Ping(nonce) => Self::Ping(Id(nonce)),
-            core::Frame::Pong(nonce) => Self::Pong(Id(nonce)),
-            other => return Err(Stop::failed(format!("the protocol has no word for {other:?}"))),
-        })
     }
 }

@@ -30,12 +30,12 @@ impl Store {
     }
 
     /// The deliverable envelopes of `topic`, by sequence and id.
-    pub(super) fn of_topic(&self, topic: &Hex) -> impl Iterator<Item = &Envelope> {
+    pub(crate) fn of_topic(&self, topic: &Hex) -> impl Iterator<Item = &Envelope> {
         self.deliverable.get(topic).into_iter().flatten().map(|position| &self.rows[position])
     }
 
     /// The first deliverable envelope of `topic` in `sequence` that is above `id`.
-    pub(super) fn next_of_topic(&self, topic: &Hex, sequence: u32, id: Id) -> Option<&Envelope> {
+    pub(crate) fn next_of_topic(&self, topic: &Hex, sequence: u32, id: Id) -> Option<&Envelope> {
         let positions = self.deliverable.get(topic)?;
         let next =
             positions.get(positions.partition_point(|&at| at <= Position { sequence, id }))?;
