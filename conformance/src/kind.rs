@@ -7,12 +7,21 @@ use serde_json::{Value, json};
 
 use crate::adapter::{Handler, Link};
 use crate::report::{Judged, Stop};
-use crate::{Level, connection, intents, json, subscribe};
+use crate::{Level, components, connection, intents, json, subscribe};
 
 pub(crate) const KINDS: &[Kind] = &[
     Kind::of::<intents::Intents>(),
     Kind::of::<subscribe::Subscribe>(),
     Kind::of::<connection::Connection>(),
+    Kind::of::<components::Decode>(),
+    Kind::of::<components::Delta>(),
+    Kind::of::<components::EntryEncode>(),
+    Kind::of::<components::EntryValidate>(),
+    Kind::of::<components::Policy>(),
+    Kind::of::<components::Proposal>(),
+    Kind::of::<components::MlsEncode>(),
+    Kind::of::<components::Commit>(),
+    Kind::of::<components::Batch>(),
 ];
 
 /// The formats of one kind of case, and how such a case is played.

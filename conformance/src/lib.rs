@@ -12,6 +12,7 @@
 
 mod adapter;
 mod bridge;
+mod components;
 mod connection;
 mod error;
 mod generate;

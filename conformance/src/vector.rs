@@ -25,6 +25,8 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "intents-rules.jsonl",
     "subscribe-rules.jsonl",
     "connection-rules.jsonl",
+    "components-libxmtp.jsonl",
+    "components-rules.jsonl",
     "generated/intents.jsonl",
     "generated/guard.jsonl",
     "generated/seam.jsonl",
