@@ -45,7 +45,7 @@ const AIMED: &[(&str, &[(&str, &str)])] = &[
     ),
     ("connection-v3-junk-is-skipped", &[("[]", r#"[{"disconnected":"junk"}]"#)]),
     ("connection-v3-half-close-flushes", &[(r#""half_close""#, "")]),
-    ("connection-v3-pongs-in-order", &[(r#"{"pong":"1"}"#, r#"{"mutate":{}}"#)]),
+    ("connection-v3-pong-goes-first", &[(r#"{"pong":"1"}"#, r#"{"mutate":{}}"#)]),
     ("connection-v3-wake-replaces-a-dead-call", &[(r#"{"disconnected":"silent"}"#, "")]),
     ("subscribe-v3-shutdown", &[("UNAVAILABLE", "ABORTED")]),
     ("subscribe-v3-short-topic", &[("INVALID_ARGUMENT", "ABORTED")]),
