@@ -104,7 +104,7 @@ fn an_export_is_small_fits_its_schema_and_reads_back() {
 
 fn survives_javascript(value: &Value) -> bool {
     match value {
-        Value::Number(number) => number.as_u64().is_some_and(|number| number < 1 << 53),
+        Value::Number(number) => number.as_i64().is_some_and(|n| n.unsigned_abs() < 1 << 53),
         Value::Array(items) => items.iter().all(survives_javascript),
         Value::Object(fields) => fields.values().all(survives_javascript),
         _ => true,
