@@ -32,7 +32,7 @@ impl Stdout {
         rows: &[[String; N]],
     ) -> io::Result<()> {
         let column = |index: usize| rows.iter().map(move |row| &row[index]);
-        let is_number = |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit());
+        let is_number = |cell: &String| cell.chars().all(|c| c.is_ascii_digit() || c == ',');
         let layout: [_; N] = std::array::from_fn(|index| {
             let width = column(index).map(|cell| cell.chars().count()).max().unwrap_or(0);
             (width, rows.len() > 1 && column(index).skip(1).all(is_number))

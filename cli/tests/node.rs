@@ -1,11 +1,14 @@
 //! `lockstep node` as a process.
 #![cfg(unix)]
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
+use lockstep_reference::client::Subscriber;
+use lockstep_reference::connection::Notice;
 use lockstep_reference::subscribe::{Add, Binding, Cursor, Frame, Mutate, Request, Topic};
 use lockstep_reference::wire::{self, Publisher, RawCodec};
 use tonic::codegen::Bytes;
@@ -47,6 +50,60 @@ async fn an_acknowledged_publish_survives_sigkill() {
     let node = Process::start(&arguments);
     for binding in BINDINGS {
         assert_eq!(node.subscribe(binding).await.1, ["kept"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_subscriber_loses_and_repeats_nothing_while_the_node_is_killed() {
+    const EACH: usize = 100;
+    for binding in BINDINGS {
+        let directory = tempfile::tempdir().unwrap();
+        let file = directory.path().join("node.db");
+        let arguments = ["--db", file.to_str().unwrap()];
+        let mut node = Process::start(&arguments);
+        // Each start takes a new port, which the subscriber and the publishers then look up.
+        let (announce, url) = tokio::sync::watch::channel(node.url.clone());
+        let dial = move || Endpoint::from_shared(url.borrow().clone()).unwrap().connect_lazy();
+        let adds = vec![Add { topic: topic(), cursor: Cursor::default() }];
+        let mut subscriber = Subscriber::with_dialer(dial.clone(), binding, adds);
+
+        let bodies = |publisher| (0..EACH).map(move |number| format!("{publisher}-{number}"));
+        for publisher in 0..3 {
+            let (dial, mut restarts) = (dial.clone(), announce.subscribe());
+            tokio::spawn(async move {
+                for body in bodies(publisher) {
+                    while Publisher::new(dial(), binding, 100)
+                        .publish(&topic(), body.as_bytes())
+                        .await
+                        .is_err()
+                    {
+                        restarts.changed().await.unwrap();
+                    }
+                }
+            });
+        }
+
+        let mut missing: BTreeSet<Bytes> = (0..3).flat_map(bodies).map(Bytes::from).collect();
+        let (mut received, mut outages) = (Vec::new(), 0);
+        while !missing.is_empty() {
+            match subscriber.next().await.unwrap() {
+                Notice::Envelope(envelope) => {
+                    let body = wire::body(binding, &envelope).unwrap();
+                    missing.remove(&body);
+                    received.push(body);
+                    if [20, 90, 160].contains(&received.len()) {
+                        drop(node);
+                        node = Process::start(&arguments);
+                        announce.send_replace(node.url.clone());
+                    }
+                }
+                Notice::Disconnected(_) => outages += 1,
+                _ => {}
+            }
+        }
+        // On d14n, a publish that was stored and not acknowledged is stored twice.
+        assert!(node.subscribe(binding).await.1.starts_with(&received));
+        assert!(outages > 0);
     }
 }
 

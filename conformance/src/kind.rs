@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::adapter::{Handler, Link};
 use crate::report::{Judged, Stop};
-use crate::{Level, components, connection, intents, json, subscribe};
+use crate::{Level, callbacks, components, connection, intents, json, subscribe};
 
 pub(crate) const KINDS: &[Kind] = &[
     Kind::of::<intents::Intents>(),
@@ -22,6 +22,8 @@ pub(crate) const KINDS: &[Kind] = &[
     Kind::of::<components::MlsEncode>(),
     Kind::of::<components::Commit>(),
     Kind::of::<components::Batch>(),
+    Kind::of::<callbacks::Callbacks>(),
+    Kind::of::<callbacks::host::Host>(),
 ];
 
 /// The formats of one kind of case, and how such a case is played.

@@ -12,6 +12,7 @@
 
 mod adapter;
 mod bridge;
+mod callbacks;
 mod components;
 mod connection;
 mod error;

@@ -47,6 +47,12 @@ const AIMED: &[(&str, &[(&str, &str)])] = &[
     ("connection-v3-half-close-flushes", &[(r#""half_close""#, "")]),
     ("connection-v3-pong-goes-first", &[(r#"{"pong":"1"}"#, r#"{"mutate":{}}"#)]),
     ("connection-v3-wake-replaces-a-dead-call", &[(r#"{"disconnected":"silent"}"#, "")]),
+    ("callbacks-same-value", &[(r#"{"call":{"call":1,"old":null,"new":"a"}}"#, r#"{"done":1}"#)]),
+    (
+        "callbacks-other-component-malformed",
+        &[(r#"{"call":{"call":1,"old":null,"new":"a"}}"#, r#"{"done":1}"#)],
+    ),
+    ("callbacks-unregistered", &[("[]", r#"["read"]"#)]),
     ("subscribe-v3-shutdown", &[("UNAVAILABLE", "ABORTED")]),
     ("subscribe-v3-short-topic", &[("INVALID_ARGUMENT", "ABORTED")]),
     ("subscribe-v3-silent-client-is-reaped", &[(r#"{"end":"DEADLINE_EXCEEDED"}"#, "")]),
@@ -150,6 +156,7 @@ fn every_rule_of_the_monitors_can_fail() {
     }
 
     let monitors = [
+        include_str!("callbacks/monitor.rs"),
         include_str!("connection/monitor.rs"),
         include_str!("connection/node.rs"),
         include_str!("connection/timing.rs"),

@@ -24,13 +24,16 @@ const BUILT_IN: &[(&str, &str)] = built_in!(
     "reports.jsonl",
     "intents-rules.jsonl",
     "subscribe-rules.jsonl",
+    "callbacks-rules.jsonl",
     "connection-rules.jsonl",
     "components-libxmtp.jsonl",
     "components-rules.jsonl",
     "generated/intents.jsonl",
     "generated/guard.jsonl",
     "generated/seam.jsonl",
-    "generated/connection.jsonl"
+    "generated/connection.jsonl",
+    "generated/callbacks.jsonl",
+    "generated/registry.jsonl"
 );
 
 /// One line of a vector file.

@@ -29,13 +29,16 @@ fn the_reference_walks_in_lockstep_with_every_model() {
 
 #[test]
 fn a_sound_design_fails_no_vector() {
+    let vectors = Vectors::built_in();
     for model in models() {
-        let report = play(&Vectors::built_in(), Adapter::model(model.name(), "reference").unwrap());
-        for case in &report.cases {
-            let own = case.id.contains("-design-") && case.id.starts_with(model.name());
+        for design in model.info().designs.iter().filter(|design| design.breaks.is_none()) {
+            let report = play(&vectors, Adapter::model(model.name(), design.name).unwrap());
+            let failed: Vec<_> =
+                report.cases.iter().filter(|case| case.status == Status::Failed).collect();
             assert!(
-                case.status == Status::Passed || (case.status == Status::Skipped && !own),
-                "{case:#?}"
+                failed.is_empty() && report.counts.passed > 50,
+                "{}: {failed:#?}",
+                model.name()
             );
         }
     }

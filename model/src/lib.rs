@@ -24,9 +24,13 @@ mod story;
 // The conformance crate drives these step by step. They change whenever a model does, so they are
 // not part of the stable interface.
 #[doc(hidden)]
+pub mod callbacks;
+#[doc(hidden)]
 pub mod connection;
 #[doc(hidden)]
 pub mod intents;
+#[doc(hidden)]
+pub mod registry;
 #[doc(hidden)]
 pub mod seam;
 #[doc(hidden)]
@@ -53,5 +57,7 @@ pub fn models() -> Vec<Model> {
         Model::new(intents::guard()),
         Model::new(seam::seam()),
         Model::new(connection::connection()),
+        Model::new(callbacks::callbacks()),
+        Model::new(registry::registry()),
     ]
 }

@@ -3,6 +3,7 @@
 //! Each module is a pure core for one page of the specification. A step takes an input, time
 //! included, and returns outputs. No core owns a socket, a clock, a thread or randomness.
 
+pub mod callbacks;
 pub mod components;
 pub mod connection;
 pub mod intents;

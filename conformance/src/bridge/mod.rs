@@ -3,10 +3,12 @@
 //! One translation serves three ends: the reference walks in lockstep with the model, schedules of
 //! the model become vectors, and a faulty design can stand in for an implementation.
 
+mod callbacks;
 mod connection;
 mod connection_subject;
 mod intents;
 mod intents_subject;
+mod registry;
 mod schedules;
 mod seam;
 mod seam_subject;
@@ -79,7 +81,8 @@ impl<P: Bridge> Bridged for Definition<P> {
     }
 
     fn walk(&self) -> Walk {
-        walk::walk(self, &self.safeguards)
+        let sound = self.designs.iter().filter(|design| design.breaks.is_none());
+        sound.map(|design| walk::walk(self, &self.switches(design))).sum()
     }
 
     fn vectors(&self) -> Result<schedules::Generated, String> {
@@ -98,6 +101,8 @@ fn all() -> Vec<Box<dyn Bridged>> {
         Box::new(lockstep_model::intents::guard()),
         Box::new(lockstep_model::seam::seam()),
         Box::new(lockstep_model::connection::connection()),
+        Box::new(lockstep_model::callbacks::callbacks()),
+        Box::new(lockstep_model::registry::registry()),
     ]
 }
 
@@ -108,8 +113,8 @@ fn of(model: &Model) -> Box<dyn Bridged> {
         .expect("every model is bridged")
 }
 
-/// Takes every reachable transition of `model`, at small bounds, in the reference implementation
-/// too, and compares what the two show.
+/// Takes every reachable transition of the sound designs of `model`, at small bounds, in the
+/// reference implementation too, and compares what the two show.
 pub fn walk(model: &Model) -> Walk {
     of(model).walk()
 }

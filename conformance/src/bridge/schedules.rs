@@ -39,9 +39,15 @@ enum Purpose {
 /// Every faulty design's counterexample, and in each scenario the shortest schedule to each
 /// combination of branches that one step can take. Each pair of related steps comes once a model.
 pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generated, String> {
-    let reference = |bounds: &P::Bounds| P::new(bounds.clone(), definition.safeguards.clone());
-    let mut schedules: Vec<_> =
-        definition.scenarios.par_iter().flat_map(|s| covering(reference(&s.bounds))).collect();
+    let sound = definition.designs.iter().filter(|design| design.breaks.is_none());
+    let models = |design| {
+        definition
+            .scenarios
+            .iter()
+            .map(move |s| P::new(s.bounds.clone(), definition.switches(design)))
+    };
+    let models: Vec<_> = sound.flat_map(models).collect();
+    let mut schedules: Vec<_> = models.into_par_iter().flat_map(covering).collect();
     let mut pairs = BTreeSet::new();
     schedules.retain(|s| !matches!(s.purpose, Purpose::Pair(pair) if !pairs.insert(pair)));
     for design in &definition.designs {

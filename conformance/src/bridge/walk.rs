@@ -46,10 +46,15 @@ pub(super) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches
         });
         Walk { transitions: walker.transitions, divergence }
     };
-    let walks: Vec<_> = definition.scenarios.par_iter().map(scenario).collect();
-    Walk {
-        transitions: walks.iter().map(|walk| walk.transitions).sum(),
-        divergence: walks.into_iter().find_map(|walk| walk.divergence),
+    definition.scenarios.par_iter().map(scenario).collect::<Vec<_>>().into_iter().sum()
+}
+
+impl std::iter::Sum for Walk {
+    fn sum<I: Iterator<Item = Self>>(walks: I) -> Self {
+        walks.fold(Self { transitions: 0, divergence: None }, |all, walk| Self {
+            transitions: all.transitions + walk.transitions,
+            divergence: all.divergence.or(walk.divergence),
+        })
     }
 }
 
@@ -70,7 +75,7 @@ impl<P: Bridge> Walker<P> {
             self.path.push(action);
             self.transitions += 1;
             self.model.follow(&mut state, &mut twin, action)?;
-            if !self.seen.contains(&state) {
+            if self.model.has_room(&state) && !self.seen.contains(&state) {
                 self.seen.insert(state.clone());
                 self.visit(&state, &twin)?;
             }
@@ -92,7 +97,7 @@ impl<P: Bridge> Walker<P> {
 
 #[cfg(test)]
 mod tests {
-    use lockstep_model::{connection, intents, seam};
+    use lockstep_model::{callbacks, connection, intents, registry, seam};
 
     use super::*;
 
@@ -108,6 +113,11 @@ mod tests {
         assert_eq!(undetected(intents::intents()), [""; 0]);
         assert_eq!(undetected(intents::guard()), [""; 0]);
         assert_eq!(undetected(seam::seam()), [""; 0]);
+        assert_eq!(undetected(registry::registry()), [""; 0]);
+        // The walk plays the host, and cannot see a timeout that the model never takes. Vectors expose
+        // these four.
+        let hosts = ["late-unguarded-write", "non-idempotent-merge", "idempotent-only-merge"];
+        assert_eq!(undetected(callbacks::callbacks()), [&["no-timeout"], &hosts[..]].concat());
         assert_eq!(undetected(connection::connection()), [""; 0]);
     }
 }

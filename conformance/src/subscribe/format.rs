@@ -53,6 +53,7 @@ pub(crate) enum Limit {
     Adds,
     CursorEntries,
     Topics,
+    TopicBytes,
     Waves,
     GatedBytes,
     MutatesPerSecond,

@@ -30,6 +30,7 @@ impl Subject<Subscribe> for Reference {
                 Limit::Adds => &mut limits.adds,
                 Limit::CursorEntries => &mut limits.cursor_entries,
                 Limit::Topics => &mut limits.topics,
+                Limit::TopicBytes => &mut limits.topic_bytes,
                 Limit::Waves => &mut limits.waves,
                 Limit::GatedBytes => &mut limits.gated_bytes,
                 Limit::MutatesPerSecond => &mut limits.mutates_per_second,
