@@ -2,6 +2,7 @@
 
 mod check;
 mod conform;
+mod demo;
 mod list;
 mod node;
 mod output;
@@ -39,6 +40,8 @@ enum Command {
     Vectors(vectors::Command),
     /// Run the reference node, which serves both bindings over gRPC
     Node(node::Args),
+    /// Watch real MLS members race through a real node
+    Demo,
     /// Be an adapter for the reference implementation, on standard input and output
     Adapter,
 }
@@ -67,6 +70,8 @@ enum Error {
     #[error(transparent)]
     Node(#[from] lockstep_reference::node::NodeError),
     #[error(transparent)]
+    Client(#[from] lockstep_reference::mls::Error),
+    #[error(transparent)]
     Io(#[from] io::Error),
     #[error("run this inside a checkout of Lockstep; `vectors export DIR` works anywhere")]
     NoCheckout,
@@ -81,6 +86,7 @@ fn main() -> ExitCode {
         Command::Conform(args) => conform::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
         Command::Node(args) => node::run(args, out),
+        Command::Demo => demo::run(out),
         Command::Adapter => lockstep_conformance::serve_reference(io::stdin().lock(), out)
             .map(|()| Exit::Success)
             .map_err(Error::from),

@@ -69,3 +69,25 @@ fn exported_vectors_can_be_run() {
     let lines = std::fs::read_to_string(file).unwrap().lines().count();
     assert_eq!((ran.code, &ran.json()["passed"]), (0, &lines.into()));
 }
+
+#[test]
+fn the_demo_loses_an_update_then_keeps_it_and_nobody_forks() {
+    let ran = words("demo");
+    assert_eq!(
+        (ran.code, ran.stdout.matches("All three agree.").count()),
+        (0, 3),
+        "{}",
+        ran.stderr
+    );
+    let mut rest = ran.stdout.as_str();
+    for part in [
+        "update is lost",
+        "superseded",
+        "into \"eggs milk tea\": applied",
+        "update is kept",
+        "reply is lost",
+        "\"eggs milk rice tea\" is applied",
+    ] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no `{part}` in {}", ran.stdout)).1;
+    }
+}

@@ -100,6 +100,12 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         Self { config, cursor, last_id: 0, intents: Vec::new(), sending: None }
     }
 
+    /// The queue of a member that was removed and has joined again. It has none of the old intents,
+    /// and reuses none of their numbers.
+    pub fn successor(&self) -> Self {
+        Self { last_id: self.last_id, ..Self::new(self.config, self.cursor) }
+    }
+
     /// The position of the last envelope processed.
     pub fn cursor(&self) -> u64 {
         self.cursor

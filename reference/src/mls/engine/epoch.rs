@@ -1,0 +1,187 @@
+//! One MLS group inside one transaction, as the intent queue sees it.
+
+use openmls::component::ComponentData;
+use openmls::prelude::tls_codec::Deserialize as _;
+use openmls::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::database::Provider;
+use super::identity::{Identity, inbox_of};
+use crate::components::{self, ComponentId, Dictionary, InboxId};
+use crate::intents::{Built, Form, Group, Header, IntentId, Kind, Shape, Unreadable, Verdict};
+use crate::mls::Error;
+use crate::mls::request::{Change, Hex};
+
+/// A group is loaded afresh for each transaction, because a rollback does not rewind an `MlsGroup`.
+pub(super) struct Epoch<'a> {
+    pub(super) provider: Provider<'a>,
+    pub(super) identity: &'a Identity,
+    pub(super) client: &'a components::Client,
+    pub(super) mls: MlsGroup,
+    pub(super) extras: Extras,
+    /// Set if a build met a passing failure. The transaction then rolls back, and costs no attempt.
+    pub(super) interrupted: Option<Error>,
+}
+
+/// What a member keeps of a group beside openmls's state and the queue.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Extras {
+    /// This epoch's proposals in the log's order, each with its intent if it is this member's. They
+    /// are kept out of openmls, which refuses to send a message while it holds any.
+    pub(super) held: Vec<(QueuedProposal, Option<IntentId>)>,
+    /// What the latest commit's attempt holds besides its bytes.
+    pub(super) own_proposal: Option<QueuedProposal>,
+    pub(super) own_welcome: Option<Invitation>,
+    /// The welcomes of commits that have been applied.
+    pub(super) outbox: Vec<Invitation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::mls) struct Invitation {
+    pub(in crate::mls) to: Vec<[u8; 32]>,
+    pub(in crate::mls) welcome: Hex,
+}
+
+/// Why a step went no further.
+pub(super) enum Halt {
+    /// Every member would say the same. It holds a stable code.
+    Invalid(&'static str),
+    /// It may work later, so nothing may be concluded (INT-12).
+    Passing(Error),
+}
+
+impl From<components::Error> for Halt {
+    fn from(error: components::Error) -> Self {
+        match error {
+            components::Error::ProtocolVersionTooLow => Self::Passing(Error::Paused),
+            other => Self::Invalid(other.code()),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Halt {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Passing(error.into())
+    }
+}
+
+impl Epoch<'_> {
+    pub(super) fn dictionary(&self) -> Dictionary {
+        dictionary(self.mls.extensions())
+    }
+
+    pub(super) fn inbox_at(&self, leaf: LeafNodeIndex) -> Option<InboxId> {
+        inbox_of(&self.mls.member_at(leaf)?.signature_key)
+    }
+
+    pub(super) fn value(&self, id: ComponentId) -> Option<Vec<u8>> {
+        Some(self.mls.extensions().app_data_dictionary()?.dictionary().get(&id.0)?.into())
+    }
+}
+
+pub(super) fn dictionary(extensions: &Extensions<GroupContext>) -> Dictionary {
+    let entries = extensions
+        .app_data_dictionary()
+        .into_iter()
+        .flat_map(|extension| extension.dictionary().entries());
+    entries.map(|entry| (ComponentId(entry.id()), entry.data().into())).collect()
+}
+
+/// Gives openmls the result of the apply stage.
+pub(super) fn updates(
+    mut updater: AppDataDictionaryUpdater,
+    changes: &components::Changes,
+) -> Option<AppDataUpdates> {
+    for (id, value) in changes {
+        match value {
+            Some(value) => updater.set(ComponentData::from_parts(id.0, value.clone().into())),
+            None => updater.remove(&id.0),
+        }
+    }
+    updater.changes()
+}
+
+pub(super) fn parse(Hex(bytes): &Hex) -> Option<ProtocolMessage> {
+    MlsMessageIn::tls_deserialize_exact(bytes).ok()?.try_into_protocol_message().ok()
+}
+
+/// An envelope that is invalid is skipped.
+fn skip_invalid(result: Result<(), Halt>) -> Result<(), Error> {
+    match result {
+        Err(Halt::Passing(error)) => return Err(error),
+        Err(Halt::Invalid(code)) => tracing::debug!(code, "skipping an envelope"),
+        Ok(()) => {}
+    }
+    Ok(())
+}
+
+impl Group for Epoch<'_> {
+    type Change = Change;
+    type Envelope = Hex;
+    type Error = Error;
+
+    fn epoch(&self) -> u64 {
+        self.mls.epoch().as_u64()
+    }
+
+    fn shape(&self, change: &Change) -> Shape {
+        match change {
+            Change::Message(_) => Shape::Message,
+            Change::Write(update) => {
+                Shape::Write { bytes: update.proposal().payload.map_or(0, <[u8]>::len) }
+            }
+            Change::Unknown(_) => Shape::Unknown,
+            _ => Shape::Commit,
+        }
+    }
+
+    /// It decodes no other component (CBK-9).
+    fn read(&self, change: &Change) -> Result<Option<Vec<u8>>, Unreadable> {
+        let Change::Write(update) = change else { return Err(Unreadable) };
+        Ok(self.value(update.proposal().component))
+    }
+
+    fn build(&mut self, _: IntentId, change: &Change, form: Form) -> Built<Hex> {
+        match self.try_build(change, form) {
+            Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
+            Ok(envelopes) => Built::Envelopes(envelopes),
+            Err(Halt::Invalid(code)) => Built::Failed(code.into()),
+            Err(Halt::Passing(error)) => Built::Failed(self.interrupted.insert(error).to_string()),
+        }
+    }
+
+    fn header(&self, envelope: &Hex) -> Option<Header> {
+        let message = parse(envelope)?;
+        let kind = match message.content_type() {
+            ContentType::Application => Kind::Message,
+            ContentType::Proposal => Kind::Proposal,
+            ContentType::Commit => Kind::Commit,
+        };
+        Some(Header { kind, epoch: message.epoch().as_u64() })
+    }
+
+    fn show(&mut self, _: u64, message: &Hex) -> Result<(), Error> {
+        skip_invalid(self.try_show(message))
+    }
+
+    fn hold(&mut self, _: u64, proposal: &Hex, own: Option<IntentId>) -> Result<(), Error> {
+        skip_invalid(self.try_hold(proposal, own))
+    }
+
+    fn apply(&mut self, _: u64, commit: &Hex, own: Option<IntentId>) -> Result<Verdict, Error> {
+        let merged = if own.is_some() { self.merge_own() } else { self.merge(commit) };
+        self.mls.clear_pending_proposals(self.provider.storage())?;
+        match merged {
+            Ok(swept) => {
+                self.extras =
+                    Extras { outbox: std::mem::take(&mut self.extras.outbox), ..Extras::default() };
+                Ok(Verdict::Applied { swept })
+            }
+            Err(Halt::Invalid(code)) => {
+                tracing::warn!(code, "skipping a commit");
+                Ok(Verdict::Rejected(code.into()))
+            }
+            Err(Halt::Passing(error)) => Err(error),
+        }
+    }
+}

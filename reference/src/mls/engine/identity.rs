@@ -1,0 +1,140 @@
+//! A member's keys, and the ways into a group.
+
+use openmls::prelude::tls_codec::{Deserialize as _, Serialize as _};
+use openmls::prelude::*;
+use openmls_basic_credential::SignatureKeyPair;
+use rusqlite::OptionalExtension;
+
+use super::database::Provider;
+use crate::components::{Dictionary, InboxId};
+use crate::mls::{Error, GroupId};
+
+const CIPHERSUITE: Ciphersuite = Ciphersuite::MLS_128_DHKEMX25519_CHACHA20POLY1305_SHA256_Ed25519;
+
+pub(super) struct Identity {
+    pub(super) signer: SignatureKeyPair,
+    pub(super) inbox: InboxId,
+}
+
+/// The member that signs with `key`.
+pub(super) fn inbox_of(key: &[u8]) -> Option<InboxId> {
+    key.try_into().ok().map(InboxId)
+}
+
+/// The key package in `bytes`, and its member, if it is valid.
+pub(super) fn read_key_package(provider: &Provider, bytes: &[u8]) -> Option<(InboxId, KeyPackage)> {
+    let package = KeyPackageIn::tls_deserialize_exact(bytes).ok()?;
+    let package = package.validate(provider.crypto(), ProtocolVersion::Mls10).ok()?;
+    Some((inbox_of(package.leaf_node().signature_key().as_slice())?, package))
+}
+
+impl Identity {
+    /// Reads the keys, or makes them.
+    pub(super) fn load(provider: &Provider) -> Result<Self, Error> {
+        let scheme = CIPHERSUITE.signature_algorithm();
+        let stored =
+            provider.db.query_row("SELECT inbox FROM client", [], |row| row.get::<_, Vec<u8>>(0));
+        let signer = match stored.optional()? {
+            Some(key) => SignatureKeyPair::read(provider.storage(), &key, scheme)
+                .ok_or_else(|| Error::storage("the signature key cannot be read"))?,
+            None => {
+                let signer = SignatureKeyPair::new(scheme).map_err(Error::mls)?;
+                signer.store(provider.storage())?;
+                provider.db.execute("INSERT INTO client VALUES (?, 0)", [signer.public()])?;
+                signer
+            }
+        };
+        let inbox =
+            inbox_of(signer.public()).ok_or_else(|| Error::mls("the key is not 32 bytes"))?;
+        Ok(Self { signer, inbox })
+    }
+
+    /// A key package that can be used more than once, since the node keeps only the latest.
+    pub(super) fn key_package(&self, provider: &Provider) -> Result<Vec<u8>, Error> {
+        let builder =
+            KeyPackage::builder().leaf_node_capabilities(capabilities()).mark_as_last_resort();
+        let bundle = builder
+            .build(CIPHERSUITE, provider, &self.signer, self.credential())
+            .map_err(Error::mls)?;
+        bundle.key_package().tls_serialize_detached().map_err(Error::mls)
+    }
+
+    pub(super) fn create_group(
+        &self,
+        provider: &Provider,
+        components: &Dictionary,
+    ) -> Result<GroupId, Error> {
+        let mut dictionary = AppDataDictionary::new();
+        components.iter().for_each(|(id, value)| _ = dictionary.insert(id.0, value.into()));
+        let required = RequiredCapabilitiesExtension::new(
+            &[ExtensionType::AppDataDictionary],
+            &[ProposalType::AppDataUpdate],
+            &[],
+        );
+        let extensions = vec![
+            Extension::RequiredCapabilities(required),
+            Extension::AppDataDictionary(AppDataDictionaryExtension::new(dictionary)),
+        ];
+        let id: [u8; 16] = provider.rand().random_array().map_err(Error::mls)?;
+        MlsGroup::builder()
+            .with_group_id(openmls::group::GroupId::from_slice(&id))
+            .ciphersuite(CIPHERSUITE)
+            .with_capabilities(capabilities())
+            .with_group_context_extensions(Extensions::from_vec(extensions).map_err(Error::mls)?)
+            .use_ratchet_tree_extension(true)
+            .max_past_epochs(past_epochs())
+            .build(provider, &self.signer, self.credential())
+            .map_err(Error::mls)?;
+        Ok(GroupId(id))
+    }
+
+    fn credential(&self) -> CredentialWithKey {
+        let credential = BasicCredential::new(self.inbox.0.into()).into();
+        CredentialWithKey { credential, signature_key: self.signer.public().into() }
+    }
+}
+
+/// Joins by a welcome. `None` means that it is not valid, or is for a group that the member is in.
+pub(super) fn join(provider: &Provider, bytes: &[u8]) -> Result<Option<GroupId>, Error> {
+    let Ok(MlsMessageBodyIn::Welcome(welcome)) =
+        MlsMessageIn::tls_deserialize_exact(bytes).map(MlsMessageIn::extract)
+    else {
+        return Ok(None);
+    };
+    let config = MlsGroupJoinConfig::builder()
+        .use_ratchet_tree_extension(true)
+        .max_past_epochs(past_epochs())
+        .build();
+    let staged = StagedWelcome::build_from_welcome(provider, &config, welcome)
+        .and_then(|builder| builder.replace_old_group().build());
+    let staged = match staged {
+        Ok(staged) => staged,
+        Err(WelcomeError::StorageError(error)) => return Err(error.into()),
+        Err(_) => return Ok(None),
+    };
+    let mls_id = staged.group_context().group_id();
+    let Ok(id) = mls_id.as_slice().try_into() else { return Ok(None) };
+    match MlsGroup::load(provider.storage(), mls_id)? {
+        Some(old) if old.is_active() => return Ok(None),
+        Some(mut old) => old.delete(provider.storage())?,
+        None => {}
+    }
+    staged.into_group(provider).map_err(Error::storage)?;
+    Ok(Some(GroupId(id)))
+}
+
+/// Readers keep keys for exactly as long as a sender counts on them (INT-27).
+fn past_epochs() -> usize {
+    crate::intents::Config::default().window as usize
+}
+
+fn capabilities() -> Capabilities {
+    let extensions = [ExtensionType::AppDataDictionary, ExtensionType::LastResort];
+    Capabilities::new(
+        None,
+        Some(&[CIPHERSUITE]),
+        Some(&extensions),
+        Some(&[ProposalType::AppDataUpdate]),
+        None,
+    )
+}

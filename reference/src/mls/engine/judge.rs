@@ -1,0 +1,179 @@
+//! From envelopes of the log to messages, held proposals and merged commits.
+
+use openmls::prelude::*;
+
+use super::build::passing;
+use super::epoch::{Epoch, Halt, dictionary, parse, updates};
+use super::identity::inbox_of;
+use super::messages;
+use crate::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
+use crate::intents::IntentId;
+use crate::mls::request::Hex;
+
+/// For everything that MLS itself refuses, and for a sender that is no member.
+const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
+/// GroupContextExtensions above all, which could replace the dictionary past every policy.
+const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
+const MEMBERS_DIFFER: Halt = Halt::Invalid("MembershipMismatch");
+
+impl Epoch<'_> {
+    pub(super) fn try_show(&mut self, envelope: &Hex) -> Result<(), Halt> {
+        let message = self.open(envelope)?;
+        // The sender may have left the tree since. Every leaf's credential is its inbox.
+        let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
+        let ProcessedMessageContent::ApplicationMessage(content) = message.into_content() else {
+            return Err(UNAUTHENTIC);
+        };
+        Ok(messages::insert(
+            self.provider.db,
+            self.mls.group_id().as_slice(),
+            sender,
+            &content.into_bytes(),
+        )?)
+    }
+
+    /// An own proposal meets the same check as on its receivers.
+    pub(super) fn try_hold(&mut self, envelope: &Hex, own: Option<IntentId>) -> Result<(), Halt> {
+        let queued = match own {
+            Some(_) => self.extras.own_proposal.clone().ok_or(UNAUTHENTIC)?,
+            None => match self.open(envelope)?.into_content() {
+                ProcessedMessageContent::ProposalMessage(queued) => *queued,
+                _ => return Err(UNAUTHENTIC),
+            },
+        };
+        let proposed = self.app_data(&queued)?.ok_or(UNSUPPORTED)?;
+        components::Group::open(&self.dictionary(), self.client)?.admit(proposed)?;
+        self.extras.held.push((queued, own));
+        Ok(())
+    }
+
+    /// Merges another member's commit, and returns the intents whose proposals it swept.
+    pub(super) fn merge(&mut self, envelope: &Hex) -> Result<Vec<IntentId>, Halt> {
+        for (queued, _) in &self.extras.held {
+            self.mls.store_pending_proposal(self.provider.storage(), queued.clone())?;
+        }
+        let message = self.open(envelope)?;
+        let committer = self.member(message.sender())?;
+        let staged = match message.into_content() {
+            ProcessedMessageContent::StagedCommitMessage(staged) => *staged,
+            ProcessedMessageContent::UnresolvedAppDataCommit(unresolved) => {
+                let stored = self.dictionary();
+                let rules = components::Group::open(&stored, self.client)?;
+                let changes = rules.apply(unresolved.app_data_update_proposals().map(to_core))?;
+                let updates = updates(self.mls.app_data_dictionary_updater(), &changes);
+                self.mls
+                    .stage_app_data_commit(&self.provider, *unresolved, updates)
+                    .map_err(staging)?
+            }
+            _ => return Err(UNAUTHENTIC),
+        };
+        self.validate(&staged, committer)?;
+
+        let referenced = |queued: &QueuedProposal| {
+            staged
+                .queued_proposals()
+                .any(|carried| carried.proposal_reference_ref() == queued.proposal_reference_ref())
+        };
+        let swept = self
+            .extras
+            .held
+            .iter()
+            .filter(|(queued, _)| referenced(queued))
+            .filter_map(|(_, own)| *own)
+            .collect();
+        self.mls.merge_staged_commit(&self.provider, staged).map_err(passing)?;
+        Ok(swept)
+    }
+
+    /// Merges the commit whose echo this is, after the checks that its receivers make.
+    pub(super) fn merge_own(&mut self) -> Result<Vec<IntentId>, Halt> {
+        // With nothing pending, openmls would report a merge that it has not made.
+        let staged =
+            self.mls.pending_commit().ok_or_else(|| passing("the pending commit is missing"))?;
+        self.validate(staged, self.identity.inbox)?;
+        self.mls.merge_pending_commit(&self.provider).map_err(passing)?;
+        self.extras.outbox.extend(self.extras.own_welcome.take());
+        Ok(Vec::new())
+    }
+
+    /// REG-22, and the checks that spec/components.md leaves to an MLS client.
+    fn validate(&self, staged: &StagedCommit, committer: InboxId) -> Result<(), Halt> {
+        if staged.update_path_leaf_node().is_some_and(|leaf| inbox_of_leaf(leaf) != Some(committer))
+        {
+            return Err(UNAUTHENTIC);
+        }
+        // Each moved inbox, and whether it is a member afterwards.
+        let (mut body, mut moves) = (Vec::new(), Vec::new());
+        for queued in staged.queued_proposals() {
+            match (self.app_data(queued)?, queued.proposal()) {
+                (Some(proposed), _) => body.push(proposed),
+                (_, Proposal::Add(add)) => moves
+                    .push((inbox_of_leaf(add.key_package().leaf_node()).ok_or(UNAUTHENTIC)?, true)),
+                (_, Proposal::Remove(remove)) => {
+                    moves.push((self.inbox_at(remove.removed()).ok_or(UNAUTHENTIC)?, false))
+                }
+                _ => return Err(UNSUPPORTED),
+            }
+        }
+
+        let stored = self.dictionary();
+        let rules = components::Group::open(&stored, self.client)?;
+        let changes: Changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
+        rules.validate(&body, &Vec::from_iter(moves.iter().map(|&(inbox, _)| inbox)), &changes)?;
+
+        // The membership's policy judges an Add or a Remove, so each needs its mutation there.
+        let after = dictionary(staged.group_context().extensions());
+        let members =
+            Shape::InboxMap.decode(after.get(ComponentId::MEMBERSHIP).unwrap_or_default())?;
+        let listed = |inbox| members.iter().any(|&(key, _)| key == Key::Inbox(inbox));
+        if moves.iter().all(|&(inbox, stays)| listed(inbox) == stays) {
+            Ok(())
+        } else {
+            Err(MEMBERS_DIFFER)
+        }
+    }
+
+    /// The app-data proposal that `queued` is, if it is one. Its sender must be a member either way.
+    fn app_data<'q>(&self, queued: &'q QueuedProposal) -> Result<Option<Proposed<'q>>, Halt> {
+        let proposer = self.member(queued.sender())?;
+        let Proposal::AppDataUpdate(update) = queued.proposal() else { return Ok(None) };
+        Ok(Some(to_core(update).by(proposer)))
+    }
+
+    fn member(&self, sender: &Sender) -> Result<InboxId, Halt> {
+        let Sender::Member(leaf) = sender else { return Err(UNAUTHENTIC) };
+        self.inbox_at(*leaf).ok_or(UNAUTHENTIC)
+    }
+
+    fn open(&mut self, envelope: &Hex) -> Result<ProcessedMessage, Halt> {
+        let message = parse(envelope).ok_or(UNAUTHENTIC)?;
+        self.mls.process_message(&self.provider, message).map_err(|error| match error {
+            ProcessMessageError::StorageError(error) => error.into(),
+            ProcessMessageError::InvalidCommit(error) => staging(error),
+            _ => UNAUTHENTIC,
+        })
+    }
+}
+
+/// openmls reports a failed read of this member's own keys as their absence.
+fn staging(error: StageCommitError) -> Halt {
+    match error {
+        StageCommitError::MissingDecryptionKey => passing(error),
+        StageCommitError::MissingProposal => Halt::Invalid("MissingProposal"),
+        _ => UNAUTHENTIC,
+    }
+}
+
+/// A leaf's inbox, if its credential names its own signature key.
+fn inbox_of_leaf(leaf: &LeafNode) -> Option<InboxId> {
+    inbox_of(leaf.signature_key().as_slice())
+        .filter(|inbox| inbox.0 == leaf.credential().serialized_content())
+}
+
+pub(super) fn to_core(update: &AppDataUpdateProposal) -> components::Proposal<'_> {
+    let payload = match update.operation() {
+        AppDataUpdateOperation::Update(payload) => Some(payload.as_slice()),
+        AppDataUpdateOperation::Remove => None,
+    };
+    components::Proposal { component: ComponentId(update.component_id()), payload }
+}

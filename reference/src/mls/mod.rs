@@ -1,0 +1,23 @@
+//! An MLS group client on openmls, SQLite and a node's v3 binding. It runs the cores of
+//! [`intents`](crate::intents), [`callbacks`](crate::callbacks) and [`components`](crate::components).
+//!
+//! Credentials are plain MLS credentials, and a member's [`InboxId`](crate::components::InboxId) is
+//! its signature key. So this client does not join libxmtp's groups.
+
+mod api;
+mod client;
+mod dispatch;
+mod engine;
+mod error;
+mod group;
+mod request;
+mod round;
+mod stream;
+mod types;
+
+pub use client::{Client, Handler, Options};
+pub use error::Error;
+pub use group::Group;
+pub use request::{Request, Update};
+pub use stream::Messages;
+pub use types::{GroupId, GroupState, Message, Outcome, Ticket};

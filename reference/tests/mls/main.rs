@@ -1,0 +1,72 @@
+//! The MLS client, with real cryptography, SQLite and a node on loopback.
+
+mod callbacks;
+mod durability;
+mod groups;
+mod soak;
+
+use lockstep_reference::intents::Guard;
+use lockstep_reference::mls::{Client, Group, Options, Outcome, Request};
+use lockstep_reference::node::{Config, Node};
+use tonic::transport::Endpoint;
+
+struct Network {
+    node: Node,
+    endpoint: Endpoint,
+}
+
+impl Network {
+    async fn start() -> Self {
+        let mut config = Config::default();
+        config.listen.set_port(0);
+        let node = Node::start(config).await.unwrap();
+        Self { endpoint: Endpoint::try_from(format!("http://{}", node.address())).unwrap(), node }
+    }
+
+    fn open(&self, options: Options) -> Client {
+        Client::open(self.endpoint.clone(), options).unwrap()
+    }
+
+    /// Makes a new member, and has `group`'s member add it.
+    async fn invite(&self, group: &Group, options: Options) -> Group {
+        add(group, &self.open(options)).await
+    }
+
+    /// A group of one, with the default options.
+    fn create(&self) -> Group {
+        self.open(Options::default()).create_group().unwrap()
+    }
+}
+
+async fn add(group: &Group, client: &Client) -> Group {
+    client.register().await.unwrap();
+    apply(group, Request::Add(vec![client.inbox()])).await;
+    client.sync().await.unwrap();
+    client.group(group.id()).unwrap()
+}
+
+async fn apply(group: &Group, request: Request) {
+    assert_eq!(group.run(request).await.unwrap(), Outcome::Applied);
+}
+
+fn app_data(group: &Group) -> Option<String> {
+    group.state().unwrap().app_data().map(String::from)
+}
+
+/// Adds one to the counter in the app data, if it is still what this member sees.
+fn increment(group: &Group) -> Request {
+    let seen = app_data(group);
+    let next = seen.as_ref().map_or(1, |count| count.parse::<u64>().unwrap() + 1);
+    Request::app_data(
+        next.to_string(),
+        Some(seen.map_or(Guard::Absent, |count| Guard::Equals(count.into()))),
+    )
+}
+
+/// Syncs all, and compares their whole state, epoch authenticator included.
+async fn assert_agree(groups: &[&Group]) {
+    for group in groups.iter().chain(groups) {
+        group.sync().await.unwrap();
+    }
+    groups.iter().for_each(|group| assert_eq!(group.state().unwrap(), groups[0].state().unwrap()));
+}
