@@ -48,7 +48,7 @@ async fn perform(out: &mut Stdout) -> Result<Exit, Error> {
         bob.sync().await?;
         writeln!(out, "\n{title}\n   Alice and Bob both read {}.", list(bob)?)?;
         stage.merging.store(guarded, Ordering::Relaxed);
-        // Bob does not sync in between, so both commits are for one epoch.
+        // Both values rest on that one reading.
         for (name, group, item) in [("Alice", alice, "eggs"), ("Bob", bob, "tea")] {
             let guard = guarded.then(|| Guard::Equals("milk".into()));
             let value = with(Some(b"milk"), item);

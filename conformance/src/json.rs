@@ -31,7 +31,7 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 /// The start of a text that may be long, or not text at all, made fit for a message.
 pub(crate) fn excerpt(text: &str) -> String {
-    let mut letters = text.trim().chars().map(|c| if c.is_control() { '\u{fffd}' } else { c });
+    let mut letters = text.chars().map(|c| if c.is_control() { '\u{fffd}' } else { c });
     let start: String = letters.by_ref().take(120).collect();
     if letters.next().is_some() { start + "…" } else { start }
 }

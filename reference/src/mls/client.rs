@@ -95,7 +95,7 @@ impl Client {
         self.engine().inbox()
     }
 
-    /// Gives the node a fresh key package, which others need to add this member. One lasts 12 weeks.
+    /// Gives the node a fresh key package, which others need to add this member.
     pub async fn register(&self) -> Result<(), Error> {
         let package = self.engine().key_package()?;
         self.0.api.upload_key_package(package).await
@@ -161,16 +161,15 @@ impl Client {
         self.engine().outcome(ticket)
     }
 
-    /// Syncs until the outcome is known, through any outage.
+    /// Syncs through any outage, until the outcome is known and any welcomes have been sent.
     pub async fn wait(&self, ticket: Ticket) -> Result<Outcome, Error> {
         let (group, mut pause) = (self.group(ticket.group)?, FIRST_RETRY);
         loop {
-            match group.pursue(ticket).await? {
-                Outcome::Unknown(_) => {
-                    tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64())).await
-                }
-                known => return Ok(known),
+            let outcome = group.pursue(ticket).await?;
+            if !group.unfinished()?.contains(&ticket) {
+                return Ok(outcome);
             }
+            tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64())).await;
             pause = LONGEST_RETRY.min(2 * pause);
         }
     }

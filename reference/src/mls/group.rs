@@ -114,7 +114,7 @@ impl Group {
     pub(super) async fn pursue(&self, ticket: Ticket) -> Result<Outcome, Error> {
         let mut trouble = None;
         for _ in 0..ROUNDS {
-            if trouble.is_some() || !matches!(self.client.outcome(ticket)?, Outcome::Unknown(_)) {
+            if trouble.is_some() || !self.unfinished()?.contains(&ticket) {
                 break;
             }
             trouble = self.round().await.err();

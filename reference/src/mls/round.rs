@@ -18,6 +18,10 @@ impl Group {
     }
 
     async fn publish(&self) -> Result<(), Error> {
+        // A build that fails, or finds nothing to do, is final. So it must not rest on stale state.
+        if self.client.engine().has_unbuilt(self.id)? {
+            self.receive().await?;
+        }
         loop {
             let Some(request) = self.client.engine().publish(self.id)? else { return Ok(()) };
             let (reply, result) = self.send(request).await;

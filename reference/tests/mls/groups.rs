@@ -77,7 +77,7 @@ async fn members_come_talk_leave_and_return() {
 }
 
 #[tokio::test]
-async fn a_guard_is_checked_on_queueing_and_after_a_lost_race() {
+async fn a_guard_is_checked_on_queueing_and_on_building() {
     let network = Network::start().await;
     let alice = network.create();
     let bob = network.invite(&alice, Options::default()).await;
@@ -187,6 +187,39 @@ async fn an_outage_leaves_the_outcome_unknown() {
 
     network.node.shutdown().await;
     assert!(matches!(alice.run(Request::RotateKeys).await, Ok(Outcome::Unknown(_))));
+}
+
+#[tokio::test]
+async fn a_request_is_judged_by_the_present_group_and_not_a_stale_one() {
+    let network = Network::start().await;
+    let alice = network.create();
+    let bob = network.invite(&alice, Options::default()).await;
+    let carol = network.invite(&bob, Options::default()).await.client().inbox();
+    apply(&alice, Request::Remove(vec![carol])).await;
+    assert_eq!(alice.state().unwrap().members.len(), 2);
+
+    // Bob has not heard that he is an admin, and the outage must not make that a refusal.
+    apply(&alice, Request::Update(vec![Update::admin(bob.client().inbox(), true).unwrap()])).await;
+    network.node.shutdown().await;
+    let Outcome::Unknown(ticket) = bob.run(Request::Remove(vec![carol])).await.unwrap() else {
+        panic!()
+    };
+    for _ in 0..5 {
+        assert!(matches!(bob.sync().await, Err(Error::Node(_))));
+    }
+    assert_eq!(bob.client().outcome(ticket).unwrap(), Outcome::Unknown(ticket));
+}
+
+#[tokio::test]
+async fn a_request_that_can_never_be_sent_blocks_nothing() {
+    let network = Network::start().await;
+    let alice = network.create();
+    let floor = Request::Write(ComponentId::FLOOR, "101.0.0".into(), None);
+    assert_eq!(alice.run(floor).await.unwrap(), refused("ProtocolVersionTooLow"));
+    let entry = Entry::new(ComponentType::Bytes, [Policy::ALLOW; 3]);
+    let huge = vec![Update::register(TAGS, &entry).unwrap(), Update::set(TAGS, vec![0; 1 << 20])];
+    assert_eq!(alice.run(Request::Update(huge)).await.unwrap(), refused("too_long"));
+    apply(&alice, Request::RotateKeys).await;
 }
 
 #[tokio::test]

@@ -11,7 +11,10 @@ use crate::mls::request::{Change, Hex};
 use crate::mls::{Error, Update};
 
 /// A membership value with sequence id 1 and no failed installations (REG-24).
-const MEMBER: &[u8] = &[0x0a, 0x02, 0x08, 0x01];
+pub(super) const MEMBER: &[u8] = &[0x0a, 0x02, 0x08, 0x01];
+
+/// Far below the transport's limit, whose error proves nothing and would be retried for ever.
+const MAX_ENVELOPE_BYTES: usize = 1 << 20;
 
 /// What one commit does.
 #[derive(Default)]
@@ -47,7 +50,8 @@ impl Epoch<'_> {
             .map(|add| add.0)
             .chain(draft.removes.iter().map(|remove| remove.0))
             .collect();
-        let travel = rules.plan(&body, &moved)?;
+        // A floor above this client is a refusal here. Only the group's own floor pauses it.
+        let travel = rules.plan(&body, &moved).map_err(|error| Halt::Invalid(error.code()))?;
         let changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
 
         let mut envelopes = Vec::new();
@@ -58,6 +62,9 @@ impl Epoch<'_> {
             envelopes.push(self.propose(update)?);
         }
         envelopes.push(self.commit(draft, &changes, false)?);
+        if envelopes.iter().any(|Hex(bytes)| bytes.len() > MAX_ENVELOPE_BYTES) {
+            return Err(Halt::Invalid("too_long"));
+        }
         Ok(envelopes)
     }
 

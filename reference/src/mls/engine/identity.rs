@@ -9,7 +9,8 @@ use super::database::Provider;
 use crate::components::{Dictionary, InboxId};
 use crate::mls::{Error, GroupId};
 
-const CIPHERSUITE: Ciphersuite = Ciphersuite::MLS_128_DHKEMX25519_CHACHA20POLY1305_SHA256_Ed25519;
+pub(super) const CIPHERSUITE: Ciphersuite =
+    Ciphersuite::MLS_128_DHKEMX25519_CHACHA20POLY1305_SHA256_Ed25519;
 
 pub(super) struct Identity {
     pub(super) signer: SignatureKeyPair,
@@ -21,11 +22,29 @@ pub(super) fn inbox_of(key: &[u8]) -> Option<InboxId> {
     key.try_into().ok().map(InboxId)
 }
 
+/// A leaf's inbox, if its credential names its own signature key.
+pub(super) fn inbox_of_leaf(key: &[u8], credential: &Credential) -> Option<InboxId> {
+    inbox_of(key).filter(|inbox| inbox.0 == credential.serialized_content())
+}
+
+/// Whom a key package adds, if it is one that every member accepts at any time.
+pub(super) fn inbox_of_package(package: &KeyPackage) -> Option<InboxId> {
+    let leaf = package.leaf_node();
+    inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential())
+        .filter(|_| *package.life_time() == for_ever())
+}
+
+/// openmls judges an Add by the reader's clock. With any shorter lifetime, a member that syncs late
+/// would refuse a commit that the others have applied.
+fn for_ever() -> Lifetime {
+    Lifetime::init(0, u64::from(u32::MAX) << 4)
+}
+
 /// The key package in `bytes`, and its member, if it is valid.
 pub(super) fn read_key_package(provider: &Provider, bytes: &[u8]) -> Option<(InboxId, KeyPackage)> {
     let package = KeyPackageIn::tls_deserialize_exact(bytes).ok()?;
     let package = package.validate(provider.crypto(), ProtocolVersion::Mls10).ok()?;
-    Some((inbox_of(package.leaf_node().signature_key().as_slice())?, package))
+    Some((inbox_of_package(&package)?, package))
 }
 
 impl Identity {
@@ -51,8 +70,10 @@ impl Identity {
 
     /// A key package that can be used more than once, since the node keeps only the latest.
     pub(super) fn key_package(&self, provider: &Provider) -> Result<Vec<u8>, Error> {
-        let builder =
-            KeyPackage::builder().leaf_node_capabilities(capabilities()).mark_as_last_resort();
+        let builder = KeyPackage::builder()
+            .leaf_node_capabilities(capabilities())
+            .key_package_lifetime(for_ever())
+            .mark_as_last_resort();
         let bundle = builder
             .build(CIPHERSUITE, provider, &self.signer, self.credential())
             .map_err(Error::mls)?;
@@ -80,6 +101,7 @@ impl Identity {
             .with_group_id(openmls::group::GroupId::from_slice(&id))
             .ciphersuite(CIPHERSUITE)
             .with_capabilities(capabilities())
+            .lifetime(for_ever())
             .with_group_context_extensions(Extensions::from_vec(extensions).map_err(Error::mls)?)
             .use_ratchet_tree_extension(true)
             .max_past_epochs(past_epochs())
@@ -88,7 +110,7 @@ impl Identity {
         Ok(GroupId(id))
     }
 
-    fn credential(&self) -> CredentialWithKey {
+    pub(super) fn credential(&self) -> CredentialWithKey {
         let credential = BasicCredential::new(self.inbox.0.into()).into();
         CredentialWithKey { credential, signature_key: self.signer.public().into() }
     }
@@ -112,6 +134,12 @@ pub(super) fn join(provider: &Provider, bytes: &[u8]) -> Result<Option<GroupId>,
         Err(WelcomeError::StorageError(error)) => return Err(error.into()),
         Err(_) => return Ok(None),
     };
+    if staged
+        .members()
+        .any(|member| inbox_of_leaf(&member.signature_key, &member.credential).is_none())
+    {
+        return Ok(None);
+    }
     let mls_id = staged.group_context().group_id();
     let Ok(id) = mls_id.as_slice().try_into() else { return Ok(None) };
     match MlsGroup::load(provider.storage(), mls_id)? {
@@ -128,7 +156,7 @@ fn past_epochs() -> usize {
     crate::intents::Config::default().window as usize
 }
 
-fn capabilities() -> Capabilities {
+pub(super) fn capabilities() -> Capabilities {
     let extensions = [ExtensionType::AppDataDictionary, ExtensionType::LastResort];
     Capabilities::new(
         None,

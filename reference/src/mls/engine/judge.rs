@@ -4,7 +4,7 @@ use openmls::prelude::*;
 
 use super::build::passing;
 use super::epoch::{Epoch, Halt, dictionary, parse, updates};
-use super::identity::inbox_of;
+use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
 use super::messages;
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
 use crate::intents::IntentId;
@@ -12,7 +12,7 @@ use crate::mls::request::Hex;
 
 /// For everything that MLS itself refuses, and for a sender that is no member.
 const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
-/// GroupContextExtensions above all, which could replace the dictionary past every policy.
+/// For every other kind of proposal, GroupContextExtensions included (XIP-81, 3.2).
 const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
 const MEMBERS_DIFFER: Halt = Halt::Invalid("MembershipMismatch");
 
@@ -98,8 +98,9 @@ impl Epoch<'_> {
 
     /// REG-22, and the checks that spec/components.md leaves to an MLS client.
     fn validate(&self, staged: &StagedCommit, committer: InboxId) -> Result<(), Halt> {
-        if staged.update_path_leaf_node().is_some_and(|leaf| inbox_of_leaf(leaf) != Some(committer))
-        {
+        let owner =
+            |leaf: &LeafNode| inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential());
+        if staged.update_path_leaf_node().is_some_and(|leaf| owner(leaf) != Some(committer)) {
             return Err(UNAUTHENTIC);
         }
         // Each moved inbox, and whether it is a member afterwards.
@@ -107,8 +108,9 @@ impl Epoch<'_> {
         for queued in staged.queued_proposals() {
             match (self.app_data(queued)?, queued.proposal()) {
                 (Some(proposed), _) => body.push(proposed),
-                (_, Proposal::Add(add)) => moves
-                    .push((inbox_of_leaf(add.key_package().leaf_node()).ok_or(UNAUTHENTIC)?, true)),
+                (_, Proposal::Add(add)) => {
+                    moves.push((inbox_of_package(add.key_package()).ok_or(UNAUTHENTIC)?, true))
+                }
                 (_, Proposal::Remove(remove)) => {
                     moves.push((self.inbox_at(remove.removed()).ok_or(UNAUTHENTIC)?, false))
                 }
@@ -162,12 +164,6 @@ fn staging(error: StageCommitError) -> Halt {
         StageCommitError::MissingProposal => Halt::Invalid("MissingProposal"),
         _ => UNAUTHENTIC,
     }
-}
-
-/// A leaf's inbox, if its credential names its own signature key.
-fn inbox_of_leaf(leaf: &LeafNode) -> Option<InboxId> {
-    inbox_of(leaf.signature_key().as_slice())
-        .filter(|inbox| inbox.0 == leaf.credential().serialized_content())
 }
 
 pub(super) fn to_core(update: &AppDataUpdateProposal) -> components::Proposal<'_> {

@@ -28,6 +28,11 @@ impl Engine {
         })
     }
 
+    /// Whether an intent waits to be built.
+    pub(in crate::mls) fn has_unbuilt(&self, id: GroupId) -> Result<bool, Error> {
+        Ok(self.record(id)?.queue.intents().iter().any(|intent| intent.state() == State::ToPublish))
+    }
+
     /// Returns the request to send. It is on the disk by then (INT-4).
     pub(in crate::mls) fn publish(&mut self, id: GroupId) -> Result<Option<Vec<Hex>>, Error> {
         if self.record(id)?.queue.intents().is_empty() {

@@ -72,6 +72,36 @@ fn group_context_extensions_are_refused_standalone_and_in_a_commit() {
 }
 
 #[test]
+fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
+    let mut table = Table::new(&["alice"]);
+    let guest = Engine::open(None, Callbacks::default()).unwrap();
+    let (provider, Identity { signer, inbox }) =
+        (Provider::new(&guest.db, &guest.crypto), &guest.identity);
+    let builder =
+        openmls::prelude::KeyPackage::builder().leaf_node_capabilities(identity::capabilities());
+    let bundle = builder
+        .build(identity::CIPHERSUITE, &provider, signer, guest.identity.credential())
+        .unwrap();
+    let package = bundle.key_package().clone();
+    assert!(!guest.is_key_package_of(*inbox, &package.tls_serialize_detached().unwrap()));
+
+    let entering = [components::Mutation::Insert(components::Key::Inbox(*inbox), build::MEMBER)];
+    let update =
+        Update::delta(ComponentId::MEMBERSHIP, components::Shape::InboxMap, &entering).unwrap();
+    table.as_peer(|epoch| {
+        let stored = epoch.dictionary();
+        let changes = components::Group::open(&stored, epoch.client)
+            .unwrap()
+            .apply([update.proposal()])
+            .unwrap();
+        let draft =
+            Draft { updates: vec![update], adds: vec![(*inbox, package)], ..Draft::default() };
+        epoch.commit(draft, &changes, false).ok().unwrap()
+    });
+    assert_skipped(&mut table);
+}
+
+#[test]
 fn a_receiver_refuses_a_write_before_its_registration() {
     let mut table = Table::new(&["alice"]);
     let peer = components::Key::Inbox(table.members[PEER].inbox());

@@ -146,7 +146,7 @@ impl Table {
     fn settle(&mut self) {
         let (group, names): (_, Vec<_>) = (self.group, self.members.keys().cloned().collect());
         let busy = |table: &Self| {
-            table.members.values().any(|member| member.unfinished(group).unwrap() != [])
+            table.members.values().any(|member| !member.unfinished(group).unwrap().is_empty())
         };
         for name in names.iter().cycle().take(20 * names.len()) {
             if busy(self) {
