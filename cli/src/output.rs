@@ -1,6 +1,7 @@
 //! Printing that the commands share.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
@@ -57,6 +58,13 @@ impl Write for Stdout {
     fn flush(&mut self) -> io::Result<()> {
         self.unless_closed(|| io::stdout().flush())
     }
+}
+
+/// Writes a file, and any directories that it needs. An error names it.
+pub(crate) fn save(path: &Path, text: &str) -> io::Result<()> {
+    let directories = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let written = directories.and_then(|()| std::fs::write(path, text));
+    written.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
 
 /// Progress on standard error, drawn only on a terminal.

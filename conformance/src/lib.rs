@@ -34,7 +34,7 @@ pub use adapter::{Adapter, serve_reference};
 pub use bridge::{Divergence, Walk, walk};
 pub use error::Error;
 pub use generate::{GeneratedFile, generate};
-pub use report::{CaseResult, Counts, Failure, Report, Status};
+pub use report::{CaseResult, Counts, Failure, KnownFailures, Report, Status};
 pub use requirements::{Level, Requirement};
 pub use runner::run;
 pub use vector::{Vector, Vectors, export};

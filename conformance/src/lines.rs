@@ -1,21 +1,23 @@
-//! JSON Lines as people save them: with a byte-order mark, CRLF, blank lines or no last newline.
+//! Lines as people save them: with a byte-order mark, CRLF, blank lines or no last newline.
 
 use std::io::{self, BufRead, Read};
+use std::path::Path;
 
 use serde_json::Value;
 
+use crate::Error;
 use crate::json::excerpt;
 
-/// The longest line that is read. serde_json refuses nesting beyond 128 levels.
-const MAX_LINE_BYTES: u64 = 16 << 20;
+/// The longest line that is read, unless a format says otherwise.
+const MAX_LINE_MIB: u64 = 16;
 
 /// Why a line gave no value.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum LineError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("the line is longer than 16 MiB")]
-    TooLong,
+    #[error("the line is longer than {0} MiB")]
+    TooLong(u64),
     #[error("the text is UTF-16; save it as UTF-8")]
     Utf16,
     #[error("the line is not UTF-8")]
@@ -24,26 +26,52 @@ pub(crate) enum LineError {
     NotJson { cause: String, start: String },
 }
 
-/// Yields each line's number and value, holding one line in memory at a time.
-pub(crate) struct JsonLines<R> {
-    reader: R,
-    number: usize,
+impl LineError {
+    pub(crate) fn at(self, path: &Path, line: usize) -> Error {
+        match self {
+            Self::Io(error) => Error::io(path)(error),
+            other => Error::Line { path: path.into(), line, problem: other.to_string() },
+        }
+    }
 }
 
-impl<R: BufRead> JsonLines<R> {
+/// Yields the number and trimmed text of each line that is not blank, holding one at a time.
+pub(crate) struct Lines<R> {
+    reader: R,
+    number: usize,
+    max_mib: u64,
+}
+
+impl<R: BufRead> Lines<R> {
     pub(crate) fn new(reader: R) -> Self {
-        Self { reader, number: 0 }
+        Self::up_to(MAX_LINE_MIB, reader)
     }
 
-    fn read(&mut self) -> Result<Option<Value>, LineError> {
+    pub(crate) fn up_to(max_mib: u64, reader: R) -> Self {
+        Self { reader, number: 0, max_mib }
+    }
+
+    /// Reads each line as JSON. serde_json refuses nesting beyond 128 levels.
+    pub(crate) fn json(self) -> impl Iterator<Item = (usize, Result<Value, LineError>)> {
+        let parse = |text: String| {
+            serde_json::from_str(&text).map_err(|error| LineError::NotJson {
+                cause: error.to_string().replace(" at line 1 ", " at "),
+                start: excerpt(&text),
+            })
+        };
+        self.map(move |(number, text)| (number, text.and_then(parse)))
+    }
+
+    fn read(&mut self) -> Result<Option<String>, LineError> {
+        let most = self.max_mib << 20;
         loop {
             self.number += 1;
             let mut line = Vec::new();
-            if self.reader.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
+            if self.reader.by_ref().take(most + 1).read_until(b'\n', &mut line)? == 0 {
                 return Ok(None);
             }
-            if line.len() as u64 > MAX_LINE_BYTES && !line.ends_with(b"\n") {
-                return Err(LineError::TooLong);
+            if line.len() as u64 > most && !line.ends_with(b"\n") {
+                return Err(LineError::TooLong(self.max_mib));
             }
             if line.starts_with(&[0xff, 0xfe]) || line.starts_with(&[0xfe, 0xff]) {
                 return Err(LineError::Utf16);
@@ -52,20 +80,17 @@ impl<R: BufRead> JsonLines<R> {
             // Files that were joined end to end have a mark at the start of each part.
             let text = text.trim_start_matches('\u{feff}').trim();
             if !text.is_empty() {
-                return serde_json::from_str(text).map(Some).map_err(|error| LineError::NotJson {
-                    cause: error.to_string().replace(" at line 1 ", " at "),
-                    start: excerpt(text),
-                });
+                return Ok(Some(text.into()));
             }
         }
     }
 }
 
-impl<R: BufRead> Iterator for JsonLines<R> {
-    type Item = (usize, Result<Value, LineError>);
+impl<R: BufRead> Iterator for Lines<R> {
+    type Item = (usize, Result<String, LineError>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let value = self.read().transpose()?;
-        Some((self.number, value))
+        let text = self.read().transpose()?;
+        Some((self.number, text))
     }
 }

@@ -19,12 +19,24 @@ use serde::{Deserialize, Serialize};
     strum::EnumString,
 )]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = String, parse_err_fn = unknown_level)]
 pub enum Level {
     /// XMTP's own documents promise it.
     Core,
     /// A repair of ours, which XMTP does not require.
     Hardened,
+}
+
+impl Level {
+    /// The highest level among these requirements, and core if there are none.
+    pub(crate) fn of(requirements: &[impl AsRef<str>]) -> Self {
+        let known = requirements.iter().filter_map(|id| Requirement::named(id.as_ref()));
+        known.map(|requirement| requirement.level).max().unwrap_or(Self::Core)
+    }
+}
+
+fn unknown_level(_: &str) -> String {
+    "choose from: core, hardened".into()
 }
 
 /// One numbered requirement.

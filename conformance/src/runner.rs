@@ -2,7 +2,7 @@
 
 use crate::adapter::Greeting;
 use crate::report::{Judged, Stop};
-use crate::{Adapter, CaseResult, Error, Report, Status, Vector, Vectors};
+use crate::{Adapter, CaseResult, Error, Report, Vector, Vectors};
 
 /// Plays every case, and tells `progress` each result. Whatever an adapter does wrong fails a case
 /// and no more; the only error is a command that cannot be run at all.
@@ -13,19 +13,14 @@ pub fn run(
 ) -> Result<Report, Error> {
     let greeting = adapter.greet()?;
     let result = |vector: &Vector| {
-        let stop = play(vector, adapter, &greeting).err();
-        let result = CaseResult {
-            id: vector.id().into(),
-            status: stop.as_ref().map_or(Status::Passed, |stop| stop.status),
-            requirements: vector.requirements().into(),
-            level: vector.level(),
-            failure: stop.map(|stop| *stop.failure),
-        };
+        let judged = play(vector, adapter, &greeting);
+        let result = CaseResult::new(vector.id(), vector.requirements(), judged);
         progress(&result);
         result
     };
     let cases = vectors.iter().map(result).collect();
-    Ok(Report::new(greeting.map_or("the adapter".into(), |greeting| greeting.name), cases))
+    let name = greeting.map_or("the adapter".into(), |greeting| greeting.name);
+    Ok(Report { left_out: vectors.left_out.clone(), ..Report::new(name, cases) })
 }
 
 fn play(vector: &Vector, adapter: &mut Adapter, greeting: &Judged<Greeting>) -> Judged {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::kind::{Case, Kind};
-use crate::lines::{JsonLines, LineError};
+use crate::lines::Lines;
 use crate::{Error, Level, Requirement, json, requirements, schema};
 
 /// The newest version of the vector format. A case without `version` has version 1.
@@ -89,11 +89,10 @@ impl Vector {
         if line.id.is_empty() || line.id.chars().any(char::is_control) {
             return Err("an id must not be empty or hold control characters".into());
         }
-        let mut level = Level::Core;
-        for id in &line.requirements {
-            let unknown = || format!("unknown requirement `{}`", json::excerpt(id));
-            level = level.max(Requirement::named(id).ok_or_else(unknown)?.level);
+        if let Some(id) = line.requirements.iter().find(|id| Requirement::named(id).is_none()) {
+            return Err(format!("unknown requirement `{}`", json::excerpt(id)));
         }
+        let level = Level::of(&line.requirements);
         let case = (Kind::named(&line.kind)?.parse)(&line.input, &line.expect)?;
         Ok(Self { line, case, level })
     }
@@ -103,6 +102,8 @@ impl Vector {
 #[derive(Default)]
 pub struct Vectors {
     cases: Vec<Vector>,
+    /// The ids of the cases that `only` dropped.
+    pub(crate) left_out: Vec<String>,
 }
 
 impl Vectors {
@@ -132,7 +133,8 @@ impl Vectors {
     pub fn only(mut self, pattern: &str) -> Result<Self, Error> {
         let ids: Vec<_> = self.iter().map(|case| (case.id(), case.requirements())).collect();
         let mut keep = select(pattern, &ids)?.into_iter();
-        self.cases.retain(|_| keep.next() == Some(true));
+        let dropped = self.cases.extract_if(.., |_| keep.next() != Some(true));
+        self.left_out.extend(dropped.map(|case| case.line.id));
         Ok(self)
     }
 
@@ -167,13 +169,10 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, path: &Path, text: impl BufRead) -> Result<(), Error> {
-        for (line, value) in JsonLines::new(text) {
+        for (line, value) in Lines::new(text).json() {
             let at = |problem| Error::Line { path: path.into(), line, problem };
-            let vector = match value {
-                Ok(value) => Vector::parse(&value).map_err(at)?,
-                Err(LineError::Io(error)) => return Err(Error::io(path)(error)),
-                Err(error) => return Err(at(error.to_string())),
-            };
+            let value = value.map_err(|error| error.at(path, line))?;
+            let vector = Vector::parse(&value).map_err(at)?;
             let place = format!("{}:{line}", path.display());
             if let Some(first) = self.ids.insert(vector.id().into(), place) {
                 return Err(at(format!("the id `{}` is also used at {first}", vector.id())));

@@ -12,7 +12,7 @@ use wait_timeout::ChildExt;
 use super::{Greeting, Link};
 use crate::Error;
 use crate::json::excerpt;
-use crate::lines::{JsonLines, LineError};
+use crate::lines::{LineError, Lines};
 use crate::report::{Judged, Stop};
 
 /// The first answer may have to wait for a runtime or a compiler.
@@ -123,7 +123,8 @@ impl Running {
         // Bounded, so that a program that prints without end fills no memory.
         let (read, answers) = mpsc::sync_channel(1);
         thread::spawn(move || {
-            JsonLines::new(BufReader::new(stdout))
+            Lines::new(BufReader::new(stdout))
+                .json()
                 .try_for_each(|(_, answer)| read.send(answer).ok())
         });
         Ok(Self { child, lines: Some(lines), answers })

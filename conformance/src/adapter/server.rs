@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Greeting, Link, VERSION};
 use crate::kind::KINDS;
-use crate::lines::{JsonLines, LineError};
+use crate::lines::{LineError, Lines};
 use crate::report::{Judged, Stop};
 use crate::{Error, Status, json};
 
@@ -63,7 +63,7 @@ impl Link for Server {
 /// Runs the reference implementation as an adapter, until `input` ends.
 pub fn serve_reference(input: impl BufRead, mut output: impl Write) -> io::Result<()> {
     let mut server = Server::reference();
-    for (_, line) in JsonLines::new(input) {
+    for (_, line) in Lines::new(input).json() {
         let answer = match line {
             Ok(line) => server.exchange(line),
             Err(LineError::Io(error)) => return Err(error),

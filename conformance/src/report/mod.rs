@@ -1,9 +1,13 @@
 //! What a run found.
 
+mod junit;
+mod known;
+
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Level;
+pub use self::known::KnownFailures;
+use crate::{Level, Requirement};
 
 /// The result of a run.
 #[derive(Clone, Debug, Serialize)]
@@ -20,18 +24,28 @@ pub struct Report {
     pub hardened: Counts,
     /// Each case, in the order given.
     pub cases: Vec<CaseResult>,
+    /// Where the list of known failures is out of date.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub surprises: Vec<String>,
+    /// The ids of the suite's cases that were not selected.
+    #[serde(skip)]
+    pub(crate) left_out: Vec<String>,
 }
 
 impl Report {
     pub(crate) fn new(implementation: String, cases: Vec<CaseResult>) -> Self {
         let at = |level| Counts::of(cases.iter().filter(|case| case.level == level));
         let (core, hardened) = (at(Level::Core), at(Level::Hardened));
-        Self { implementation, counts: Counts::of(cases.iter()), core, hardened, cases }
+        let (counts, surprises, left_out) = (Counts::of(cases.iter()), Vec::new(), Vec::new());
+        Self { implementation, counts, core, hardened, cases, surprises, left_out }
     }
 
-    /// Whether no case at or below `level` failed.
+    /// Whether no case at or below `level` failed, unless excused, and there is no surprise.
     pub fn conforms(&self, level: Level) -> bool {
-        self.cases.iter().all(|case| case.status != Status::Failed || case.level > level)
+        let fine = |case: &CaseResult| {
+            case.status != Status::Failed || case.level > level || case.known_failure
+        };
+        self.surprises.is_empty() && self.cases.iter().all(fine)
     }
 }
 
@@ -79,6 +93,39 @@ pub struct CaseResult {
     /// Why it did not pass, if it did not.
     #[serde(flatten)]
     pub failure: Option<Failure>,
+    /// Whether it failed, and a list of known failures excuses that.
+    #[serde(skip_serializing_if = "crate::json::is_default")]
+    pub known_failure: bool,
+    /// A command that runs just this case. Whoever knows one sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
+}
+
+impl CaseResult {
+    pub(crate) fn new(id: &str, requirements: &[impl AsRef<str>], judged: Judged) -> Self {
+        let stop = judged.err();
+        Self {
+            id: id.into(),
+            status: stop.as_ref().map_or(Status::Passed, |stop| stop.status),
+            requirements: requirements.iter().map(|id| id.as_ref().into()).collect(),
+            level: Level::of(requirements),
+            failure: stop.map(|stop| *stop.failure),
+            known_failure: false,
+            replay: None,
+        }
+    }
+
+    /// What there is to say of a failure besides its message, as labels and texts.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let mut details = self.failure.as_ref().map_or(Vec::new(), Failure::details);
+        if self.failure.as_ref().is_some_and(|failure| failure.broken.is_none())
+            && !self.requirements.is_empty()
+        {
+            details.insert(0, ("Covers", self.requirements.join(", ")));
+        }
+        details.extend(self.replay.clone().map(|command| ("Replay", command)));
+        details
+    }
 }
 
 /// How a case ended.
@@ -115,6 +162,20 @@ pub struct Failure {
     pub actual: Option<Value>,
 }
 
+impl Failure {
+    /// Its fields other than the message, as labels and texts.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let broken = self.broken.and_then(Requirement::named);
+        let rows = [
+            ("Breaks", broken.map(|r| format!("{} {}: {}", r.id, r.title, r.text))),
+            ("Step", self.step.clone()),
+            ("Expected", self.expected.as_ref().map(ToString::to_string)),
+            ("Actual", self.actual.as_ref().map(ToString::to_string)),
+        ];
+        rows.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    }
+}
+
 /// What ends a case early.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Stop {
@@ -136,6 +197,10 @@ impl Stop {
         Self { status: Status::Skipped, ..Self::failed(message) }
     }
 
+    pub(crate) fn inconclusive(message: impl Into<String>) -> Self {
+        Self { status: Status::Inconclusive, ..Self::failed(message) }
+    }
+
     pub(crate) fn breach(requirement: &'static str, message: impl Into<String>) -> Self {
         let mut stop = Self::failed(message);
         stop.failure.broken = Some(requirement);
@@ -143,10 +208,13 @@ impl Stop {
     }
 
     pub(crate) fn mismatch(what: &str, expected: &impl Serialize, actual: &impl Serialize) -> Self {
-        let mut stop = Self::failed(format!("{what} is not as expected"));
-        stop.failure.expected = Some(crate::json::to_value(expected));
-        stop.failure.actual = Some(crate::json::to_value(actual));
-        stop
+        Self::failed(format!("{what} is not as expected")).showing(expected, actual)
+    }
+
+    pub(crate) fn showing(mut self, expected: &impl Serialize, actual: &impl Serialize) -> Self {
+        self.failure.expected = Some(crate::json::to_value(expected));
+        self.failure.actual = Some(crate::json::to_value(actual));
+        self
     }
 
     /// Names the step, counted from 0, at which this happened.

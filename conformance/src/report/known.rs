@@ -1,0 +1,61 @@
+//! Lists of the cases that an implementation is known to fail.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use wildmatch::WildMatch;
+
+use super::{Report, Status};
+use crate::Error;
+use crate::json::excerpt;
+use crate::lines::Lines;
+
+/// A file with one id, or pattern with `*` and `?`, on each line. `#` starts a comment.
+#[derive(Clone, Debug)]
+pub struct KnownFailures {
+    path: PathBuf,
+    /// Each with its line.
+    patterns: Vec<(usize, String)>,
+}
+
+impl KnownFailures {
+    /// Reads the file.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let mut patterns = Vec::new();
+        for (line, text) in Lines::new(BufReader::new(File::open(path).map_err(Error::io(path))?)) {
+            let text = text.map_err(|error| error.at(path, line))?;
+            // An id may itself hold a `#`, so a comment follows white space.
+            let starts_comment = |&(at, _): &(usize, &str)| {
+                text[..at].chars().next_back().is_none_or(char::is_whitespace)
+            };
+            let end = text.match_indices('#').find(starts_comment).map_or(text.len(), |(at, _)| at);
+            if end > 0 {
+                patterns.push((line, text[..end].trim_end().into()));
+            }
+        }
+        Ok(Self { path: path.into(), patterns })
+    }
+}
+
+impl Report {
+    /// Excuses the listed failures. A listed case that passed, and a line that names no case, are
+    /// added to [`surprises`](Self::surprises), so that the list cannot go stale.
+    pub fn excuse(&mut self, known: &KnownFailures) {
+        for (line, text) in &known.patterns {
+            let place = format!("{}:{line}", known.path.display());
+            let pattern = WildMatch::new(text);
+            let mut names_a_case = self.left_out.iter().any(|id| pattern.matches(id));
+            for case in self.cases.iter_mut().filter(|case| pattern.matches(&case.id)) {
+                names_a_case = true;
+                case.known_failure = case.status == Status::Failed;
+                if case.status == Status::Passed {
+                    self.surprises.push(format!("{place}: {} is listed, but passed", case.id));
+                }
+            }
+            if !names_a_case {
+                self.surprises.push(format!("{place}: `{}` matches no case", excerpt(text)));
+            }
+        }
+    }
+}
