@@ -135,7 +135,7 @@ impl<S: Suite> Subject<S> for &mut dyn Link {
     }
 }
 
-fn ask<A: DeserializeOwned>(link: &mut dyn Link, line: Value) -> Judged<A> {
+pub(crate) fn ask<A: DeserializeOwned>(link: &mut dyn Link, line: Value) -> Judged<A> {
     let answer = link.exchange(line)?;
     if let Some(reason) = answer.get("unsupported") {
         let reason = reason.as_str().map_or_else(|| reason.to_string(), str::to_owned);

@@ -13,6 +13,7 @@
 mod adapter;
 mod bridge;
 mod callbacks;
+mod client;
 mod components;
 mod connection;
 mod error;
@@ -32,6 +33,7 @@ mod vector;
 
 pub use adapter::{Adapter, serve_reference};
 pub use bridge::{Divergence, Walk, walk};
+pub use client::ClientSuite;
 pub use error::Error;
 pub use generate::{GeneratedFile, generate};
 pub use report::{CaseResult, Counts, Failure, KnownFailures, Report, Status};

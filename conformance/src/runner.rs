@@ -24,9 +24,6 @@ pub fn run(
 }
 
 fn play(vector: &Vector, adapter: &mut Adapter, greeting: &Judged<Greeting>) -> Judged {
-    let Greeting { supports, .. } = greeting.as_ref().map_err(Stop::clone)?;
-    match vector.case.needs().into_iter().find(|&need| !supports.iter().any(|has| has == need)) {
-        Some(need) => Err(Stop::skipped(format!("the adapter does not support `{need}`"))),
-        None => vector.case.play(vector.level(), adapter.link()),
-    }
+    greeting.as_ref().map_err(Stop::clone)?.check_supports(vector.case.needs())?;
+    vector.case.play(vector.level(), adapter.link())
 }

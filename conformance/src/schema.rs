@@ -3,13 +3,18 @@
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value, json};
 
+use crate::client::protocol;
 use crate::kind::KINDS;
 use crate::vector::VERSION;
 
 /// Each schema's file name and text.
-pub(crate) fn files() -> [(String, String); 2] {
-    [("vector.schema.json", vector()), ("adapter.schema.json", adapter())]
-        .map(|(name, schema)| (name.into(), format!("{schema:#}\n")))
+pub(crate) fn files() -> [(String, String); 3] {
+    [
+        ("vector.schema.json", vector()),
+        ("adapter.schema.json", adapter()),
+        ("client.schema.json", client()),
+    ]
+    .map(|(name, schema)| (name.into(), format!("{schema:#}\n")))
 }
 
 fn vector() -> Value {
@@ -57,5 +62,21 @@ fn adapter() -> Value {
         "description": "For each kind, $defs holds KIND.start (the input of a start line), KIND.op \
                         (each later line) and KIND.answer (what the adapter says to either).",
         "$defs": definitions,
+    })
+}
+
+fn client() -> Value {
+    let mut generator = SchemaGenerator::default();
+    generator.subschema_for::<protocol::Op>();
+    generator.subschema_for::<protocol::Opened>();
+    generator.subschema_for::<protocol::Created>();
+    generator.subschema_for::<protocol::Told>();
+    generator.subschema_for::<protocol::View>();
+    json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "The Lockstep adapter protocol for live clients",
+        "description": "$defs holds Op (each line after hello), and the answers to open (Opened), \
+                        create (Created), poll (Told) and read (View).",
+        "$defs": generator.take_definitions(true),
     })
 }

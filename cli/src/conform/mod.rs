@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lockstep_conformance::{Adapter, KnownFailures, Level, Report, Status, Vectors};
+use lockstep_conformance::{Adapter, ClientSuite, KnownFailures, Level, Report, Status, Vectors};
 
 pub(crate) use self::print::failures;
 use crate::output::{self, Stdout, progress};
@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// Test the adapter that this shell command starts
     #[arg(long, value_name = "CMD", group = "subject")]
     adapter: Option<String>,
+    /// Test the live client whose adapter this shell command starts, as its node on loopback
+    #[arg(long, value_name = "CMD", group = "subject", conflicts_with = "vectors")]
+    client: Option<String>,
     /// Use the vectors of this file or directory in place of the built-in ones
     #[arg(long, value_name = "PATH")]
     vectors: Option<PathBuf>,
@@ -51,7 +54,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let known = args.known_failing.as_deref().map(KnownFailures::read).transpose()?;
-    let mut report = vectors(args)?;
+    let mut report = match &args.client {
+        Some(command) => client(args, command)?,
+        None => vectors(args)?,
+    };
     known.iter().for_each(|known| report.excuse(known));
     for case in report.cases.iter_mut().filter(|case| case.status == Status::Failed) {
         case.replay = Some(replay(&case.id, case.level));
@@ -81,6 +87,16 @@ fn vectors(args: &Args) -> Result<Report, Error> {
     };
     let bar = progress("cases", vectors.iter().len());
     Ok(lockstep_conformance::run(&vectors, &mut adapter, |_| bar.inc(1))?)
+}
+
+fn client(args: &Args, command: &str) -> Result<Report, Error> {
+    let mut suite = ClientSuite::built_in();
+    if let Some(pattern) = &args.only {
+        suite = suite.only(pattern)?;
+    }
+    let mut adapter = Adapter::command(command, args.timeout.unwrap_or(Duration::from_secs(5)));
+    let bar = progress("cases", suite.ids().len());
+    Ok(suite.run(&mut adapter, |_| bar.inc(1))?)
 }
 
 /// This process's command line, narrowed to one case.

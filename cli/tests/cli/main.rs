@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod adapters;
+#[cfg(unix)]
+mod clients;
 mod models;
 
 use std::process::Command;

@@ -70,6 +70,14 @@ impl Greeting {
         json!({ "op": "hello", "version": VERSION })
     }
 
+    /// Skips a case that needs what the adapter lacks.
+    pub(crate) fn check_supports<'a>(&self, needs: impl IntoIterator<Item = &'a str>) -> Judged {
+        match needs.into_iter().find(|&need| !self.supports.iter().any(|has| has == need)) {
+            Some(need) => Err(Stop::skipped(format!("the adapter does not support `{need}`"))),
+            None => Ok(()),
+        }
+    }
+
     fn parse(answer: &Value) -> Judged<Self> {
         let mut greeting: Self = json::parse("answer", answer).map_err(|problem| {
             Stop::failed(format!("the adapter's answer to hello is malformed ({problem})"))

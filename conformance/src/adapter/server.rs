@@ -8,10 +8,22 @@ use super::{Greeting, Link, VERSION};
 use crate::kind::KINDS;
 use crate::lines::{LineError, Lines};
 use crate::report::{Judged, Stop};
-use crate::{Error, Status, json};
+use crate::{Error, Status, client, json};
 
 /// What cases can need, besides their kinds.
-const FEATURES: &[&str] = &["guard", "expect-absent", "migrated", "v3", "d14n", "limits", "writes"];
+const FEATURES: &[&str] = &[
+    "guard",
+    "expect-absent",
+    "migrated",
+    "v3",
+    "d14n",
+    "limits",
+    "writes",
+    "queue",
+    "reopen",
+    "stream",
+    "change-callbacks",
+];
 
 /// Answers the lines of one kind of case.
 pub(crate) trait Handler: FnMut(&Value) -> Judged<Value> {}
@@ -31,7 +43,9 @@ impl Server {
     }
 
     pub(super) fn reference() -> Self {
-        let handlers = KINDS.iter().map(|kind| (kind.name, (kind.reference)())).collect();
+        let mut handlers: Vec<_> =
+            KINDS.iter().map(|kind| (kind.name, (kind.reference)())).collect();
+        handlers.push((client::protocol::KIND, client::reference::handler()));
         Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers)
     }
 

@@ -1,0 +1,94 @@
+//! `conform --client`, on the reference's MLS client and on adapters that do not behave.
+
+use serde_json::{Value, json};
+
+use crate::{LOCKSTEP, Ran, lockstep};
+
+fn conform(client: &str, only: &str) -> Ran {
+    let flags = ["--json", "--level", "hardened", "--timeout", "30s"];
+    lockstep(&[&["conform", "--client", client, "--only", only], &flags[..]].concat())
+}
+
+fn reference() -> String {
+    format!("'{LOCKSTEP}' adapter")
+}
+
+/// A shell script that says hello with these `supports`, and goes on with `rest`.
+fn shell(supports: Value, rest: &str) -> String {
+    let hello = json!({ "version": 1, "name": "shell", "supports": supports });
+    format!("read line; echo '{hello}'; {rest}")
+}
+
+#[test]
+fn the_reference_passes_every_case() {
+    let report = conform(&reference(), "*").json();
+    let cases = report["cases"].as_array().unwrap();
+    let others: Vec<_> = cases.iter().filter(|case| case["status"] != "passed").collect();
+    assert!(others.is_empty(), "{others:#?}");
+    assert!(cases.len() >= 70);
+}
+
+#[test]
+fn a_failure_shows_its_requirement_step_and_both_sides() {
+    // Bob's write lands, and is reported as failed.
+    let lie = r#"while read -r line; do
+        case $line in *'"value":"b"'*) lying=1 ;; *'"op":"call"'*) lying= ;; esac
+        printf '%s\n' "$line" >&3; read -r answer <&4
+        case $lying$answer in 1*applied*) answer='{"outcome":"failed"}' ;; esac
+        printf '%s\n' "$answer"
+    done"#;
+    let directory = tempfile::tempdir().unwrap();
+    let (path, adapter) = (directory.path().display(), reference());
+    let client = format!("cd '{path}'; mkfifo in out; {adapter} <in >out & exec 3>in 4<out; {lie}");
+
+    let ran = conform(&client, "client-writes-in-turn");
+    let case = &ran.json()["cases"][0];
+    assert_eq!((ran.code, &case["broken"]), (1, &json!("INT-11")), "{case}");
+    assert_eq!(case["step"], r#"3: bob writes "b""#);
+    assert_eq!(json!([case["expected"], case["actual"]]), json!(["applied or unknown", "failed"]));
+    assert!(case["replay"].as_str().unwrap().ends_with("--only client-writes-in-turn"));
+}
+
+#[test]
+fn what_an_adapter_lacks_is_skipped() {
+    let declines = r#"while read line; do echo '{"unsupported":"not today"}'; done"#;
+    for (client, why) in [
+        (shell(json!(["intents"]), ""), "the adapter does not support `client`"),
+        (shell(json!(["client"]), ""), "the adapter does not support `guard`"),
+        (shell(json!(["client", "guard"]), declines), "not today"),
+    ] {
+        let ran = conform(&client, "client-guard-loses-a-race");
+        let case = &ran.json()["cases"][0];
+        assert_eq!(
+            (ran.code, json!([case["status"], case["message"]])),
+            (0, json!(["skipped", why]))
+        );
+    }
+}
+
+#[test]
+fn an_adapter_that_exits_or_talks_nonsense_fails_each_case() {
+    for (rest, why) in [
+        ("exit 3", "ended without an answer"),
+        ("while read line; do echo {}; done", "missing field `inbox`"),
+        (r#"while read line; do echo '{"inbox":"i","group":"g"}'; done"#, "not hex"),
+    ] {
+        let ran = conform(&shell(json!(["client"]), rest), "client-race-t*");
+        let report = ran.json();
+        assert_eq!((ran.code, &report["failed"]), (1, &json!(3)), "{report}");
+        assert!(report["cases"][2]["message"].as_str().unwrap().contains(why), "{report}");
+    }
+}
+
+#[test]
+fn bad_usage_exits_2() {
+    for (ran, hint) in [
+        (conform("no-such-command", "*"), "not found"),
+        (conform(&reference(), "no-such-case"), "no case matches"),
+        (lockstep(&["conform", "--client", "a", "--adapter", "b"]), "cannot be used with"),
+        (lockstep(&["conform", "--client", "a", "--vectors", "b"]), "cannot be used with"),
+    ] {
+        assert_eq!((ran.code, ran.stdout.as_str()), (2, ""));
+        assert!(ran.stderr.contains(hint), "{}", ran.stderr);
+    }
+}

@@ -1,0 +1,123 @@
+// One client of the SDK.
+
+import { join } from "node:path";
+import { Client, DeliveryStatus, Group, isText } from "@xmtp/node-sdk";
+import { migrate } from "./migrate.js";
+import type { Action, Told, View } from "./protocol.js";
+import { wallet } from "./wallet.js";
+
+export class Member {
+  readonly #client: Client;
+  readonly #streamed: string[] = [];
+  #stream?: { end(): Promise<unknown> };
+
+  private constructor(client: Client) {
+    this.#client = client;
+  }
+
+  /** The SDK's defaults name XMTP's own network. With these options it calls `node` alone. */
+  static async open(node: string, directory: string): Promise<Member> {
+    const options = {
+      env: "local",
+      apiUrl: node,
+      historySyncUrl: null,
+      disableDeviceSync: true,
+      dbPath: join(directory, "xmtp.db3"),
+    } as const;
+    return new Member(await Client.create(wallet(join(directory, "wallet.key")), options));
+  }
+
+  get inbox(): string {
+    return this.#client.inboxId;
+  }
+
+  async create(): Promise<string> {
+    return (await this.#client.conversations.createGroup([])).id;
+  }
+
+  async stream(): Promise<void> {
+    this.#stream = await this.#client.conversations.streamAllMessages({
+      onValue: (message) => {
+        if (isText(message)) this.#streamed.push(message.content ?? "");
+      },
+    });
+  }
+
+  /** Gives what the caller is told. */
+  async call(id: string, action: Action): Promise<Told> {
+    try {
+      await this.#perform(id, action);
+      return { outcome: action.do === "queue" ? "unknown" : "applied" };
+    } catch (error) {
+      const detail = String(error);
+      // `Sync` reports an intent in Error. Any other error, `SyncFailedToWait` above all, leaves
+      // open whether the intent will still take effect.
+      if (detail.includes("[GroupError::Sync]")) return { outcome: "failed", detail };
+      if (detail.includes("[GroupError::TooManyCharacters]")) return { outcome: "too_long" };
+      return { outcome: "unknown", detail };
+    }
+  }
+
+  /** What the SDK says later of a message, whose delivery status follows its intent. */
+  async status(id: string, text: string): Promise<Told> {
+    const messages = await (await this.#group(id)).messages();
+    switch (messages.filter(isText).find(({ content }) => content === text)?.deliveryStatus) {
+      case DeliveryStatus.Published:
+        return { outcome: "applied" };
+      case DeliveryStatus.Failed:
+        return { outcome: "failed", detail: "its delivery status is Failed" };
+      default:
+        return { outcome: "unknown" };
+    }
+  }
+
+  async read(id: string): Promise<View> {
+    const group = await this.#group(id);
+    const texts = (await group.messages()).filter(isText);
+    const having = (status: DeliveryStatus) => texts.filter((m) => m.deliveryStatus === status);
+    return {
+      epoch: Number((await group.debugInfo()).epoch),
+      value: group.appData,
+      name: group.name,
+      members: (await group.members()).map((member) => member.inboxId),
+      messages: having(DeliveryStatus.Published).map((message) => message.content ?? ""),
+      streamed: this.#streamed,
+      // The SDK shows no other kind of intent.
+      pending: having(DeliveryStatus.Unpublished).length,
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.#stream?.end();
+    await this.#client.close();
+  }
+
+  async #perform(id: string, action: Action): Promise<unknown> {
+    if (action.do === "join") return this.#client.conversations.sync();
+    const group = await this.#group(id);
+    switch (action.do) {
+      case "sync":
+        return group.sync();
+      case "migrate":
+        return migrate(group);
+      case "send":
+        return group.sendText(action.text);
+      case "queue":
+        return group.sendText(action.text, { optimistic: true });
+      case "write":
+        return group.updateAppData(action.value);
+      case "rename":
+        return group.updateName(action.name);
+      case "add":
+        return group.addMembers(action.inboxes);
+      case "remove":
+        return group.removeMembers(action.inboxes);
+    }
+  }
+
+  async #group(id: string): Promise<Group> {
+    const group = await this.#client.conversations.getConversationById(id);
+    if (!(group instanceof Group)) throw new Error(`this member is not in the group ${id}`);
+    return group;
+  }
+}

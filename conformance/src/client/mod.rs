@@ -1,0 +1,96 @@
+//! Tests a live client (docs/clients.md). The runner is its node, and decides the schedule.
+//!
+//! A case (`cases`) makes members act on a `stage`, whose `network` can hold, split and lose their
+//! requests. Then the faults stop (`group`), and the `monitor` judges the `history`.
+
+mod cases;
+mod group;
+mod history;
+mod monitor;
+mod network;
+pub(crate) mod protocol;
+pub(crate) mod reference;
+mod stage;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use self::cases::Case;
+use self::history::History;
+use self::protocol::{Done, Op};
+use self::stage::Stage;
+use crate::adapter::Link;
+use crate::report::Judged;
+use crate::vector::select;
+use crate::{Adapter, CaseResult, Error, Report};
+
+/// The longest wait for anything that must happen. CON-14 allows a minute to reconnect.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The cases that test a live client.
+pub struct ClientSuite {
+    cases: Vec<&'static Case>,
+    left_out: Vec<String>,
+}
+
+impl ClientSuite {
+    /// Every case.
+    pub fn built_in() -> Self {
+        Self { cases: cases::all().collect(), left_out: Vec::new() }
+    }
+
+    /// Keeps the cases that `pattern` selects, as [`Vectors::only`](crate::Vectors::only) does.
+    pub fn only(mut self, pattern: &str) -> Result<Self, Error> {
+        let owned = |case: &&Case| case.requirements.iter().map(|&id| id.into()).collect();
+        let requirements: Vec<Vec<String>> = self.cases.iter().map(owned).collect();
+        let ids: Vec<_> = self.ids().zip(requirements.iter().map(Vec::as_slice)).collect();
+        let mut keep = select(pattern, &ids)?.into_iter();
+        let dropped = self.cases.extract_if(.., |_| keep.next() != Some(true));
+        self.left_out.extend(dropped.map(|case| case.id.into()));
+        Ok(self)
+    }
+
+    /// The ids of its cases, in the order in which they run.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.cases.iter().map(|case| case.id)
+    }
+
+    /// Plays every case to the client behind `adapter`, and tells `progress` each result. The only
+    /// error is a command that cannot be run at all. Call it outside any tokio runtime.
+    pub fn run(
+        &self,
+        adapter: &mut Adapter,
+        mut progress: impl FnMut(&CaseResult),
+    ) -> Result<Report, Error> {
+        let greeting = adapter.greet()?;
+        let result = |case: &&Case| {
+            let judged = greeting
+                .clone()
+                .and_then(|greeting| greeting.check_supports(case.setup.needs()))
+                .and_then(|()| play(case, adapter.link(), PATIENCE))
+                .and_then(|history| monitor::judge(&history));
+            let result = CaseResult::new(case.id, case.requirements, judged);
+            progress(&result);
+            result
+        };
+        let cases = self.cases.iter().map(result).collect();
+        let name = greeting.map_or("the adapter".into(), |greeting| greeting.name);
+        Ok(Report { left_out: self.left_out.clone(), ..Report::new(name, cases) })
+    }
+}
+
+fn play(case: &Case, link: &mut dyn Link, patience: Duration) -> Judged<History> {
+    let mut stage = Stage::new(link, case.setup.keepalive, patience)?;
+    let played = stage
+        .set_up(&case.setup)
+        .and_then(|()| (case.play)(&mut stage))
+        .and_then(|()| stage.settle())
+        .map_err(|stop| match stage.steps.iter().enumerate().next_back() {
+            Some((number, step)) => stop.during(format!("{number}: {step}")),
+            None => stop,
+        });
+    // The members close before their node and their files go. `start` would close them too.
+    stage.ask::<Done>(Op::End).ok();
+    played
+}

@@ -1,0 +1,80 @@
+//! A reference node on loopback, which each member reaches through a [`Gate`] of its own.
+
+mod gate;
+mod relay;
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use lockstep_reference::node::{Config, Node};
+use lockstep_reference::wire::v3::mls_api_client::MlsApiClient;
+use lockstep_reference::wire::v3::{self, group_message, group_message_input};
+use tokio::runtime::Runtime;
+use tonic::Status;
+use tonic::transport::{Channel, Endpoint};
+
+pub(super) use self::gate::{Fate, Gate, Parked, Scope};
+pub(super) use self::relay::Order;
+
+pub(super) struct Network {
+    channel: Channel,
+    _node: Node,
+    /// Dropping it closes every socket.
+    runtime: Runtime,
+}
+
+impl Network {
+    pub(super) fn start(keepalive: Duration) -> io::Result<Self> {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let mut config = Config::default();
+        config.listen.set_port(0);
+        config.keepalive = keepalive;
+        let node = runtime.block_on(Node::start(config)).map_err(io::Error::other)?;
+        let endpoint = Endpoint::try_from(format!("http://{}", node.address()));
+        let channel = runtime.block_on(async { endpoint?.connect().await });
+        Ok(Self { channel: channel.map_err(io::Error::other)?, _node: node, runtime })
+    }
+
+    pub(super) fn gate(&self) -> io::Result<Gate> {
+        self.runtime.block_on(Gate::open(self.channel.clone()))
+    }
+
+    /// Appends envelopes to the log, past every gate.
+    pub(super) fn store(&self, messages: Vec<v3::GroupMessageInput>) -> Result<(), Status> {
+        let mut node = MlsApiClient::new(self.channel.clone());
+        let request = v3::SendGroupMessagesRequest { messages };
+        self.runtime.block_on(node.send_group_messages(request)).map(drop)
+    }
+
+    /// A group's envelopes with their positions.
+    pub(super) fn log(&self, group_id: &Bytes) -> Result<Vec<(u64, Bytes)>, Status> {
+        let mut node = MlsApiClient::new(self.channel.clone());
+        let mut log: Vec<(u64, Bytes)> = Vec::new();
+        loop {
+            let paging_info = Some(v3::PagingInfo {
+                direction: v3::SortDirection::Ascending.into(),
+                limit: 100,
+                id_cursor: log.last().map_or(0, |&(position, _)| position),
+            });
+            let request = v3::QueryGroupMessagesRequest { group_id: group_id.clone(), paging_info };
+            let page = self.runtime.block_on(node.query_group_messages(request))?.into_inner();
+            if page.messages.is_empty() {
+                return Ok(log);
+            }
+            let stored = page.messages.into_iter().filter_map(|message| message.version);
+            log.extend(stored.map(|group_message::Version::V1(v1)| (v1.id, v1.data)));
+        }
+    }
+}
+
+/// An MLS message as it is published.
+pub(super) fn input(data: Bytes) -> v3::GroupMessageInput {
+    let v1 = group_message_input::V1 { data, ..Default::default() };
+    v3::GroupMessageInput { version: Some(group_message_input::Version::V1(v1)) }
+}
+
+fn data(input: &v3::GroupMessageInput) -> Option<Bytes> {
+    input.version.as_ref().map(|group_message_input::Version::V1(v1)| v1.data.clone())
+}
