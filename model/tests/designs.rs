@@ -19,6 +19,7 @@ const FAULTY: &[(&str, &str, &str, usize)] = &[
     ("intents", "resend-readable-message", "truthful-result", 10),
     ("intents", "no-message-dedup", "at-most-once", 15),
     ("intents", "show-streamed-message", "truthful-result", 18),
+    ("intents", "stream-repeats-message", "at-most-once", 5),
     ("intents", "shipped", "agreement", 6),
     ("guard", "unguarded", "no-lost-update", 7),
     ("guard", "preflight-only", "no-lost-update", 7),

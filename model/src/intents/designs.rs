@@ -29,6 +29,8 @@ switches! {
     exact_message_window,
     /// Show a message once, however many attempts are readable (INT-10)
     dedupe_messages,
+    /// Show nothing when a stream brings another attempt of a message that was shown (INT-10)
+    dedupe_stream,
     /// Leave the cursor alone for a streamed envelope (INT-13)
     stream_keeps_cursor,
     /// Show no message ahead of its turn (INT-28)
@@ -63,6 +65,7 @@ const SHIPPED: &[&str] = &[
     "credit_swept_write",
     "leave_peer_proposals",
     "exact_message_window",
+    "dedupe_stream",
     "stream_only_wakes_sync",
     "expect_absent",
     "unreadable_fails",
@@ -212,6 +215,12 @@ pub fn intents() -> Definition<Intents> {
                 about: "A message is shown ahead of its turn, and its sender later reports a failure",
                 off: &["stream_only_wakes_sync"],
                 breaks: Some(("truthful-result", "window")),
+            },
+            Design {
+                name: "stream-repeats-message",
+                about: "A stream shows each attempt of one message",
+                off: &["stream_only_wakes_sync", "dedupe_stream"],
+                breaks: Some(("at-most-once", "rejects")),
             },
             Design {
                 name: "shipped",

@@ -24,6 +24,8 @@ pub struct Member {
     pub intents: List<Intent, 3>,
     /// The proposals of this epoch that it holds.
     pub(super) proposals: Set<Position>,
+    /// The last envelope that a stream brought, in a design that knows repeats only by position.
+    pub(super) streamed: Position,
     pub(super) sending: Option<Sending>,
 }
 
@@ -93,6 +95,7 @@ impl Member {
             shown: List::new(),
             intents: List::new(),
             proposals: Set::default(),
+            streamed: Position(0),
             sending: None,
         }
     }

@@ -20,7 +20,9 @@ impl Member {
             // MLS cannot decrypt a member's own envelope.
             (kind, None) if own => story.tell(Event::Unrecognised { kind }),
             (Kind::Commit, None) => self.commit(model, log, story),
-            (Kind::Message, None) => self.message(model, envelope, story),
+            (Kind::Message, None) => {
+                self.message(model, envelope, model.switches.dedupe_messages, story)
+            }
         }
     }
 
@@ -38,7 +40,11 @@ impl Member {
         }
         story.tell(Event::StreamedMessage { member, at });
         if !switches.stream_only_wakes_sync || !switches.stream_keeps_cursor {
-            self.message(model, envelope, story);
+            let dedupe = switches.dedupe_messages && switches.dedupe_stream;
+            self.message(model, envelope, dedupe || self.streamed == at, story);
+            if !dedupe {
+                self.streamed = at;
+            }
         }
         if !switches.stream_keeps_cursor {
             self.cursor = at;
@@ -115,10 +121,16 @@ impl Member {
     }
 
     /// INT-9 and INT-10.
-    fn message(&mut self, model: &Intents, message: Envelope, story: &mut Story<Event>) {
+    fn message(
+        &mut self,
+        model: &Intents,
+        message: Envelope,
+        dedupe: bool,
+        story: &mut Story<Event>,
+    ) {
         if !model.can_read(message, self.epoch()) {
             story.tell(Event::NoKeys {});
-        } else if self.shown.contains(&message.intent) && model.switches.dedupe_messages {
+        } else if self.shown.contains(&message.intent) && dedupe {
             story.tell(Event::ShownBefore {});
         } else {
             // Only a design that repeats messages can fill the list, and by then it holds a repeat.

@@ -25,9 +25,9 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["GRD-1"],
         setup: GUARDED,
         play: |s| {
-            let epoch = s.read(BOB)?.epoch;
+            let next = s.read(BOB)?.epoch.saturating_add(1);
             s.apply(BOB, swap("s", "s"))?;
-            expect("GRD-1", "bob's epoch after a write that passes", epoch + 1, s.read(BOB)?.epoch)
+            expect("GRD-1", "bob's epoch after a write that passes", next, s.read(BOB)?.epoch)
         },
     },
     Case {

@@ -18,7 +18,7 @@ use crate::client::stage::{Held, Stage, provoked};
 use crate::report::Judged;
 
 const STREAMING: Setup = Setup { uses: &["stream"], ..PAIR };
-const IMPATIENT: Setup = Setup { keepalive: Duration::from_millis(800), ..STREAMING };
+const IMPATIENT: Setup = Setup { keepalive: Duration::from_secs(1), ..STREAMING };
 
 pub(super) const CASES: &[Case] = &[
     Case {
@@ -99,7 +99,7 @@ pub(super) const CASES: &[Case] = &[
         },
     },
     Case {
-        // The design `no-message-dedup`.
+        // The design `stream-repeats-message`.
         id: "client-stream-yields-two-attempts-once",
         requirements: &["INT-10"],
         setup: STREAMING,
@@ -136,7 +136,8 @@ pub(super) const CASES: &[Case] = &[
             s.step("alice's next call breaks after one envelope");
             s.gate(ALICE).state().streams.break_after = Some(1);
             reconnects(s)?;
-            hears(s, ALICE, "CON-12", &texts)
+            hears(s, ALICE, "CON-12", &texts)?;
+            provoked(s.gate(ALICE).state().streams.break_after.is_none(), "a replay to break")
         },
     },
     Case {
