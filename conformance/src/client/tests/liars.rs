@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::case;
-use super::naive_stream::NaiveStream;
+use super::naive_stream::{Habit, NaiveStream};
 use crate::adapter::{Greeting, Link};
 use crate::client::{PATIENCE, monitor, play};
 use crate::report::{Judged, Stop};
@@ -156,17 +156,19 @@ fn a_race_that_does_not_happen_is_inconclusive() {
 #[test]
 fn what_never_happens_fails() {
     thread::scope(|scope| {
-        for (id, requirement, hangs_up) in [
-            ("stream-answers-a-ping", "CON-4", false),
-            ("stream-keeps-the-order", "CON-12", false),
-            ("stream-takes-up-a-new-group", "CON-6", false),
-            ("stream-breaks-during-a-replay", "CON-14", false),
-            ("stream-leaves-a-silent-call", "CON-8", false),
-            ("stream-skips-unknown-frames", "CON-7", true),
-            ("stream-keeps-an-idle-call", "CON-8", true),
+        for (id, requirement, habit) in [
+            ("stream-answers-a-ping", "CON-4", Habit::Nothing),
+            ("stream-keeps-the-order", "CON-12", Habit::Nothing),
+            ("stream-takes-up-a-new-group", "CON-6", Habit::Nothing),
+            ("stream-breaks-during-a-replay", "CON-14", Habit::Nothing),
+            ("stream-leaves-a-silent-call", "CON-8", Habit::Nothing),
+            ("stream-keeps-the-order", "CON-1", Habit::NeverDials),
+            ("stream-takes-up-a-new-group", "CON-6", Habit::Redials),
+            ("stream-skips-unknown-frames", "CON-7", Habit::HangsUp),
+            ("stream-keeps-an-idle-call", "CON-8", Habit::HangsUp),
         ] {
             scope.spawn(move || {
-                let mut naive = NaiveStream::new(hangs_up);
+                let mut naive = NaiveStream::new(habit);
                 let stop = stop(id, SHORT, |line, link| naive.exchange(line, link));
                 assert_eq!(stop.failure.broken, Some(requirement), "{id}: {stop:?}");
             });

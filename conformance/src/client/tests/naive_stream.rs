@@ -12,22 +12,31 @@ use tonic::transport::Endpoint;
 use crate::adapter::Link;
 use crate::report::Judged;
 
-pub(super) struct NaiveStream {
+/// What it does besides.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Habit {
+    Nothing,
+    /// It does not even open a call.
+    NeverDials,
     /// It ends its call at the first Ping or Pong.
-    hangs_up: bool,
+    HangsUp,
+    /// It opens a second call for the group.
+    Redials,
+}
+
+pub(super) struct NaiveStream {
+    habit: Habit,
     nodes: HashMap<Value, String>,
+    /// The node of the member that streams.
+    node: Option<String>,
     group: Vec<u8>,
     runtime: Runtime,
 }
 
 impl NaiveStream {
-    pub(super) fn new(hangs_up: bool) -> Self {
-        Self {
-            hangs_up,
-            nodes: HashMap::new(),
-            group: Vec::new(),
-            runtime: Runtime::new().unwrap(),
-        }
+    pub(super) fn new(habit: Habit) -> Self {
+        let runtime = Runtime::new().unwrap();
+        Self { habit, nodes: HashMap::new(), node: None, group: Vec::new(), runtime }
     }
 
     /// Takes `stream` away from the reference.
@@ -38,14 +47,23 @@ impl NaiveStream {
         if let Some(group) = line["group"].as_str() {
             self.group = hex::decode(group).unwrap();
         }
+        if self.habit == Habit::Redials && line["action"]["do"] == "add" {
+            self.dial(&self.group);
+        }
         if line["op"] != "stream" {
             return link.exchange(line);
         }
+        self.node = Some(self.nodes[&line["member"]].clone());
         // Carol is not in the group yet, and follows another.
-        let id = if line["member"] == "alice" { &self.group[..] } else { &[7; 16] };
-        let topic = Topic::new([&[0], id].concat());
-        self.runtime.spawn(follow(self.nodes[&line["member"]].clone(), topic, self.hangs_up));
+        self.dial(if line["member"] == "alice" { &self.group } else { &[7; 16] });
         Ok(json!({}))
+    }
+
+    fn dial(&self, group: &[u8]) {
+        if let Some(node) = self.node.clone().filter(|_| self.habit != Habit::NeverDials) {
+            let topic = Topic::new([&[0], group].concat());
+            self.runtime.spawn(follow(node, topic, self.habit == Habit::HangsUp));
+        }
     }
 }
 
