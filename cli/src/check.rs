@@ -22,7 +22,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     max_states: Option<usize>,
     /// Give up after this long, such as 500ms, 60s or 5m
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
     time: Option<Duration>,
     /// Print one JSON object
     #[arg(long)]

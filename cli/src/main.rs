@@ -6,6 +6,7 @@ mod demo;
 mod list;
 mod node;
 mod output;
+mod validate;
 mod vectors;
 mod verify;
 
@@ -35,6 +36,8 @@ enum Command {
     Check(check::Args),
     /// Run the conformance suite, on the reference implementation by default
     Conform(conform::Args),
+    /// Judge a recorded Subscribe trace or intent log
+    Validate(validate::Args),
     /// Export or rebuild the built-in vectors
     #[command(subcommand)]
     Vectors(vectors::Command),
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::List(args) => list::run(&args, out),
         Command::Check(args) => check::run(&args, out),
         Command::Conform(args) => conform::run(&args, out),
+        Command::Validate(args) => validate::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
         Command::Node(args) => node::run(args, out),
         Command::Demo => demo::run(out),
@@ -95,4 +99,13 @@ fn main() -> ExitCode {
         writeln!(io::stderr(), "error: {error}").ok();
         2
     }))
+}
+
+/// Any longer one could overflow a clock that it is added to.
+fn duration(text: &str) -> Result<std::time::Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    match duration.as_secs() <= 366 * 24 * 60 * 60 {
+        true => Ok(duration),
+        false => Err("it must be at most a year".into()),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use lockstep_reference::node::{Config, Node};
@@ -26,6 +27,9 @@ pub(crate) struct Args {
     /// The originator id of what is published here on d14n
     #[arg(long, value_name = "ID", default_value_t = Config::default().node_id)]
     node_id: u32,
+    /// Append a trace of every Subscribe stream to this file, for `lockstep validate`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
@@ -42,6 +46,7 @@ pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
     config.db = args.db;
     config.keepalive = args.keepalive.into();
     config.node_id = args.node_id;
+    config.record = args.record;
 
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(serve(config, out));

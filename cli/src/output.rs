@@ -63,13 +63,19 @@ impl Write for Stdout {
 /// Writes a file, and any directories that it needs. An error names it.
 pub(crate) fn save(path: &Path, text: &str) -> io::Result<()> {
     let directories = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let written = directories.and_then(|()| std::fs::write(path, text));
-    written.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    directories.and_then(|()| std::fs::write(path, text)).map_err(naming(path))
 }
 
-/// Progress on standard error, drawn only on a terminal.
+/// Adds the file's name to an error.
+pub(crate) fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// Progress on standard error, drawn only on a terminal. 0 steps means that their number is unknown.
 pub(crate) fn progress(what: &'static str, steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg} {pos}/{len} ({elapsed})");
+    let of = if steps == 0 { "" } else { "/{len}" };
+    let style =
+        ProgressStyle::with_template(&format!("{{spinner}} {{msg}} {{pos}}{of} ({{elapsed}})"));
     let bar = ProgressBar::new(steps as u64).with_message(what);
     bar.set_style(style.expect("the template is well formed"));
     bar.enable_steady_tick(Duration::from_millis(120));

@@ -39,6 +39,17 @@ pub enum Error {
         /// What the system said.
         cause: String,
     },
+    /// A trace holds nothing to judge.
+    #[error("{} is empty", .0.display())]
+    EmptyTrace(PathBuf),
+    /// A node cannot be reached, or does not offer what the tests need.
+    #[error("cannot test {url}: {problem}")]
+    Node {
+        /// The address, as it was given.
+        url: String,
+        /// What went wrong.
+        problem: String,
+    },
     /// The models and the specification do not yield a sound set of vectors.
     #[error("cannot generate the vectors: {0}")]
     Generate(String),

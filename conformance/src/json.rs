@@ -20,6 +20,20 @@ pub(crate) fn parse<T: DeserializeOwned>(root: &str, value: &Value) -> Result<T,
     })
 }
 
+/// Refuses a line of a file, there called a `noun`, unless it is an object of this version.
+pub(crate) fn check_line(line: &Value, noun: &str, version: u64) -> Result<(), String> {
+    if !line.is_object() {
+        return Err(format!("a {noun} is a JSON object on one line"));
+    }
+    match line.get("version").filter(|&given| given != version) {
+        Some(given) => {
+            let given = excerpt(&given.to_string());
+            Err(format!("the {noun} has version {given}, and this build reads {version}"))
+        }
+        None => Ok(()),
+    }
+}
+
 /// One of our own types as JSON.
 pub(crate) fn to_value(value: &impl Serialize) -> Value {
     serde_json::to_value(value).expect("these types have string keys, and no fallible field")

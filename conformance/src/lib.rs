@@ -22,6 +22,7 @@ mod intents;
 mod json;
 mod kind;
 mod lines;
+mod node;
 mod report;
 mod requirements;
 mod runner;
@@ -29,6 +30,7 @@ mod schema;
 mod subscribe;
 #[cfg(test)]
 mod tamper_tests;
+mod trace;
 mod vector;
 
 pub use adapter::{Adapter, serve_reference};
@@ -36,7 +38,9 @@ pub use bridge::{Divergence, Walk, walk};
 pub use client::ClientSuite;
 pub use error::Error;
 pub use generate::{GeneratedFile, generate};
+pub use node::NodeTester;
 pub use report::{CaseResult, Counts, Failure, KnownFailures, Report, Status};
 pub use requirements::{Level, Requirement};
 pub use runner::run;
+pub use trace::{Validation, Validator, Violation};
 pub use vector::{Vector, Vectors, export};

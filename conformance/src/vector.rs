@@ -73,13 +73,7 @@ impl Vector {
     }
 
     fn parse(value: &Value) -> Result<Self, String> {
-        if !value.is_object() {
-            return Err("a case is a JSON object on one line".into());
-        }
-        if let Some(version) = value.get("version").filter(|&version| version != VERSION) {
-            let version = json::excerpt(&version.to_string());
-            return Err(format!("the case has version {version}, and this build reads {VERSION}"));
-        }
+        json::check_line(value, "case", VERSION)?;
         let mut value = value.clone();
         value
             .as_object_mut()
@@ -130,12 +124,10 @@ impl Vectors {
 
     /// Keeps the case with the id `pattern`. If there is none, keeps those that `pattern` matches:
     /// as a requirement id, as an id with the wildcards `*` and `?`, or as part of an id.
-    pub fn only(mut self, pattern: &str) -> Result<Self, Error> {
-        let ids: Vec<_> = self.iter().map(|case| (case.id(), case.requirements())).collect();
-        let mut keep = select(pattern, &ids)?.into_iter();
-        let dropped = self.cases.extract_if(.., |_| keep.next() != Some(true));
-        self.left_out.extend(dropped.map(|case| case.line.id));
-        Ok(self)
+    pub fn only(self, pattern: &str) -> Result<Self, Error> {
+        let (cases, left_out) =
+            choose(Some(pattern), self.cases, |case| (&case.line.id, case.requirements()))?;
+        Ok(Self { cases, left_out: [self.left_out, left_out].concat() })
     }
 
     /// The cases, in the order of their files.
@@ -144,20 +136,27 @@ impl Vectors {
     }
 }
 
-/// Which of these cases, each an id with its requirements, `pattern` selects.
-pub(crate) fn select(pattern: &str, cases: &[(&str, &[String])]) -> Result<Vec<bool>, Error> {
-    let exact = cases.iter().any(|&(id, _)| id == pattern);
+/// The cases that `pattern` selects, and the ids of the others. `label` gives a case's id and
+/// requirements.
+pub(crate) fn choose<C, R: AsRef<str>>(
+    pattern: Option<&str>,
+    cases: Vec<C>,
+    label: impl Fn(&C) -> (&str, &[R]),
+) -> Result<(Vec<C>, Vec<String>), Error> {
+    let Some(pattern) = pattern else { return Ok((cases, Vec::new())) };
+    let exact = cases.iter().any(|case| label(case).0 == pattern);
     let wildcards = WildMatch::new(pattern);
-    let selects = |&(id, requirements): &(&str, &[String])| match exact {
-        true => id == pattern,
-        false => {
-            id.contains(pattern)
-                || wildcards.matches(id)
-                || requirements.iter().any(|r| r == pattern)
-        }
-    };
-    let selected: Vec<_> = cases.iter().map(selects).collect();
-    if selected.contains(&true) { Ok(selected) } else { Err(Error::NoMatch(pattern.into())) }
+    let (chosen, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| {
+        let (id, requirements) = label(case);
+        let loosely = id.contains(pattern)
+            || wildcards.matches(id)
+            || requirements.iter().any(|r| r.as_ref() == pattern);
+        if exact { id == pattern } else { loosely }
+    });
+    match chosen.is_empty() {
+        true => Err(Error::NoMatch(pattern.into())),
+        false => Ok((chosen, others.iter().map(|case| label(case).0.into()).collect())),
+    }
 }
 
 #[derive(Default)]

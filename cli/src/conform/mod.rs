@@ -1,5 +1,6 @@
 //! `lockstep conform`.
 
+mod node;
 mod print;
 
 use std::ffi::OsString;
@@ -39,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, default_value = "core")]
     level: Level,
     /// How long to wait for one answer [default: 5s]
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
     timeout: Option<Duration>,
     /// Excuse the cases that this file lists; one that passes, or a line that matches none, fails
     #[arg(long, value_name = "FILE")]
@@ -50,13 +51,16 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    node: node::Args,
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let known = args.known_failing.as_deref().map(KnownFailures::read).transpose()?;
-    let mut report = match &args.client {
-        Some(command) => client(args, command)?,
-        None => vectors(args)?,
+    let mut report = match (args.node.tester(), &args.client) {
+        (Some(tester), _) => node::run(tester, args)?,
+        (_, Some(command)) => client(args, command)?,
+        _ => vectors(args)?,
     };
     known.iter().for_each(|known| report.excuse(known));
     for case in report.cases.iter_mut().filter(|case| case.status == Status::Failed) {

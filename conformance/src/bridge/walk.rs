@@ -1,5 +1,7 @@
 //! The lockstep walk.
 
+use std::vec::IntoIter;
+
 use ahash::AHashSet;
 use lockstep_model::internals::{Definition, Scenario, Story, sentence};
 use rayon::prelude::*;
@@ -37,9 +39,7 @@ pub(super) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches
         P::shrink(&mut bounds);
         let model = P::new(bounds, switches.clone());
         let mut walker = Walker { model, seen: AHashSet::new(), path: Vec::new(), transitions: 0 };
-        let result =
-            walker.model.twin().and_then(|twin| walker.visit(&walker.model.initial(), &twin));
-        let divergence = result.err().map(|stop| Divergence {
+        let divergence = walker.visit().err().map(|stop| Divergence {
             scenario: scenario.name,
             trace: walker.narrate(),
             failure: *stop.failure,
@@ -67,21 +67,31 @@ struct Walker<P: Bridge> {
 }
 
 impl<P: Bridge> Walker<P> {
-    fn visit(&mut self, state: &P::State, twin: &P::Twin) -> Result<(), Stop> {
-        let mut actions = Vec::new();
-        self.model.actions(state, &mut actions);
-        for action in actions {
+    fn visit(&mut self) -> Result<(), Stop> {
+        // Paths run to thousands of steps, which is too deep for recursion.
+        let mut stack = vec![self.fork(self.model.initial(), self.model.twin()?)];
+        while let Some((state, twin, untried)) = stack.last_mut() {
+            let Some(action) = untried.next() else {
+                stack.pop();
+                continue;
+            };
             let (mut state, mut twin) = (state.clone(), twin.clone());
+            self.path.truncate(stack.len() - 1);
             self.path.push(action);
             self.transitions += 1;
             self.model.follow(&mut state, &mut twin, action)?;
             if self.model.has_room(&state) && !self.seen.contains(&state) {
                 self.seen.insert(state.clone());
-                self.visit(&state, &twin)?;
+                stack.push(self.fork(state, twin));
             }
-            self.path.pop();
         }
         Ok(())
+    }
+
+    fn fork(&self, state: P::State, twin: P::Twin) -> (P::State, P::Twin, IntoIter<P::Action>) {
+        let mut actions = Vec::new();
+        self.model.actions(&state, &mut actions);
+        (state, twin, actions.into_iter())
     }
 
     fn narrate(&self) -> Vec<String> {

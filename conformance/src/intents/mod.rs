@@ -4,6 +4,7 @@
 pub(crate) mod format;
 mod log;
 mod monitor;
+mod recorded;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use crate::Level;
 use crate::kind::{Subject, Suite};
 use crate::report::{Judged, one_of, same};
 use format::{Answer, Change, Expect, Guard, Input, Kind, Op, Setup, Step};
+pub(crate) use recorded::IntentLog;
 pub(crate) use reference::Reference;
 pub(crate) use world::{PEER, World};
 
@@ -30,13 +32,7 @@ impl Suite for Intents {
     type Reference = Reference;
 
     fn validate(Input { setup, steps }: &Input, expect: &Expect) -> Result<(), String> {
-        let members: BTreeSet<_> = setup.members.iter().map(String::as_str).collect();
-        if members.is_empty() || members.len() < setup.members.len() || members.contains(PEER) {
-            return Err(format!("input.setup.members: give distinct names other than `{PEER}`"));
-        }
-        if setup.attempts == 0 {
-            return Err("input.setup.attempts: must be at least 1".into());
-        }
+        let members = setup.checked_members().map_err(|problem| format!("input.{problem}"))?;
         let (mut intents, mut repeatable) = (BTreeSet::new(), BTreeSet::new());
         for (index, step) in steps.iter().enumerate() {
             let problem = match step {
@@ -104,6 +100,19 @@ impl Suite for Intents {
             one_of(&format!("the last state of {intent}"), allowed, &state)?;
         }
         world.views().try_for_each(|view| one_of("the last value", &expect.value, &view.value))
+    }
+}
+
+impl Setup {
+    fn checked_members(&self) -> Result<BTreeSet<&str>, String> {
+        let members: BTreeSet<_> = self.members.iter().map(String::as_str).collect();
+        if members.is_empty() || members.len() < self.members.len() || members.contains(PEER) {
+            return Err(format!("setup.members: give distinct names other than `{PEER}`"));
+        }
+        if self.attempts == 0 {
+            return Err("setup.attempts: must be at least 1".into());
+        }
+        Ok(members)
     }
 }
 

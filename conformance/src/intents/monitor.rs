@@ -72,7 +72,17 @@ impl Monitor {
 
     /// Judges what the member has reported against the log, which may have grown since.
     pub(super) fn compare_with(&self, log: &Log, everyone: &[Self]) -> Judged {
-        for Call { intent, change, guard, .. } in &self.calls {
+        self.compare_some(log, everyone, |_| true)
+    }
+
+    /// The same, for the intents that `chosen` picks.
+    pub(super) fn compare_some(
+        &self,
+        log: &Log,
+        everyone: &[Self],
+        chosen: impl Fn(&str) -> bool,
+    ) -> Judged {
+        for Call { intent, change, guard, .. } in self.calls.iter().filter(|c| chosen(&c.intent)) {
             let effects = || log.effects.iter().filter(|effect| effect.of.intent == *intent);
             let times = effects().count();
             require!(
@@ -138,10 +148,16 @@ impl Monitor {
         require!(
             applied == valid,
             "INT-5",
+            [valid, applied],
             "up to position {cursor} the valid commits are {valid:?}, and {name} applied {applied:?}"
         );
         let due = &log.values[valid.len()];
-        require!(value == due, "INT-8", "{name}'s field holds {value:?}, and must hold {due:?}");
+        require!(
+            value == due,
+            "INT-8",
+            [due, value],
+            "{name}'s field holds {value:?}, and must hold {due:?}"
+        );
         Ok(())
     }
 
@@ -273,14 +289,19 @@ impl Monitor {
 
     fn messages(&self, Answer { shown, cursor, .. }: &Answer, log: &Log) -> Judged {
         let name = &self.name;
-        for (index, intent) in shown.iter().enumerate() {
+        // What it showed before has been judged, unless it takes some of that back.
+        let (judged, judged_to) = match shown.starts_with(&self.view.shown) {
+            true => (self.view.shown.len(), self.view.cursor),
+            false => (0, 0),
+        };
+        for (index, intent) in shown.iter().enumerate().skip(judged) {
             require!(!shown[..index].contains(intent), "INT-10", "{name} shows {intent} twice");
             let mut messages = log.effects.iter().filter(|effect| effect.of.kind == Kind::Message);
             let readable = messages.any(|effect| effect.of.intent == *intent)
                 || self.streamed.contains(intent);
             require!(readable, "INT-9", "{name} shows {intent}, which it cannot have read");
         }
-        for Effect { at, of, .. } in &log.effects {
+        for Effect { at, of, .. } in log.effects.iter().filter(|effect| effect.at > judged_to) {
             let due = of.kind == Kind::Message && of.sender != *name && at <= cursor;
             require!(
                 !due || shown.contains(&of.intent),

@@ -228,8 +228,16 @@ impl Stop {
     }
 }
 
-/// Ends the case with a breach of `$requirement` unless `$holds`.
+/// Ends the case with a breach of `$requirement` unless `$holds`. A pair in brackets gives what is
+/// expected and what was seen.
 macro_rules! require {
+    ($holds:expr, $requirement:expr, [$expected:expr, $actual:expr], $($message:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            let stop = $crate::report::Stop::breach($requirement, format!($($message)+));
+            return Err(stop.showing(&$expected, &$actual));
+        }
+    };
     ($holds:expr, $requirement:expr, $($message:tt)+) => {
         let holds: bool = $holds;
         if !holds {

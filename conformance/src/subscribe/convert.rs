@@ -28,6 +28,12 @@ impl From<Binding> for core::Binding {
     }
 }
 
+impl From<core::Binding> for Binding {
+    fn from(binding: core::Binding) -> Self {
+        if binding == core::Binding::V3 { Self::V3 } else { Self::D14n }
+    }
+}
+
 impl From<&Hex> for core::Topic {
     fn from(topic: &Hex) -> Self {
         Self::new(topic.0.to_vec())

@@ -4,7 +4,7 @@ use crate::json::Id;
 use crate::report::{Judged, require};
 
 /// Times are in milliseconds.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Keepalive {
     pub(super) interval: u64,
     last_frame: u64,
@@ -54,7 +54,7 @@ impl Keepalive {
 
     /// Fails if a stream that is still open at `now` has missed a deadline.
     pub(super) fn check(&self, now: u64) -> Judged {
-        let late = |since: u64| now - since >= 2 * self.interval;
+        let late = |since: u64| now.saturating_sub(since) >= 2 * self.interval;
         match (self.stalled_since, self.ping) {
             (Some(since), _) => {
                 require!(

@@ -1,16 +1,18 @@
 //! What a stream owes its client, topic by topic and lane by lane.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::format::{Add, Binding, Cursor, Envelope, Mutate, Sequence};
-use super::store::{Store, newest};
+use serde_json::json;
+
+use super::format::{Add, Binding, Cursor, Envelope, Frame, Mutate, Sequence};
+use super::store::Store;
 use crate::Level;
 use crate::json::{Hex, Id};
 use crate::report::{Judged, Stop, require};
 
 const LIVE: Id = Id(0);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Ledger {
     binding: Binding,
     level: Level,
@@ -18,9 +20,11 @@ pub(super) struct Ledger {
     waves: BTreeMap<Id, Wave>,
     /// The last ids of the live lane.
     live: Cursor,
+    /// The removed topics, if their leftover live envelopes are tolerated (SUB-4).
+    pub(super) leftovers: Option<BTreeSet<Hex>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct Registration {
     floor: Cursor,
     /// The wave that owns it, or `LIVE`.
@@ -40,7 +44,7 @@ enum Announced {
     Yes,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 struct Wave {
     /// The last ids of its lane.
     last: Cursor,
@@ -65,6 +69,7 @@ impl Ledger {
             topics: BTreeMap::new(),
             waves: BTreeMap::new(),
             live: Cursor::new(),
+            leftovers: None,
         }
     }
 
@@ -74,6 +79,11 @@ impl Ledger {
 
     pub(super) fn has_topics(&self, wave: Id) -> bool {
         self.topics.values().any(|registration| registration.tag == wave)
+    }
+
+    /// The floor of `topic`, if its envelopes must carry `tag`.
+    pub(super) fn floor(&self, topic: &Hex, tag: Id) -> Option<&Cursor> {
+        self.topics.get(topic).filter(|r| r.tag == tag).map(|registration| &registration.floor)
     }
 
     pub(super) fn validity(&self, mutate: &Mutate) -> Validity {
@@ -105,16 +115,18 @@ impl Ledger {
 
     pub(super) fn remove(&mut self, topics: &[Hex]) {
         for topic in topics {
-            if let Some(history) = self.topics.remove(topic).filter(|r| r.history_only)
-                && let Some(wave) = self.waves.get_mut(&history.tag)
-            {
-                wave.lingering.insert(topic.clone(), history);
+            let Some(registration) = self.topics.remove(topic) else { continue };
+            if !registration.history_only {
+                self.leftovers.iter_mut().for_each(|removed| _ = removed.insert(topic.clone()));
+            } else if let Some(wave) = self.waves.get_mut(&registration.tag) {
+                wave.lingering.insert(topic.clone(), registration);
             }
         }
     }
 
-    /// Applies a Mutate that is not invalid, and says whether it starts a wave.
-    pub(super) fn mutate(&mut self, mutate: &Mutate, store: &Store) -> bool {
+    /// Applies a Mutate that is not invalid, and says whether it starts a wave. `stored` covers
+    /// what a topic held before the Mutate.
+    pub(super) fn mutate(&mut self, mutate: &Mutate, stored: impl Fn(&Hex) -> Cursor) -> bool {
         let &Mutate { mutate_id: tag, history_only, .. } = mutate;
         self.remove(&mutate.removes);
         let mut starts_wave = false;
@@ -125,7 +137,7 @@ impl Ledger {
             let rewinds =
                 |old: &Registration| self.binding == Binding::V3 && id(cursor) < id(&old.floor);
             if self.topics.get(topic).is_none_or(rewinds) {
-                let (floor, due) = (cursor.clone(), newest(store.of_topic(topic)));
+                let (floor, due) = (cursor.clone(), stored(topic));
                 let registration =
                     Registration { floor, tag, history_only, due, announced: Announced::No };
                 self.topics.insert(topic.clone(), registration);
@@ -142,18 +154,23 @@ impl Ledger {
         let Envelope { topic, sequence, id, .. } = envelope;
         let lingering = self.waves.get_mut(&tag).and_then(|wave| wave.lingering.get_mut(topic));
         let Some(registration) = lingering.or(self.topics.get_mut(topic)) else {
-            return Err(Stop::breach(
-                "SUB-4",
-                format!("{envelope} is sent, but its topic is not registered"),
-            ));
+            let left_over = tag == LIVE && self.leftovers.iter().any(|from| from.contains(topic));
+            require!(left_over, "SUB-4", "{envelope} is sent, but its topic is not registered");
+            return Ok(());
         };
         let owner = registration.tag;
         require!(
             tag != LIVE || owner == LIVE,
             "SUB-15",
+            [json!({ "tag": owner }), json!({ "tag": tag })],
             "{envelope} is sent live during wave {owner}"
         );
-        require!(tag == owner, "SUB-14", "{envelope} has the tag {tag}, and must have {owner}");
+        require!(
+            tag == owner,
+            "SUB-14",
+            [json!({ "tag": owner }), json!({ "tag": tag })],
+            "{envelope} has the tag {tag}, and must have {owner}"
+        );
         require!(
             registration.announced != Announced::Yes,
             "SUB-16",
@@ -161,16 +178,24 @@ impl Ledger {
         );
 
         let stored = store.get(envelope.position());
-        require!(stored == Some(envelope), "SUB-10", "{envelope} is not as it was stored");
+        require!(
+            stored == Some(envelope),
+            "SUB-10",
+            [stored, envelope],
+            "{envelope} is not as it was stored"
+        );
         let floor = registration.floor.insert(Sequence(*sequence), *id).unwrap_or_default();
-        require!(*id > floor, "SUB-10", "{envelope} is sent, but the topic's floor is {floor}");
+        require!(
+            *id > floor,
+            "SUB-10",
+            [json!({ "id_above": floor }), json!({ "id": id })],
+            "{envelope} is sent, but the topic's floor is {floor}"
+        );
         match store.next_of_topic(topic, *sequence, floor) {
             Some(next) if next.id == *id => {}
             Some(next) if next.id < *id => {
-                return Err(Stop::breach(
-                    "SUB-9",
-                    format!("{envelope} passes over id {}", next.id),
-                ));
+                let stop = Stop::breach("SUB-9", format!("{envelope} passes over id {}", next.id));
+                return Err(stop.showing(&next.position(), &envelope.position()));
             }
             _ => return Err(Stop::breach("SUB-31", format!("{envelope} is unusable, yet sent"))),
         }
@@ -184,7 +209,12 @@ impl Ledger {
             (Some(_), Binding::V3) => return Ok(()),
         };
         let last = lane.insert(Sequence(*sequence), *id).unwrap_or_default();
-        require!(*id > last, rule, "{envelope} follows id {last} in lane {tag}");
+        require!(
+            *id > last,
+            rule,
+            [json!({ "id_above": last }), json!({ "id": id })],
+            "{envelope} follows id {last} in lane {tag}"
+        );
         Ok(())
     }
 
@@ -212,7 +242,8 @@ impl Ledger {
             if let Some(missing) =
                 store.of_topic(topic).find(|e| e.is_above(floor) && !e.is_above(due))
             {
-                return Err(Stop::breach("SUB-9", format!("wave {wave} ends without {missing}")));
+                let stop = Stop::breach("SUB-9", format!("wave {wave} ends without {missing}"));
+                return Err(stop.showing(&missing.position(), &Frame::CatchupComplete(wave)));
             }
             require!(
                 *announced != Announced::No,

@@ -6,15 +6,18 @@ pub(crate) mod format;
 mod keepalive;
 mod ledger;
 mod monitor;
+mod observer;
 mod reference;
 mod store;
 mod validate;
+pub(crate) mod wire;
 mod world;
 
 use crate::Level;
 use crate::kind::{Subject, Suite};
 use crate::report::{Judged, Stop, one_of, same};
 use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
+pub(crate) use observer::{Observer, slack};
 pub(crate) use reference::Reference;
 pub(crate) use store::Store;
 pub(crate) use validate::{StoreCheck, check_wait};

@@ -4,32 +4,32 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::format::{Binding, Ending, Frame, Mutate, Request, Signal};
+use super::format::{Binding, Cursor, Ending, Frame, Mutate, Request, Signal};
 use super::keepalive::Keepalive;
 use super::ledger::{Ledger, Validity};
 use super::store::Store;
 use crate::Level;
-use crate::json::Id;
+use crate::json::{Hex, Id};
 use crate::report::{Judged, Stop, require};
 
 const MAX_FRAME_BYTES: u64 = 2 << 20;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Monitor {
     level: Level,
-    ledger: Ledger,
-    keepalive: Keepalive,
+    pub(super) ledger: Ledger,
+    pub(super) keepalive: Keepalive,
     started: bool,
     /// The CatchupCompletes and Pongs that are due at once, in request order.
     replies: VecDeque<Frame>,
     /// The waves whose latest read failed.
     failed: BTreeSet<Id>,
     /// How the stream must end now, and by which requirement.
-    doomed: Option<(Ending, &'static str)>,
+    pub(super) doomed: Option<(Ending, &'static str)>,
     /// How it may end, besides by its timers.
     allowed: Vec<Ending>,
-    /// Whether the request in progress may be refused.
-    refusable: bool,
+    /// The Mutate in progress, if it may be refused.
+    refusable: Option<Id>,
     pub(super) ended: Option<Ending>,
 }
 
@@ -44,7 +44,7 @@ impl Monitor {
             failed: BTreeSet::new(),
             doomed: None,
             allowed: Vec::new(),
-            refusable: false,
+            refusable: None,
             ended: None,
         }
     }
@@ -53,9 +53,10 @@ impl Monitor {
         self.allowed.push(ending);
     }
 
-    pub(crate) fn request(&mut self, request: &Request, store: &Store) {
+    /// `stored` covers what a topic held before the request.
+    pub(crate) fn request(&mut self, request: &Request, stored: impl Fn(&Hex) -> Cursor) {
         match request {
-            Request::Mutate(mutate) => self.mutate(mutate, store),
+            Request::Mutate(mutate) => self.mutate(mutate, stored),
             Request::Ping(nonce) => self.replies.push_back(Frame::Pong(*nonce)),
             Request::Pong(nonce) => self.keepalive.ponged(*nonce),
             Request::Unknown => {}
@@ -63,17 +64,17 @@ impl Monitor {
         }
     }
 
-    fn mutate(&mut self, mutate: &Mutate, store: &Store) {
+    fn mutate(&mut self, mutate: &Mutate, stored: impl Fn(&Hex) -> Cursor) {
         match self.ledger.validity(mutate) {
             Validity::Invalid(rule) => {
                 self.doomed = Some((Ending::InvalidArgument, rule));
                 // A node may apply the removes before it refuses the rest, and so end an older wave.
                 return self.ledger.remove(&mutate.removes);
             }
-            Validity::Open => self.refusable = true,
-            Validity::Valid => {}
+            Validity::Open => self.refusable = Some(mutate.mutate_id),
+            Validity::Valid => self.refusable = None,
         }
-        if !self.ledger.mutate(mutate, store) {
+        if !self.ledger.mutate(mutate, stored) {
             self.replies.push_back(Frame::CatchupComplete(mutate.mutate_id));
         }
     }
@@ -137,6 +138,7 @@ impl Monitor {
                 self.ledger.complete(*id, store)?;
             }
         }
+        self.refusable.take_if(|id| *frame == Frame::CatchupComplete(*id));
         self.keepalive.frame(now);
         Ok(())
     }
@@ -152,9 +154,18 @@ impl Monitor {
 
     pub(crate) fn end(&mut self, ending: Ending, now: u64) -> Judged {
         require!(self.ended.replace(ending).is_none(), "SUB-26", "the stream ends twice");
+        self.may_end(ending, now)
+    }
+
+    pub(super) fn may_end(&self, ending: Ending, now: u64) -> Judged {
         if let Some((due, rule)) = self.doomed {
             let fits = ending == due || self.allowed.contains(&ending);
-            require!(fits, rule, "the stream ends with {ending}, and must end with {due}");
+            require!(
+                fits,
+                rule,
+                [due, ending],
+                "the stream ends with {ending}, and must end with {due}"
+            );
             return Ok(());
         }
         let stalled = self.keepalive.stall_is_overdue(now);
@@ -164,19 +175,21 @@ impl Monitor {
                 require!(done, "SUB-21", "the stream ends with OK while the client awaits more");
                 true
             }
-            Ending::InvalidArgument => self.refusable,
+            Ending::InvalidArgument => self.refusable.is_some(),
             Ending::DeadlineExceeded => stalled || self.keepalive.pong_is_overdue(now),
             Ending::Unavailable => stalled || !self.failed.is_empty(),
             Ending::Aborted | Ending::ResourceExhausted => false,
         };
         let caused = caused || self.allowed.contains(&ending);
-        require!(caused, "SUB-26", "the stream ends with {ending}, without a cause");
+        let reaped = self.keepalive.half_closed && ending == Ending::DeadlineExceeded;
+        let rule = if reaped { "SUB-21" } else { "SUB-26" };
+        require!(caused, rule, "the stream ends with {ending}, without a cause");
         Ok(())
     }
 
     /// Fails if something that is due at once, or by `now`, has not happened.
     pub(crate) fn check(&mut self, now: u64) -> Judged {
-        self.refusable = false;
+        self.refusable = None;
         if self.ended.is_some() {
             return Ok(());
         }
@@ -196,6 +209,11 @@ impl Monitor {
             require!(!finished, "SUB-21", "the stream outlives its half-close and its last wave");
         }
         self.keepalive.check(now)
+    }
+
+    /// Fails if a timer should have fired by `now`.
+    pub(super) fn check_timers(&self, now: u64) -> Judged {
+        if self.started { self.keepalive.check(now) } else { Ok(()) }
     }
 
     /// Fails if a live topic lacks an envelope. Call it when the feed has nothing more to give.

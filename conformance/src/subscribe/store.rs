@@ -1,6 +1,7 @@
 //! The runner's store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Excluded, Unbounded};
 
 use super::format::{Cursor, Envelope, Position, Scan, Sequence};
 use crate::json::{Hex, Id};
@@ -12,20 +13,32 @@ const MAX_MESSAGE_BYTES: u32 = 25 << 20;
 pub(crate) struct Store {
     rows: BTreeMap<Position, Envelope>,
     /// The positions of the rows that a stream must deliver.
-    deliverable: BTreeMap<Hex, Vec<Position>>,
+    deliverable: BTreeMap<Hex, BTreeSet<Position>>,
 }
 
 impl Store {
     pub(crate) fn insert(&mut self, envelope: Envelope) {
         if !envelope.unusable && envelope.size <= MAX_MESSAGE_BYTES {
-            let positions = self.deliverable.entry(envelope.topic.clone()).or_default();
-            let place = positions.partition_point(|&position| position < envelope.position());
-            positions.insert(place, envelope.position());
+            self.deliverable.entry(envelope.topic.clone()).or_default().insert(envelope.position());
         }
         self.rows.insert(envelope.position(), envelope);
     }
 
-    pub(super) fn get(&self, position: Position) -> Option<&Envelope> {
+    pub(crate) fn remove(&mut self, position: Position) {
+        let Some(Envelope { topic, .. }) = self.rows.remove(&position) else { return };
+        let Some(positions) = self.deliverable.get_mut(&topic) else { return };
+        positions.remove(&position);
+        if positions.is_empty() {
+            self.deliverable.remove(&topic);
+        }
+    }
+
+    /// The cursor that covers the deliverable envelopes of `topic`.
+    pub(super) fn newest_of(&self, topic: &Hex) -> Cursor {
+        newest(self.of_topic(topic))
+    }
+
+    pub(crate) fn get(&self, position: Position) -> Option<&Envelope> {
         self.rows.get(&position)
     }
 
@@ -36,9 +49,8 @@ impl Store {
 
     /// The first deliverable envelope of `topic` in `sequence` that is above `id`.
     pub(crate) fn next_of_topic(&self, topic: &Hex, sequence: u32, id: Id) -> Option<&Envelope> {
-        let positions = self.deliverable.get(topic)?;
-        let next =
-            positions.get(positions.partition_point(|&at| at <= Position { sequence, id }))?;
+        let above = (Excluded(Position { sequence, id }), Unbounded);
+        let next = self.deliverable.get(topic)?.range(above).next()?;
         self.get(*next).filter(|row| row.sequence == sequence)
     }
 
@@ -64,6 +76,6 @@ impl Store {
 }
 
 /// The cursor that covers `envelopes`, which ascend.
-pub(super) fn newest<'a>(envelopes: impl Iterator<Item = &'a Envelope>) -> Cursor {
+fn newest<'a>(envelopes: impl Iterator<Item = &'a Envelope>) -> Cursor {
     envelopes.map(|envelope| (Sequence(envelope.sequence), envelope.id)).collect()
 }

@@ -146,7 +146,7 @@ impl<S: Subject<Subscribe>> World<S> {
         if self.monitor.is_half_closed() {
             return Ok(());
         }
-        self.monitor.request(&request, &self.store);
+        self.monitor.request(&request, |topic| self.store.newest_of(topic));
         self.tell(Event::Request { request })
     }
 

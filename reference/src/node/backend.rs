@@ -9,6 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Config;
 use super::live::Router;
+use super::record::Recorder;
 use super::store::{Filter, Query, Store, StoreError};
 use super::writer::Writer;
 use crate::subscribe::{Binding, Cursor, Envelope, Row, Scan};
@@ -29,6 +30,7 @@ pub(super) struct Backend {
     pub(super) closing: CancellationToken,
     /// The tasks that a shutdown waits for.
     pub(super) tasks: TaskTracker,
+    pub(super) recorder: Recorder,
     store: Arc<dyn Store>,
     v3: Side,
     d14n: Side,
@@ -44,6 +46,7 @@ impl Backend {
     pub(super) fn new(
         config: Config,
         store: Arc<dyn Store>,
+        recorder: Recorder,
         closing: CancellationToken,
         tasks: TaskTracker,
     ) -> Self {
@@ -52,7 +55,7 @@ impl Backend {
             router: Arc::default(),
         });
         let key = Key::from_seed(format!("lockstep node {}", config.node_id).as_bytes());
-        Self { config, key, closing, tasks, store, v3, d14n }
+        Self { config, key, closing, tasks, recorder, store, v3, d14n }
     }
 
     pub(super) fn side(&self, binding: Binding) -> &Side {

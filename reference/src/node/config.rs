@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -23,6 +24,8 @@ pub struct Config {
     pub node_id: u32,
     /// What each stream may ask for.
     pub limits: Limits,
+    /// A file to append a trace of every Subscribe stream to, for `lockstep validate`.
+    pub record: Option<PathBuf>,
 }
 
 impl Default for Config {
@@ -33,6 +36,7 @@ impl Default for Config {
             keepalive: Duration::from_secs(30),
             node_id: 100,
             limits: Limits::default(),
+            record: None,
         }
     }
 }
@@ -65,6 +69,14 @@ pub enum NodeError {
         /// The address that was asked for.
         address: SocketAddr,
         /// What the operating system said.
+        source: io::Error,
+    },
+    /// The trace cannot be written.
+    #[error("cannot record to {}: {source}", path.display())]
+    Record {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
         source: io::Error,
     },
     /// The store cannot be opened.

@@ -22,6 +22,7 @@ mod api;
 mod backend;
 mod config;
 mod live;
+mod record;
 mod refusal;
 mod server;
 mod socket;
@@ -40,6 +41,7 @@ use tokio_util::task::TaskTracker;
 
 use self::backend::Backend;
 pub use self::config::{Config, NodeError};
+use self::record::Recorder;
 use self::store::{Feed, Store};
 
 /// How long a shutdown waits for clients, and then for the store.
@@ -97,12 +99,14 @@ impl Node {
         feed: Feed,
     ) -> Result<Self, NodeError> {
         let address = listener.local_addr().map_err(|source| config.cannot_listen(source))?;
+        let recorder = Recorder::open(config.record.as_deref())?;
         tracing::info!(%address, node_id = config.node_id, "listening");
 
         let cut = CancellationToken::new();
         let stop = cut.child_token();
         let tasks = TaskTracker::new();
-        let backend = Arc::new(Backend::new(config, store, stop.child_token(), tasks.clone()));
+        let backend =
+            Arc::new(Backend::new(config, store, recorder, stop.child_token(), tasks.clone()));
         let sockets = socket::accept(listener, cut.clone());
         tasks.spawn(server::serve(backend, feed, sockets, stop.clone()));
         Ok(Self { address, stop, cut: cut.drop_guard(), tasks })

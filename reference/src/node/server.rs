@@ -77,6 +77,7 @@ pub(super) async fn serve(
 async fn route_live(backend: Arc<Backend>, mut feed: Feed, health: HealthReporter) {
     let routing = async {
         while let Some((binding, envelopes)) = feed.recv().await {
+            backend.recorder.stored(binding, &envelopes);
             backend.side(binding).router.route(&envelopes);
         }
         tracing::error!("the store's feed ended");

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 const MIB: usize = 1 << 20;
 
-/// Which of XMTP's two APIs a stream speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Which of XMTP's two APIs a stream speaks. It displays and parses as `v3` or `d14n`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = String, parse_err_fn = unknown_binding)]
 #[non_exhaustive]
 pub enum Binding {
     /// `xmtp.mls.api.v1`, with one sequence per topic kind.
@@ -22,6 +23,10 @@ impl Binding {
             Self::D14n => kind <= 5,
         }
     }
+}
+
+fn unknown_binding(_: &str) -> String {
+    "choose from: v3, d14n".into()
 }
 
 /// The settings of one stream. An envelope's size is the length of its payload.

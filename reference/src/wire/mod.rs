@@ -42,7 +42,7 @@ pub use self::packages::xmtp::identity::associations;
 pub use self::packages::xmtp::mls::api::v1 as v3;
 pub use self::packages::xmtp::mls::message_contents;
 pub use self::packages::xmtp::xmtpv4::{envelopes, message_api as d14n, metadata_api as metadata};
-pub use self::payload::body;
+pub use self::payload::{body, published};
 pub use self::publisher::Publisher;
 pub use self::request::{decode_request, encode_request};
 pub use self::signature::Payer;

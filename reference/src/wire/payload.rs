@@ -7,32 +7,58 @@ use super::envelopes::client_envelope::Payload;
 use super::envelopes::{
     ClientEnvelope, OriginatorEnvelope, PayerEnvelope, UnsignedOriginatorEnvelope,
 };
-use super::mls;
 use super::topic::{GROUP, WELCOME, topic};
 use super::v3::{self, group_message_input, welcome_message, welcome_message_input};
+use super::{mls, publisher};
 use crate::subscribe::{Binding, Envelope, Position, Topic};
 
-/// The body that a [`Publisher`](super::Publisher) was given: the ciphertext of a private group
-/// message, or the data of a welcome. Any other envelope gives `None`.
+/// The body that a [`Publisher`](super::Publisher) was given. An envelope that differs in any way
+/// from what a publisher makes of that body gives `None`.
 pub fn body(binding: Binding, envelope: &Envelope) -> Option<Bytes> {
+    let published = published(binding, envelope)?;
+    let body = match &published {
+        Payload::GroupMessage(input) => {
+            let group_message_input::Version::V1(message) = input.version.as_ref()?;
+            ciphertext(&message.data)?
+        }
+        Payload::WelcomeMessage(input) => match input.version.as_ref()? {
+            welcome_message_input::Version::V1(welcome) => welcome.data.clone(),
+            welcome_message_input::Version::WelcomePointer(_) => return None,
+        },
+        _ => return None,
+    };
+    (publisher::payload(&envelope.topic, &body) == Some(published)).then_some(body)
+}
+
+/// What a client published to make this envelope, without the stamps and signatures that a node
+/// adds, and which may differ from one copy to the next. A v3 welcome pointer gives `None`.
+pub fn published(binding: Binding, envelope: &Envelope) -> Option<Payload> {
     let payload = envelope.payload.clone();
     match (binding, envelope.topic.as_bytes()) {
-        (Binding::V3, [GROUP, ..]) => ciphertext(&group_message_v1(payload)?.data),
-        (Binding::V3, _) => match v3::WelcomeMessage::decode(payload).ok()?.version? {
-            welcome_message::Version::V1(welcome) => Some(welcome.data),
-            welcome_message::Version::WelcomePointer(_) => None,
-        },
-        (Binding::D14n, _) => match unwrap_layers(payload)?.1.payload? {
-            Payload::GroupMessage(input) => {
-                let group_message_input::Version::V1(message) = input.version?;
-                ciphertext(&message.data)
-            }
-            Payload::WelcomeMessage(input) => match input.version? {
-                welcome_message_input::Version::V1(welcome) => Some(welcome.data),
-                welcome_message_input::Version::WelcomePointer(_) => None,
-            },
-            _ => None,
-        },
+        (Binding::D14n, _) => unwrap_layers(payload)?.1.payload,
+        (Binding::V3, [GROUP, ..]) => {
+            let v3::group_message::V1 { data, sender_hmac, should_push, .. } =
+                group_message_v1(payload)?;
+            let input = group_message_input::V1 { data, sender_hmac, should_push };
+            let version = Some(group_message_input::Version::V1(input));
+            Some(Payload::GroupMessage(v3::GroupMessageInput { version }))
+        }
+        (Binding::V3, _) => {
+            let welcome_message::Version::V1(welcome) =
+                v3::WelcomeMessage::decode(payload).ok()?.version?
+            else {
+                return None;
+            };
+            let input = welcome_message_input::V1 {
+                installation_key: welcome.installation_key,
+                data: welcome.data,
+                hpke_public_key: welcome.hpke_public_key,
+                wrapper_algorithm: welcome.wrapper_algorithm,
+                welcome_metadata: welcome.welcome_metadata,
+            };
+            let version = Some(welcome_message_input::Version::V1(input));
+            Some(Payload::WelcomeMessage(v3::WelcomeMessageInput { version }))
+        }
     }
 }
 

@@ -34,45 +34,66 @@ impl Publisher {
     ///
     /// A v3 node drops a body that the topic has already, and refuses an empty welcome.
     pub async fn publish(&self, topic: &Topic, body: &[u8]) -> Result<(), Status> {
-        if topic.as_bytes().len() + body.len() > MAX_MESSAGE_BYTES {
-            return Err(Status::resource_exhausted("the message is larger than 25 MiB"));
+        self.publish_all(&[(topic.clone(), Bytes::copy_from_slice(body))]).await
+    }
+
+    /// Publishes several in one request. On v3, welcomes follow in a request of their own, and a
+    /// node may store those in any order.
+    pub async fn publish_all(&self, messages: &[(Topic, Bytes)]) -> Result<(), Status> {
+        let size = |(topic, body): &(Topic, Bytes)| topic.as_bytes().len() + body.len();
+        if messages.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES {
+            return Err(Status::resource_exhausted("the request is larger than 25 MiB"));
+        }
+        let (mut group, mut welcomes, mut payer_envelopes) = (Vec::new(), Vec::new(), Vec::new());
+        for (topic, body) in messages {
+            let payload = payload(topic, body);
+            match (self.binding, payload) {
+                (Binding::V3, Some(Payload::GroupMessage(message))) => group.push(message),
+                (Binding::V3, Some(Payload::WelcomeMessage(welcome))) => welcomes.push(welcome),
+                (Binding::D14n, payload @ Some(_)) => {
+                    let aad =
+                        AuthenticatedData { target_topic: topic_bytes(topic), depends_on: None };
+                    let envelope = ClientEnvelope { aad: Some(aad), payload };
+                    payer_envelopes.push(self.payer.sign(&envelope, self.node_id));
+                }
+                _ => return Err(Status::invalid_argument("not a group or welcome topic")),
+            }
         }
         let v3 = || MlsApiClient::new(self.channel.clone());
-        match (self.binding, topic.as_bytes()) {
-            (Binding::V3, [GROUP, group_id @ ..]) => {
-                let messages = vec![group_message(group_id, body)];
-                v3().send_group_messages(v3::SendGroupMessagesRequest { messages }).await?;
-            }
-            (Binding::V3, [WELCOME, key @ ..]) => {
-                let messages = vec![welcome(key, body)];
-                v3().send_welcome_messages(v3::SendWelcomeMessagesRequest { messages }).await?;
-            }
-            (Binding::D14n, [GROUP, group_id @ ..]) => {
-                self.pay(topic, Payload::GroupMessage(group_message(group_id, body))).await?;
-            }
-            (Binding::D14n, [WELCOME, key @ ..]) => {
-                self.pay(topic, Payload::WelcomeMessage(welcome(key, body))).await?;
-            }
-            _ => return Err(Status::invalid_argument("not a group or welcome topic")),
+        if !group.is_empty() {
+            v3().send_group_messages(v3::SendGroupMessagesRequest { messages: group }).await?;
+        }
+        if !welcomes.is_empty() {
+            v3().send_welcome_messages(v3::SendWelcomeMessagesRequest { messages: welcomes })
+                .await?;
+        }
+        if !payer_envelopes.is_empty() {
+            // The response repeats each envelope, with a signature.
+            PublishApiClient::new(self.channel.clone())
+                .max_decoding_message_size(2 * MAX_MESSAGE_BYTES)
+                .publish_payer_envelopes(PublishPayerEnvelopesRequest { payer_envelopes })
+                .await?;
         }
         Ok(())
     }
+}
 
-    async fn pay(&self, topic: &Topic, payload: Payload) -> Result<(), Status> {
-        let aad = AuthenticatedData { target_topic: topic_bytes(topic), depends_on: None };
-        let envelope = ClientEnvelope { aad: Some(aad), payload: Some(payload) };
-        let payer_envelopes = vec![self.payer.sign(&envelope, self.node_id)];
-        PublishApiClient::new(self.channel.clone())
-            .max_decoding_message_size(MAX_MESSAGE_BYTES)
-            .publish_payer_envelopes(PublishPayerEnvelopesRequest { payer_envelopes })
-            .await
-            .map(drop)
+/// What a publisher makes of `body`.
+pub(super) fn payload(topic: &Topic, body: &[u8]) -> Option<Payload> {
+    match topic.as_bytes() {
+        [GROUP, group_id @ ..] => Some(Payload::GroupMessage(group_message(group_id, body))),
+        [WELCOME, key @ ..] => Some(Payload::WelcomeMessage(welcome(key, body))),
+        _ => None,
     }
 }
 
 fn group_message(group_id: &[u8], body: &[u8]) -> v3::GroupMessageInput {
     let data = private_message(group_id, 0, ContentType::Application, body);
-    let message = group_message_input::V1 { data, ..Default::default() };
+    let message = group_message_input::V1 {
+        data,
+        sender_hmac: Bytes::from_static(&[2; 32]),
+        should_push: true,
+    };
     v3::GroupMessageInput { version: Some(group_message_input::Version::V1(message)) }
 }
 

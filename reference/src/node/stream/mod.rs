@@ -17,6 +17,7 @@ pub(super) use self::outbound::Responses;
 use self::reads::Reads;
 use super::backend::Backend;
 use super::live::Watcher;
+use super::record::Tape;
 use crate::subscribe::{self, Binding, Config, Input, Output, Session, SubscribeError};
 use crate::wire::{self, MAX_MESSAGE_BYTES};
 
@@ -40,6 +41,7 @@ pub(super) fn open(
         binding,
         requests: Some(requests),
         outbound,
+        tape: backend.recorder.stream(binding),
         watcher: Watcher::new(Arc::clone(&backend.side(binding).router)),
         reads: Reads::new(Arc::clone(&backend), binding),
         backend,
@@ -53,6 +55,7 @@ pub(super) fn open(
                 tracing::info!(code = ?status.code(), "stream ended: {}", status.message())
             }
         }
+        shell.tape.end(&result);
         shell.outbound.end(result);
     };
     tasks.spawn(stream.in_current_span());
@@ -66,6 +69,7 @@ struct Shell {
     /// `None` after a half-close.
     requests: Option<Streaming<Bytes>>,
     outbound: Outbound,
+    tape: Tape,
     watcher: Watcher,
     reads: Reads,
 }
@@ -86,7 +90,10 @@ impl Shell {
     fn carry_out(&mut self, outputs: Vec<Output>) -> ControlFlow<Result<(), SubscribeError>> {
         for output in outputs {
             match output {
-                Output::Send(frame) => self.outbound.send(frame),
+                Output::Send(frame) => {
+                    self.tape.frame(&frame);
+                    self.outbound.send(frame);
+                }
                 Output::Watch(topics) => self.watcher.watch(topics),
                 Output::Unwatch(topics) => self.watcher.unwatch(topics),
                 Output::ReadCeiling(read) => self.reads.push(read, None),
@@ -105,7 +112,7 @@ impl Shell {
         }
         let flowing = !self.outbound.is_stalled();
         Ok(tokio::select! {
-            input = next_request(&mut self.requests, self.binding) => input?,
+            input = next_request(&mut self.requests, self.binding, &self.tape) => input?,
             input = self.outbound.next() => input,
             input = self.watcher.next(flowing) => input,
             input = self.reads.next(), if flowing => input,
@@ -119,13 +126,17 @@ impl Shell {
 async fn next_request(
     requests: &mut Option<Streaming<Bytes>>,
     binding: Binding,
+    tape: &Tape,
 ) -> Result<Input, Status> {
     let Some(stream) = requests else { return pending().await };
     match stream.message().await {
-        Ok(Some(bytes)) => wire::decode_request(binding, bytes)
-            .map(Input::Request)
-            .map_err(|error| Status::invalid_argument(error.to_string())),
+        Ok(Some(bytes)) => {
+            tape.request(&bytes);
+            let request = wire::decode_request(binding, bytes);
+            request.map(Input::Request).map_err(|error| Status::invalid_argument(error.to_string()))
+        }
         Ok(None) => {
+            tape.half_close();
             *requests = None;
             Ok(Input::HalfClose)
         }

@@ -1,0 +1,55 @@
+//! `lockstep validate`.
+
+use std::fs::File;
+use std::io::{self, BufReader, Write};
+use std::path::PathBuf;
+
+use lockstep_conformance::{Level, Status, Validator, Violation};
+use lockstep_reference::subscribe::Binding;
+
+use crate::output::{self, Stdout, count};
+use crate::{Error, Exit};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A Subscribe trace or an intent log; - is standard input
+    file: PathBuf,
+    /// The binding of streams that name none: v3 or d14n
+    #[arg(long, default_value = "v3")]
+    binding: Binding,
+    /// The highest level of requirement to judge by: core or hardened
+    #[arg(long, default_value = "core")]
+    level: Level,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
+    let mut validator = Validator::default();
+    (validator.binding, validator.level) = (args.binding, args.level);
+    let path = &args.file;
+    let validation = match path.as_os_str() == "-" {
+        true => validator.validate(path, io::stdin().lock())?,
+        false => {
+            let file = File::open(path).map_err(output::naming(path))?;
+            validator.validate(path, BufReader::new(file))?
+        }
+    };
+
+    if args.json {
+        out.json(&validation)?;
+    } else if let Some(Violation { line, failure, .. }) = &validation.violation {
+        let broken = failure.broken.map_or(String::new(), |id| format!("{id}: "));
+        writeln!(out, "{}:{line}: {broken}{}", path.display(), failure.message)?;
+        let rows = failure.details().into_iter().map(|(label, text)| [label.into(), text]);
+        out.table("  ", &rows.collect::<Vec<_>>())?;
+    } else {
+        let (lines, kind) = (count(validation.lines), validation.kind);
+        writeln!(out, "{}: {lines} lines ({kind}) break no requirement.", path.display())?;
+    }
+    Ok(match validation.status {
+        Status::Inconclusive => Exit::Incomplete,
+        status => (status == Status::Passed).into(),
+    })
+}
