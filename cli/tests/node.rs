@@ -189,3 +189,47 @@ impl Drop for Process {
         self.child.wait().ok();
     }
 }
+
+#[test]
+fn the_node_passes_the_tester_and_its_recording_passes_the_monitors() {
+    let directory = tempfile::tempdir().unwrap();
+    let trace = directory.path().join("trace.jsonl");
+    let trace = trace.to_str().unwrap();
+    let lockstep = |args: &[&str]| {
+        let output = Command::new(env!("CARGO_BIN_EXE_lockstep")).args(args).output().unwrap();
+        let text = [output.stdout, output.stderr].concat();
+        (output.status.code().unwrap(), String::from_utf8(text).unwrap())
+    };
+    // The second run appends, and its ids and streams start over.
+    for binding in ["v3", "d14n"] {
+        let node = Process::start(&["--keepalive", "1s", "--record", trace]);
+        let target = ["conform", "--node", &node.url, "--binding", binding, "--schedules", "3"];
+        let (code, said) =
+            lockstep(&[&target[..], &["--level=hardened", "--timeout=30s"]].concat());
+        assert_eq!(code, 0, "{said}");
+        let (code, said) = lockstep(&[&target[..], &["--node-id=7", "--only=id-zero"]].concat());
+        assert_eq!(
+            (code, said.contains("node id 7")),
+            if binding == "v3" { (0, false) } else { (2, true) }
+        );
+    }
+    let (code, said) = lockstep(&["validate", "--level=hardened", trace]);
+    assert_eq!(code, 0, "{said}");
+
+    let text = fs::read_to_string(trace).unwrap();
+    let mut lines: Vec<_> = text.lines().collect();
+    let acknowledgement = lines.iter().position(|line| line.contains("\"0a0432020801\"")).unwrap();
+    lines.insert(acknowledgement, lines[acknowledgement]);
+    fs::write(trace, lines.join("\n")).unwrap();
+    let (code, said) = lockstep(&["validate", trace]);
+    assert_eq!(
+        (code, said.starts_with(&format!("{trace}:{}: SUB-5", acknowledgement + 2))),
+        (1, true),
+        "{said}"
+    );
+
+    fs::write(trace, "my notes").unwrap();
+    let (code, said) = lockstep(&["node", "--listen", "127.0.0.1:0", "--record", trace]);
+    assert_eq!((code, said.contains("not a trace")), (2, true));
+    assert_eq!(fs::read_to_string(trace).unwrap(), "my notes");
+}

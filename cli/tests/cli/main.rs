@@ -5,6 +5,8 @@ mod adapters;
 #[cfg(unix)]
 mod clients;
 mod models;
+#[cfg(unix)]
+mod reports;
 
 use std::process::Command;
 
@@ -53,6 +55,13 @@ fn bad_usage_exits_2_and_says_what_is_valid() {
         ("conform --only no-such-case", "no case matches"),
         ("conform --vectors no-such-file", "no-such-file"),
         ("conform --level strict", "core, hardened"),
+        ("conform --known-failing no-such-file", "no-such-file"),
+        ("conform --binding v3", "--node"),
+        ("conform --node http://127.0.0.1:0", "--binding"),
+        ("conform --node http://127.0.0.1:0 --binding v4", "v3, d14n"),
+        ("conform --node http://127.0.0.1:0 --binding v3", "no connection"),
+        ("conform --node ftp://127.0.0.1:0 --binding v3", "http:// or https://"),
+        ("validate no-such-file", "no-such-file"),
         ("conform --adapter no-such-command", "not found"),
     ] {
         let ran = words(line);

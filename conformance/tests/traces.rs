@@ -1,0 +1,156 @@
+//! `Validator` on the SDK's capture, on spoilt copies of it, and on intent logs.
+
+use lockstep_conformance::{Error, Status, Validation, Validator};
+use lockstep_reference::subscribe::{Add, Binding, Cursor, Frame, Mutate, Request, Topic};
+use lockstep_reference::wire;
+use serde_json::{Value, json};
+
+const CAPTURE: &str = include_str!("../../reference/tests/data/sdk-subscribe-capture.jsonl");
+const LOST_ACK: &str = include_str!("../examples/lost-ack.jsonl");
+
+fn validate(text: &str) -> Result<Validation, Error> {
+    Validator::default().validate("trace".as_ref(), text.as_bytes())
+}
+
+/// The line and the requirement of the first violation.
+fn verdict(text: &str) -> Option<(usize, &'static str)> {
+    let violation = validate(text).unwrap().violation?;
+    Some((violation.line, violation.failure.broken.unwrap()))
+}
+
+fn edited(text: &str, edit: impl FnOnce(&mut Vec<String>)) -> String {
+    let mut lines: Vec<_> = text.lines().map(String::from).collect();
+    edit(&mut lines);
+    lines.join("\n")
+}
+
+#[test]
+fn the_capture_passes_however_it_is_saved() {
+    let shouted = |line: &str| {
+        let mut line: Value = serde_json::from_str(line).unwrap();
+        line["hex"] = line["hex"].as_str().unwrap().to_uppercase().into();
+        format!("{line}\r\n\r\n")
+    };
+    let saved = format!("\u{feff}{}", CAPTURE.lines().map(shouted).collect::<String>().trim_end());
+    for text in [CAPTURE, &saved] {
+        let validation = validate(text).unwrap();
+        assert_eq!((validation.status, validation.lines), (Status::Passed, 32));
+    }
+}
+
+#[test]
+fn a_spoilt_capture_fails_at_its_first_wrong_line() {
+    let without = |line: usize| verdict(&edited(CAPTURE, |lines| _ = lines.remove(line - 1)));
+    assert_eq!(without(1), Some((2, "SUB-1")));
+    assert_eq!(without(2), Some((2, "SUB-16")));
+    assert_eq!(without(3), Some((3, "SUB-16")));
+    assert_eq!(without(4), Some((4, "SUB-15")));
+    // Only the last stream's replay shows that the first one had a gap.
+    assert_eq!(without(5), Some((27, "SUB-9")));
+
+    let twice = |n: usize| verdict(&edited(CAPTURE, |lines| lines.insert(n, lines[n - 1].clone())));
+    assert_eq!(twice(4), Some((5, "SUB-5")));
+    assert_eq!(twice(5), Some((6, "SUB-10")));
+    assert_eq!(verdict(&edited(CAPTURE, |lines| lines.swap(4, 5))), Some((6, "SUB-9")));
+
+    let replaced = |line: usize, from: &str, to: &str| {
+        verdict(&edited(CAPTURE, |lines| lines[line - 1] = lines[line - 1].replacen(from, to, 1)))
+    };
+    assert_eq!(replaced(28, "a085b226", "a085b227"), Some((28, "SUB-10")));
+    assert_eq!(replaced(12, "6688", "4700"), Some((12, "SUB-22")));
+    assert_eq!(replaced(12, "6688", "16688"), Some((12, "SUB-22")));
+}
+
+fn request(request: Request) -> Value {
+    let hex = hex::encode(wire::encode_request(Binding::V3, &request));
+    json!({ "stream": 1, "direction": "client_to_node", "hex": hex })
+}
+
+fn frame(frame: Frame) -> Value {
+    let hex = hex::encode(wire::encode_frame(Binding::V3, &frame));
+    json!({ "stream": 1, "direction": "node_to_client", "hex": hex })
+}
+
+fn topic(number: u64) -> Topic {
+    Topic::new([&[0], &number.to_be_bytes()[..]].concat())
+}
+
+fn add(mutate_id: u64, number: u64) -> Value {
+    let adds = vec![Add { topic: topic(number), cursor: Cursor::default() }];
+    request(Request::Mutate(Mutate { mutate_id, adds, ..Mutate::default() }))
+}
+
+fn stream(lines: impl IntoIterator<Item = Value>) -> Option<(usize, &'static str)> {
+    let started = frame(Frame::Started { keepalive: std::time::Duration::from_secs(1) });
+    verdict(&[started].into_iter().chain(lines).map(|line| format!("{line}\n")).collect::<String>())
+}
+
+#[test]
+fn a_request_counts_from_wherever_the_node_can_have_handled_it() {
+    let (live, done) =
+        (|n| frame(Frame::TopicsLive(vec![topic(n)])), |id| frame(Frame::CatchupComplete(id)));
+    let end = |status| json!({ "stream": 1, "event": "end", "status": status });
+    // One id twice: legal if the first wave ended in between, and to be refused if not.
+    assert_eq!(stream([add(1, 1), add(1, 2), live(1), done(1), live(2), done(1)]), None);
+    assert_eq!(stream([add(1, 1), add(1, 2), live(1), end("INVALID_ARGUMENT")]), None);
+    assert_eq!(stream([add(1, 1), add(1, 2), live(1), live(2)]), Some((5, "SUB-6")));
+    assert_eq!(
+        stream([add(1, 1), live(1), done(1), add(1, 2), end("INVALID_ARGUMENT")]),
+        Some((6, "SUB-26"))
+    );
+    assert_eq!(stream([end("OK")]), Some((2, "SUB-21")));
+    assert_eq!(stream([end("INTERNAL")]), Some((2, "SUB-26")));
+    assert_eq!(stream([end("UNAVAILABLE"), done(1)]), Some((3, "SUB-26")));
+    assert_eq!(stream([add(1, 1), end("CANCELLED")]), None);
+
+    let stored =
+        json!({ "event": "stored", "topic": topic(1).to_string(), "sequence": 0, "id": "4" });
+    assert_eq!(stream([stored.clone(), add(1, 1), live(1), done(1)]), Some((5, "SUB-9")));
+    assert_eq!(stream([add(1, 1), stored, live(1), done(1)]), None);
+
+    let many = 1..=300;
+    let answers = many.clone().rev().flat_map(|n| [live(n), done(n)]);
+    assert_eq!(stream(many.map(|n| add(n, n)).chain(answers)), None);
+}
+
+#[test]
+fn an_intent_log_fails_where_a_member_forks() {
+    assert_eq!(verdict(LOST_ACK), Some((7, "INT-5")));
+    let repaired = edited(LOST_ACK, |lines| {
+        lines[4] = json!({ "op": "reply", "member": "alice", "outcome": "unknown" }).to_string();
+        lines[6] =
+            lines[5].replace("bob", "alice").replace("}}", r#","intents":{"i1":"processed"}}}"#);
+    });
+    assert_eq!(verdict(&repaired), None);
+
+    // The write is reported as failed, and lands later.
+    let late = edited(LOST_ACK, |lines| {
+        lines[0] = lines[0].replace(r#""attempts":3"#, r#""attempts":1"#);
+        lines[4] = lines[4].replace("to_publish", "error");
+        lines.swap(3, 4);
+    });
+    assert_eq!(verdict(&late), Some((5, "INT-11")));
+}
+
+#[test]
+fn a_line_that_the_format_does_not_allow_is_an_error_with_its_place() {
+    let first = |text: &'static str| text.lines().next().unwrap();
+    let (trace, log) = (first(CAPTURE), first(LOST_ACK));
+    for (before, line, problem) in [
+        (trace, "{", "not JSON"),
+        (trace, "[]", "JSON object"),
+        (trace, r#"{"version":2}"#, "version 2"),
+        (trace, r#"{"direction":"node_to_client","hex":""}"#, "`stream`"),
+        (trace, r#"{"stream":1,"direction":"up","hex":""}"#, "client_to_node"),
+        (trace, r#"{"stream":1,"direction":"node_to_client","hex":"0g"}"#, "not hex"),
+        (trace, r#"{"stream":1,"event":"end","status":"FINE"}"#, "no gRPC status"),
+        (trace, &"[".repeat(200), "recursion limit"),
+        (log, r#"{"op":"publish","member":"eve"}"#, "`eve`"),
+        (log, r#"{"op":"receive","member":"bob","position":1}"#, "nothing is stored"),
+        (log, r#"{"op":"publish","member":"bob","answer":{"cursr":1}}"#, "cursr"),
+    ] {
+        let error = validate(&format!("{before}\n\n{line}")).unwrap_err().to_string();
+        assert!(error.starts_with("trace:3: ") && error.contains(problem), "{error}");
+    }
+    assert_eq!(validate("\n").unwrap_err().to_string(), "trace is empty");
+}
