@@ -124,10 +124,12 @@ mod tests {
         assert_eq!(undetected(intents::guard()), [""; 0]);
         assert_eq!(undetected(seam::seam()), [""; 0]);
         assert_eq!(undetected(registry::registry()), [""; 0]);
-        // The walk plays the host, and cannot see a timeout that the model never takes. Vectors expose
-        // these four.
+        // The walk plays the host, so it cannot see a host's mistakes, nor a timeout that the model
+        // never takes. Vectors expose these four.
         let hosts = ["late-unguarded-write", "non-idempotent-merge", "idempotent-only-merge"];
-        assert_eq!(undetected(callbacks::callbacks()), [&["no-timeout"], &hosts[..]].concat());
+        let mut callbacks = callbacks::callbacks();
+        callbacks.designs.retain(|design| !hosts.contains(&design.name));
+        assert_eq!(undetected(callbacks), ["no-timeout"]);
         assert_eq!(undetected(connection::connection()), [""; 0]);
     }
 }

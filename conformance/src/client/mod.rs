@@ -22,7 +22,7 @@ use self::protocol::{Done, Op};
 use self::stage::Stage;
 use crate::adapter::Link;
 use crate::report::Judged;
-use crate::vector::select;
+use crate::vector::choose;
 use crate::{Adapter, CaseResult, Error, Report};
 
 /// The longest wait for anything that must happen. CON-14 allows a minute to reconnect.
@@ -41,14 +41,9 @@ impl ClientSuite {
     }
 
     /// Keeps the cases that `pattern` selects, as [`Vectors::only`](crate::Vectors::only) does.
-    pub fn only(mut self, pattern: &str) -> Result<Self, Error> {
-        let owned = |case: &&Case| case.requirements.iter().map(|&id| id.into()).collect();
-        let requirements: Vec<Vec<String>> = self.cases.iter().map(owned).collect();
-        let ids: Vec<_> = self.ids().zip(requirements.iter().map(Vec::as_slice)).collect();
-        let mut keep = select(pattern, &ids)?.into_iter();
-        let dropped = self.cases.extract_if(.., |_| keep.next() != Some(true));
-        self.left_out.extend(dropped.map(|case| case.id.into()));
-        Ok(self)
+    pub fn only(self, pattern: &str) -> Result<Self, Error> {
+        let (cases, left_out) = choose(Some(pattern), self.cases, |c| (c.id, c.requirements))?;
+        Ok(Self { cases, left_out: [self.left_out, left_out].concat() })
     }
 
     /// The ids of its cases, in the order in which they run.

@@ -152,11 +152,13 @@ impl Journal {
             {
                 match event {
                     Event::Frame(Frame::Envelopes { tag, envelopes })
-                        if *tag == mutate.mutate_id =>
+                        if *tag == mutate.mutate_id
+                            && later
+                                .iter()
+                                .flat_map(|m| &m.stored)
+                                .any(|e| envelopes.contains(e)) =>
                     {
-                        if later.iter().flat_map(|m| &m.stored).any(|e| envelopes.contains(e)) {
-                            return true;
-                        }
+                        return true;
                     }
                     Event::Frame(Frame::CatchupComplete(id)) if *id == mutate.mutate_id => {
                         return later.iter().any(|m| m.acknowledged.is_some_and(|at| at <= index));

@@ -143,12 +143,12 @@ async fn what_is_accepted_can_be_framed() {
     let _clock = freeze_clock();
     on_both(async |peer| {
         let mut stream = peer.follow("a").await;
-        let unframeable = peer.publish_padded("a0", MAX_MESSAGE_BYTES - 160).await;
+        let unframeable = peer.publish_padded("a0", MAX_MESSAGE_BYTES - 196).await;
         assert_refused(unframeable, Code::ResourceExhausted, "could not be sent");
         let too_large = peer.publish_padded("a0", MAX_MESSAGE_BYTES - 2).await;
         assert_refused(too_large, Code::ResourceExhausted, "too large");
 
-        peer.publish_padded("a1", MAX_MESSAGE_BYTES - 384).await.unwrap();
+        peer.publish_padded("a1", MAX_MESSAGE_BYTES - 420).await.unwrap();
         stream.expect("0:a1").await;
         stream.mutate(Mutate { removes: vec![topic('a')], ..add(u64::MAX, "a") });
         stream.expect(&format!("{}:a1 Live(a)", u64::MAX)).await;

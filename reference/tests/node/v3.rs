@@ -184,7 +184,14 @@ async fn the_largest_batch_reaches_a_healthy_reader_and_replays() {
     let _clock = crate::harness::freeze_clock();
     let peer = Peer::new(Binding::V3).await;
     let mut stream = peer.follow("a").await;
-    let batch: Vec<_> = (0..=100_000).map(|index| application(&index.to_string())).collect();
+    let as_published = |index: u32| {
+        let data =
+            wire::private_message(b"a", 0, ContentType::Application, index.to_string().as_bytes());
+        let v1 =
+            group_message_input::V1 { data, sender_hmac: vec![2; 32].into(), should_push: true };
+        GroupMessageInput { version: Some(group_message_input::Version::V1(v1)) }
+    };
+    let batch: Vec<_> = (0..=100_000).map(as_published).collect();
     assert_refused(peer.send(batch.clone()).await, Code::ResourceExhausted, "100000 envelopes");
     peer.send(batch[1..].to_vec()).await.unwrap();
 
