@@ -1,19 +1,20 @@
 //! The `lockstep` command: arguments and printing only.
 
-mod check;
 mod conform;
 mod demo;
-mod list;
 mod node;
 mod output;
 mod validate;
 mod vectors;
 mod verify;
+mod workbench;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::workbench::{check, compare, explore, list, replay, report};
 
 /// An executable specification of the parts of XMTP where races lose data.
 #[derive(Parser)]
@@ -34,6 +35,16 @@ enum Command {
     List(list::Args),
     /// Search every schedule of one design of one model
     Check(check::Args),
+    /// Take random walks past the bounds that a search can finish, and shrink what they find
+    Simulate(check::SimulateArgs),
+    /// Show what tells two designs apart, and the least that repairs the weaker one
+    Compare(compare::Args),
+    /// Run a saved counterexample again, on its own design or another
+    Replay(replay::Args),
+    /// Browse a model's states in stateright's Explorer
+    Explore(explore::Args),
+    /// Write one HTML page of every design, counterexample and requirement
+    Report(report::Args),
     /// Run the conformance suite, on the reference implementation by default
     Conform(conform::Args),
     /// Judge a recorded Subscribe trace or intent log
@@ -47,6 +58,8 @@ enum Command {
     Demo,
     /// Be an adapter for the reference implementation, on standard input and output
     Adapter,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command that could run came out.
@@ -86,6 +99,12 @@ fn main() -> ExitCode {
         Command::Verify(args) => verify::run(&args, out),
         Command::List(args) => list::run(&args, out),
         Command::Check(args) => check::run(&args, out),
+        Command::Simulate(args) => check::simulate(&args, out),
+        Command::Compare(args) => compare::run(&args, out),
+        Command::Replay(args) => replay::run(&args, out),
+        Command::Explore(args) => explore::run(&args, out),
+        Command::Report(args) => report::run(&args, out),
+        Command::Completions { shell } => completions(shell, out),
         Command::Conform(args) => conform::run(&args, out),
         Command::Validate(args) => validate::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
@@ -99,6 +118,25 @@ fn main() -> ExitCode {
         writeln!(io::stderr(), "error: {error}").ok();
         2
     }))
+}
+
+/// The names of models and designs are offered here only. The commands check them with better errors.
+fn completions(shell: clap_complete::Shell, out: &mut output::Stdout) -> Result<Exit, Error> {
+    let models: Vec<_> = lockstep_model::models().iter().map(|model| model.info()).collect();
+    let designs = models.iter().flat_map(|model| &model.designs).map(|design| design.name);
+    let designs = Vec::from_iter(designs.collect::<std::collections::BTreeSet<_>>());
+    let offer = |argument: clap::Arg| match argument.get_id().as_str() {
+        "model" | "models" => {
+            argument.value_parser(models.iter().map(|m| m.name).collect::<Vec<_>>())
+        }
+        "design" | "first" | "second" => argument.value_parser(designs.clone()),
+        _ => argument,
+    };
+    let mut command = Cli::command().mut_subcommands(|command| command.mut_args(offer));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "lockstep", &mut script);
+    out.write_all(&script)?;
+    Ok(Exit::Success)
 }
 
 /// Any longer one could overflow a clock that it is added to.

@@ -55,6 +55,12 @@ pub struct Requirement {
     pub text: String,
 }
 
+impl std::fmt::Display for Requirement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}: {}", self.id, self.title, self.text)
+    }
+}
+
 pub(crate) const INDEX: &str = include_str!("../schema/requirements.json");
 
 impl Requirement {
@@ -68,6 +74,12 @@ impl Requirement {
     /// The requirement with this id.
     pub fn named(id: &str) -> Option<&'static Self> {
         Self::all().iter().find(|requirement| requirement.id == id)
+    }
+
+    /// Gives a model's violation the text of the requirements that it names.
+    pub fn explain(violation: &mut lockstep_model::Violation) {
+        let named = violation.requirements.iter().filter_map(|id| Self::named(id));
+        violation.rules = named.map(ToString::to_string).collect();
     }
 
     /// Reads the items of the form `- **ID Title** (level; source). Text` from a page.

@@ -1,9 +1,13 @@
-//! What a model says about itself, and what a search found.
+//! What a search found.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::Setting;
+use crate::definition::Scenario;
+use crate::plan::Plan;
+use crate::protocol::{Property, Protocol};
+use crate::settings::Settings;
+use crate::trace::Trace;
 
 /// The answer to a search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -18,7 +22,8 @@ pub enum Verdict {
     Incomplete,
 }
 
-/// The result of [`Model::check`](crate::Model::check).
+/// The result of [`Model::check`](crate::Model::check) or
+/// [`Model::simulate`](crate::Model::simulate).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -34,8 +39,13 @@ pub struct Report {
     pub verdict: Verdict,
     /// Why some of the space was not searched, if so.
     pub cut_off: Option<&'static str>,
-    /// Unique states searched, over all scenarios.
+    /// Unique states searched, over all scenarios. Random walks count repeats too.
     pub states: usize,
+    /// The longest schedule that was followed.
+    pub depth: usize,
+    /// How many random walks were taken, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub walks: Option<u64>,
     /// Wall-clock time.
     pub seconds: f64,
     /// The verdict on each property that was checked.
@@ -68,6 +78,9 @@ pub struct Violation {
     pub about: &'static str,
     /// The requirements that it formalises.
     pub requirements: &'static [&'static str],
+    /// Those requirements in words. Whoever has their text fills it in, and it is then rendered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
     /// The schedule.
     #[serde(flatten)]
     pub trace: Trace,
@@ -86,80 +99,56 @@ pub struct Witness {
     pub trace: Trace,
 }
 
-/// A schedule in plain words.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Trace {
-    /// The scenario that it belongs to.
-    pub scenario: &'static str,
-    /// One sentence a step.
-    #[serde(rename = "trace")]
-    pub steps: Vec<String>,
-    /// For a liveness failure, the index of the step from which the schedule repeats for ever.
-    /// It equals the number of steps if nothing more happens at all.
-    pub repeats_from: Option<usize>,
-    /// The last state.
-    pub outcome: Vec<String>,
+impl Report {
+    /// Holds, for lack of any finding so far.
+    pub(crate) fn new<P: Protocol>(plan: &Plan<P>) -> Self {
+        let by_key = |scenario: &Scenario<P::Bounds>| {
+            let bounds = scenario.bounds.list().into_iter();
+            std::iter::once(("scenario".into(), scenario.name.into()))
+                .chain(bounds.map(|bound| (bound.key.into(), bound.value)))
+                .collect()
+        };
+        Self {
+            model: plan.model,
+            design: plan.design,
+            switches_off: plan.switches_off(),
+            bounds: plan.scenarios.iter().map(by_key).collect(),
+            verdict: Verdict::Holds,
+            cut_off: None,
+            states: 0,
+            depth: 0,
+            walks: None,
+            seconds: 0.0,
+            properties: Vec::new(),
+            violations: Vec::new(),
+            witnesses: Vec::new(),
+        }
+    }
+
+    /// Adds what is known of one property, and keeps the overall verdict in step.
+    pub(crate) fn add(
+        &mut self,
+        property: &'static str,
+        violation: Option<Violation>,
+        cut_off: Option<&'static str>,
+        witnessed: bool,
+    ) {
+        let verdict = |violated, cut_off: Option<_>| match (violated, cut_off) {
+            (true, _) => Verdict::Violated,
+            (false, Some(_)) => Verdict::Incomplete,
+            (false, None) => Verdict::Holds,
+        };
+        let own = verdict(violation.is_some(), cut_off);
+        self.properties.push(PropertyResult { property, verdict: own, witnessed });
+        self.violations.extend(violation);
+        self.cut_off = self.cut_off.or(cut_off);
+        self.verdict = verdict(!self.violations.is_empty(), self.cut_off);
+    }
 }
 
-/// A model's parts, for `lockstep list`.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ModelInfo {
-    /// The model's name.
-    pub name: &'static str,
-    /// What it covers.
-    pub about: &'static str,
-    /// Its designs, `reference` first.
-    pub designs: Vec<DesignInfo>,
-    /// Its safeguards.
-    pub switches: Vec<Setting>,
-    /// The scenarios that a search covers by default.
-    pub scenarios: Vec<ScenarioInfo>,
-    /// Its properties.
-    pub properties: Vec<PropertyInfo>,
-}
-
-/// One design of a model.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct DesignInfo {
-    /// The design's name.
-    pub name: &'static str,
-    /// The mistake that it makes.
-    pub about: &'static str,
-    /// The safeguards that it lacks.
-    pub switches_off: &'static [&'static str],
-    /// The property that it is known to break. A design without one must hold.
-    pub breaks: Option<&'static str>,
-}
-
-/// One scenario of a model.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ScenarioInfo {
-    /// The scenario's name.
-    pub name: &'static str,
-    /// What it exercises.
-    pub about: &'static str,
-    /// Its bounds.
-    pub bounds: Vec<Setting>,
-}
-
-/// One property of a model.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct PropertyInfo {
-    /// The property's name.
-    pub name: &'static str,
-    /// `safety`, `liveness` or `witness`.
-    pub kind: &'static str,
-    /// What it claims.
-    pub about: &'static str,
-    /// The requirements that it formalises.
-    pub requirements: &'static [&'static str],
-    /// The situation that puts it to the test.
-    pub witness: &'static str,
-    /// For liveness, what is assumed to keep happening.
-    pub fairness: Option<&'static str>,
+impl Violation {
+    pub(crate) fn new<P: Protocol>(property: &Property<P>, trace: Trace) -> Self {
+        let Property { name, about, requirements, .. } = *property;
+        Self { property: name, about, requirements, rules: Vec::new(), trace }
+    }
 }

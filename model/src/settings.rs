@@ -20,7 +20,34 @@ pub struct Setting {
     pub value: Value,
 }
 
-/// A struct whose fields can be listed and set by name. Declared with `settings!`.
+impl Setting {
+    /// Its value as [`Query::set`](crate::Query::set) takes it.
+    pub fn text(&self) -> String {
+        text(&self.value)
+    }
+}
+
+pub(crate) fn text(value: &Value) -> String {
+    match value {
+        Value::String(name) => name.clone(),
+        Value::Bool(on) => if *on { "on" } else { "off" }.into(),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+/// For `settings!`, which cannot build one in another crate.
+pub fn setting(
+    key: &'static str,
+    about: &'static str,
+    accepts: String,
+    value: &impl Parse,
+) -> Setting {
+    Setting { key, about: about.trim(), accepts, value: value.to_json() }
+}
+
+/// A struct whose fields can be listed and set by name. Declared with
+/// [`settings!`](crate::settings!).
 pub trait Settings: Clone + Send + Sync + 'static {
     /// Every field.
     fn list(&self) -> Vec<Setting>;
@@ -30,9 +57,12 @@ pub trait Settings: Clone + Send + Sync + 'static {
 }
 
 /// The type of a bound or a switch.
-pub(crate) trait Parse: Sized {
+pub trait Parse: Sized {
+    /// Reads what `--set` gives.
     fn parse(text: &str) -> Option<Self>;
+    /// The values that it can take, in words.
     fn accepts() -> String;
+    /// Its value in reports.
     fn to_json(&self) -> Value;
 }
 
@@ -101,8 +131,10 @@ impl<T: Named> Parse for Vec<T> {
 }
 
 /// A limit on a bound, from the size of the state that holds it.
-pub(crate) trait Limit<T> {
+pub trait Limit<T> {
+    /// Whether `value` is within it.
     fn admits(&self, value: &T) -> bool;
+    /// The limit in words.
     fn describe(&self) -> String;
 }
 
@@ -126,8 +158,9 @@ impl<T> Limit<Vec<T>> for RangeInclusive<u8> {
     }
 }
 
-/// Declares a struct that implements [`Settings`]. A field's one-line doc comment explains it in
-/// `lockstep list`, and `[range]` after its type limits it.
+/// Declares a struct that implements [`Settings`]. A field is a `u8` or a `bool`. Its one-line doc
+/// comment explains it, and `[range]` after its type limits it.
+#[macro_export]
 macro_rules! settings {
     (
         $(#[$meta:meta])*
@@ -141,22 +174,22 @@ macro_rules! settings {
             $(#[doc = $about] pub $field: $type,)*
         }
 
-        impl $crate::settings::Settings for $name {
-            fn list(&self) -> Vec<$crate::settings::Setting> {
-                use $crate::settings::Parse;
-                vec![$($crate::settings::Setting {
-                    key: stringify!($field),
-                    about: $about.trim(),
-                    accepts: <$type as Parse>::accepts()
-                        $(+ &$crate::settings::Limit::<$type>::describe(&$range))?,
-                    value: self.$field.to_json(),
-                }),*]
+        impl $crate::define::Settings for $name {
+            fn list(&self) -> Vec<$crate::Setting> {
+                use $crate::internals::Parse;
+                vec![$($crate::internals::setting(
+                    stringify!($field),
+                    $about,
+                    <$type as Parse>::accepts()
+                        $(+ &$crate::internals::Limit::<$type>::describe(&$range))?,
+                    &self.$field,
+                )),*]
             }
 
             fn set(&mut self, key: &str, text: &str) -> bool {
                 match key {
-                    $(stringify!($field) => <$type as $crate::settings::Parse>::parse(text)
-                        $(.filter(|value| $crate::settings::Limit::admits(&$range, value)))?
+                    $(stringify!($field) => <$type as $crate::internals::Parse>::parse(text)
+                        $(.filter(|value| $crate::internals::Limit::admits(&$range, value)))?
                         .map(|value| self.$field = value)
                         .is_some(),)*
                     _ => false,
@@ -165,12 +198,12 @@ macro_rules! settings {
         }
     };
 }
-pub(crate) use settings;
 
 /// Declares a model's `Switches`: one safeguard a line, all on by default.
+#[macro_export]
 macro_rules! switches {
     ($(#[doc = $about:literal] $field:ident,)*) => {
-        $crate::settings::settings! {
+        $crate::settings! {
             /// The safeguards. A faulty design turns some off.
             pub struct Switches {
                 $(#[doc = $about] $field: bool,)*
@@ -184,4 +217,3 @@ macro_rules! switches {
         }
     };
 }
-pub(crate) use switches;

@@ -5,8 +5,8 @@
 
 use std::fmt::Display;
 
-/// One branch of a transition. Declared with `events!`.
-pub trait Event: Display + Clone + Send + Sync + 'static {
+/// One branch of a transition. Declared with [`events!`](crate::events).
+pub trait Event: Display + Clone + PartialEq + Send + Sync + 'static {
     /// The name of every branch.
     const BRANCHES: &'static [&'static str];
 
@@ -54,6 +54,8 @@ pub fn sentence(events: &[impl Event]) -> String {
 }
 
 /// Declares a model's `Event` enum from rows of `Name { fields } [requirements] "sentence"`.
+/// The sentence must name every field, as `{field}`.
+#[macro_export]
 macro_rules! events {
     ($($name:ident { $($field:ident: $type:ty),* } [$($id:literal),*] $text:literal,)*) => {
         /// A branch that a step took.
@@ -70,7 +72,7 @@ macro_rules! events {
             }
         }
 
-        impl $crate::story::Event for Event {
+        impl $crate::define::Event for Event {
             const BRANCHES: &'static [&'static str] = &[$(stringify!($name)),*];
 
             fn branch(&self) -> &'static str {
@@ -87,4 +89,3 @@ macro_rules! events {
         }
     };
 }
-pub(crate) use events;

@@ -7,6 +7,7 @@ mod clients;
 mod models;
 #[cfg(unix)]
 mod reports;
+mod workbench;
 
 use std::process::Command;
 
@@ -52,6 +53,11 @@ fn bad_usage_exits_2_and_says_what_is_valid() {
         ("check guard --set scenario=x", "swap, absent"),
         ("check guard --set members", "KEY=VALUE"),
         ("check guard --time 5", "unit"),
+        ("check guard --property nope", "no-lost-update"),
+        ("check guard --trace-out x.png", ".svg, .mmd, .html, .itf.json"),
+        ("compare guard shipped referense", "reference"),
+        ("replay Cargo.toml", "Cargo.toml: this is no ITF trace"),
+        ("verify --shard 4/3", "I/N"),
         ("conform --only no-such-case", "no case matches"),
         ("conform --vectors no-such-file", "no-such-file"),
         ("conform --level strict", "core, hardened"),

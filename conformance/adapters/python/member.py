@@ -142,14 +142,10 @@ class Member:
             return
         if outcome == "ok":
             attempt.acknowledged = True
-        elif (
-            outcome == "refused" and not attempt.resent and len(attempt.envelopes) == 1
-        ):
+        elif outcome == "refused" and not attempt.resent and len(attempt.envelopes) == 1:
             self._count_failure(intent)  # INT-22
 
-    def receive(
-        self, position: int, envelope: Envelope | None, fault: str | None
-    ) -> None:
+    def receive(self, position: int, envelope: Envelope | None, fault: str | None) -> None:
         """Process the envelope at a position. None stands for a malformed one."""
         if position <= self.cursor or fault == "busy":  # INT-12
             return

@@ -15,9 +15,10 @@ mod seam_subject;
 mod walk;
 
 use lockstep_model::internals::{Definition, Protocol};
-use lockstep_model::{Model, UsageError};
+use lockstep_model::{Model, Query, SavedTrace, UsageError};
 use serde_json::Value;
 
+use crate::Error;
 use crate::adapter::{Handler, Server};
 use crate::report::{Judged, Stop};
 use crate::vector::Line;
@@ -73,6 +74,7 @@ trait Bridged: Sync {
     fn walk(&self) -> Walk;
     fn vectors(&self) -> Result<schedules::Generated, String>;
     fn server(&self, design: &str) -> Result<Server, UsageError>;
+    fn cases(&self, saved: &SavedTrace, query: &Query) -> Result<Vec<Line>, Error>;
 }
 
 impl<P: Bridge> Bridged for Definition<P> {
@@ -89,8 +91,12 @@ impl<P: Bridge> Bridged for Definition<P> {
         schedules::generate(self)
     }
 
+    fn cases(&self, saved: &SavedTrace, query: &Query) -> Result<Vec<Line>, Error> {
+        schedules::of_trace(self, saved, query).map_err(Error::Generate)
+    }
+
     fn server(&self, design: &str) -> Result<Server, UsageError> {
-        let handlers = P::handlers(self.switches(self.design(design)?));
+        let handlers = P::handlers(self.switches(self.design_named(design)?));
         Ok(Server::new(format!("model {}, design {design}", self.name), handlers))
     }
 }
@@ -117,6 +123,14 @@ fn of(model: &Model) -> Box<dyn Bridged> {
 /// reference implementation too, and compares what the two show.
 pub fn walk(model: &Model) -> Walk {
     of(model).walk()
+}
+
+/// A saved schedule of a built-in model as the text of a vector file. Its cases expect what the
+/// specification requires, so an implementation that shares the design's mistake fails them.
+pub fn vectors_of_trace(saved: &SavedTrace, query: &Query) -> Result<String, Error> {
+    let model = Model::named(saved.model()).map_err(|error| Error::Generate(error.to_string()))?;
+    let lines = of(&model).cases(saved, query)?;
+    Ok(lines.iter().map(|line| format!("{}\n", crate::json::to_value(line))).collect())
 }
 
 pub(crate) fn server(model: &str, design: &str) -> Result<Server, UsageError> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use heck::ToKebabCase;
 use lockstep_model::internals::{Definition, Event, Graph, Story, sentence};
+use lockstep_model::{Query, SavedTrace};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
@@ -32,8 +33,8 @@ enum Purpose {
     Branches(Vec<&'static str>),
     /// The last two steps end in these branches.
     Pair([&'static str; 2]),
-    /// It exposes a design, and breaks these requirements there.
-    Design { name: &'static str, about: &'static str, broken: &'static [&'static str] },
+    /// It is a counterexample, and breaks these requirements.
+    Named { name: String, note: String, broken: &'static [&'static str] },
 }
 
 /// Every faulty design's counterexample, and in each scenario the shortest schedule to each
@@ -52,14 +53,13 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
     schedules.retain(|s| !matches!(s.purpose, Purpose::Pair(pair) if !pairs.insert(pair)));
     for design in &definition.designs {
         let Some((broken, _)) = design.breaks else { continue };
-        let property = definition.properties.iter().find(|property| property.name == broken);
-        let (property, (bounds, actions)) = property
-            .zip(definition.counterexample(design))
+        let (bounds, actions) = definition
+            .counterexample(design)
             .ok_or(format!("the design {} does not break {broken}", design.name))?;
-        let purpose = Purpose::Design {
-            name: design.name,
-            about: design.about,
-            broken: property.requirements,
+        let purpose = Purpose::Named {
+            name: format!("design-{}", design.name),
+            note: format!("Exposes this mistake: {}.", design.about),
+            broken: definition.requirements_of(broken),
         };
         schedules.push(Schedule {
             model: P::new(bounds, definition.switches(design)),
@@ -69,37 +69,61 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
     }
 
     let (mut lines, mut taken) = (BTreeMap::new(), BTreeSet::new());
-    for Schedule { model, actions, purpose } in schedules {
+    for schedule in schedules {
+        let cases = schedule.cases(definition.name, &mut taken)?;
+        lines.extend(cases.into_iter().map(|line| (line.id.clone(), line)));
+    }
+    Ok(Generated { lines: lines.into_values().collect(), branches: P::Event::BRANCHES, taken })
+}
+
+pub(super) fn of_trace<P: Bridge>(
+    definition: &Definition<P>,
+    saved: &SavedTrace,
+    query: &Query,
+) -> Result<Vec<Line>, String> {
+    let (model, actions, broken) = definition.schedule(saved, query).map_err(|e| e.to_string())?;
+    let digest = hex::encode(&Sha256::digest(format!("{actions:?}"))[..3]);
+    let note = format!("A schedule that breaks {} in a faulty design.", saved.property());
+    let purpose = Purpose::Named { name: format!("trace-{digest}"), note, broken };
+    Schedule { model, actions, purpose }.cases(definition.name, &mut BTreeSet::new())
+}
+
+impl<P: Bridge> Schedule<P> {
+    /// Adds the branches that it takes to `taken`.
+    fn cases(
+        self,
+        model_name: &str,
+        taken: &mut BTreeSet<&'static str>,
+    ) -> Result<Vec<Line>, String> {
+        let Self { model, actions, purpose } = self;
         let mut state = model.initial();
         let steps: Vec<_> =
             actions.iter().map(|&action| events(&model, &mut state, action)).collect();
         taken.extend(steps.iter().flatten().map(Event::branch));
         let last = steps.last().map_or(&[][..], Vec::as_slice);
         let mut requirements: Vec<_> = last.iter().flat_map(Event::requirements).copied().collect();
-        if let Purpose::Design { broken, .. } = purpose {
+        if let Purpose::Named { broken, .. } = purpose {
             requirements.extend(broken);
         }
 
-        let drafts =
-            model.cases(&actions, &requirements).map_err(|stop| format!("{:?}", stop.failure))?;
+        let drafts = model.cases(&actions, &requirements).map_err(|stop| stop.failure.message)?;
+        let mut lines = Vec::new();
         for Draft { suffix, kind, requirements, input, expect } in drafts {
             // An id depends on nothing but its own case, so it does not move when others come.
-            let (name, note) = match purpose {
-                Purpose::Design { name, about, .. } => {
-                    (format!("design-{name}"), format!("Exposes this mistake: {about}."))
-                }
+            let (name, note) = match &purpose {
+                Purpose::Named { name, note, .. } => (name.clone(), note.clone()),
                 _ => {
                     let branch = last.last().map_or("", Event::branch).to_kebab_case();
                     let digest = hex::encode(&Sha256::digest(input.to_string())[..3]);
                     (format!("{branch}-{digest}"), format!("Last step: {}", sentence(last)))
                 }
             };
-            let id = format!("{}-{name}{suffix}", definition.name);
+            let id = format!("{}-{name}{suffix}", model_name);
             let (kind, requirements) = (kind.into(), in_page_order(&requirements)?);
-            lines.insert(id.clone(), Line { id, kind, note, requirements, input, expect });
+            lines.push(Line { id, kind, note, requirements, input, expect });
         }
+        Ok(lines)
     }
-    Ok(Generated { lines: lines.into_values().collect(), branches: P::Event::BRANCHES, taken })
 }
 
 /// The first schedule to each transition that takes new branches, or known ones after a new branch.

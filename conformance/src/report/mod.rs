@@ -167,7 +167,7 @@ impl Failure {
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let broken = self.broken.and_then(Requirement::named);
         let rows = [
-            ("Breaks", broken.map(|r| format!("{} {}: {}", r.id, r.title, r.text))),
+            ("Breaks", broken.map(ToString::to_string)),
             ("Step", self.step.clone()),
             ("Expected", self.expected.as_ref().map(ToString::to_string)),
             ("Actual", self.actual.as_ref().map(ToString::to_string)),

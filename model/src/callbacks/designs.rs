@@ -1,8 +1,8 @@
 //! The safeguards, the designs that lack some, and the scenarios that are searched by default.
 
 use super::{Bounds, Callbacks, Host, properties};
-use crate::catalog::{Definition, Design, Scenario};
-use crate::settings::switches;
+use crate::definition::{Definition, Design, Scenario};
+use crate::switches;
 
 switches! {
     /// Free the round's lock before the first report (CBK-3)
@@ -116,6 +116,32 @@ pub fn callbacks() -> Definition<Callbacks> {
                 },
             },
         ],
+        deep: vec![Scenario {
+            name: "deep",
+            about: "Two hosts merge three changes, with streams and two faults",
+            bounds: Bounds {
+                members: 2,
+                groups: 1,
+                changes: 3,
+                host: Host::Merge,
+                welcome: true,
+                stream: true,
+                faults: 2,
+            },
+        }],
+        wide: vec![Scenario {
+            name: "wide",
+            about: "Two hosts and two groups, with four changes and three faults",
+            bounds: Bounds {
+                members: 2,
+                groups: 2,
+                changes: 4,
+                host: Host::Merge,
+                welcome: true,
+                stream: true,
+                faults: 3,
+            },
+        }],
         designs: vec![
             Design::REFERENCE,
             Design {

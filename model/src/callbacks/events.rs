@@ -1,8 +1,8 @@
 //! Every branch of every step, with its requirements and its sentence.
 
 use super::{Seat, Value};
+use crate::events;
 use crate::intents::MemberId;
-use crate::story::events;
 
 events! {
     PeerWrites { group: u8, value: Value } [] "the peer writes {value} to group {group}",

@@ -6,6 +6,7 @@
 mod designs;
 mod events;
 mod observer;
+mod picture;
 mod properties;
 mod reporter;
 mod steps;
@@ -15,9 +16,11 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::intents::MemberId;
 use crate::protocol::Protocol;
-use crate::settings::{Named, settings};
+use crate::settings;
+use crate::settings::Named;
 use crate::small::List;
 use crate::story::Story;
+use crate::view::{Place, View};
 pub use designs::{Switches, callbacks};
 pub use events::Event;
 use observer::Observer;
@@ -181,6 +184,8 @@ impl Protocol for Callbacks {
     type Action = Action;
     type Event = Event;
 
+    const PARTIES: &[&str] = picture::PARTIES;
+
     fn new(bounds: Bounds, switches: Switches) -> Self {
         Self { bounds, switches }
     }
@@ -272,18 +277,12 @@ impl Protocol for Callbacks {
             .all(|replica| reports(replica) < 8 && !replica.observer.owed.is_full())
     }
 
-    fn describe(&self, state: &State) -> Vec<String> {
-        let line = |replica: &Replica| {
-            let seen = replica
-                .observer
-                .latest
-                .map_or("was cut short".into(), |value| format!("gave {value}"));
-            let (seat, value, owed) = (replica.seat, replica.value, replica.observer.owed.len());
-            format!(
-                "{seat}: the field holds {value}; the last report {seen}; changes unreported: {owed}"
-            )
-        };
-        state.replicas.iter().map(line).collect()
+    fn view(&self, state: &State, view: &mut View) {
+        picture::view(self, state, view);
+    }
+
+    fn place(&self, _: &State, action: Action, event: &Event) -> Place {
+        picture::place(action, event)
     }
 }
 

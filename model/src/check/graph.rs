@@ -1,11 +1,20 @@
 //! The whole state graph, for liveness, deadlock, witnesses and coverage.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use indexmap::IndexSet;
 use petgraph::graph::{DiGraph, NodeIndex};
+use rayon::prelude::*;
 
-use super::{Budget, CutOff, NO_ROOM};
+use super::budget::{Budget, CutOff, NO_ROOM};
+use crate::Query;
 use crate::protocol::Protocol;
-use crate::story::Story;
+use crate::schedule::{after, enabled};
+
+/// The states that are expanded at once.
+const BATCH: usize = 1024;
+
+type Step<P> = (<P as Protocol>::Action, Result<NodeIndex, Box<<P as Protocol>::State>>);
 
 /// Every reachable state and transition. States are numbered in breadth-first order, and are
 /// compared whole, so this traversal shares no hash collision with stateright's.
@@ -22,7 +31,7 @@ pub struct Graph<P: Protocol> {
 impl<P: Protocol> Graph<P> {
     /// Explores without limits.
     pub fn explore(protocol: &P) -> Self {
-        Self::within(protocol, &Budget::default())
+        Self::within(protocol, &Budget::new(&Query::new("")))
     }
 
     pub(super) fn within(protocol: &P, budget: &Budget) -> Self {
@@ -34,28 +43,38 @@ impl<P: Protocol> Graph<P> {
             cut_off: None,
         };
         graph.add(protocol.initial(), None);
-        let mut actions = Vec::new();
-        while let Some(state) = graph.states.get_index(graph.expanded.len()).cloned() {
-            if let Err(reason) = budget.admit(graph.expanded.len()) {
-                graph.cut_off = Some(reason);
-                break;
+        while graph.expanded.len() < graph.states.len() {
+            let batch = graph.expanded.len()..graph.states.len().min(graph.expanded.len() + BATCH);
+            // The steps are taken on all cores, and only the numbering is done in order.
+            let steps: Vec<_> =
+                batch.into_par_iter().map(|from| graph.steps(protocol, from)).collect();
+            for steps in steps {
+                if let Err(reason) = budget.admit(graph.expanded.len()) {
+                    graph.cut_off = Some(reason);
+                    return graph;
+                }
+                let from = NodeIndex::new(graph.expanded.len());
+                graph.expanded.push(steps.is_some());
+                graph.cut_off = graph.cut_off.or(steps.is_none().then_some(NO_ROOM));
+                for (action, to) in steps.unwrap_or_default() {
+                    let to = to.unwrap_or_else(|next| graph.add(*next, Some((from, action))));
+                    graph.transitions.add_edge(from, to, action);
+                }
+                budget.progress.states.fetch_add(1, Relaxed);
             }
-            let from = NodeIndex::new(graph.expanded.len());
-            let has_room = protocol.has_room(&state);
-            graph.expanded.push(has_room);
-            if has_room {
-                protocol.actions(&state, &mut actions);
-            } else {
-                graph.cut_off = Some(NO_ROOM);
-            }
-            for action in actions.drain(..) {
-                let mut next = state.clone();
-                protocol.step(&mut next, action, &mut Story::muted());
-                let to = graph.add(next, Some((from, action)));
-                graph.transitions.add_edge(from, to, action);
-            }
+            budget.progress.depth.fetch_max(graph.depth(), Relaxed);
         }
         graph
+    }
+
+    /// Each action with the state that it leads to, by number if that is known. `None` without room.
+    fn steps(&self, protocol: &P, from: usize) -> Option<Vec<Step<P>>> {
+        let state = &self.states[from];
+        let step = |action| {
+            let next = after(protocol, state, action);
+            (action, self.states.get_index_of(&next).map(NodeIndex::new).ok_or_else(|| next.into()))
+        };
+        protocol.has_room(state).then(|| enabled(protocol, state).into_iter().map(step).collect())
     }
 
     fn add(&mut self, state: P::State, step: Option<(NodeIndex, P::Action)>) -> NodeIndex {
@@ -70,6 +89,11 @@ impl<P: Protocol> Graph<P> {
     /// The number of unique states visited.
     pub fn state_count(&self) -> usize {
         self.expanded.len()
+    }
+
+    /// The length of a shortest schedule to the last state visited.
+    pub(super) fn depth(&self) -> usize {
+        self.path_to(self.state_count().saturating_sub(1)).len()
     }
 
     /// The state with this number.
@@ -99,8 +123,11 @@ impl<P: Protocol> Graph<P> {
     }
 
     /// A shortest schedule to a state that satisfies `wanted`.
-    pub(super) fn find(&self, wanted: impl Fn(&P::State) -> bool) -> Option<Vec<P::Action>> {
-        self.states.iter().position(wanted).map(|number| self.path_to(number))
+    pub(super) fn find(&self, wanted: impl Fn(&P::State) -> bool + Sync) -> Option<Vec<P::Action>> {
+        let numbers = (0..self.states.len()).into_par_iter().by_exponential_blocks();
+        numbers
+            .find_first(|&number| wanted(&self.states[number]))
+            .map(|number| self.path_to(number))
     }
 
     pub(super) fn is_expanded(&self, node: NodeIndex) -> bool {

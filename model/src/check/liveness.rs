@@ -8,8 +8,9 @@ use petgraph::algo::{astar, kosaraju_scc};
 use petgraph::graph::NodeIndex;
 use petgraph::visit::{EdgeRef, NodeFiltered};
 
-use super::{Graph, Schedule};
+use super::Graph;
 use crate::protocol::Protocol;
+use crate::schedule::Schedule;
 
 /// A fair schedule that stays away from `goal` for ever, with the shortest way into its loop.
 pub(super) fn counterexample<P: Protocol>(

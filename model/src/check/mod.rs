@@ -1,94 +1,92 @@
 //! Searching a model: stateright for safety, and a traversal of our own for the rest.
 
+mod budget;
 mod graph;
 mod liveness;
 mod safety;
+mod symmetry;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use serde_json::Map;
-
-use crate::catalog::{Plan, Query, Scenario};
+pub(crate) use self::budget::{Budget, CutOff};
+pub use self::graph::Graph;
+use crate::plan::Plan;
 use crate::protocol::{Property, Protocol, Rule};
-use crate::report::{PropertyResult, Report, Trace, Verdict, Violation, Witness};
-use crate::settings::Settings;
-use crate::story::{Story, sentence};
-pub use graph::Graph;
+use crate::schedule::Schedule;
+use crate::{Query, Report, Trace, Verdict, Violation, Witness};
 
-/// When a search gives up.
-#[derive(Clone, Default)]
-struct Budget {
-    states: Option<usize>,
-    deadline: Option<Instant>,
-    /// Set by the first violation, in any scenario.
-    violated: Arc<AtomicBool>,
-}
-
-/// A faulty design can have far more states than the reference, and one violation settles its
-/// verdict. So unless a state limit was given, this much of each scenario is searched for others.
-const STATES_AFTER_VIOLATION: usize = 250_000;
-
-/// Why a search left states out.
-type CutOff = &'static str;
-
-const NO_ROOM: CutOff = "a state outgrew what the model can represent";
-
-impl Budget {
-    /// Whether a search that has visited `states` may visit one more.
-    fn admit(&self, states: usize) -> Result<(), CutOff> {
-        if self.states.is_some_and(|limit| states >= limit) {
-            return Err("the state limit was reached");
-        }
-        let settled = self.states.is_none() && self.violated.load(Ordering::Relaxed);
-        if settled && states >= STATES_AFTER_VIOLATION {
-            return Err(
-                "the search for further violations was cut short; a state limit extends it",
-            );
-        }
-        // Reading the clock costs about as much as visiting a state.
-        if states.is_multiple_of(256) && self.deadline.is_some_and(|at| Instant::now() >= at) {
-            return Err("the time limit was reached");
-        }
-        Ok(())
-    }
-}
-
-/// A path from the initial state. For liveness it ends in a loop, which may be empty.
-struct Schedule<A> {
-    actions: Vec<A>,
-    repeats_from: Option<usize>,
-}
-
-impl<A> From<Vec<A>> for Schedule<A> {
-    fn from(actions: Vec<A>) -> Self {
-        let repeats_from = None;
-        Self { actions, repeats_from }
-    }
-}
+/// A graph of more states than this is not analysed once time is up.
+const QUICK_TO_ANALYSE: usize = 100_000;
 
 /// What the search of one scenario learned about one property.
 struct Finding<A> {
     counterexample: Option<Schedule<A>>,
     witness: Option<Schedule<A>>,
+    cut_off: Option<CutOff>,
 }
 
 /// The search of one scenario.
 struct Search<P: Protocol> {
-    scenario: &'static str,
-    protocol: P,
     states: usize,
-    cut_off: Option<CutOff>,
+    depth: usize,
     /// In the order of the plan's properties.
     findings: Vec<Finding<P::Action>>,
 }
 
+/// The searches of a plan's scenarios, in their order.
+pub(crate) struct Outcome<P: Protocol> {
+    searches: Vec<Search<P>>,
+    seconds: f64,
+}
+
+/// A schedule, with the index of its scenario.
+pub(crate) type Located<P> = (usize, Schedule<<P as Protocol>::Action>);
+
+pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query) -> Report {
+    outcome(plan, &Budget::new(query)).report(plan)
+}
+
+pub(crate) fn outcome<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
+    let (started, mut budget, mut searches) = (Instant::now(), budget.renewed(), Vec::new());
+    for scenario in 0..plan.scenarios.len() {
+        let search = Search::run(plan, scenario, &budget);
+        let violated = search.findings.iter().any(|finding| finding.counterexample.is_some());
+        budget.violated.fetch_or(violated, Ordering::Relaxed);
+        budget.states = budget.states.map(|left| left.saturating_sub(search.states));
+        searches.push(search);
+    }
+    Outcome { searches, seconds: started.elapsed().as_secs_f64() }
+}
+
+pub(crate) fn first_counterexample<P: Protocol>(
+    plan: &Plan<P>,
+    query: &Query,
+) -> Result<Option<Located<P>>, CutOff> {
+    counterexample_within(plan, &Budget::new(query))
+}
+
+/// Any one counterexample, or none if every property holds.
+pub(crate) fn counterexample_within<P: Protocol>(
+    plan: &Plan<P>,
+    budget: &Budget,
+) -> Result<Option<Located<P>>, CutOff> {
+    for scenario in 0..plan.scenarios.len() {
+        let findings = Search::run(plan, scenario, &budget.renewed()).findings;
+        let cut_off = findings.iter().find_map(|finding| finding.cut_off);
+        if let Some(schedule) = findings.into_iter().find_map(|finding| finding.counterexample) {
+            return Ok(Some((scenario, schedule)));
+        }
+        cut_off.map_or(Ok(()), Err)?;
+    }
+    Ok(None)
+}
+
 impl<P: Protocol> Search<P> {
-    fn run(plan: &Plan<P>, scenario: &Scenario<P::Bounds>, budget: &Budget) -> Self {
-        let protocol = P::new(scenario.bounds.clone(), plan.switches.clone());
+    fn run(plan: &Plan<P>, scenario: usize, budget: &Budget) -> Self {
+        let protocol = &plan.protocol(scenario);
         let invariant = |property: &&Property<P>| match property.rule {
             Rule::Always(holds) => Some(holds),
             _ => None,
@@ -96,130 +94,82 @@ impl<P: Protocol> Search<P> {
         let invariants: Vec<_> = plan.properties.iter().map(invariant).collect();
         let needs_graph = plan.witnesses || invariants.iter().any(Option::is_none);
         let (safety, graph) = rayon::join(
-            || safety::search(&protocol, &invariants, budget),
-            || needs_graph.then(|| Graph::within(&protocol, budget)),
+            || safety::search(protocol, &invariants, budget, plan.suspect, !needs_graph),
+            || needs_graph.then(|| Graph::within(protocol, budget)),
         );
+        let (graph_states, graph_cut_off) =
+            graph.as_ref().map_or((0, None), |g| (g.state_count(), g.cut_off));
+        let depth = graph.as_ref().map_or(safety.depth, Graph::depth);
 
-        let finding = |(property, unsafe_path): (&&Property<P>, Option<Vec<P::Action>>)| Finding {
-            counterexample: match (&property.rule, &graph) {
-                (&Rule::Eventually { goal, fair, .. }, Some(graph)) => {
-                    liveness::counterexample(graph, |state| goal(&protocol, state), fair)
+        let finding = |(property, unsafe_path): (&&Property<P>, Option<Vec<P::Action>>)| {
+            let in_time = budget.has_time().err().filter(|_| graph_states > QUICK_TO_ANALYSE);
+            let graph = graph.as_ref().filter(|_| in_time.is_none());
+            let wanted = graph.filter(|_| plan.witnesses);
+            let witness = wanted.and_then(|g| g.find(|state| property.witness.1(protocol, state)));
+            let (counterexample, cut_off) = match property.rule {
+                Rule::Always(_) => (unsafe_path.map(Schedule::from), safety.cut_off),
+                Rule::Eventually { goal, fair, .. } => {
+                    let goal = |state: &P::State| goal(protocol, state);
+                    (
+                        graph.and_then(|g| liveness::counterexample(g, goal, fair)),
+                        graph_cut_off.or(in_time),
+                    )
                 }
-                _ => unsafe_path.map(Schedule::from),
-            },
-            witness: graph
-                .as_ref()
-                .and_then(|graph| graph.find(|state| property.witness.1(&protocol, state)))
-                .map(Schedule::from),
+                Rule::Possible => (None, graph_cut_off.or(in_time)),
+            };
+            Finding { counterexample, witness: witness.map(Schedule::from), cut_off }
         };
-        let findings = plan.properties.iter().zip(safety.counterexamples);
-        Self {
-            findings: findings.map(finding).collect(),
-            scenario: scenario.name,
-            states: safety.states.max(graph.as_ref().map_or(0, Graph::state_count)),
-            cut_off: safety.cut_off.or(graph.and_then(|graph| graph.cut_off)),
-            protocol,
-        }
+        let findings =
+            plan.properties.iter().zip(safety.counterexamples.clone()).map(finding).collect();
+        // Freeing millions of states takes a while, and nothing has to wait for it.
+        rayon::spawn(move || drop(graph));
+        Self { findings, states: safety.states.max(graph_states), depth }
+    }
+}
+
+impl<P: Protocol> Outcome<P> {
+    /// The shortest counterexample to the plan's property with this index.
+    pub(crate) fn counterexample(&self, property: usize) -> Option<(usize, &Schedule<P::Action>)> {
+        self.shortest(|findings| &findings[property].counterexample)
     }
 
-    fn narrate(&self, schedule: &Schedule<P::Action>) -> Trace {
-        let mut state = self.protocol.initial();
-        let step = |&action| {
-            let mut story = Story::recorded();
-            self.protocol.step(&mut state, action, &mut story);
-            sentence(&story.into_events())
+    pub(crate) fn report(&self, plan: &Plan<P>) -> Report {
+        let mut report = Report {
+            states: self.searches.iter().map(|search| search.states).sum(),
+            depth: self.searches.iter().map(|search| search.depth).max().unwrap_or(0),
+            seconds: self.seconds,
+            ..Report::new(plan)
         };
-        Trace {
-            scenario: self.scenario,
-            steps: schedule.actions.iter().map(step).collect(),
-            repeats_from: schedule.repeats_from,
-            outcome: self.protocol.describe(&state),
+        let tell = |(scenario, schedule)| Trace::new(plan, scenario, schedule);
+        for (index, &property) in plan.properties.iter().enumerate() {
+            let Property { name, about, .. } = *property;
+            let witness = self.shortest(|findings| &findings[index].witness);
+            let cut_off = self.searches.iter().find_map(|search| search.findings[index].cut_off);
+            if let Rule::Possible = property.rule {
+                report.witnesses.extend(witness.map(|found| Witness {
+                    name,
+                    about,
+                    trace: tell(found),
+                }));
+                if plan.properties.len() == 1 && cut_off.is_some() {
+                    (report.verdict, report.cut_off) = (Verdict::Incomplete, cut_off);
+                }
+            } else {
+                let violation =
+                    self.counterexample(index).map(|found| Violation::new(property, tell(found)));
+                report.add(name, violation, cut_off, witness.is_some());
+            }
         }
-    }
-}
-
-/// The shortest counterexample to the plan's first property in its first scenario.
-pub(crate) fn first_schedule<P: Protocol>(plan: &Plan<P>) -> Option<(P::Bounds, Vec<P::Action>)> {
-    let scenario = plan.scenarios.first()?;
-    let finding = Search::run(plan, scenario, &Budget::default()).findings.into_iter().next()?;
-    Some((scenario.bounds.clone(), finding.counterexample?.actions))
-}
-
-/// Searches every scenario of `plan`, and keeps the shortest schedule for each property.
-pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query) -> Report {
-    let started = Instant::now();
-    let mut budget = Budget {
-        states: query.max_states,
-        deadline: query.time.and_then(|time| started.checked_add(time)),
-        ..Budget::default()
-    };
-    let mut searches = Vec::new();
-    for scenario in &plan.scenarios {
-        let search = Search::run(plan, scenario, &budget);
-        let violated = search.findings.iter().any(|finding| finding.counterexample.is_some());
-        budget.violated.fetch_or(violated, Ordering::Relaxed);
-        budget.states = budget.states.map(|left| left.saturating_sub(search.states));
-        searches.push(search);
+        report
     }
 
-    let cut_off = searches.iter().find_map(|search| search.cut_off);
-    let verdict = |violated| match (violated, cut_off) {
-        (true, _) => Verdict::Violated,
-        (false, Some(_)) => Verdict::Incomplete,
-        (false, None) => Verdict::Holds,
-    };
-    let (mut properties, mut violations, mut witnesses) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, property) in plan.properties.iter().enumerate() {
-        let Property { name, about, requirements, .. } = **property;
-        let witness = shortest(&searches, |findings| &findings[index].witness);
-        if let Rule::Possible = property.rule {
-            witnesses.extend(witness.map(|trace| Witness { name, about, trace }));
-            continue;
-        }
-        let counterexample = shortest(&searches, |findings| &findings[index].counterexample);
-        properties.push(PropertyResult {
-            property: name,
-            verdict: verdict(counterexample.is_some()),
-            witnessed: witness.is_some(),
-        });
-        violations.extend(counterexample.map(|trace| Violation {
-            property: name,
-            about,
-            requirements,
-            trace,
-        }));
+    fn shortest(
+        &self,
+        pick: impl Fn(&[Finding<P::Action>]) -> &Option<Schedule<P::Action>>,
+    ) -> Option<(usize, &Schedule<P::Action>)> {
+        let searches = self.searches.iter().enumerate();
+        let found =
+            searches.filter_map(|(index, search)| Some((index, pick(&search.findings).as_ref()?)));
+        found.min_by_key(|(_, schedule)| schedule.actions.len())
     }
-
-    let switches = plan.switches.list().into_iter();
-    Report {
-        model: plan.model,
-        design: plan.design,
-        switches_off: switches.filter(|s| s.value == false).map(|s| s.key).collect(),
-        bounds: plan.scenarios.iter().map(bounds_by_key).collect(),
-        verdict: verdict(!violations.is_empty()),
-        cut_off,
-        states: searches.iter().map(|search| search.states).sum(),
-        seconds: started.elapsed().as_secs_f64(),
-        properties,
-        violations,
-        witnesses,
-    }
-}
-
-fn shortest<P: Protocol>(
-    searches: &[Search<P>],
-    pick: impl Fn(&[Finding<P::Action>]) -> &Option<Schedule<P::Action>>,
-) -> Option<Trace> {
-    searches
-        .iter()
-        .filter_map(|search| Some((search, pick(&search.findings).as_ref()?)))
-        .min_by_key(|(_, schedule)| schedule.actions.len())
-        .map(|(search, schedule)| search.narrate(schedule))
-}
-
-fn bounds_by_key<B: Settings>(scenario: &Scenario<B>) -> Map<String, serde_json::Value> {
-    let bounds = scenario.bounds.list().into_iter();
-    std::iter::once(("scenario".into(), scenario.name.into()))
-        .chain(bounds.map(|bound| (bound.key.into(), bound.value)))
-        .collect()
 }

@@ -2,59 +2,165 @@
 //!
 //! Its search cannot say whether it was exhaustive, ignores its timeout on one thread, and lets a
 //! later counterexample overwrite an earlier one while other properties are open. So it is given
-//! one property, "all watched invariants hold", which also keeps the budget. The first failure
-//! ends the search, and breadth-first order makes that schedule a shortest one.
+//! one property, "all watched invariants hold", which also keeps the budget.
+//!
+//! Breadth-first order on one thread gives shortest schedules. Depth-first order uses every core
+//! and a tenth of the memory. So a large space is searched depth first, and only a violation sends
+//! the search back to find the shortest way there.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use stateright::{Checker, Model, Property};
 
-use super::{Budget, CutOff, NO_ROOM};
+use super::budget::{Budget, CutOff, NO_ROOM, STATE_LIMIT, STRIDE};
+use super::symmetry;
 use crate::protocol::{Predicate, Protocol};
-use crate::story::Story;
+use crate::schedule::{after, enabled};
 
 const WATCHED: &str = "the watched invariants hold";
 
+/// The states that are searched breadth first before a space counts as large.
+const SMALL: usize = 10_000;
+
 pub(super) struct Outcome<A> {
     pub(super) states: usize,
+    pub(super) depth: usize,
     pub(super) cut_off: Option<CutOff>,
     /// In the order of the invariants.
     pub(super) counterexamples: Vec<Option<Vec<A>>>,
 }
 
-/// Finds a shortest counterexample to each invariant. An entry of `None` is passed over.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    BreadthFirst,
+    DepthFirst,
+}
+
+/// Finds a counterexample to each invariant: a shortest one, unless the budget ends first. An entry
+/// of `None` is passed over. `reports` says whether this search is the one to show its progress.
 pub(super) fn search<P: Protocol>(
     protocol: &P,
     invariants: &[Option<Predicate<P>>],
     budget: &Budget,
+    suspect: bool,
+    reports: bool,
+) -> Outcome<P::Action> {
+    let run = |order, budget: &Budget| search_in(order, protocol, invariants, budget, reports);
+    if suspect || budget.violated.load(Relaxed) || budget.states.is_some_and(|limit| limit <= SMALL)
+    {
+        return run(Order::BreadthFirst, budget);
+    }
+    let mut small = budget.clone();
+    small.states = Some(SMALL);
+    let first = run(Order::BreadthFirst, &small);
+    if first.cut_off != Some(STATE_LIMIT) {
+        return first;
+    }
+    let found = |outcome: &Outcome<_>| outcome.counterexamples.iter().any(Option::is_some);
+    let deep = if found(&first) { first } else { run(Order::DepthFirst, &budget.renewed()) };
+    if !found(&deep) {
+        return deep;
+    }
+    let mut shortest = run(Order::BreadthFirst, budget);
+    let pairs = shortest.counterexamples.iter_mut().zip(deep.counterexamples);
+    pairs.for_each(|(short, long)| *short = short.take().or(long));
+    shortest
+}
+
+/// Breadth first it goes on to the other invariants after a violation. Depth first it stops there.
+pub(super) fn search_in<P: Protocol>(
+    order: Order,
+    protocol: &P,
+    invariants: &[Option<Predicate<P>>],
+    budget: &Budget,
+    reports: bool,
 ) -> Outcome<P::Action> {
     let mut open = invariants.to_vec();
-    let mut outcome = Outcome { states: 0, cut_off: None, counterexamples: vec![None; open.len()] };
+    let counterexamples = vec![None; open.len()];
+    let mut outcome = Outcome { states: 0, depth: 0, cut_off: None, counterexamples };
     while open.iter().any(Option::is_some) {
+        let invariants: Vec<_> = open.iter().flatten().copied().collect();
+        let renames = order == Order::DepthFirst && budget.symmetry;
         let watcher = Watcher {
             protocol: protocol.clone(),
-            invariants: open.iter().flatten().copied().collect(),
+            renames: renames && symmetry::is_sound(protocol, &invariants),
+            invariants,
             budget: budget.clone(),
+            reports,
             visited: AtomicUsize::new(0),
+            violated: AtomicBool::new(false),
             stopped: OnceLock::new(),
             outgrown: OnceLock::new(),
         };
-        let checker = watcher.checker().threads(1).spawn_bfs().join();
-        let watcher = checker.model();
-        outcome.states = outcome.states.max(watcher.visited.load(Ordering::Relaxed));
-        outcome.cut_off = watcher.stopped.get().or(watcher.outgrown.get()).copied();
-        let (Some(path), None) = (checker.discovery(WATCHED), watcher.stopped.get()) else {
-            break;
+        let found = match order {
+            Order::BreadthFirst => finish(watcher.checker().threads(1).spawn_bfs(), &mut outcome),
+            Order::DepthFirst => {
+                let threads = rayon::current_num_threads();
+                finish(watcher.checker().threads(threads).spawn_dfs(), &mut outcome)
+            }
         };
-        budget.violated.store(true, Ordering::Relaxed);
+        let Some((actions, last)) = found else { break };
         for (invariant, found) in open.iter_mut().zip(&mut outcome.counterexamples) {
-            if invariant.take_if(|holds| !holds(protocol, path.last_state())).is_some() {
-                *found = Some(path.clone().into_actions());
+            if invariant.take_if(|holds| !holds(protocol, &last)).is_some() {
+                *found = Some(actions.clone());
             }
         }
+        if order == Order::DepthFirst {
+            break;
+        }
+        budget.violated.store(true, Relaxed);
     }
     outcome
+}
+
+/// Waits for a search, and returns its schedule to a violation with that state.
+fn finish<P: Protocol>(
+    mut checker: impl Checker<Watcher<P>> + Sync,
+    outcome: &mut Outcome<P::Action>,
+) -> Option<(Vec<P::Action>, P::State)> {
+    let (workers, (working, done)) = (checker.handles(), mpsc::channel::<()>());
+    let (checker, watcher) = (&checker, checker.model());
+    // stateright counts the first state as depth 1.
+    let depth = || checker.max_depth().saturating_sub(1);
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                watcher
+                    .budget
+                    .progress
+                    .depth
+                    .fetch_max(if watcher.reports { depth() } else { 0 }, Relaxed);
+            }
+        });
+        let _working = working;
+        workers.into_iter().for_each(|worker| worker.join().expect("a step does not panic"));
+    });
+    outcome.states = outcome.states.max(watcher.visited.load(Relaxed));
+    outcome.depth = outcome.depth.max(depth());
+    outcome.cut_off = watcher.stopped.get().or(watcher.outgrown.get()).copied();
+
+    let path = checker.discovery(WATCHED).filter(|path| !watcher.holds(path.last_state()))?;
+    if !watcher.renames {
+        return Some((path.clone().into_actions(), path.last_state().clone()));
+    }
+    // The path is one of stand-ins, so each step is taken again under the real names.
+    let (protocol, mut actions) = (&watcher.protocol, Vec::new());
+    let mut state = protocol.initial();
+    for stand_in in &path.into_states()[1..] {
+        let leads_there = |&action: &P::Action| {
+            symmetry::canonical(protocol, after(protocol, &state, action)) == *stand_in
+        };
+        let Some(action) = enabled(protocol, &state).into_iter().find(leads_there) else {
+            outcome.cut_off = Some("the model's symmetry is unsound; search without it");
+            return None;
+        };
+        state = after(protocol, &state, action);
+        actions.push(action);
+    }
+    Some((actions, state))
 }
 
 /// A [`Protocol`] as a stateright model.
@@ -62,20 +168,36 @@ struct Watcher<P: Protocol> {
     protocol: P,
     invariants: Vec<Predicate<P>>,
     budget: Budget,
+    renames: bool,
+    reports: bool,
     visited: AtomicUsize,
+    violated: AtomicBool,
     stopped: OnceLock<CutOff>,
     outgrown: OnceLock<CutOff>,
 }
 
 impl<P: Protocol> Watcher<P> {
+    fn holds(&self, state: &P::State) -> bool {
+        self.invariants.iter().all(|holds| holds(&self.protocol, state))
+    }
+
     /// Called once for each unique state. Returning false ends the search.
     fn visit(&self, state: &P::State) -> bool {
-        if let Err(reason) = self.budget.admit(self.visited.load(Ordering::Relaxed)) {
+        let before = self.visited.fetch_add(1, Relaxed);
+        if let Err(reason) = self.budget.admit(before) {
+            self.visited.fetch_sub(1, Relaxed);
             self.stopped.get_or_init(|| reason);
-            return false;
+            // Another thread's counterexample must not be overwritten.
+            return self.violated.load(Relaxed);
         }
-        self.visited.fetch_add(1, Ordering::Relaxed);
-        self.invariants.iter().all(|holds| holds(&self.protocol, state))
+        if self.reports && (before + 1).is_multiple_of(STRIDE) {
+            self.budget.progress.states.fetch_add(STRIDE, Relaxed);
+        }
+        let holds = self.holds(state);
+        if !holds {
+            self.violated.store(true, Relaxed);
+        }
+        holds
     }
 }
 
@@ -96,8 +218,10 @@ impl<P: Protocol> Model for Watcher<P> {
     }
 
     fn next_state(&self, state: &P::State, action: P::Action) -> Option<P::State> {
-        let mut next = state.clone();
-        self.protocol.step(&mut next, action, &mut Story::muted());
+        let mut next = after(&self.protocol, state, action);
+        if self.renames {
+            self.protocol.canonicalize(&mut next);
+        }
         Some(next)
     }
 

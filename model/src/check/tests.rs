@@ -3,10 +3,10 @@
 // The macros declare public items.
 #![allow(unreachable_pub)]
 
+use super::safety::{Order, search_in};
 use super::*;
-use crate::catalog::{Definition, Design, Model};
-use crate::settings::settings;
-use crate::story::events;
+use crate::define::{Definition, Place, Story, View};
+use crate::{Model, events, settings};
 
 events! {
     Moved { to: u8 } [] "to {to}",
@@ -66,36 +66,25 @@ impl Protocol for Toy {
         story.tell(Event::Moved { to: *state });
     }
 
-    fn describe(&self, _: &u8) -> Vec<String> {
-        Vec::new()
+    fn view(&self, _: &u8, _: &mut View) {}
+
+    fn place(&self, _: &u8, _: char, _: &Event) -> Place {
+        Place::at("toy")
     }
 }
 
+fn toy(graph: u8) -> Model {
+    let at_goal = |_: &Toy, state: &u8| *state == GOAL;
+    let arrives = Property::eventually("arrives", "", at_goal, ("", char::is_ascii_uppercase));
+    let definition = Definition::new("toy", "", Pick { graph })
+        .scenario("", "", Pick { graph })
+        .property(Property::always("safe", "", |_, state| *state != BAD).witness("", at_goal))
+        .property(arrives.witness("", at_goal));
+    Model::new(definition)
+}
+
 fn check(graph: u8, query: Query) -> Report {
-    let property = |name, rule| Property::<Toy> {
-        name,
-        about: "",
-        requirements: &[],
-        rule,
-        witness: ("", |_, state| *state == GOAL),
-    };
-    let arrives = Rule::Eventually {
-        goal: |_, state: &u8| *state == GOAL,
-        fair: char::is_ascii_uppercase,
-        fairness: "",
-    };
-    let definition = Definition {
-        name: "toy",
-        about: "",
-        scenarios: vec![Scenario { name: "", about: "", bounds: Pick { graph } }],
-        safeguards: Pick { graph },
-        designs: vec![Design::REFERENCE],
-        properties: vec![
-            property("safe", Rule::Always(|_, state: &u8| *state != BAD)),
-            property("arrives", arrives),
-        ],
-    };
-    Model::new(definition).check(&query).unwrap()
+    toy(graph).check(&query).unwrap()
 }
 
 fn only_violation(graph: u8) -> (String, Option<usize>) {
@@ -150,11 +139,66 @@ fn both_traversals_count_the_same_states() {
     fn compare<P: Protocol>(definition: Definition<P>, scenario: &str) {
         let scenario = definition.scenarios.iter().find(|s| s.name == scenario).unwrap();
         let protocol = P::new(scenario.bounds.clone(), definition.safeguards.clone());
-        let stateright = safety::search(&protocol, &[Some(|_, _| true)], &Budget::default());
-        assert!(stateright.states > 10_000);
-        assert_eq!(stateright.states, Graph::explore(&protocol).state_count());
+        let budget = Budget::new(&Query::new("").no_symmetry());
+        let ours = Graph::explore(&protocol).state_count();
+        assert!(ours > 10_000);
+        for order in [Order::BreadthFirst, Order::DepthFirst] {
+            assert_eq!(
+                search_in(order, &protocol, &[Some(|_, _| true)], &budget, false).states,
+                ours
+            );
+        }
     }
     compare(crate::intents::intents(), "race");
     compare(crate::intents::guard(), "swap");
     compare(crate::seam::seam(), "faults");
+}
+
+#[test]
+fn random_walks_judge_loops_as_the_search_does() {
+    for graph in 0..GRAPHS.len() as u8 {
+        let walked = toy(graph).simulate(&Query::new("reference").max_states(10_000), 1).unwrap();
+        let violated = |report: Report| report.violations.first().map(|v| v.property);
+        assert_ne!(walked.verdict, Verdict::Holds);
+        assert_eq!(violated(walked), violated(check(graph, Query::new("reference"))), "{graph}");
+    }
+}
+
+#[test]
+fn symmetry_leaves_out_states_and_changes_no_verdict() {
+    let seam = crate::seam::seam();
+    let (mut with, mut without) = (0, 0);
+    for design in &seam.designs {
+        let scenario = design.breaks.map_or("d14n-overlap", |(_, scenario)| scenario);
+        let query =
+            Query::new(design.name).set("scenario", scenario).first_violation().safety_only();
+        let Ok(plan) = seam.plan(&query) else { continue };
+        let protocol = plan.protocol(0);
+        for property in &plan.properties {
+            let Rule::Always(holds) = property.rule else { continue };
+            let [reduced, plain] = [query.clone(), query.clone().no_symmetry()].map(|query| {
+                search_in(Order::DepthFirst, &protocol, &[Some(holds)], &Budget::new(&query), false)
+            });
+            assert_eq!(reduced.cut_off, None);
+            let found = [&reduced, &plain].map(|outcome| outcome.counterexamples[0].is_some());
+            assert_eq!(found, [design.breaks.is_some(); 2], "{}", design.name);
+            match &reduced.counterexamples[0] {
+                Some(actions) => {
+                    assert!(crate::schedule::follow(&protocol, &[property], actions).is_ok())
+                }
+                None => (with, without) = (with + reduced.states, without + plain.states),
+            }
+        }
+    }
+    assert!(with * 10 < without * 6, "{with} of {without}");
+}
+
+#[test]
+fn a_symmetry_that_a_property_breaks_is_not_used() {
+    let protocol = crate::seam::seam().plan(&Query::new("reference")).unwrap().protocol(0);
+    assert!(symmetry::is_sound(&protocol, &[|_, _| true]));
+    assert!(!symmetry::is_sound(
+        &protocol,
+        &[|_, state| state.session.watches(crate::seam::Topic(0))]
+    ));
 }

@@ -1,8 +1,8 @@
 //! The safeguards, the designs that lack some, and the scenarios that are searched by default.
 
 use super::{Bounds, Connection, properties};
-use crate::catalog::{Definition, Design, Scenario};
-use crate::settings::switches;
+use crate::definition::{Definition, Design, Scenario};
+use crate::switches;
 
 switches! {
     /// Send nothing ahead of the initial Mutate (CON-1)
@@ -40,6 +40,12 @@ pub fn connection() -> Definition<Connection> {
                 bounds: Bounds { topics: 1, add: true, messages: 3, faults: 2 },
             },
         ],
+        deep: vec![Scenario {
+            name: "deep",
+            about: "Three topics, six messages and four faults",
+            bounds: Bounds { topics: 2, add: true, messages: 6, faults: 4 },
+        }],
+        wide: vec![],
         designs: vec![
             Design::REFERENCE,
             Design {

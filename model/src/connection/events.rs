@@ -1,7 +1,7 @@
 //! Every branch of every step, with its requirements and its sentence.
 
+use crate::events;
 use crate::seam::Topic;
-use crate::story::events;
 
 events! {
     Stored { topic: Topic, id: u8 } ["CON-12"] "{topic}:{id} is stored",

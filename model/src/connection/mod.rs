@@ -10,13 +10,15 @@ mod client;
 mod designs;
 mod events;
 mod link;
+mod picture;
 mod properties;
 
 use crate::protocol::Protocol;
 use crate::seam::Topic;
-use crate::settings::settings;
-use crate::small::{List, Set, in_words};
+use crate::settings;
+use crate::small::{List, Set};
 use crate::story::Story;
+use crate::view::{Place, View};
 pub use client::{Client, Frame, Request, Told};
 pub use designs::{Switches, connection};
 pub use events::Event;
@@ -104,6 +106,8 @@ impl Protocol for Connection {
     type Action = Action;
     type Event = Event;
 
+    const PARTIES: &[&str] = picture::PARTIES;
+
     fn new(bounds: Bounds, switches: Switches) -> Self {
         Self { bounds, switches }
     }
@@ -148,16 +152,12 @@ impl Protocol for Connection {
         self.step_and_tell(state, action, story);
     }
 
-    fn describe(&self, state: &State) -> Vec<String> {
-        let message = |(id, topic)| format!("{topic}:{id}");
-        let (had, owed): (Vec<_>, Vec<_>) =
-            state.messages().partition(|&(id, _)| state.received.contains(id));
-        let waiting = state.link.as_ref().map_or(0, Link::waiting);
-        vec![
-            format!("The caller has had: {}", in_words(had.into_iter().map(message))),
-            format!("It has not had: {}", in_words(owed.into_iter().map(message))),
-            format!("Frames waiting on the link: {waiting}"),
-        ]
+    fn view(&self, state: &State, view: &mut View) {
+        picture::view(state, view);
+    }
+
+    fn place(&self, _: &State, _: Action, event: &Event) -> Place {
+        picture::place(event)
     }
 }
 

@@ -1,8 +1,8 @@
 //! The safeguards, the designs that lack some, and the scenarios that are searched by default.
 
 use super::{Bounds, Call, Intents, PeerMove, properties};
-use crate::catalog::{Definition, Design, Scenario};
-use crate::settings::switches;
+use crate::definition::{Definition, Design, Scenario};
+use crate::switches;
 
 switches! {
     /// Keep an attempt after an unknown reply, and send it again (INT-21)
@@ -87,6 +87,12 @@ fn pair(calls: &[Call]) -> Bounds {
     }
 }
 
+/// As much as the state can hold.
+fn crowd(calls: &[Call]) -> Bounds {
+    let peer = vec![PeerMove::Propose, PeerMove::Sweep, PeerMove::Message, PeerMove::Sweep];
+    Bounds { members: 4, faults: 6, attempts: 3, window: 2, migrated: true, peer, ..pair(calls) }
+}
+
 /// The `intents` model.
 pub fn intents() -> Definition<Intents> {
     use Call::*;
@@ -136,6 +142,28 @@ pub fn intents() -> Definition<Intents> {
                 bounds: Bounds { members: 3, faults: 0, ..pair(&[Write, Rotate, Message]) },
             },
         ],
+        deep: vec![
+            Scenario {
+                name: "deep-race",
+                about: "Three members, four intents and three faults",
+                bounds: Bounds { members: 3, faults: 3, ..pair(&[Write, Write, Message, Rotate]) },
+            },
+            Scenario {
+                name: "deep-proposals",
+                about: "Three members write by proposal, and a shipped member sweeps",
+                bounds: Bounds {
+                    members: 3,
+                    migrated: true,
+                    peer: vec![PeerMove::Sweep],
+                    ..pair(&[Write, Write, Message])
+                },
+            },
+        ],
+        wide: vec![Scenario {
+            name: "wide",
+            about: "Four members, six intents, six faults and a busy peer",
+            bounds: crowd(&[Write, Message, Rotate, Write, Message, Write]),
+        }],
         designs: vec![
             Design::REFERENCE,
             Design {
@@ -262,6 +290,21 @@ pub fn guard() -> Definition<Intents> {
                 bounds: Bounds { faults: 1, migrated: true, ..pair(&[Swap, Swap]) },
             },
         ],
+        deep: vec![Scenario {
+            name: "deep-swap",
+            about: "Three members, four writes and three faults",
+            bounds: Bounds {
+                members: 3,
+                faults: 3,
+                migrated: true,
+                ..pair(&[Swap, Swap, Update, Restore])
+            },
+        }],
+        wide: vec![Scenario {
+            name: "wide",
+            about: "Four members, six writes, six faults and a busy peer",
+            bounds: crowd(&[Swap, Update, Write, Swap, Restore, Swap]),
+        }],
         designs: vec![
             Design::REFERENCE,
             Design {

@@ -1,8 +1,8 @@
 //! Every branch of every step, with its requirements and its sentence.
 
 use super::{Change, IntentId, Kind, MemberId, Position, Value};
+use crate::events;
 use crate::small::Set;
-use crate::story::events;
 
 events! {
     Called { member: MemberId, change: Change, intent: IntentId } ["INT-2"]

@@ -1,10 +1,9 @@
 //! What the log means: the view of a reader who holds every proposal and makes no mistake.
 //! Properties hold the members to it.
 
-use std::fmt;
-
 use super::{Change, IntentId, Intents, Kind, Log, Position, Value};
 use crate::small::Set;
+use crate::view::View;
 
 pub(super) struct History {
     /// The commits that INT-8 accepts.
@@ -73,19 +72,17 @@ impl History {
     pub(super) fn effect(&self, intent: IntentId) -> Effect {
         self.effects[intent.index()]
     }
-}
 
-impl fmt::Display for History {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "The log: {}; valid commits: {}", self.value, self.commits)?;
-        for (intent, effect) in (0..).map(IntentId).zip(self.effects) {
-            match (effect.times, effect.replaced) {
-                (0, _) => {}
-                (1, Some(value)) => write!(f, "; {intent} replaced {value}")?,
-                (1, None) => write!(f, "; {intent} took effect")?,
-                (times, _) => write!(f, "; {intent} took effect {times} times")?,
-            }
-        }
-        Ok(())
+    pub(super) fn view(&self, view: &mut View) {
+        let party = "True history";
+        view.list(party, "valid commits", self.commits.iter());
+        view.text(party, "value", self.value);
+        let effect = |(intent, effect): (IntentId, Effect)| match (effect.times, effect.replaced) {
+            (0, _) => None,
+            (1, Some(value)) => Some(format!("{intent} replaced {value}")),
+            (1, None) => Some(format!("{intent} took effect")),
+            (times, _) => Some(format!("{intent} took effect {times} times")),
+        };
+        view.list(party, "effects", (0..).map(IntentId).zip(self.effects).filter_map(effect));
     }
 }

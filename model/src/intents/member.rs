@@ -1,10 +1,8 @@
 //! One member: what it stores, and the steps that touch neither the node nor the log.
 
-use std::fmt;
-
 use super::publish::{Attempt, Sending};
 use super::{Change, Event, Hitch, IntentId, Intents, MemberId, Position, Value};
-use crate::small::{List, Set, in_words};
+use crate::small::{List, Set};
 use crate::story::Story;
 
 /// A member of the group. All but `sending` survives a crash.
@@ -167,19 +165,5 @@ impl Member {
                 }
             }
         }
-    }
-}
-
-impl fmt::Display for Member {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { id, cursor, applied, value, .. } = self;
-        let epoch = self.epoch();
-        write!(f, "{id}: cursor {cursor}, epoch {epoch}, {value}; commits applied: {applied}")?;
-        if !self.shown.is_empty() {
-            write!(f, "; messages shown: {}", in_words(&self.shown))?;
-        }
-        self.intents
-            .iter()
-            .try_for_each(|intent| write!(f, "; {} is {}", intent.wish.intent, intent.status))
     }
 }

@@ -10,6 +10,7 @@ mod designs;
 mod events;
 mod history;
 mod member;
+mod picture;
 mod properties;
 mod publish;
 mod receive;
@@ -18,9 +19,11 @@ mod terms;
 use strum::{Display, EnumString, VariantNames};
 
 use crate::protocol::Protocol;
-use crate::settings::{Named, settings};
+use crate::settings;
+use crate::settings::Named;
 use crate::small::{List, Set};
 use crate::story::Story;
+use crate::view::{Place, View};
 pub use designs::{Switches, guard, intents};
 pub use events::Event;
 use history::History;
@@ -160,6 +163,8 @@ impl Protocol for Intents {
     type Action = Action;
     type Event = Event;
 
+    const PARTIES: &[&str] = picture::PARTIES;
+
     fn new(bounds: Bounds, switches: Switches) -> Self {
         Self { bounds, switches }
     }
@@ -261,10 +266,12 @@ impl Protocol for Intents {
         !state.log.is_full()
     }
 
-    fn describe(&self, state: &State) -> Vec<String> {
-        let mut lines = vec![self.history(state).to_string()];
-        lines.extend(state.members.iter().map(Member::to_string));
-        lines
+    fn view(&self, state: &State, view: &mut View) {
+        picture::view(self, state, view);
+    }
+
+    fn place(&self, _: &State, action: Action, event: &Event) -> Place {
+        picture::place(self, action, event)
     }
 }
 

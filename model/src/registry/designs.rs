@@ -1,8 +1,8 @@
 //! The safeguards, the designs that lack some, and the scenarios that are searched by default.
 
 use super::{Bounds, Registry, properties};
-use crate::catalog::{Definition, Design, Scenario};
-use crate::settings::switches;
+use crate::definition::{Definition, Design, Scenario};
+use crate::switches;
 
 switches! {
     /// Let no entry take effect in its own commit; off brings in the hardened rules (REG-26)
@@ -40,6 +40,12 @@ pub fn registry() -> Definition<Registry> {
                 bounds: Bounds { members: 3, old_client: true, batch: 2, raised: true },
             },
         ],
+        deep: vec![Scenario {
+            name: "deep",
+            about: "Four members, and batches of four",
+            bounds: Bounds { members: 4, old_client: true, batch: 4, raised: false },
+        }],
+        wide: vec![],
         designs: vec![
             Design::REFERENCE,
             Design {

@@ -1,8 +1,8 @@
 //! Every branch of every step, with its requirements and its sentence.
 
 use super::{Client, Proposal};
+use crate::events;
 use crate::intents::MemberId;
-use crate::story::events;
 
 events! {
     Proposes { proposal: Proposal } [] "the batch gains a proposal: {proposal}",

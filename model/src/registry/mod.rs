@@ -7,14 +7,16 @@
 mod designs;
 mod events;
 mod judge;
+mod picture;
 mod properties;
 mod terms;
 
 use crate::intents::MemberId;
 use crate::protocol::Protocol;
-use crate::settings::settings;
+use crate::settings;
 use crate::small::List;
 use crate::story::Story;
+use crate::view::{Place, View};
 pub use designs::{Switches, registry};
 pub use events::Event;
 pub use terms::{Batch, Change, Client, Dictionary, Policy, Proposal, Refusal, Role, Route};
@@ -98,6 +100,8 @@ impl Protocol for Registry {
     type Action = Action;
     type Event = Event;
 
+    const PARTIES: &[&str] = picture::PARTIES;
+
     fn new(bounds: Bounds, switches: Switches) -> Self {
         Self { bounds, switches }
     }
@@ -166,15 +170,12 @@ impl Protocol for Registry {
         }
     }
 
-    fn describe(&self, state: &State) -> Vec<String> {
-        let line = |(id, Member { client, dictionary, paused }): (u8, &Member)| {
-            format!(
-                "{} ({client} client{}): {dictionary}",
-                MemberId(id),
-                if *paused { ", paused" } else { "" }
-            )
-        };
-        (0..).zip(&state.members).map(line).collect()
+    fn view(&self, state: &State, view: &mut View) {
+        picture::view(state, view);
+    }
+
+    fn place(&self, before: &State, _: Action, event: &Event) -> Place {
+        picture::place(before, event)
     }
 }
 

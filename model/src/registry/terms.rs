@@ -113,19 +113,6 @@ pub struct Dictionary {
     pub raised: bool,
 }
 
-impl fmt::Display for Dictionary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.entry {
-            _ if !self.migrated => f.write_str("there is no registry")?,
-            Some(policy) => write!(f, "X is registered for {policy}")?,
-            None => f.write_str("X is not registered")?,
-        }
-        let (value, floor) =
-            (if self.written { "a" } else { "no" }, if self.raised { "raised" } else { "low" });
-        write!(f, "; X has {value} value; the floor is {floor}")
-    }
-}
-
 /// The software of a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]

@@ -1,8 +1,8 @@
 //! The safeguards, the designs that lack some, and the scenarios that are searched by default.
 
 use super::{Binding, Bounds, Move, Seam, properties};
-use crate::catalog::{Definition, Design, Scenario};
-use crate::settings::switches;
+use crate::definition::{Definition, Design, Scenario};
+use crate::switches;
 
 switches! {
     /// Hold a topic's live envelopes while a wave owns it (SUB-15)
@@ -100,6 +100,43 @@ pub fn seam() -> Definition<Seam> {
                 name: "commits",
                 about: "Two writes are in progress at once",
                 bounds: Bounds { slow_commits: true, ..calm(V3, 2, &[All]) },
+            },
+        ],
+        deep: vec![
+            Scenario {
+                name: "deep-d14n",
+                about: "Three topics, five envelopes and three waves",
+                bounds: Bounds { topics: 3, ..calm(D14n, 5, &[All, Reset, Reset]) },
+            },
+            Scenario {
+                name: "deep-v3",
+                about: "The same on v3, where a re-add takes a topic from its wave",
+                bounds: Bounds { topics: 3, ..calm(V3, 5, &[All, Resume, Add]) },
+            },
+            Scenario {
+                name: "deep-originators",
+                about: "Two originators, four envelopes and any second and third request",
+                bounds: Bounds { sequences: 2, ..calm(D14n, 4, &[All, Any, Any]) },
+            },
+        ],
+        wide: vec![
+            Scenario {
+                name: "wide-d14n",
+                about: "Three topics and originators, six envelopes, four requests and failures",
+                bounds: Bounds {
+                    topics: 3,
+                    sequences: 3,
+                    page: 2,
+                    queue: 3,
+                    read_failures: true,
+                    slow_commits: true,
+                    ..calm(D14n, 6, &[Any; 4])
+                },
+            },
+            Scenario {
+                name: "wide-v3",
+                about: "Three topics of one kind, six envelopes and four requests",
+                bounds: Bounds { topics: 3, slow_commits: true, ..calm(V3, 6, &[Any; 4]) },
             },
         ],
         designs: vec![

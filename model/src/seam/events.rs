@@ -1,8 +1,8 @@
 //! Every branch of every step, with its requirements and its sentence.
 
 use super::{Cursor, Ending, Envelope, Mutate, Sequence, Topic};
+use crate::events;
 use crate::small::Set;
-use crate::story::events;
 
 events! {
     Numbered { envelope: Envelope } ["SUB-32"] "{envelope} takes its id, and is not visible yet",

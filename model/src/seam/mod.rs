@@ -9,16 +9,20 @@
 mod designs;
 mod events;
 mod observer;
+mod picture;
 mod properties;
 mod session;
+mod symmetry;
 mod terms;
 
 use strum::{Display, EnumString, VariantNames};
 
 use crate::protocol::Protocol;
-use crate::settings::{Named, settings};
-use crate::small::{List, Set, in_words};
+use crate::settings;
+use crate::settings::Named;
+use crate::small::{List, Set};
 use crate::story::Story;
+use crate::view::{Place, View};
 pub use designs::{Switches, seam};
 pub use events::Event;
 use observer::Observer;
@@ -138,6 +142,8 @@ impl Protocol for Seam {
     type Action = Action;
     type Event = Event;
 
+    const PARTIES: &[&str] = picture::PARTIES;
+
     fn new(bounds: Bounds, switches: Switches) -> Self {
         Self { bounds, switches }
     }
@@ -189,10 +195,16 @@ impl Protocol for Seam {
         self.step_with_frames(state, action, story);
     }
 
-    fn describe(&self, state: &State) -> Vec<String> {
-        let mut lines = vec![format!("The store: {}", in_words(&state.stored))];
-        lines.extend(state.observer.describe(&state.stored));
-        lines
+    fn canonicalize(&self, state: &mut State) {
+        symmetry::canonicalize(self, state);
+    }
+
+    fn view(&self, state: &State, view: &mut View) {
+        picture::view(self, state, view);
+    }
+
+    fn place(&self, _: &State, _: Action, event: &Event) -> Place {
+        picture::place(event)
     }
 }
 

@@ -2,8 +2,8 @@
 //! It shares no state with the session and reads no switch.
 
 use super::terms::PerTopic;
-use super::{Binding, Cursor, Envelope, Envelopes, Frame, Mutate, Seam, Topic};
-use crate::small::{List, in_words};
+use super::{Binding, Cursor, Envelope, Envelopes, Frame, Mutate, Seam};
+use crate::small::List;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Observer {
@@ -15,7 +15,7 @@ pub(super) struct Observer {
 }
 
 /// One registration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Expected {
     pub(super) floor: Cursor,
     /// The wave that owns it, or 0 once it is live.
@@ -122,17 +122,5 @@ impl Observer {
             let topic = self.topics[envelope.topic.index()];
             topic.is_none_or(|topic| topic.tag != 0 || topic.floor.covers(envelope))
         })
-    }
-
-    pub(super) fn describe(&self, stored: &Envelopes) -> Vec<String> {
-        let line = |(topic, expected): (Topic, Option<Expected>)| {
-            let Expected { floor, tag, .. } = expected?;
-            let lane = if tag == 0 { "live".into() } else { format!("in wave {tag}") };
-            let owed = stored.iter().filter(|&&e| e.topic == topic && !floor.covers(e));
-            Some(format!("Topic {topic}: {lane}, at {floor}; still to come: {}", in_words(owed)))
-        };
-        let open = in_words(self.open.iter().map(|lane| lane.tag));
-        let topics = Topic::all().zip(self.topics).filter_map(line);
-        topics.chain([format!("Mutates without a CatchupComplete: {open}")]).collect()
     }
 }

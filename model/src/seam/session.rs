@@ -13,7 +13,7 @@ pub struct Session {
     pub waves: List<Wave, 4>,
     /// How the stream ended, if it has.
     pub ended: Option<Ending>,
-    topics: PerTopic<Option<Registration>>,
+    pub(super) topics: PerTopic<Option<Registration>>,
     /// Live envelopes that wait behind a gate, sorted.
     pub(super) held: Envelopes,
     pub(super) half_closed: bool,
@@ -21,8 +21,8 @@ pub struct Session {
     cached: Option<Set<Sequence>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Registration {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Registration {
     floor: Cursor,
     /// The wave that owns the topic, or none once it is live.
     owner: Option<u8>,

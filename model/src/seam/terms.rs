@@ -66,8 +66,8 @@ impl fmt::Display for Envelope {
 /// Some envelopes.
 pub type Envelopes = List<Envelope, 6>;
 
-/// The last id seen in each sequence.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// The last id seen in each sequence. Its order serves only for sorting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cursor(pub [u8; MAX_SEQUENCES]);
 
 impl Cursor {

@@ -69,10 +69,19 @@ fn details(model: &ModelInfo, out: &mut Stdout) -> Result<(), Error> {
         bounds.map(|bound| [bound.key.into(), format!("{} ({})", bound.about, bound.accepts)]);
     out.table("  ", &bounds.collect::<Vec<_>>())?;
 
-    writeln!(out, "\nScenarios (--set scenario=NAME)")?;
-    let scenarios = model.scenarios.iter().flat_map(|scenario| {
-        let bounds: Vec<_> = scenario.bounds.iter().map(|b| setting(b.key, &b.value)).collect();
-        [[scenario.name.into(), scenario.about.into()], [String::new(), bounds.join(" ")]]
-    });
-    Ok(out.table("  ", &scenarios.collect::<Vec<_>>())?)
+    for (heading, scenarios) in [
+        ("Scenarios (--set scenario=NAME)", &model.scenarios),
+        ("Deep scenarios, for `verify --deep` and --safety-only", &model.deep),
+        ("Wide scenarios, for `simulate`", &model.wide),
+    ] {
+        let rows = scenarios.iter().flat_map(|scenario| {
+            let bounds: Vec<_> = scenario.bounds.iter().map(|b| setting(b.key, &b.value)).collect();
+            [[scenario.name.into(), scenario.about.into()], [String::new(), bounds.join(" ")]]
+        });
+        if !scenarios.is_empty() {
+            writeln!(out, "\n{heading}")?;
+            out.table("  ", &rows.collect::<Vec<_>>())?;
+        }
+    }
+    Ok(())
 }

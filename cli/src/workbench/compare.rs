@@ -1,0 +1,125 @@
+//! `lockstep compare`.
+
+use std::io::{self, Write};
+
+use lockstep_conformance::Requirement;
+use lockstep_model::{Comparison, Difference, Model, Query};
+
+use super::watch::Limits;
+use super::{Output, Settings, key_value};
+use crate::output::{Stdout, count};
+use crate::{Error, Exit};
+
+#[derive(clap::Args)]
+#[command(after_help = "It exits with 0 whatever the verdicts, or with 3 if it was cut off.")]
+pub(crate) struct Args {
+    /// The model; `lockstep list` shows them
+    model: String,
+    /// A design, perhaps with switches of its own: shipped, or reference,sorted_fold=off
+    #[arg(value_name = "A", value_parser = design)]
+    first: (String, Query),
+    /// The design to compare it with
+    #[arg(value_name = "B", value_parser = design)]
+    second: (String, Query),
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn design(text: &str) -> Result<(String, Query), &'static str> {
+    let mut parts = text.split(',');
+    let query = Query::new(parts.next().unwrap_or_default());
+    let set = parts.map(key_value).collect::<Result<_, _>>()?;
+    Ok((text.into(), Settings { set }.apply(query)))
+}
+
+pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
+    let (model, watch) = (Model::named(&args.model)?, args.limits.watch());
+    let [first, second] =
+        [&args.first, &args.second].map(|(_, query)| args.settings.apply(query.clone()));
+    let mut comparison = model.compare(&watch.limit(first), &second)?;
+    drop(watch);
+    comparison.violation.iter_mut().for_each(|(_, violation)| Requirement::explain(violation));
+    match args.output.json {
+        true => out.json(&comparison)?,
+        false => print(&model, &comparison, [&args.first.0, &args.second.0], out)?,
+    }
+    args.output.save(comparison.violation.as_ref().map(|(_, violation)| violation))?;
+    Ok(if comparison.cut_off.is_some() { Exit::Incomplete } else { Exit::Success })
+}
+
+fn print(
+    model: &Model,
+    comparison: &Comparison,
+    names: [&str; 2],
+    out: &mut Stdout,
+) -> io::Result<()> {
+    let Comparison { switches, reports: [first, second], violation, difference, repairs, .. } =
+        comparison;
+    if switches.is_empty() {
+        writeln!(out, "The two designs have the same switches.")?;
+    } else {
+        let about = model.info().switches;
+        let about = |key| about.iter().find(|switch| switch.key == key).map_or("", |s| s.about);
+        let rows = switches.iter().map(|(key, [a, b])| [*key, a, b, about(*key)]);
+        let rows = [["Switch", names[0], names[1], ""]].into_iter().chain(rows);
+        out.table("", &rows.map(|row| row.map(String::from)).collect::<Vec<_>>())?;
+    }
+
+    let mut rows = vec![["Property", names[0], names[1]].map(String::from)];
+    for (a, b) in first.properties.iter().zip(&second.properties) {
+        rows.push([a.property.into(), a.verdict.to_string(), b.verdict.to_string()]);
+    }
+    rows.push(["States".into(), count(first.states), count(second.states)]);
+    writeln!(out)?;
+    out.table("", &rows)?;
+
+    match (violation, difference) {
+        (Some((side, violation)), _) => {
+            write!(
+                out,
+                "\nThe shortest schedule that breaks a property in {} alone.\n{violation}",
+                names[*side]
+            )?;
+        }
+        (None, Some(Difference { shared, .. })) => {
+            write!(
+                out,
+                "\nNo property tells them apart. This is the shortest way to where they differ.\n{shared}"
+            )?;
+        }
+        _ if comparison.cut_off.is_none() => {
+            writeln!(out, "\nNo schedule within these bounds tells them apart.")?
+        }
+        _ => {}
+    }
+    if let Some(Difference { shared, then, .. }) = difference {
+        writeln!(out, "\nThey first differ at step {}:", shared.steps.len() + 1)?;
+        let told = |side: usize| then[side].clone().unwrap_or("It cannot take that step.".into());
+        out.table("  ", &[0, 1].map(|side| [names[side].into(), told(side)]))?;
+    }
+
+    for repairs in repairs.chunk_by(|a, b| a.side == b.side) {
+        let side = repairs[0].side;
+        writeln!(
+            out,
+            "\nThe fewest switches that {} must take from {}:",
+            names[side],
+            names[1 - side]
+        )?;
+        let rows = repairs.iter().map(|repair| {
+            let what = if let [one] = repair.properties[..] { one } else { "all of these" };
+            let doubt = match &repair.undecided[..] {
+                _ if repair.smallest => String::new(),
+                [set] => format!(" (the search of {} alone was cut off)", set.join(", ")),
+                _ => " (fewer may do)".into(),
+            };
+            [what.into(), format!("{}{doubt}", repair.switches.join(", "))]
+        });
+        out.table("  ", &rows.collect::<Vec<_>>())?;
+    }
+    comparison.cut_off.iter().try_for_each(|reason| writeln!(out, "\nincomplete: {reason}"))
+}

@@ -1,0 +1,123 @@
+//! Follows a search: shows how far it is, and stops it on Ctrl-C or at a memory cap.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use indicatif::ProgressBar;
+use lockstep_model::{Progress, Query};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::output::count;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Limits {
+    /// Give up after this many states
+    #[arg(long, value_name = "N")]
+    max_states: Option<usize>,
+    /// Give up after this long, such as 500ms, 60s or 5m
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
+    time: Option<Duration>,
+    /// Give up at this much memory, such as 8GiB [default: three quarters of what is available]
+    #[arg(long, value_name = "SIZE")]
+    max_memory: Option<ByteSize>,
+}
+
+/// Dropping it clears the line of progress.
+pub(crate) struct Watch {
+    progress: Arc<Progress>,
+    max_states: Option<usize>,
+    deadline: Option<Instant>,
+    thread: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Limits {
+    pub(super) fn bounds_the_work(&self) -> bool {
+        self.time.is_some() || self.max_states.is_some()
+    }
+
+    /// Call it once in a process.
+    pub(crate) fn watch(&self) -> Watch {
+        let progress = Arc::new(Progress::default());
+        let (interrupted, mut again) = (Arc::clone(&progress), false);
+        let on_interrupt = move || match std::mem::replace(&mut again, true) {
+            false => interrupted.stop("it was interrupted"),
+            true => std::process::exit(130),
+        };
+        // Without a handler, Ctrl-C still ends the process.
+        ctrlc::set_handler(on_interrupt).ok();
+
+        let (watching, done) = mpsc::channel();
+        let (watched, cap) = (Arc::clone(&progress), self.max_memory.map(|size| size.as_u64()));
+        let thread = thread::spawn(move || {
+            let (mut memory, bar) = (Memory::new(cap), ProgressBar::new_spinner());
+            loop {
+                if memory.is_at_cap() {
+                    watched.stop("the memory cap was reached");
+                }
+                if done.recv_timeout(Duration::from_millis(50)) != Err(RecvTimeoutError::Timeout) {
+                    return bar.finish_and_clear();
+                }
+                let (states, seconds) = (watched.states(), bar.elapsed().as_secs_f64());
+                let (rate, depth) = (count((states as f64 / seconds) as usize), watched.depth());
+                bar.set_message(format!(
+                    "{} states, {rate} a second, depth {depth}",
+                    count(states)
+                ));
+                bar.tick();
+            }
+        });
+        let deadline = self.time.map(|time| Instant::now() + time);
+        Watch { progress, max_states: self.max_states, deadline, thread: Some((watching, thread)) }
+    }
+}
+
+impl Watch {
+    /// Puts a search under these limits. All searches share one clock.
+    pub(crate) fn limit(&self, query: Query) -> Query {
+        let left = self.deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        let query = self.max_states.into_iter().fold(query, Query::max_states);
+        left.into_iter().fold(query, Query::time).progress(Arc::clone(&self.progress))
+    }
+
+    /// Whether Ctrl-C, the memory cap or the clock has stopped the searches.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.progress.is_stopped() || self.deadline.is_some_and(|at| Instant::now() >= at)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        if let Some((watching, thread)) = self.thread.take() {
+            drop(watching);
+            thread.join().ok();
+        }
+    }
+}
+
+struct Memory {
+    system: System,
+    cap: u64,
+}
+
+impl Memory {
+    fn new(cap: Option<u64>) -> Self {
+        let mut system = System::new();
+        system.refresh_memory();
+        let container = system.cgroup_limits().map(|limits| limits.total_memory);
+        // A platform that cannot tell says 0.
+        let known = [Some(system.available_memory()), container].into_iter().flatten();
+        let available = known.filter(|&bytes| bytes > 0).min().unwrap_or(u64::MAX);
+        Self { system, cap: cap.unwrap_or(available / 4 * 3) }
+    }
+
+    fn is_at_cap(&mut self) -> bool {
+        let Ok(pid) = sysinfo::get_current_pid() else { return false };
+        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+        self.system.process(pid).is_some_and(|process| process.memory() >= self.cap)
+    }
+}

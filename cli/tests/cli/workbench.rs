@@ -1,0 +1,123 @@
+//! `replay`, `compare`, `simulate`, `explore`, `completions`, and the limits of a search.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::{lockstep, words};
+
+#[test]
+fn a_saved_trace_replays_and_becomes_vectors_that_expose_its_design() {
+    let directory = tempfile::tempdir().unwrap();
+    let [trace, vectors] = ["a b.itf.json", "v.jsonl"].map(|name| directory.path().join(name));
+    let (file, cases) = (trace.to_str().unwrap(), vectors.to_str().unwrap());
+    for (model, design) in [
+        ("intents", "forget-on-send-error"),
+        ("seam", "unsorted-fold"),
+        ("connection", "no-watchdog"),
+        ("callbacks", "nested-reorder"),
+        ("registry", "committer-authority"),
+    ] {
+        let ran = lockstep(&[
+            "check",
+            model,
+            "--design",
+            design,
+            "--max-states",
+            "100000",
+            "--trace-out",
+            file,
+        ]);
+        assert_eq!(ran.code, 1, "{design}: {}", ran.stderr);
+        assert_eq!(lockstep(&["replay", file, "--vector-out", cases]).code, 1);
+        assert_eq!(lockstep(&["replay", file, "--design", "reference"]).code, 0);
+        assert_eq!(lockstep(&["conform", "--level", "hardened", "--vectors", cases]).code, 0);
+
+        let cases = lockstep_conformance::Vectors::read(&vectors).unwrap();
+        let mut faulty = lockstep_conformance::Adapter::model(model, design).unwrap();
+        assert!(
+            lockstep_conformance::run(&cases, &mut faulty, |_| {}).unwrap().counts.failed > 0,
+            "{design}"
+        );
+    }
+}
+
+#[test]
+fn without_a_violation_no_trace_is_written() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("none.svg");
+    let ran = lockstep(&[
+        "check",
+        "guard",
+        "--set",
+        "scenario=aba",
+        "--trace-out",
+        path.to_str().unwrap(),
+    ]);
+    assert_eq!((ran.code, path.exists(), ran.stderr.contains("not written")), (0, false, true));
+}
+
+#[test]
+fn compare_names_the_switch_the_step_and_the_repair() {
+    let ran = words("compare seam reference reference,sorted_fold=off --set scenario=d14n-fold");
+    assert_eq!(ran.code, 0);
+    for part in [
+        "Merge the fold",
+        "Violated: wave-order",
+        "first differ at step 9",
+        "wave-order  sorted_fold",
+    ] {
+        assert!(ran.stdout.contains(part), "no `{part}` in {}", ran.stdout);
+    }
+}
+
+#[test]
+fn simulate_is_violated_or_incomplete() {
+    let found = words("simulate guard --design unguarded --seed 1 --time 60s --json");
+    assert_eq!(
+        (found.code, &found.json()["violations"][0]["property"]),
+        (1, &json!("no-lost-update"))
+    );
+    let nothing = words("simulate guard --seed 1 --time 100ms --json");
+    assert_eq!((nothing.code, &nothing.json()["verdict"]), (3, &json!("incomplete")));
+}
+
+#[test]
+fn a_memory_cap_stops_a_search() {
+    let ran = words("check intents --set scenario=wide --max-memory 100MiB --json");
+    assert_eq!((ran.code, &ran.json()["cut_off"]), (3, &json!("the memory cap was reached")));
+}
+
+#[test]
+fn shards_divide_the_searches_between_them() {
+    let searches = |shard: &str| {
+        let ran = words(&format!("verify --deep --max-states 10 --json --shard {shard}"));
+        assert_eq!(ran.code, 3);
+        let models = ran.json()["models"].as_array().unwrap().clone();
+        let designs = models.iter().flat_map(|model| model["designs"].as_array().unwrap());
+        designs
+            .map(|d| format!("{} {} {}", d["model"], d["design"], d["bounds"]))
+            .collect::<Vec<_>>()
+    };
+    let (all, parts) = (searches("1/1"), ["1/3", "2/3", "3/3"].map(searches));
+    assert_eq!(parts.concat().len(), all.len());
+    assert_eq!(BTreeSet::from_iter(parts.concat()), BTreeSet::from_iter(all));
+    assert_eq!(searches("0/3"), parts[2]);
+}
+
+#[test]
+fn a_busy_port_is_a_clear_error() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let ran = words(&format!("explore guard --listen {}", taken.local_addr().unwrap()));
+    assert_eq!((ran.code, ran.stderr.contains("cannot listen on 127.0.0.1")), (2, true));
+}
+
+#[test]
+fn completions_know_commands_models_and_designs() {
+    let script = words("completions bash").stdout;
+    assert!(
+        ["simulate", "registry", "unsorted-fold", "--trace-out"]
+            .iter()
+            .all(|word| script.contains(word))
+    );
+}

@@ -1,0 +1,69 @@
+//! When a search gives up.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use crate::query::{Progress, Query};
+
+/// Why a search left states out.
+pub(crate) type CutOff = &'static str;
+
+pub(super) const NO_ROOM: CutOff = "a state outgrew what the model can represent";
+pub(super) const STATE_LIMIT: CutOff = "the state limit was reached";
+
+/// The states between two looks at the clock, which costs about as much as visiting one.
+pub(super) const STRIDE: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Budget {
+    pub(super) states: Option<usize>,
+    after_violation: usize,
+    deadline: Option<Instant>,
+    pub(super) symmetry: bool,
+    pub(super) progress: Arc<Progress>,
+    /// Set by the first violation, in any scenario.
+    pub(super) violated: Arc<AtomicBool>,
+}
+
+impl Budget {
+    /// Its clock starts now.
+    pub(crate) fn new(query: &Query) -> Self {
+        Self {
+            states: query.max_states,
+            after_violation: query.after_violation,
+            deadline: query.time.and_then(|time| Instant::now().checked_add(time)),
+            symmetry: query.symmetry,
+            progress: Arc::clone(&query.progress),
+            violated: Arc::default(),
+        }
+    }
+
+    /// The same limits and clock, for the search of another design.
+    pub(super) fn renewed(&self) -> Self {
+        Self { violated: Arc::default(), ..self.clone() }
+    }
+
+    /// With this limit on states, if it has none.
+    pub(crate) fn at_most(&self, states: usize) -> Self {
+        Self { states: self.states.or(Some(states)), ..self.clone() }
+    }
+
+    /// Whether a search that has visited `states` may visit one more.
+    pub(crate) fn admit(&self, states: usize) -> Result<(), CutOff> {
+        match self.states {
+            Some(limit) if states >= limit => Err(STATE_LIMIT),
+            None if states >= self.after_violation && self.violated.load(Ordering::Relaxed) => {
+                Err("the search for further violations was cut short; a state limit extends it")
+            }
+            _ if states.is_multiple_of(STRIDE) => self.has_time(),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn has_time(&self) -> Result<(), CutOff> {
+        let late = self.deadline.is_some_and(|at| Instant::now() >= at);
+        let late = late.then_some("the time limit was reached");
+        self.progress.stopped.get().copied().or(late).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,157 @@
+//! A model in stateright's Explorer, with sentences for actions and a diagram of the path.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stateright::{Model, Path, Property};
+
+use crate::definition::Scenario;
+use crate::plan::Plan;
+use crate::protocol::{Predicate, Protocol, Rule};
+use crate::schedule::{after, enabled};
+use crate::story::{Story, sentence};
+use crate::trace::view;
+use crate::{Trace, UsageError, render};
+
+pub(crate) fn serve<P: Protocol>(
+    plan: &Plan<P>,
+    address: SocketAddr,
+) -> Result<SocketAddr, UsageError> {
+    // stateright panics on a failed bind, and cannot say which port it got.
+    let refused = |cause: String| UsageError::Listen { address, cause };
+    let bound = TcpListener::bind(address).and_then(|listener| listener.local_addr());
+    let bound = bound.map_err(|error| refused(error.to_string()))?;
+
+    let invariant = |property: &&crate::protocol::Property<P>| match property.rule {
+        Rule::Always(holds) => Some((property.name, holds)),
+        _ => None,
+    };
+    let explored = Explored {
+        protocol: Arc::new(plan.protocol(0)),
+        names: (plan.model, plan.design),
+        scenario: plan.scenarios[0].clone(),
+        switches: plan.switches.clone(),
+        invariants: plan.properties.iter().filter_map(invariant).collect(),
+    };
+    let server = std::thread::spawn(move || drop(explored.checker().serve(bound)));
+    while TcpStream::connect(bound).is_err() {
+        if server.is_finished() {
+            return Err(refused("another program took the port".into()));
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(bound)
+}
+
+struct Explored<P: Protocol> {
+    protocol: Arc<P>,
+    names: (&'static str, &'static str),
+    scenario: Scenario<P::Bounds>,
+    switches: P::Switches,
+    /// Liveness is left out, because stateright's `eventually` is unsound.
+    invariants: Vec<(&'static str, Predicate<P>)>,
+}
+
+/// The Explorer prints states and actions with `Debug`, so each carries what that takes.
+#[derive(Clone)]
+struct Shown<P: Protocol>(P::State, Arc<P>);
+
+#[derive(Clone, PartialEq)]
+struct Told<A>(A, String);
+
+impl<P: Protocol> Model for Explored<P> {
+    type State = Shown<P>;
+    type Action = Told<P::Action>;
+
+    fn init_states(&self) -> Vec<Shown<P>> {
+        vec![Shown(self.protocol.initial(), Arc::clone(&self.protocol))]
+    }
+
+    fn actions(&self, Shown(state, protocol): &Shown<P>, actions: &mut Vec<Self::Action>) {
+        actions.extend(enabled(&**protocol, state).into_iter().map(|action| {
+            let mut story = Story::recorded();
+            protocol.step(&mut state.clone(), action, &mut story);
+            Told(action, sentence(&story.into_events()))
+        }));
+    }
+
+    fn next_state(
+        &self,
+        Shown(state, protocol): &Shown<P>,
+        action: Self::Action,
+    ) -> Option<Shown<P>> {
+        Some(Shown(after(&**protocol, state, action.0), Arc::clone(protocol)))
+    }
+
+    fn format_step(
+        &self,
+        Shown(state, protocol): &Shown<P>,
+        action: Self::Action,
+    ) -> Option<String> {
+        let next = after(&**protocol, state, action.0);
+        let broken = self.invariants.iter().filter(|(_, holds)| !holds(protocol, &next));
+        let mut lines: Vec<_> = broken.map(|(name, _)| format!("VIOLATED: {name}")).collect();
+        let next = view(&**protocol, &next);
+        lines.push("This step changed:".into());
+        lines.extend(
+            next.changes(&view(&**protocol, state)).into_iter().map(|line| format!("  {line}")),
+        );
+        lines.push("\nNow:".into());
+        lines.extend(next.lines().into_iter().map(|line| format!("  {line}")));
+        Some(lines.join("\n"))
+    }
+
+    fn as_svg(&self, path: Path<Shown<P>, Self::Action>) -> Option<String> {
+        let plan = Plan::<P> {
+            model: self.names.0,
+            design: self.names.1,
+            switches: self.switches.clone(),
+            scenarios: vec![self.scenario.clone()],
+            properties: Vec::new(),
+            witnesses: false,
+            suspect: false,
+        };
+        let actions: Vec<_> = path.into_actions().into_iter().map(|told| told.0).collect();
+        Some(render::diagram(&Trace::new(&plan, 0, &actions.into())))
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        // A stateright property is a plain function, so each index needs one of its own.
+        fn holds<P: Protocol, const N: usize>(model: &Explored<P>, state: &Shown<P>) -> bool {
+            model.invariants[N].1(&model.protocol, &state.0)
+        }
+        macro_rules! each {
+            ($($n:literal)*) => { [$(holds::<P, $n> as fn(&Self, &Shown<P>) -> bool),*] };
+        }
+        let functions = each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+        let named = self.invariants.iter().zip(functions);
+        named.map(|(&(name, _), holds)| Property::always(name, holds)).collect()
+    }
+}
+
+impl<P: Protocol> Hash for Shown<P> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
+    }
+}
+
+impl<P: Protocol> PartialEq for Shown<P> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<P: Protocol> fmt::Debug for Shown<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&view(&*self.1, &self.0).lines().join("\n"))
+    }
+}
+
+impl<A> fmt::Debug for Told<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.1)
+    }
+}

@@ -1,0 +1,114 @@
+//! What a model says about itself.
+
+use serde::Serialize;
+
+use crate::definition::{Definition, Design, Scenario};
+use crate::protocol::{Property, Protocol, Rule};
+use crate::settings::{Setting, Settings};
+
+/// A model's parts, for `lockstep list`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// The model's name.
+    pub name: &'static str,
+    /// What it covers.
+    pub about: &'static str,
+    /// Its designs, `reference` first.
+    pub designs: Vec<DesignInfo>,
+    /// Its safeguards.
+    pub switches: Vec<Setting>,
+    /// The scenarios that a search covers by default.
+    pub scenarios: Vec<ScenarioInfo>,
+    /// Larger ones, whose invariants take minutes to check.
+    pub deep: Vec<ScenarioInfo>,
+    /// Ones that no search can finish, for random walks.
+    pub wide: Vec<ScenarioInfo>,
+    /// Its properties.
+    pub properties: Vec<PropertyInfo>,
+}
+
+/// One design of a model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DesignInfo {
+    /// The design's name.
+    pub name: &'static str,
+    /// The mistake that it makes.
+    pub about: &'static str,
+    /// The safeguards that it lacks.
+    pub switches_off: &'static [&'static str],
+    /// The property that it is known to break. A design without one must hold.
+    pub breaks: Option<&'static str>,
+}
+
+/// One scenario of a model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ScenarioInfo {
+    /// The scenario's name.
+    pub name: &'static str,
+    /// What it exercises.
+    pub about: &'static str,
+    /// Its bounds.
+    pub bounds: Vec<Setting>,
+}
+
+/// One property of a model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PropertyInfo {
+    /// The property's name.
+    pub name: &'static str,
+    /// `safety`, `liveness` or `witness`.
+    pub kind: &'static str,
+    /// What it claims.
+    pub about: &'static str,
+    /// The requirements that it formalises.
+    pub requirements: &'static [&'static str],
+    /// The situation that puts it to the test.
+    pub witness: &'static str,
+    /// For liveness, what is assumed to keep happening.
+    pub fairness: Option<&'static str>,
+}
+
+impl<P: Protocol> Definition<P> {
+    pub(crate) fn info(&self) -> ModelInfo {
+        let design = |design: &Design| DesignInfo {
+            name: design.name,
+            about: design.about,
+            switches_off: design.off,
+            breaks: design.breaks.map(|(property, _)| property),
+        };
+        let scenario = |scenario: &Scenario<P::Bounds>| ScenarioInfo {
+            name: scenario.name,
+            about: scenario.about,
+            bounds: scenario.bounds.list(),
+        };
+        let property = |property: &Property<P>| {
+            let (kind, fairness) = match property.rule {
+                Rule::Always(_) => ("safety", None),
+                Rule::Eventually { fairness, .. } => ("liveness", Some(fairness)),
+                Rule::Possible => ("witness", None),
+            };
+            PropertyInfo {
+                name: property.name,
+                kind,
+                about: property.about,
+                requirements: property.requirements,
+                witness: property.witness.0,
+                fairness,
+            }
+        };
+        ModelInfo {
+            name: self.name,
+            about: self.about,
+            designs: self.designs.iter().map(design).collect(),
+            switches: self.safeguards.list(),
+            scenarios: self.scenarios.iter().map(scenario).collect(),
+            deep: self.deep.iter().map(scenario).collect(),
+            wide: self.wide.iter().map(scenario).collect(),
+            properties: self.properties.iter().map(property).collect(),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! A query with its names resolved.
+
+use crate::check;
+use crate::definition::{Definition, Design, Scenario};
+use crate::protocol::{Property, Protocol, Rule};
+use crate::query::{Query, UsageError, find};
+use crate::settings::Settings;
+
+pub(crate) struct Plan<'a, P: Protocol> {
+    pub(crate) model: &'static str,
+    pub(crate) design: &'static str,
+    pub(crate) switches: P::Switches,
+    /// Never empty.
+    pub(crate) scenarios: Vec<Scenario<P::Bounds>>,
+    pub(crate) properties: Vec<&'a Property<P>>,
+    /// Whether to look for witnesses, which takes the whole state graph.
+    pub(crate) witnesses: bool,
+    /// Whether a violation is expected, and so is looked for among the shortest schedules first.
+    pub(crate) suspect: bool,
+}
+
+impl<P: Protocol> Definition<P> {
+    #[doc(hidden)]
+    pub fn design_named(&self, name: &str) -> Result<&Design, UsageError> {
+        find("design", name, &self.designs, |design| design.name)
+    }
+
+    /// The switches of `design`.
+    #[doc(hidden)]
+    pub fn switches(&self, design: &Design) -> P::Switches {
+        let mut switches = self.safeguards.clone();
+        for key in design.off {
+            let known = switches.set(key, "off");
+            assert!(known, "design {} names no switch {key}", design.name);
+        }
+        switches
+    }
+
+    /// The schedule that a faulty design is known for: its bounds and its actions. A loop is
+    /// included once.
+    #[doc(hidden)]
+    pub fn counterexample(&self, design: &Design) -> Option<(P::Bounds, Vec<P::Action>)> {
+        let query = Query::new(design.name).first_violation();
+        let plan = design.breaks.and(self.plan(&query).ok())?;
+        let (scenario, schedule) = check::first_counterexample(&plan, &query).ok()??;
+        Some((plan.scenarios[scenario].bounds.clone(), schedule.actions))
+    }
+
+    pub(crate) fn plan(&self, query: &Query) -> Result<Plan<'_, P>, UsageError> {
+        self.plan_in(self.scenarios.clone(), query)
+    }
+
+    pub(crate) fn plan_in(
+        &self,
+        scenarios: Vec<Scenario<P::Bounds>>,
+        query: &Query,
+    ) -> Result<Plan<'_, P>, UsageError> {
+        let design = self.design_named(&query.design)?;
+        let known = design.breaks.filter(|_| query.first_violation);
+        let mut plan = Plan {
+            model: self.name,
+            design: design.name,
+            switches: self.switches(design),
+            scenarios,
+            properties: self.properties.iter().collect(),
+            witnesses: known.is_none() && !query.safety_only,
+            suspect: design.breaks.is_some(),
+        };
+        // A search that is cut off has then tried the likeliest scenario.
+        plan.scenarios
+            .sort_by_key(|s| design.breaks.is_none_or(|(_, shown_in)| s.name != shown_in));
+        let chosen = query.settings.iter().rfind(|(key, _)| key == "scenario");
+        if let Some(name) = chosen.map(|(_, name)| name.as_str()).or(known.map(|known| known.1)) {
+            let all = self.scenarios.iter().chain(&self.deep).chain(&self.wide);
+            plan.scenarios = vec![find("scenario", name, all, |s| s.name)?.clone()];
+        }
+        if let Some(name) = query.property.as_deref().or(known.map(|known| known.0)) {
+            plan.properties = vec![find("property", name, plan.properties, |p| p.name)?];
+        }
+        plan.properties.retain(|p| !query.safety_only || matches!(p.rule, Rule::Always(_)));
+        if plan.properties.is_empty() || plan.scenarios.is_empty() {
+            let lacking = if plan.scenarios.is_empty() { "scenario" } else { "property" };
+            return Err(UsageError::Nothing(lacking));
+        }
+        for (key, value) in query.settings.iter().filter(|(key, _)| key != "scenario") {
+            plan.set(key, value)?;
+        }
+        Ok(plan)
+    }
+}
+
+impl<P: Protocol> Plan<'_, P> {
+    /// The transition system of the scenario with this index.
+    pub(crate) fn protocol(&self, scenario: usize) -> P {
+        P::new(self.scenarios[scenario].bounds.clone(), self.switches.clone())
+    }
+
+    pub(crate) fn switches_off(&self) -> Vec<&'static str> {
+        self.switches.list().into_iter().filter(|s| s.value == false).map(|s| s.key).collect()
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<(), UsageError> {
+        if self.switches.set(key, value)
+            || self.scenarios.iter_mut().all(|s| s.bounds.set(key, value))
+        {
+            return Ok(());
+        }
+        let settings = self.scenarios[0].bounds.list().into_iter().chain(self.switches.list());
+        let setting = find("bound or switch", key, settings, |s| s.key)?;
+        let value = value.escape_debug().collect();
+        Err(UsageError::BadValue { key: setting.key, value, accepts: setting.accepts })
+    }
+}
+
+impl<P: Protocol> Clone for Plan<'_, P> {
+    fn clone(&self) -> Self {
+        let (switches, scenarios) = (self.switches.clone(), self.scenarios.clone());
+        Self { switches, scenarios, properties: self.properties.clone(), ..*self }
+    }
+}

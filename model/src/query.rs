@@ -1,0 +1,187 @@
+//! What to search, within which limits, and what can be wrong with the asking.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+/// What to search.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub(crate) design: String,
+    pub(crate) settings: Vec<(String, String)>,
+    pub(crate) property: Option<String>,
+    pub(crate) max_states: Option<usize>,
+    pub(crate) after_violation: usize,
+    pub(crate) time: Option<Duration>,
+    pub(crate) first_violation: bool,
+    pub(crate) safety_only: bool,
+    pub(crate) symmetry: bool,
+    pub(crate) progress: Arc<Progress>,
+}
+
+impl Query {
+    /// Every property of `design`, in every default scenario, without limits.
+    pub fn new(design: impl Into<String>) -> Self {
+        Self {
+            design: design.into(),
+            settings: Vec::new(),
+            property: None,
+            max_states: None,
+            after_violation: 250_000,
+            time: None,
+            first_violation: false,
+            safety_only: false,
+            symmetry: true,
+            progress: Arc::default(),
+        }
+    }
+
+    /// Changes a switch, or a bound in every scenario. The key `scenario` selects one scenario.
+    pub fn set(mut self, key: &str, value: &str) -> Self {
+        self.settings.push((key.replace('-', "_"), value.into()));
+        self
+    }
+
+    /// Checks this property alone.
+    pub fn property(mut self, name: impl Into<String>) -> Self {
+        self.property = Some(name.into());
+        self
+    }
+
+    /// Gives up after this many unique states.
+    pub fn max_states(mut self, states: usize) -> Self {
+        self.max_states = Some(states);
+        self
+    }
+
+    /// A faulty design can have far more states than the reference, and one violation settles its
+    /// verdict. So after the first, only this many states of each scenario are searched for
+    /// others: 250,000 by default. [`max_states`](Self::max_states) replaces this limit.
+    pub fn after_violation(mut self, states: usize) -> Self {
+        self.after_violation = states;
+        self
+    }
+
+    /// Gives up after this long.
+    pub fn time(mut self, time: Duration) -> Self {
+        self.time = Some(time);
+        self
+    }
+
+    /// For a faulty design, looks only for the violation that it is known for, and stops there.
+    pub fn first_violation(mut self) -> Self {
+        self.first_violation = true;
+        self
+    }
+
+    /// Leaves out liveness and witnesses. They need the whole state graph in memory, and the
+    /// invariants need only a fingerprint of each state.
+    pub fn safety_only(mut self) -> Self {
+        self.safety_only = true;
+        self
+    }
+
+    /// Searches states that differ only by a renaming as if they were different.
+    pub fn no_symmetry(mut self) -> Self {
+        self.symmetry = false;
+        self
+    }
+
+    /// Lets another thread follow the search, and stop it.
+    pub fn progress(mut self, progress: Arc<Progress>) -> Self {
+        self.progress = progress;
+        self
+    }
+}
+
+/// How far the searches that share it have come.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub(crate) states: AtomicUsize,
+    pub(crate) depth: AtomicUsize,
+    pub(crate) stopped: OnceLock<&'static str>,
+}
+
+impl Progress {
+    /// Roughly the states visited so far.
+    pub fn states(&self) -> usize {
+        self.states.load(Ordering::Relaxed)
+    }
+
+    /// The longest schedule followed so far.
+    pub fn depth(&self) -> usize {
+        self.depth.load(Ordering::Relaxed)
+    }
+
+    /// Whether [`stop`](Self::stop) was called.
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.get().is_some()
+    }
+
+    /// Makes the searches end soon, as cut off for this reason.
+    pub fn stop(&self, reason: &'static str) {
+        self.stopped.get_or_init(|| reason);
+    }
+}
+
+/// A query that names something that does not exist.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum UsageError {
+    /// No model, design, scenario, property, bound or switch has this name.
+    #[error("unknown {what} `{name}`; choose from: {}", valid.join(", "))]
+    Unknown {
+        /// The kind of thing that was named.
+        what: &'static str,
+        /// The name given.
+        name: String,
+        /// The names that exist.
+        valid: Vec<&'static str>,
+    },
+    /// A bound or a switch cannot take this value.
+    #[error("`{key}` cannot be `{value}`; it takes {accepts}")]
+    BadValue {
+        /// The bound or switch.
+        key: &'static str,
+        /// The value given.
+        value: String,
+        /// What it can take.
+        accepts: String,
+    },
+    /// The query leaves no property, or the model has no scenario.
+    #[error("there is no {0} to check")]
+    Nothing(&'static str),
+    /// A saved trace is not a schedule of the design that it names.
+    #[error("step {step} of the trace, `{action}`, is not possible in its own design")]
+    Impossible {
+        /// The step, counted from 1.
+        step: usize,
+        /// Its action.
+        action: String,
+    },
+    /// The Explorer cannot bind its address.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen {
+        /// The address that was asked for.
+        address: std::net::SocketAddr,
+        /// What the operating system said.
+        cause: String,
+    },
+}
+
+pub(crate) fn find<T>(
+    what: &'static str,
+    name: &str,
+    items: impl IntoIterator<Item = T>,
+    name_of: impl Fn(&T) -> &'static str,
+) -> Result<T, UsageError> {
+    let mut valid = Vec::new();
+    for item in items {
+        if name_of(&item) == name {
+            return Ok(item);
+        }
+        valid.push(name_of(&item));
+    }
+    let name = name.escape_debug().collect();
+    Err(UsageError::Unknown { what, name, valid })
+}

@@ -1,0 +1,105 @@
+//! Counterexamples as text, diagrams and files.
+
+mod html;
+mod mermaid;
+mod svg;
+
+use std::fmt;
+use std::path::Path;
+
+pub use self::html::{page, section};
+use crate::{Trace, UsageError, Violation, itf};
+
+/// A kind of file that a counterexample can be written as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// A sequence diagram.
+    Svg,
+    /// The same in Mermaid, which GitHub draws.
+    Mermaid,
+    /// A self-contained page that goes step by step.
+    Html,
+    /// What Quint's and Apalache's tools read, and [`SavedTrace`](crate::SavedTrace) too.
+    Itf,
+}
+
+const EXTENSIONS: [(&str, Format); 4] = [
+    (".svg", Format::Svg),
+    (".mmd", Format::Mermaid),
+    (".html", Format::Html),
+    (".itf.json", Format::Itf),
+];
+
+impl Format {
+    /// The format that a file's name asks for.
+    pub fn of(path: &Path) -> Result<Self, UsageError> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let fits = |(extension, _): &(&str, Self)| name.to_lowercase().ends_with(extension);
+        EXTENSIONS.into_iter().find(fits).map(|(_, format)| format).ok_or_else(|| {
+            let valid = EXTENSIONS.map(|(extension, _)| extension).into();
+            UsageError::Unknown { what: "extension in", name: name.into(), valid }
+        })
+    }
+}
+
+impl Violation {
+    /// The contents of a file that shows it.
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Svg => svg::draw(&self.trace, &self.caption(), "").into_string() + "\n",
+            Format::Mermaid => mermaid::draw(&self.trace, &self.caption()),
+            Format::Html => page(&self.title(), section(self, "trace", true)),
+            Format::Itf => itf::write(self),
+        }
+    }
+
+    fn title(&self) -> String {
+        match self.requirements {
+            [] => format!("Violated: {}", self.property),
+            ids => format!("Violated: {} ({})", self.property, ids.join(", ")),
+        }
+    }
+
+    /// The lines above a diagram.
+    fn caption(&self) -> [String; 3] {
+        [self.title(), format!("{}.", self.about), self.trace.origin()]
+    }
+}
+
+impl Trace {
+    fn origin(&self) -> String {
+        let off = self.detail.switches.iter().filter(|switch| switch.value == false);
+        let off: Vec<_> = off.map(|switch| switch.key).collect();
+        let off = if off.is_empty() { String::new() } else { format!("; off: {}", off.join(", ")) };
+        let (model, design, scenario) = (self.detail.model, self.detail.design, self.scenario);
+        format!("Model {model}, design {design}, scenario {scenario}{off}")
+    }
+}
+
+/// A schedule that need not break anything, as SVG.
+pub(crate) fn diagram(trace: &Trace) -> String {
+    svg::draw(trace, &[trace.origin()], "").into_string()
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n{}.", self.title(), self.about)?;
+        let options = textwrap::Options::new(100).initial_indent("  ").subsequent_indent("    ");
+        self.rules.iter().try_for_each(|rule| writeln!(f, "{}", textwrap::fill(rule, &options)))?;
+        self.trace.fmt(f)
+    }
+}
+
+impl fmt::Display for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "In the scenario {}:", self.scenario)?;
+        for (index, (step, changes)) in self.steps.iter().zip(&self.changes).enumerate() {
+            writeln!(f, "{:>4}. {step}", index + 1)?;
+            changes.iter().try_for_each(|line| writeln!(f, "        {line}"))?;
+        }
+        self.ending().iter().try_for_each(|ending| writeln!(f, "      {ending}"))?;
+        writeln!(f, "Then:")?;
+        self.outcome.iter().try_for_each(|line| writeln!(f, "        {line}"))
+    }
+}

@@ -1,0 +1,109 @@
+//! A schedule, told for a reader.
+
+use serde::Serialize;
+
+use crate::plan::Plan;
+use crate::protocol::Protocol;
+use crate::schedule::Schedule;
+use crate::settings::{Setting, Settings};
+use crate::story::{Story, sentence};
+use crate::view::{Place, View};
+
+/// A schedule in plain words. It displays as numbered steps.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The scenario that it belongs to.
+    pub scenario: &'static str,
+    /// One sentence a step.
+    #[serde(rename = "trace")]
+    pub steps: Vec<String>,
+    /// For each step, a line for each party whose variables it changes.
+    pub changes: Vec<Vec<String>>,
+    /// For a liveness failure, the index of the step from which the schedule repeats for ever.
+    /// It equals the number of steps if nothing more happens at all.
+    pub repeats_from: Option<usize>,
+    /// The last state.
+    pub outcome: Vec<String>,
+    #[serde(skip)]
+    pub(crate) detail: Box<Detail>,
+}
+
+/// What the files need.
+#[derive(Clone, Debug)]
+pub(crate) struct Detail {
+    pub(crate) model: &'static str,
+    pub(crate) design: &'static str,
+    pub(crate) bounds: Vec<Setting>,
+    pub(crate) switches: Vec<Setting>,
+    pub(crate) actions: Vec<String>,
+    /// The first state, and that after each step.
+    pub(crate) views: Vec<View>,
+    /// The lanes in order, and what each step draws on them.
+    pub(crate) parties: Vec<String>,
+    pub(crate) strokes: Vec<Vec<(Place, String)>>,
+}
+
+impl Trace {
+    pub(crate) fn new<P: Protocol>(
+        plan: &Plan<P>,
+        scenario: usize,
+        schedule: &Schedule<P::Action>,
+    ) -> Self {
+        let protocol = plan.protocol(scenario);
+        let mut state = protocol.initial();
+        let (mut steps, mut strokes, mut views) = (vec![], vec![], vec![view(&protocol, &state)]);
+        for &action in &schedule.actions {
+            let (before, mut story) = (state.clone(), Story::recorded());
+            let place = |event: &P::Event| protocol.place(&before, action, event);
+            protocol.step(&mut state, action, &mut story);
+            let events = story.into_events();
+            let together = |a: &_, b: &_| place(a) == place(b);
+            let stroke = |events: &[P::Event]| (place(&events[0]), sentence(events));
+            strokes.push(events.chunk_by(together).map(stroke).collect::<Vec<_>>());
+            steps.push(sentence(&events));
+            views.push(view(&protocol, &state));
+        }
+
+        let mut parties = Vec::new();
+        for party in strokes.iter().flatten().flat_map(|(place, _)| [&place.from, &place.to]) {
+            if !parties.contains(party) {
+                parties.push(party.clone());
+            }
+        }
+        parties
+            .sort_by_key(|party| P::PARTIES.iter().position(|p| p == party).unwrap_or(usize::MAX));
+        Self {
+            scenario: plan.scenarios[scenario].name,
+            steps,
+            changes: views.windows(2).map(|pair| pair[1].changes(&pair[0])).collect(),
+            repeats_from: schedule.repeats_from,
+            outcome: view(&protocol, &state).lines(),
+            detail: Box::new(Detail {
+                model: plan.model,
+                design: plan.design,
+                bounds: plan.scenarios[scenario].bounds.list(),
+                switches: plan.switches.list(),
+                actions: schedule.actions.iter().map(|action| format!("{action:?}")).collect(),
+                views,
+                parties,
+                strokes,
+            }),
+        }
+    }
+
+    /// What a liveness failure does after its last step.
+    pub(crate) fn ending(&self) -> Option<String> {
+        let (first, count) = (self.repeats_from?, self.steps.len());
+        Some(match first < count {
+            true => format!("Steps {} to {count} repeat for ever.", first + 1),
+            false => "It can stay like this for ever.".into(),
+        })
+    }
+}
+
+pub(crate) fn view<P: Protocol>(protocol: &P, state: &P::State) -> View {
+    let mut view = View::default();
+    protocol.view(state, &mut view);
+    view
+}
