@@ -2,8 +2,10 @@
 
 mod conform;
 mod demo;
+mod load;
 mod node;
 mod output;
+mod target;
 mod validate;
 mod vectors;
 mod verify;
@@ -54,6 +56,8 @@ enum Command {
     Vectors(vectors::Command),
     /// Run the reference node, which serves both bindings over gRPC
     Node(node::Args),
+    /// Measure a node's catch-up rate or live latency
+    Load(load::Args),
     /// Watch real MLS members race through a real node
     Demo,
     /// Be an adapter for the reference implementation, on standard input and output
@@ -109,6 +113,7 @@ fn main() -> ExitCode {
         Command::Validate(args) => validate::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
         Command::Node(args) => node::run(args, out),
+        Command::Load(args) => load::run(&args, out),
         Command::Demo => demo::run(out),
         Command::Adapter => lockstep_conformance::serve_reference(io::stdin().lock(), out)
             .map(|()| Exit::Success)

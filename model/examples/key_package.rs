@@ -121,10 +121,11 @@ impl Protocol for KeyPackages {
 }
 
 fn model() -> Model {
-    let opens =
-        Property::always("welcome-opens", "Bob can open every welcome", |_, state: &State| {
-            state.invitation != Invitation::Lost
-        });
+    let opens = Property::<KeyPackages>::always(
+        "welcome-opens",
+        "Bob can open every welcome",
+        |_, state: &State| state.invitation != Invitation::Lost,
+    );
     let joins = Property::eventually(
         "bob-joins",
         "An invitation ends with Bob in the group",
@@ -140,7 +141,7 @@ fn model() -> Model {
     .design("delete-at-once", "A rotation deletes the old key", &["keep_old_keys"])
     .property(opens.witness(
         "a welcome is stale",
-        |_, state| matches!(state.invitation, Invitation::Sent(package) if package < state.package),
+        |_, state: &State| matches!(state.invitation, Invitation::Sent(package) if package < state.package),
     ))
     .property(joins);
     Model::new(definition)

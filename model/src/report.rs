@@ -41,6 +41,8 @@ pub struct Report {
     pub cut_off: Option<&'static str>,
     /// Unique states searched, over all scenarios. Random walks count repeats too.
     pub states: usize,
+    /// The states that the search of the invariants made, repeats included.
+    pub generated: usize,
     /// The longest schedule that was followed.
     pub depth: usize,
     /// How many random walks were taken, if any.
@@ -116,6 +118,7 @@ impl Report {
             verdict: Verdict::Holds,
             cut_off: None,
             states: 0,
+            generated: 0,
             depth: 0,
             walks: None,
             seconds: 0.0,

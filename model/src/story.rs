@@ -60,6 +60,7 @@ macro_rules! events {
     ($($name:ident { $($field:ident: $type:ty),* } [$($id:literal),*] $text:literal,)*) => {
         /// A branch that a step took.
         #[derive(Clone, Debug, PartialEq)]
+        #[allow(missing_docs)]
         pub enum Event {
             $(#[doc = $text] $name { $($field: $type),* },)*
         }

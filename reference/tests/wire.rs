@@ -159,7 +159,9 @@ fn no_decoder_panics() {
             }
         }
     }
-    let mut check = QuickCheck::new().rng(Gen::from_size_and_seed(64, 83)).tests(3_000);
+    let runs = 3_000 * std::env::var("LOCKSTEP_FUZZ").map_or(1, |factor| factor.parse().unwrap());
+    let check = QuickCheck::new().rng(Gen::from_size_and_seed(64, 83));
+    let mut check = check.max_tests(runs).tests(runs);
     check.quickcheck(property as fn(_, _, _, _));
 }
 

@@ -23,6 +23,7 @@ const NOT_REPLAYED: [(&str, bool); 5] = [
 ];
 
 #[derive(clap::Args)]
+#[command(mut_arg("node", |node| node.group("subject").conflicts_with("vectors")))]
 pub(crate) struct Args {
     /// Test the adapter that this shell command starts
     #[arg(long, value_name = "CMD", group = "subject")]

@@ -7,7 +7,7 @@ mod bench;
 mod cases;
 mod journal;
 mod stream;
-mod target;
+pub(crate) mod target;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -29,26 +29,7 @@ pub(super) struct Target {
 impl Target {
     /// Checks that the cases can run at all, and learns K.
     pub(super) async fn probe(settings: &NodeTester) -> Result<Self, Error> {
-        let mut originators = Vec::new();
-        for (id, url) in
-            [(settings.node_id, settings.url.clone())].iter().chain(&settings.originators)
-        {
-            let unusable = |problem| Error::Node { url: url.clone(), problem };
-            if !originators.is_empty() && settings.binding == Binding::V3 {
-                return Err(unusable("only d14n has further originators".into()));
-            }
-            if originators.iter().any(|(other, _)| other == id) {
-                return Err(unusable(format!("the originator id {id} is given twice")));
-            }
-            let endpoint = endpoint(url, tls(settings)?).map_err(unusable)?;
-            match timeout(settings.timeout, endpoint.connect()).await {
-                Ok(Ok(_)) => originators.push((*id, endpoint)),
-                Ok(Err(error)) => {
-                    return Err(unusable(format!("no connection: {}", cause(&error))));
-                }
-                Err(_) => return Err(unusable(format!("no connection in {:?}", settings.timeout))),
-            }
-        }
+        let originators = endpoints(settings).await?;
         let keepalive = Duration::from_secs(30);
         let target =
             Self { settings: settings.clone(), originators, keepalive, turn: Arc::default() };
@@ -68,6 +49,30 @@ impl Target {
         }
         Ok(Self { keepalive: advertised.filter(|k| !k.is_zero()).unwrap_or(keepalive), ..target })
     }
+}
+
+/// Each originator's id and endpoint, the node itself first, once each has taken a connection.
+pub(crate) async fn endpoints(settings: &NodeTester) -> Result<Vec<(u32, Endpoint)>, Error> {
+    let mut originators = Vec::new();
+    for (id, url) in [(settings.node_id, settings.url.clone())].iter().chain(&settings.originators)
+    {
+        let unusable = |problem| Error::Node { url: url.clone(), problem };
+        if !originators.is_empty() && settings.binding == Binding::V3 {
+            return Err(unusable("only d14n has further originators".into()));
+        }
+        if originators.iter().any(|(other, _)| other == id) {
+            return Err(unusable(format!("the originator id {id} is given twice")));
+        }
+        let endpoint = endpoint(url, tls(settings)?).map_err(unusable)?;
+        match timeout(settings.timeout, endpoint.connect()).await {
+            Ok(Ok(_)) => originators.push((*id, endpoint)),
+            Ok(Err(error)) => {
+                return Err(unusable(format!("no connection: {}", cause(&error))));
+            }
+            Err(_) => return Err(unusable(format!("no connection in {:?}", settings.timeout))),
+        }
+    }
+    Ok(originators)
 }
 
 fn tls(settings: &NodeTester) -> Result<ClientTlsConfig, Error> {
@@ -95,7 +100,7 @@ fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), cause)
 }
 
-pub(super) fn describe(status: &Status) -> String {
+pub(crate) fn describe(status: &Status) -> String {
     let message = std::error::Error::source(status).map_or(status.message().into(), cause);
     match message.is_empty() {
         true => wire::name(status.code()),

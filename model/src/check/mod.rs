@@ -31,6 +31,7 @@ struct Finding<A> {
 /// The search of one scenario.
 struct Search<P: Protocol> {
     states: usize,
+    generated: usize,
     depth: usize,
     /// In the order of the plan's properties.
     findings: Vec<Finding<P::Action>>,
@@ -123,7 +124,12 @@ impl<P: Protocol> Search<P> {
             plan.properties.iter().zip(safety.counterexamples.clone()).map(finding).collect();
         // Freeing millions of states takes a while, and nothing has to wait for it.
         rayon::spawn(move || drop(graph));
-        Self { findings, states: safety.states.max(graph_states), depth }
+        Self {
+            findings,
+            states: safety.states.max(graph_states),
+            generated: safety.generated,
+            depth,
+        }
     }
 }
 
@@ -136,6 +142,7 @@ impl<P: Protocol> Outcome<P> {
     pub(crate) fn report(&self, plan: &Plan<P>) -> Report {
         let mut report = Report {
             states: self.searches.iter().map(|search| search.states).sum(),
+            generated: self.searches.iter().map(|search| search.generated).sum(),
             depth: self.searches.iter().map(|search| search.depth).max().unwrap_or(0),
             seconds: self.seconds,
             ..Report::new(plan)

@@ -27,6 +27,7 @@ const SMALL: usize = 10_000;
 
 pub(super) struct Outcome<A> {
     pub(super) states: usize,
+    pub(super) generated: usize,
     pub(super) depth: usize,
     pub(super) cut_off: Option<CutOff>,
     /// In the order of the invariants.
@@ -80,7 +81,7 @@ pub(super) fn search_in<P: Protocol>(
 ) -> Outcome<P::Action> {
     let mut open = invariants.to_vec();
     let counterexamples = vec![None; open.len()];
-    let mut outcome = Outcome { states: 0, depth: 0, cut_off: None, counterexamples };
+    let mut outcome = Outcome { states: 0, generated: 0, depth: 0, cut_off: None, counterexamples };
     while open.iter().any(Option::is_some) {
         let invariants: Vec<_> = open.iter().flatten().copied().collect();
         let renames = order == Order::DepthFirst && budget.symmetry;
@@ -139,6 +140,7 @@ fn finish<P: Protocol>(
         workers.into_iter().for_each(|worker| worker.join().expect("a step does not panic"));
     });
     outcome.states = outcome.states.max(watcher.visited.load(Relaxed));
+    outcome.generated = outcome.generated.max(checker.state_count());
     outcome.depth = outcome.depth.max(depth());
     outcome.cut_off = watcher.stopped.get().or(watcher.outgrown.get()).copied();
 

@@ -41,16 +41,24 @@ pub(super) fn apply(shape: Shape, prior: &[u8], mutations: &[Mutation]) -> Resul
     }
 
     let elements = Reader::inside_vec(prior)?.rest();
-    let (mut spliced, mut copied) = (Vec::with_capacity(elements.len()), 0);
+    let mut added = Vec::new();
+    let mut pieces = Vec::with_capacity(slots.len());
     for Slot { key, place, value } in slots {
+        value.map_or(Ok(()), |value| shape.put_element(&mut added, key, value))?;
+        pieces.push((place, added.len()));
+    }
+    // The length comes first, and knowing it saves copying the whole snapshot a second time.
+    let length =
+        elements.len() + added.len() - pieces.iter().map(|(place, _)| place.len()).sum::<usize>();
+    let (mut spliced, mut copied, mut taken) = (Vec::with_capacity(4 + length), 0, 0);
+    codec::put_varint(&mut spliced, length)?;
+    for (place, end) in pieces {
         spliced.extend_from_slice(&elements[copied..place.start]);
-        copied = place.end;
-        if let Some(value) = value {
-            shape.put_element(&mut spliced, key, value)?;
-        }
+        spliced.extend_from_slice(&added[taken..end]);
+        (copied, taken) = (place.end, end);
     }
     spliced.extend_from_slice(&elements[copied..]);
-    codec::vec(&spliced)
+    Ok(spliced)
 }
 
 /// Replaces each hash by the key of `prior` that it stands for (REG-4).

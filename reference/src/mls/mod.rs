@@ -16,6 +16,9 @@ mod stream;
 mod types;
 
 pub use client::{Client, Handler, Options};
+// For the benchmarks. They are not part of the stable interface.
+#[doc(hidden)]
+pub use engine::offline::{Bare, Offline};
 pub use error::Error;
 pub use group::Group;
 pub use request::{Request, Update};

@@ -19,14 +19,14 @@ const TAKE_BYTES: usize = 1 << 20;
 
 /// The index from topic to streams, for one binding.
 #[derive(Default)]
-pub(super) struct Router {
+pub struct Router {
     /// Clients choose the keys, so the hasher must stay a keyed one.
     index: Mutex<HashMap<Topic, SmallVec<[Arc<Inbox>; 1]>>>,
 }
 
 impl Router {
     /// Never waits for a stream. The clones of an envelope share its payload.
-    pub(super) fn route(&self, envelopes: &[Envelope]) {
+    pub fn route(&self, envelopes: &[Envelope]) {
         let mut batches = HashMap::new();
         let index = lock(&self.index);
         for envelope in envelopes {
@@ -57,31 +57,31 @@ impl Router {
 /// One stream's place in the router, which it leaves when dropped.
 ///
 /// The index is locked for one topic at a time, so that routing goes on during a large Mutate.
-pub(super) struct Watcher {
+pub struct Watcher {
     router: Arc<Router>,
     inbox: Arc<Inbox>,
     topics: HashSet<Topic>,
 }
 
 impl Watcher {
-    pub(super) fn new(router: Arc<Router>) -> Self {
+    pub fn new(router: Arc<Router>) -> Self {
         Self { router, inbox: Arc::default(), topics: HashSet::new() }
     }
 
-    pub(super) fn watch(&mut self, topics: Vec<Topic>) {
+    pub fn watch(&mut self, topics: Vec<Topic>) {
         for topic in topics.into_iter().filter(|topic| self.topics.insert(topic.clone())) {
             self.router.insert(topic, &self.inbox);
         }
     }
 
-    pub(super) fn unwatch(&mut self, topics: Vec<Topic>) {
+    pub fn unwatch(&mut self, topics: Vec<Topic>) {
         for topic in topics.into_iter().filter(|topic| self.topics.remove(topic)) {
             self.router.remove(topic, &self.inbox);
         }
     }
 
     /// Waits for an overflow, or with `ready` for envelopes too. It is safe to cancel.
-    pub(super) async fn next(&self, ready: bool) -> Input {
+    pub async fn next(&self, ready: bool) -> Input {
         loop {
             match &mut *lock(&self.inbox.queue) {
                 Queue { overflowed: true, .. } => return Input::Overflow,

@@ -21,7 +21,9 @@
 mod api;
 mod backend;
 mod config;
-mod live;
+// For the benchmarks. It is not part of the stable interface.
+#[doc(hidden)]
+pub mod live;
 mod record;
 mod refusal;
 mod server;

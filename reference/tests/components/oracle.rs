@@ -1,34 +1,15 @@
-//! The plain way to apply a delta: decode the snapshot, change it, and encode it again.
+//! What the codecs are held to: the plain way to apply a delta, and an encoder of its own.
 
 use std::collections::BTreeMap;
 
-use lockstep_reference::components::{Error, Key, Mutation, Shape};
+use lockstep_reference::components::{Error, Key, Shape};
 use sha2::{Digest, Sha256};
 
 pub(crate) fn apply(shape: Shape, prior: &[u8], delta: &[u8]) -> Result<Vec<u8>, Error> {
     let mutations = shape.decode_delta(delta)?;
-    let mut map: BTreeMap<_, _> = shape.decode(prior)?.into_iter().collect();
-    let mut resolved = Vec::new();
-    for mutation in mutations {
-        resolved.push(match mutation {
-            Mutation::DeleteByHash(wanted) => {
-                let key = map.keys().find(|&&key| hash(key) == *wanted);
-                Mutation::Delete(*key.ok_or(Error::KeyNotFound)?)
-            }
-            other => other,
-        });
-    }
-    for mutation in resolved {
-        match mutation {
-            Mutation::Insert(key, value) => {
-                map.insert(key, value).map_or(Ok(value), |_| Err(Error::KeyExists))
-            }
-            Mutation::Update(key, value) => map.insert(key, value).ok_or(Error::KeyNotFound),
-            Mutation::Delete(key) => map.remove(&key).ok_or(Error::KeyNotFound),
-            Mutation::DeleteByHash(_) => unreachable!("hashes were resolved"),
-        }?;
-    }
-    Ok(encode(shape, &map))
+    // tls_codec has debug assertions that damaged input trips.
+    shape.decode(prior)?;
+    crate::plain::apply(shape, prior, &mutations)
 }
 
 pub(crate) fn encode(shape: Shape, map: &BTreeMap<Key, &[u8]>) -> Vec<u8> {

@@ -7,6 +7,7 @@ mod epoch;
 mod identity;
 mod judge;
 mod messages;
+pub(super) mod offline;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use std::path::Path;
 
 use openmls::prelude::{MlsGroup, OpenMlsProvider, OpenMlsRand};
 use openmls_rust_crypto::RustCrypto;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use serde::{Deserialize, Serialize};
 
 use super::request::{Change, Hex};
@@ -175,20 +176,21 @@ impl Engine {
         let result = step(&mut queue, &mut epoch, reporter)?;
         let Epoch { extras, interrupted, .. } = epoch;
         interrupted.map_or(Ok(()), Err)?;
-        for intent in queue.take_final() {
-            transaction.execute(
-                "INSERT INTO intents VALUES (?, ?, ?)",
-                params![id.0, intent.id().0, to_json(&intent)?],
-            )?;
-        }
-        let next = Record { queue, extras };
-        transaction.execute(
-            "UPDATE groups SET record = ?1 WHERE id = ?2 AND record != ?1",
-            params![to_json(&next)?, id.0],
-        )?;
-        transaction.commit()?;
-        *record = next;
+        *record = save(transaction, id, Record { queue, extras })?;
         Ok(result)
+    }
+
+    /// Changes only the record, and does not wait for the disk. So `change` must be one that a
+    /// later round makes again if a power loss undoes it.
+    fn amend(&mut self, id: GroupId, change: impl FnOnce(&mut Record)) -> Result<(), Error> {
+        let (record, _) = self.groups.get_mut(&id).ok_or(Error::UnknownGroup)?;
+        let mut next = record.clone();
+        change(&mut next);
+        self.db.pragma_update(None, "synchronous", "NORMAL")?;
+        let saved = self.db.transaction().map_err(Error::from).and_then(|t| save(t, id, next));
+        let restored = self.db.pragma_update(None, "synchronous", "FULL");
+        *record = saved?;
+        Ok(restored?)
     }
 
     fn record(&self, id: GroupId) -> Result<&Record, Error> {
@@ -231,6 +233,18 @@ impl Engine {
     pub(super) fn last_message(&self) -> Result<i64, Error> {
         Ok(messages::last_serial(&self.db)?)
     }
+}
+
+/// Moves the final intents out of `record`, writes it, and commits.
+fn save(transaction: Transaction, id: GroupId, mut record: Record) -> Result<Record, Error> {
+    for intent in record.queue.take_final() {
+        let insert = "INSERT INTO intents VALUES (?, ?, ?)";
+        transaction.execute(insert, params![id.0, intent.id().0, to_json(&intent)?])?;
+    }
+    let update = "UPDATE groups SET record = ?1 WHERE id = ?2 AND record != ?1";
+    transaction.execute(update, params![to_json(&record)?, id.0])?;
+    transaction.commit()?;
+    Ok(record)
 }
 
 fn load(provider: &Provider, id: GroupId) -> Result<MlsGroup, Error> {

@@ -47,6 +47,10 @@ impl Engine {
     }
 
     pub(in crate::mls) fn reply(&mut self, id: GroupId, reply: Reply) -> Result<(), Error> {
+        // Forgetting an acknowledgement only causes a resend. A refusal may reach the caller.
+        if reply == Reply::Ok {
+            return self.amend(id, |record| record.queue.reply(reply));
+        }
         self.transact(id, |queue, _, _| {
             queue.reply(reply);
             Ok(())
@@ -95,10 +99,9 @@ impl Engine {
         if committed.is_empty() {
             return Ok(());
         }
-        self.transact(id, |queue, epoch, _| {
-            epoch.extras.outbox.clear();
-            committed.into_iter().for_each(|intent| queue.finish(intent));
-            Ok(())
+        self.amend(id, |record| {
+            record.extras.outbox.clear();
+            committed.into_iter().for_each(|intent| record.queue.finish(intent));
         })
     }
 

@@ -1,6 +1,8 @@
 //! `lockstep node` as a process.
 #![cfg(unix)]
 
+mod stress;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -140,16 +142,35 @@ fn topic() -> Topic {
 /// A node that gets SIGKILL when it is dropped.
 struct Process {
     child: Child,
+    /// With logging off, only a panic writes here.
+    errors: tempfile::NamedTempFile,
     url: String,
 }
 
 impl Process {
     fn start(arguments: &[&str]) -> Self {
-        let mut command = lockstep_node();
-        command.args(["--listen", "127.0.0.1:0"]).args(arguments).env("RUST_LOG", "warn");
+        Self::under(":", arguments)
+    }
+
+    /// Starts it from a shell that has run `limits`.
+    fn under(limits: &str, arguments: &[&str]) -> Self {
+        let mut command = Command::new("sh");
+        let script = format!("{limits}; exec \"$0\" node \"$@\"");
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_lockstep")]);
+        command.args(["--listen", "127.0.0.1:0"]).args(arguments).env("RUST_LOG", "off");
+        let errors = tempfile::NamedTempFile::new().unwrap();
+        command.stderr(errors.reopen().unwrap());
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, url: line.strip_prefix("listening on ").unwrap().to_owned() }
+        Self { child, errors, url: line.strip_prefix("listening on ").unwrap().to_owned() }
+    }
+
+    /// Fails if it has died or panicked.
+    fn stop_cleanly(&mut self) {
+        let kill = format!("kill {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        let code = self.child.wait().unwrap().code();
+        assert_eq!((code, fs::read_to_string(&self.errors).unwrap()), (Some(0), String::new()));
     }
 
     async fn connect(&self) -> Channel {
@@ -207,6 +228,14 @@ fn the_node_passes_the_tester_and_its_recording_passes_the_monitors() {
         let (code, said) =
             lockstep(&[&target[..], &["--level=hardened", "--timeout=30s"]].concat());
         assert_eq!(code, 0, "{said}");
+        for (workload, figure) in
+            [("catch-up", "envelopes_per_second"), ("live", "delivery_p99_ms")]
+        {
+            let small = ["--envelopes=60", "--topics=7", "--streams=5", "--time=50ms", "--json"];
+            let (code, said) = lockstep(&[&["load", workload], &target[1..5], &small].concat());
+            let figures: serde_json::Value = serde_json::from_str(&said).expect(&said);
+            assert_eq!((code, figures[figure].as_f64() > Some(0.0)), (0, true), "{said}");
+        }
         let (code, said) = lockstep(&[&target[..], &["--node-id=7", "--only=id-zero"]].concat());
         assert_eq!(
             (code, said.contains("node id 7")),

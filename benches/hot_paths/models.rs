@@ -1,0 +1,124 @@
+//! Generated states a second, on one thread, beside a fixed-size two-phase commit on stateright.
+
+use criterion::{Criterion, Throughput};
+use lockstep_model::Query;
+use stateright::{Checker, Model, Property};
+
+type Bounds = &'static [(&'static str, &'static str)];
+
+/// Each has enough states for the time to set a search up not to count.
+const SCENARIOS: [(&str, &str, Bounds); 6] = [
+    ("intents", "race", &[]),
+    ("guard", "swap", &[("faults", "4"), ("attempts", "3")]),
+    ("seam", "v3-overlap", &[]),
+    ("connection", "resume", &[("messages", "4")]),
+    ("callbacks", "merge", &[("faults", "2")]),
+    ("registry", "mixed", &[]),
+];
+
+pub(crate) fn all(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("models");
+    let one_thread =
+        rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
+    for (name, scenario, bounds) in SCENARIOS {
+        let model = lockstep_model::Model::named(name).expect("it is built in");
+        let query = Query::new("reference").set("scenario", scenario).safety_only().no_symmetry();
+        let query = bounds.iter().fold(query, |query, (key, value)| query.set(key, value));
+        let search = || one_thread.install(|| model.check(&query)).expect("it is valid").generated;
+
+        group.throughput(Throughput::Elements(search() as u64));
+        group.bench_function(name, |bencher| bencher.iter(search));
+    }
+
+    let managers = if cfg!(debug_assertions) { 3 } else { 7 };
+    let search = || TwoPhaseCommit(managers).checker().spawn_dfs().join().state_count();
+    group.throughput(Throughput::Elements(search() as u64));
+    group.bench_function("two-phase commit", |bencher| bencher.iter(search));
+}
+
+/// Gray and Lamport's protocol, with these many resource managers.
+struct TwoPhaseCommit(usize);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+enum Stage {
+    #[default]
+    Working,
+    Prepared,
+    Committed,
+    Aborted,
+}
+
+/// The coordinator's decision stands for its message. The sets have a bit for each manager.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct State {
+    managers: [u8; 11],
+    decision: u8,
+    prepared_sent: u16,
+    prepared_heard: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Action {
+    Hear(usize),
+    Decide(Stage),
+    Become(usize, Stage),
+}
+
+impl Model for TwoPhaseCommit {
+    type State = State;
+    type Action = Action;
+
+    fn init_states(&self) -> Vec<State> {
+        vec![State::default()]
+    }
+
+    fn actions(&self, state: &State, actions: &mut Vec<Action>) {
+        let undecided = state.decision == Stage::Working as u8;
+        let mut offer = |enabled: bool, action| actions.extend(enabled.then_some(action));
+        offer(
+            undecided && state.prepared_heard == (1 << self.0) - 1,
+            Action::Decide(Stage::Committed),
+        );
+        offer(undecided, Action::Decide(Stage::Aborted));
+        for manager in 0..self.0 {
+            let working = state.managers[manager] == Stage::Working as u8;
+            offer(undecided && state.prepared_sent & (1 << manager) != 0, Action::Hear(manager));
+            offer(working, Action::Become(manager, Stage::Prepared));
+            offer(working, Action::Become(manager, Stage::Aborted));
+            for told in [Stage::Committed, Stage::Aborted] {
+                offer(state.decision == told as u8, Action::Become(manager, told));
+            }
+        }
+    }
+
+    fn next_state(&self, state: &State, action: Action) -> Option<State> {
+        let mut next = *state;
+        match action {
+            Action::Hear(manager) => next.prepared_heard |= 1 << manager,
+            Action::Decide(stage) => next.decision = stage as u8,
+            Action::Become(manager, stage) => {
+                next.managers[manager] = stage as u8;
+                next.prepared_sent |= u16::from(stage == Stage::Prepared) << manager;
+            }
+        }
+        Some(next)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        fn count(model: &TwoPhaseCommit, state: &State, stage: Stage) -> usize {
+            state.managers[..model.0].iter().filter(|&&manager| manager == stage as u8).count()
+        }
+        vec![
+            Property::sometimes("all abort", |model, state| {
+                count(model, state, Stage::Aborted) == model.0
+            }),
+            Property::sometimes("all commit", |model, state| {
+                count(model, state, Stage::Committed) == model.0
+            }),
+            Property::always("consistent", |model, state| {
+                count(model, state, Stage::Aborted) == 0
+                    || count(model, state, Stage::Committed) == 0
+            }),
+        ]
+    }
+}

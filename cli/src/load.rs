@@ -1,0 +1,68 @@
+//! `lockstep load`.
+
+use std::time::Duration;
+
+use lockstep_conformance::Load;
+use serde_json::Map;
+
+use crate::output::Stdout;
+use crate::target::Target;
+use crate::{Error, Exit};
+
+#[derive(clap::Args)]
+#[command(after_help = "What it publishes stays on the node. Point it only at a node of your own.")]
+#[command(mut_arg("node", |node| node.required(true)))]
+pub(crate) struct Args {
+    /// What to measure
+    workload: Workload,
+    #[command(flatten)]
+    target: Target,
+    /// The size of each message
+    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(..=4 << 20))]
+    bytes: u32,
+    /// For catch-up: the messages to publish and replay
+    #[arg(long, value_name = "N", default_value_t = 20_000)]
+    envelopes: u32,
+    /// For catch-up: the topics that they are dealt to
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    topics: u32,
+    /// For live: the streams to keep open
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    streams: u32,
+    /// For live: how long to publish
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = crate::duration)]
+    time: Duration,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Workload {
+    /// The rate at which history is replayed
+    CatchUp,
+    /// The time from a publish to its answer, and to its live delivery
+    Live,
+}
+
+pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
+    let settings = args.target.tester().expect("the node and its binding are required");
+    let [bytes, envelopes, topics, streams] =
+        [args.bytes, args.envelopes, args.topics, args.streams].map(|n| n as usize);
+    let figures = tokio::runtime::Runtime::new()?.block_on(async {
+        let load = Load::connect(settings).await?;
+        match args.workload {
+            Workload::CatchUp => load.catch_up(envelopes, bytes, topics).await,
+            Workload::Live => load.live(streams, bytes, args.time).await,
+        }
+    })?;
+    if args.json {
+        out.json(&Map::from_iter(figures.iter().map(|f| (f.name.into(), f.value.into()))))?;
+    } else {
+        let rows = figures
+            .iter()
+            .map(|f| [f.name.into(), format!("{:.*}", if f.value < 1e3 { 3 } else { 0 }, f.value)]);
+        out.table("", &rows.collect::<Vec<_>>())?;
+    }
+    Ok(Exit::Success)
+}
