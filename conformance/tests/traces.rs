@@ -148,9 +148,39 @@ fn a_line_that_the_format_does_not_allow_is_an_error_with_its_place() {
         (log, r#"{"op":"publish","member":"eve"}"#, "`eve`"),
         (log, r#"{"op":"receive","member":"bob","position":1}"#, "nothing is stored"),
         (log, r#"{"op":"publish","member":"bob","answer":{"cursr":1}}"#, "cursr"),
+        (log, r#"{"op":"publish","member":"bob","answr":{}}"#, "answr"),
+        ("", r#"{"op":"publish","member":"bob"}"#, "`setup`"),
     ] {
         let error = validate(&format!("{before}\n\n{line}")).unwrap_err().to_string();
         assert!(error.starts_with("trace:3: ") && error.contains(problem), "{error}");
     }
     assert_eq!(validate("\n").unwrap_err().to_string(), "trace is empty");
+}
+
+#[test]
+fn a_request_is_handled_within_twice_the_keepalive() {
+    let at = |t_ms: u64, mut line: Value| {
+        line["t_ms"] = t_ms.into();
+        line
+    };
+    let then_traffic = |lines: Vec<Value>| {
+        let started = frame(Frame::Started { keepalive: std::time::Duration::from_secs(1) });
+        let mut trace: Vec<_> =
+            [started].into_iter().chain(lines).map(|line| at(0, line)).collect();
+        for n in 1..=4 {
+            trace.extend(
+                [frame(Frame::Ping(n)), request(Request::Pong(n))].map(|line| at(n * 1_000, line)),
+            );
+        }
+        verdict(&trace.iter().map(|line| format!("{line}\n")).collect::<String>()).map(|v| v.1)
+    };
+    let live = || {
+        vec![add(1, 1), frame(Frame::TopicsLive(vec![topic(1)])), frame(Frame::CatchupComplete(1))]
+    };
+    assert_eq!(then_traffic(live()), None);
+    assert_eq!(then_traffic([live(), vec![add(2, 1)]].concat()), Some("SUB-5"));
+    assert_eq!(then_traffic(vec![add(0, 1)]), Some("SUB-6"));
+    assert_eq!(then_traffic(vec![request(Request::UnknownVersion)]), Some("SUB-2"));
+    assert_eq!(then_traffic(vec![request(Request::Ping(9))]), Some("SUB-24"));
+    assert_eq!(then_traffic(vec![json!({ "stream": 1, "event": "half_close" })]), Some("SUB-21"));
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::definition::Definition;
 use crate::plan::Plan;
 use crate::protocol::Protocol;
+use crate::query::find;
 use crate::schedule::{self, after, enabled};
 use crate::settings::Settings;
 use crate::{Query, SavedTrace, Trace, UsageError, Violation};
@@ -71,6 +72,11 @@ impl<P: Protocol> Definition<P> {
         let mut scenarios = [&self.scenarios[..], &self.deep, &self.wide].concat();
         scenarios.sort_by_key(|scenario| scenario.name != saved.scenario());
         scenarios.truncate(1);
+        find("property", saved.property(), &self.properties, |property| property.name)?;
+        if let Some((_, value)) = query.settings.iter().find(|(key, _)| key == "scenario") {
+            let accepts = "nothing in a replay, whose file gives the bounds".into();
+            return Err(UsageError::BadValue { key: "scenario", value: value.clone(), accepts });
+        }
         let plan = self.plan_in(scenarios.clone(), query)?;
         let settings = |plan: &Plan<P>| (plan.switches.list(), plan.scenarios[0].bounds.list());
         let own = self.plan_in(scenarios, &saved.query());

@@ -37,7 +37,7 @@ pub struct Report {
     pub bounds: Vec<Map<String, Value>>,
     /// The verdict on all properties together.
     pub verdict: Verdict,
-    /// Why some of the space was not searched, if so.
+    /// Why some property is undecided, if one is.
     pub cut_off: Option<&'static str>,
     /// Unique states searched, over all scenarios. Random walks count repeats too.
     pub states: usize,
@@ -143,8 +143,8 @@ impl Report {
         };
         let own = verdict(violation.is_some(), cut_off);
         self.properties.push(PropertyResult { property, verdict: own, witnessed });
+        self.cut_off = self.cut_off.or(cut_off.filter(|_| violation.is_none()));
         self.violations.extend(violation);
-        self.cut_off = self.cut_off.or(cut_off);
         self.verdict = verdict(!self.violations.is_empty(), self.cut_off);
     }
 }

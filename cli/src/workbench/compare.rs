@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use lockstep_conformance::Requirement;
-use lockstep_model::{Comparison, Difference, Model, Query};
+use lockstep_model::{Comparison, Difference, Model, Query, UsageError};
 
 use super::watch::Limits;
 use super::{Output, Settings, key_value};
@@ -17,10 +17,10 @@ pub(crate) struct Args {
     model: String,
     /// A design, perhaps with switches of its own: shipped, or reference,sorted_fold=off
     #[arg(value_name = "A", value_parser = design)]
-    first: (String, Query),
+    first: (String, Vec<(String, String)>),
     /// The design to compare it with
     #[arg(value_name = "B", value_parser = design)]
-    second: (String, Query),
+    second: (String, Vec<(String, String)>),
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -29,17 +29,23 @@ pub(crate) struct Args {
     output: Output,
 }
 
-fn design(text: &str) -> Result<(String, Query), &'static str> {
-    let mut parts = text.split(',');
-    let query = Query::new(parts.next().unwrap_or_default());
-    let set = parts.map(key_value).collect::<Result<_, _>>()?;
-    Ok((text.into(), Settings { set }.apply(query)))
+fn design(text: &str) -> Result<(String, Vec<(String, String)>), &'static str> {
+    Ok((text.into(), text.split(',').skip(1).map(key_value).collect::<Result<_, _>>()?))
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
-    let (model, watch) = (Model::named(&args.model)?, args.limits.watch());
-    let [first, second] =
-        [&args.first, &args.second].map(|(_, query)| args.settings.apply(query.clone()));
+    let model = Model::named(&args.model)?;
+    // Bounds are common to both, so a design may bring only switches.
+    let valid: Vec<_> = model.info().switches.iter().map(|switch| switch.key).collect();
+    let mut keys = args.first.1.iter().chain(&args.second.1).map(|(key, _)| key.replace('-', "_"));
+    if let Some(name) = keys.find(|key| !valid.contains(&key.as_str())) {
+        return Err(UsageError::Unknown { what: "switch", name, valid }.into());
+    }
+    let [first, second] = [&args.first, &args.second].map(|(text, set)| {
+        let query = Query::new(text.split(',').next().unwrap_or_default());
+        Settings { set: set.clone() }.apply(args.settings.apply(query))
+    });
+    let watch = args.limits.watch();
     let mut comparison = model.compare(&watch.limit(first), &second)?;
     drop(watch);
     comparison.violation.iter_mut().for_each(|(_, violation)| Requirement::explain(violation));
@@ -88,7 +94,7 @@ fn print(
         (None, Some(Difference { shared, .. })) => {
             write!(
                 out,
-                "\nNo property tells them apart. This is the shortest way to where they differ.\n{shared}"
+                "\nNo property is known to tell them apart. This is the shortest way to where they differ.\n{shared}"
             )?;
         }
         _ if comparison.cut_off.is_none() => {
@@ -111,7 +117,7 @@ fn print(
             names[1 - side]
         )?;
         let rows = repairs.iter().map(|repair| {
-            let what = if let [one] = repair.properties[..] { one } else { "all of these" };
+            let what = if let [one] = repair.properties[..] { one } else { "every property" };
             let doubt = match &repair.undecided[..] {
                 _ if repair.smallest => String::new(),
                 [set] => format!(" (the search of {} alone was cut off)", set.join(", ")),

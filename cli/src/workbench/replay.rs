@@ -33,7 +33,8 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let saved = read(&args.file).map_err(output::naming(&args.file))?;
     let query = args.design.as_ref().map_or_else(|| saved.query(), |design| saved.query_on(design));
     let query = args.settings.apply(query);
-    let mut replay = Model::named(saved.model())?.replay(&saved, &query)?;
+    let replay = Model::named(saved.model()).and_then(|model| model.replay(&saved, &query));
+    let mut replay = replay.map_err(io::Error::other).map_err(output::naming(&args.file))?;
     replay.violations.iter_mut().for_each(Requirement::explain);
 
     if args.output.json {

@@ -56,6 +56,7 @@ fn bad_usage_exits_2_and_says_what_is_valid() {
         ("check guard --property nope", "no-lost-update"),
         ("check guard --trace-out x.png", ".svg, .mmd, .html, .itf.json"),
         ("compare guard shipped referense", "reference"),
+        ("compare guard shipped reference,faults=0", "unknown switch `faults`"),
         ("replay Cargo.toml", "Cargo.toml: this is no ITF trace"),
         ("verify --shard 4/3", "I/N"),
         ("conform --only no-such-case", "no case matches"),

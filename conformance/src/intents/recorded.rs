@@ -12,6 +12,9 @@ use crate::json::{self, excerpt};
 use crate::report::{Judged, Stop};
 use crate::trace::Judge;
 
+const FIELDS: &str =
+    "version note setup op member fault intent change guard outcome position envelope answer";
+
 /// An [`Answer`] that gives only what is new.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +41,11 @@ struct Group {
 
 impl Judge for IntentLog {
     fn line(&mut self, _: usize, line: &Value) -> Result<Judged, String> {
+        // A misspelt field would read as "nothing changed", and so as a fault.
+        let mut keys = line.as_object().into_iter().flat_map(|fields| fields.keys());
+        if let Some(key) = keys.find(|key| !FIELDS.split(' ').any(|field| field == *key)) {
+            return Err(format!("unknown field `{}`; choose from: {FIELDS}", excerpt(key)));
+        }
         if let Some(setup) = line.get("setup") {
             let setup: Setup = json::parse("setup", setup)?;
             setup.checked_members()?;

@@ -232,7 +232,8 @@ impl Bench {
             _ => String::new(),
         };
         let message = format!("a publish fails with {}{hint}", describe(status));
-        if status.code() == Code::ResourceExhausted {
+        // Another originator is not the node under test.
+        if status.code() == Code::ResourceExhausted || originator > 0 {
             Stop::inconclusive(message)
         } else {
             Stop::failed(message)

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use lockstep_reference::subscribe::{self as core, Binding, Position, Topic};
-use tonic::Status;
+use tonic::{Code, Status};
 
 use super::target::describe;
 use crate::Level;
@@ -188,7 +188,7 @@ impl Journal {
             };
             match event {
                 Event::Request(request) => observer.request(request.clone(), now, &certain),
-                Event::HalfClose => observer.half_close(),
+                Event::HalfClose => observer.half_close(now),
                 Event::Allow(ending) => observer.allow(*ending),
                 Event::UnknownFrame => observer.unknown_frame(now),
                 Event::Frame(frame) => {
@@ -202,6 +202,13 @@ impl Journal {
                 }
                 Event::Ended(status) => wire::ending(status.code())
                     .and_then(|ending| observer.end(ending, now))
+                    .map_err(|stop| match (stop.failure.broken, status.code()) {
+                        // XIP-83 fixes no limits, and no size for a queue.
+                        (Some("SUB-26"), Code::ResourceExhausted | Code::Aborted) => {
+                            Stop::inconclusive(format!("a limit was met: {}", describe(status)))
+                        }
+                        _ => stop,
+                    })
                     .map_err(during(format!("the status {}", describe(status))))?,
             }
         }

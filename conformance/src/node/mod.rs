@@ -21,6 +21,7 @@ use self::bench::Bench;
 use self::cases::{Case, Pace};
 use self::target::Target;
 use crate::report::{Judged, Stop};
+use crate::subscribe::format::Ending;
 use crate::{CaseResult, Error, Level, Report, vector};
 
 /// The cases that run at once, apart from the timed ones.
@@ -112,11 +113,19 @@ async fn play(target: Arc<Target>, case: Case) -> Judged {
     let timed = case.pace == Pace::Timed;
     let judged =
         bench.journal().judge(Level::of(case.requirements), timed).and(played).and(audited);
-    judged.map_err(|stop| match stop.failure.broken {
-        Some("SUB-22" | "SUB-23" | "SUB-26") if lag > target.keepalive / 4 => Stop::inconclusive(
-            format!("this machine stalled for {lag:.0?}, so the node's timers cannot be judged"),
-        ),
-        _ => stop,
+    let reaped = Some(crate::json::to_value(&Ending::DeadlineExceeded));
+    judged.map_err(|stop| {
+        let by_the_clock = match stop.failure.broken {
+            Some("SUB-22" | "SUB-23") => true,
+            Some("SUB-26") => stop.failure.actual == reaped,
+            _ => false,
+        };
+        match by_the_clock && lag > target.keepalive / 4 {
+            true => Stop::inconclusive(format!(
+                "this machine stalled for {lag:.0?}, so timers cannot be judged"
+            )),
+            false => stop,
+        }
     })
 }
 

@@ -25,6 +25,10 @@ impl KnownFailures {
         let mut patterns = Vec::new();
         for (line, text) in Lines::new(BufReader::new(File::open(path).map_err(Error::io(path))?)) {
             let text = text.map_err(|error| error.at(path, line))?;
+            if text.contains('\r') {
+                let problem = "lines must end with LF or CRLF".into();
+                return Err(Error::Line { path: path.into(), line, problem });
+            }
             // An id may itself hold a `#`, so a comment follows white space.
             let starts_comment = |&(at, _): &(usize, &str)| {
                 text[..at].chars().next_back().is_none_or(char::is_whitespace)

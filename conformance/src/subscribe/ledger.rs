@@ -90,9 +90,10 @@ impl Ledger {
         let Mutate { mutate_id, removes, adds, history_only } = mutate;
         let named = || removes.iter().chain(adds.iter().map(|add| &add.topic));
         let (served, possible) = if self.binding == Binding::V3 { (1, 1) } else { (5, 254) };
+        let removed: BTreeSet<_> = removes.iter().collect();
         let overlaps = |add: &Add| {
             let registration =
-                self.topics.get(&add.topic).filter(|_| !removes.contains(&add.topic));
+                self.topics.get(&add.topic).filter(|_| !removed.contains(&add.topic));
             registration.is_some_and(|registration| registration.history_only || *history_only)
         };
         let doubtful = |add: &Add| {

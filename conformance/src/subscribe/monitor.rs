@@ -19,7 +19,7 @@ pub(crate) struct Monitor {
     level: Level,
     pub(super) ledger: Ledger,
     pub(super) keepalive: Keepalive,
-    started: bool,
+    pub(super) started: bool,
     /// The CatchupCompletes and Pongs that are due at once, in request order.
     replies: VecDeque<Frame>,
     /// The waves whose latest read failed.
@@ -183,7 +183,12 @@ impl Monitor {
         let caused = caused || self.allowed.contains(&ending);
         let reaped = self.keepalive.half_closed && ending == Ending::DeadlineExceeded;
         let rule = if reaped { "SUB-21" } else { "SUB-26" };
-        require!(caused, rule, "the stream ends with {ending}, without a cause");
+        require!(
+            caused,
+            rule,
+            ["an open stream", ending],
+            "the stream ends with {ending}, without a cause"
+        );
         Ok(())
     }
 
@@ -209,11 +214,6 @@ impl Monitor {
             require!(!finished, "SUB-21", "the stream outlives its half-close and its last wave");
         }
         self.keepalive.check(now)
-    }
-
-    /// Fails if a timer should have fired by `now`.
-    pub(super) fn check_timers(&self, now: u64) -> Judged {
-        if self.started { self.keepalive.check(now) } else { Ok(()) }
     }
 
     /// Fails if a live topic lacks an envelope. Call it when the feed has nothing more to give.

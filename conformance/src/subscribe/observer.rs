@@ -34,6 +34,8 @@ pub(crate) struct Observer {
     pinged: u64,
     /// The answers that are due at once, and when their requests were sent.
     awaited: VecDeque<(Frame, u64)>,
+    /// When the last request that calls for an answer or an ending was sent.
+    asked: u64,
     half_closed: bool,
     ended: bool,
 }
@@ -58,7 +60,7 @@ struct Pending {
 impl Observer {
     pub(crate) fn new(binding: Binding, level: Level, timed: bool) -> Self {
         let mut monitor = Monitor::new(binding, 0, level);
-        if (binding, level) == (Binding::V3, Level::Core) {
+        if binding == Binding::V3 {
             monitor.ledger.leftovers = Some(BTreeSet::new());
         }
         Self {
@@ -69,6 +71,7 @@ impl Observer {
             keepalive: DEFAULT_KEEPALIVE_MS.into(),
             pinged: 0,
             awaited: VecDeque::new(),
+            asked: 0,
             half_closed: false,
             ended: false,
         }
@@ -81,6 +84,9 @@ impl Observer {
 
     /// `stored` holds only what is certain to be stored by now.
     pub(crate) fn request(&mut self, request: Request, now: u64, stored: &Store) {
+        if !matches!(request, Request::Pong(_) | Request::Unknown) {
+            self.asked = now;
+        }
         let mut topics = BTreeMap::new();
         match &request {
             Request::Mutate(mutate) => {
@@ -108,8 +114,8 @@ impl Observer {
         self.pending.push_back(Pending { request: Some(request), stored: topics, revisits });
     }
 
-    pub(crate) fn half_close(&mut self) {
-        self.half_closed = true;
+    pub(crate) fn half_close(&mut self, now: u64) {
+        (self.half_closed, self.asked) = (true, now);
         self.pending.push_back(Pending { request: None, stored: BTreeMap::new(), revisits: false });
     }
 
@@ -142,7 +148,7 @@ impl Observer {
         self.check_deadlines(now)?;
 
         let (mut survivors, mut stops) = (Vec::new(), Vec::new());
-        for mut reading in self.branch(frame) {
+        for mut reading in self.branch(frame)? {
             match reading.frame(frame, now, store) {
                 Ok(()) if survivors.contains(&reading) => {}
                 Ok(()) => survivors.push(reading),
@@ -157,10 +163,7 @@ impl Observer {
         };
         self.pending.drain(..handled);
         self.readings.iter_mut().for_each(|reading| reading.handled -= handled);
-        match self.readings.len() > MAX_READINGS {
-            true => Err(Stop::inconclusive("too many overlapping Mutates are unanswered at once")),
-            false => Ok(()),
-        }
+        Ok(())
     }
 
     pub(crate) fn end(&mut self, ending: Ending, now: u64) -> Judged {
@@ -194,7 +197,7 @@ impl Observer {
 
     /// Takes the readings, and adds those in which the node has handled more before `frame`. A
     /// request that `frame` has no bearing on can as well be handled after it.
-    fn branch(&mut self, frame: &Frame) -> Vec<Reading> {
+    fn branch(&mut self, frame: &Frame) -> Judged<Vec<Reading>> {
         let matters: Vec<_> = self.pending.iter().map(|pending| pending.bears_on(frame)).collect();
         let horizon = matters.iter().rposition(|&matters| matters).map_or(0, |last| last + 1);
         let mut branches = Vec::new();
@@ -204,17 +207,23 @@ impl Observer {
                 if counts {
                     branches.push(reading.clone());
                 }
+                if branches.len() > MAX_READINGS {
+                    return Err(Stop::inconclusive(
+                        "too many overlapping Mutates are unanswered at once",
+                    ));
+                }
                 counts = matters[reading.handled];
                 reading.handle_next(&self.pending);
             }
             branches.push(reading);
         }
-        branches
+        Ok(branches)
     }
 
     /// Silence proves nothing, since the link may be at fault. A frame that comes late does.
-    fn check_deadlines(&self, now: u64) -> Judged {
-        if !self.timed {
+    fn check_deadlines(&mut self, now: u64) -> Judged {
+        // The keepalive is not known before Started, which nothing is judged against.
+        if !self.timed || !self.readings.iter().all(|reading| reading.monitor.started) {
             return Ok(());
         }
         let now = now.saturating_sub(slack(self.keepalive));
@@ -223,8 +232,17 @@ impl Observer {
                 Err(Stop::breach("SUB-5", format!("Mutate {id} is not acknowledged")))
             }
             Some(_) => Err(Stop::breach("SUB-24", "a Ping is not answered")),
+            // By now the node has handled every request, and done what each calls for at once.
+            None if now >= self.asked + 2 * self.keepalive => {
+                let mut verdict = Ok(());
+                self.readings.retain_mut(|reading| {
+                    while reading.handle_next(&self.pending) {}
+                    reading.monitor.check(now).map_err(|stop| verdict = Err(stop)).is_ok()
+                });
+                if self.readings.is_empty() { verdict } else { Ok(()) }
+            }
             None if self.half_closed => Ok(()),
-            None => self.readings.iter().take(1).try_for_each(|r| r.monitor.check_timers(now)),
+            None => self.readings.iter().take(1).try_for_each(|r| r.monitor.keepalive.check(now)),
         }
     }
 

@@ -80,10 +80,11 @@ impl Validator {
             let at = |problem| Error::Line { path: path.into(), line, problem };
             let value = value.map_err(|error| error.at(path, line))?;
             json::check_line(&value, "record", VERSION).map_err(at)?;
-            let (kind, judge) = judge.get_or_insert_with(|| match value.get("setup") {
-                Some(_) => ("intents", Box::new(IntentLog::default())),
-                None => ("subscribe", Box::new(SubscribeTrace::new(self))),
-            });
+            let (kind, judge) =
+                judge.get_or_insert_with(|| match value.get("setup").or(value.get("op")) {
+                    Some(_) => ("intents", Box::new(IntentLog::default())),
+                    None => ("subscribe", Box::new(SubscribeTrace::new(self))),
+                });
             lines += 1;
             if let Err(stop) = judge.line(line, &value).map_err(at)? {
                 let violation = Some(Violation { line, failure: *stop.failure });

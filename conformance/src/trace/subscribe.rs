@@ -88,6 +88,9 @@ impl Judge for SubscribeTrace {
         let name = common.stream.ok_or("line: missing field `stream`")?.to_string();
         let during = |stop: Stop| stop.during(format!("stream {}", json::excerpt(&name)));
         let open = || Some(Stream::new(binding, self.level, common.t_ms.is_some()));
+        if matches!(event, Some(Event::Open)) {
+            self.streams.remove(&name);
+        }
         let slot = self.streams.entry(name.clone()).or_insert_with(open);
         let message: Option<Message> =
             event.is_none().then(|| json::parse("line", line)).transpose()?;
@@ -112,7 +115,7 @@ impl Judge for SubscribeTrace {
             (Some(Message { hex, .. }), _) => {
                 judged = stream.frame(Bytes::from_owner(hex.0), number, knowledge);
             }
-            (_, Some(Event::HalfClose)) => stream.observer.half_close(),
+            (_, Some(Event::HalfClose)) => stream.observer.half_close(stream.now),
             (_, Some(Event::End { status })) => {
                 let mut codes = (0..=16).map(Code::from_i32);
                 let unknown =

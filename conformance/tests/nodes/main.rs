@@ -42,6 +42,7 @@ const FAULTS: &[(Twist, &str, &str)] = &[
     (IgnoresCursors, "cursors", "SUB-10"),
     (IgnoresCursors, "future-cursor", "SUB-10"),
     (IgnoresBadTopics, "bad-topics", "SUB-25"),
+    (MistakesKinds, "topic-kinds", "SUB-25 SUB-26"),
     (HistoryStaysLive, "history-only", "SUB-4"),
     (HistoryStaysLive, "history-of-live-topic", "SUB-20"),
     (LosesReplayed, "history-then-live", "SUB-9"),
@@ -115,6 +116,7 @@ async fn a_race_that_cannot_be_provoked_is_inconclusive() {
         (OneMutateAtATime, "id-collision"),
         (OneMutateAtATime, "add-during-history"),
         (OneMutateAtATime, "remove-mid-wave"),
+        (LowLimit, "many-topics"),
         (HoldsLiveDuringWaves, "other-topics-flow"),
     ] {
         let report = one_case(V3, twist, case).await;

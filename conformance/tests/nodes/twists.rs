@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use lockstep_reference::subscribe::{Binding, Cursor, Envelope, Frame, Mutate, Request};
+use lockstep_reference::subscribe::{Binding, Cursor, Envelope, Frame, Mutate, Request, Topic};
 use lockstep_reference::wire;
 use tonic::Status;
 
@@ -23,6 +23,7 @@ pub(crate) enum Twist {
     IgnoresCursors,
     IgnoresBadTopics,
     HistoryStaysLive,
+    MistakesKinds,
     LosesReplayed,
     LosesLastReplayed,
     LosesLive,
@@ -48,6 +49,7 @@ pub(crate) enum Twist {
 
     TopicByTopic,
     TinyFrames,
+    LowLimit,
     UnknownFrames,
     OddNonces,
     OneMutateAtATime,
@@ -120,6 +122,13 @@ impl Twister {
                 mutate.adds.iter_mut().for_each(|a| a.cursor = Cursor::default())
             }
             Twist::IgnoresBadTopics => mutate.adds.retain(|add| add.topic.as_bytes()[0] < 2),
+            Twist::MistakesKinds => {
+                let kind = if self.binding == Binding::V3 { 0 } else { 0xff };
+                mutate.adds.iter_mut().for_each(|add| add.topic = Topic::new(vec![kind, 1]));
+            }
+            Twist::LowLimit if sent.adds.len() > 500 => {
+                mutate.adds = vec![sent.adds[0].clone(); 100_001]
+            }
             Twist::HistoryStaysLive => mutate.history_only = false,
             Twist::EarlyTopicsLive => {
                 self.send(Frame::TopicsLive(sent.adds.iter().map(|a| a.topic.clone()).collect()));

@@ -9,6 +9,8 @@ pub(super) struct Observer {
     pub(super) owed: List<Report, 12>,
     /// How many of them have been handed over by a round.
     pub(super) handed_over: u8,
+    /// How many of them a later change has passed. One that is never reported is lost, not late.
+    pub(super) passed: u8,
     /// The value of the last report, unless that was cut short.
     pub(super) latest: Option<Value>,
     pub(super) unreal: bool,
@@ -31,7 +33,9 @@ impl Observer {
                 self.latest = Some(new);
                 match self.owed.iter().position(|&owed| owed == report) {
                     Some(place) => {
-                        self.out_of_order |= place > 0;
+                        let late = (place as u8) < self.passed;
+                        self.out_of_order |= late;
+                        self.passed = if late { self.passed - 1 } else { place as u8 };
                         self.owed.remove(place);
                         self.handed_over = self.handed_over.saturating_sub(1);
                     }
@@ -39,6 +43,7 @@ impl Observer {
                 }
             }
             Told::Expired => {
+                self.passed = self.passed.saturating_sub(self.handed_over);
                 self.owed.drain(..usize::from(std::mem::take(&mut self.handed_over)));
                 self.latest = None;
             }
@@ -47,7 +52,7 @@ impl Observer {
     }
 
     pub(super) fn crash(&mut self, was_running: bool) {
-        (self.owed, self.handed_over) = (List::new(), 0);
+        (self.owed, self.handed_over, self.passed) = (List::new(), 0, 0);
         self.latest = self.latest.filter(|_| !was_running);
     }
 }

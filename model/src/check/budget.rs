@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use crate::protocol::{Property, Protocol, Rule};
 use crate::query::{Progress, Query};
 
 /// Why a search left states out.
 pub(crate) type CutOff = &'static str;
 
 pub(super) const NO_ROOM: CutOff = "a state outgrew what the model can represent";
+pub(super) const CUT_SHORT: CutOff =
+    "the search for further violations was cut short; a state limit extends it";
 pub(super) const STATE_LIMIT: CutOff = "the state limit was reached";
 
 /// The states between two looks at the clock, which costs about as much as visiting one.
@@ -44,9 +47,12 @@ impl Budget {
         Self { violated: Arc::default(), ..self.clone() }
     }
 
-    /// With this limit on states, if it has none.
-    pub(crate) fn at_most(&self, states: usize) -> Self {
-        Self { states: self.states.or(Some(states)), ..self.clone() }
+    /// A design that forks can have no end of states. So where a search of one must not stop at its
+    /// first violation, it gets a limit, unless it has one. Invariants keep only fingerprints.
+    pub(crate) fn bounded_for<P: Protocol>(&self, properties: &[&Property<P>]) -> Self {
+        let safety_only = properties.iter().all(|p| matches!(p.rule, Rule::Always(_)));
+        let limit = if safety_only { 30_000_000 } else { 1_200_000 };
+        Self { states: self.states.or(Some(limit)), ..self.clone() }
     }
 
     /// Whether a search that has visited `states` may visit one more.
@@ -54,7 +60,7 @@ impl Budget {
         match self.states {
             Some(limit) if states >= limit => Err(STATE_LIMIT),
             None if states >= self.after_violation && self.violated.load(Ordering::Relaxed) => {
-                Err("the search for further violations was cut short; a state limit extends it")
+                Err(CUT_SHORT)
             }
             _ if states.is_multiple_of(STRIDE) => self.has_time(),
             _ => Ok(()),

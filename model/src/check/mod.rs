@@ -11,6 +11,7 @@ mod tests;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use self::budget::CUT_SHORT;
 pub(crate) use self::budget::{Budget, CutOff};
 pub use self::graph::Graph;
 use crate::plan::Plan;
@@ -134,6 +135,34 @@ impl<P: Protocol> Search<P> {
 }
 
 impl<P: Protocol> Outcome<P> {
+    /// Searches again for the properties that another's violation left undecided.
+    pub(crate) fn settled(mut self, plan: &Plan<P>, budget: &Budget) -> Self {
+        let is_open = |outcome: &Self, index: usize| outcome.counterexample(index).is_none();
+        for (scenario, invariants) in
+            (0..plan.scenarios.len()).flat_map(|s| [(s, true), (s, false)])
+        {
+            let undecided = |&index: &usize| {
+                self.searches[scenario].findings[index].cut_off == Some(CUT_SHORT)
+                    && matches!(plan.properties[index].rule, Rule::Always(_)) == invariants
+                    && is_open(&self, index)
+            };
+            let indices: Vec<_> = (0..plan.properties.len()).filter(undecided).collect();
+            let properties: Vec<_> = indices.iter().map(|&index| plan.properties[index]).collect();
+            let budget = budget.renewed().bounded_for(&properties);
+            let again = Plan { properties, witnesses: false, suspect: false, ..plan.clone() };
+            let (again, search) =
+                (Search::run(&again, scenario, &budget), &mut self.searches[scenario]);
+            search.states = search.states.max(again.states);
+            for (index, Finding { counterexample, cut_off, .. }) in
+                indices.into_iter().zip(again.findings)
+            {
+                let witness = search.findings[index].witness.take();
+                search.findings[index] = Finding { counterexample, witness, cut_off };
+            }
+        }
+        self
+    }
+
     /// The shortest counterexample to the plan's property with this index.
     pub(crate) fn counterexample(&self, property: usize) -> Option<(usize, &Schedule<P::Action>)> {
         self.shortest(|findings| &findings[property].counterexample)

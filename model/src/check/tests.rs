@@ -199,6 +199,6 @@ fn a_symmetry_that_a_property_breaks_is_not_used() {
     assert!(symmetry::is_sound(&protocol, &[|_, _| true]));
     assert!(!symmetry::is_sound(
         &protocol,
-        &[|_, state| state.session.watches(crate::seam::Topic(0))]
+        &[|_, state| state.session.waves.iter().all(|wave| wave.plan[0].is_some())]
     ));
 }

@@ -28,6 +28,7 @@ pub struct Comparison {
     /// they do.
     pub difference: Option<Difference>,
     /// For each property that only one design keeps, the least that the other must take from it.
+    /// Then the same for all the properties that it keeps.
     pub repairs: Vec<Repair>,
     /// Why some of this is missing or not certain, if so.
     pub cut_off: Option<&'static str>,
@@ -35,8 +36,8 @@ pub struct Comparison {
 
 pub(crate) fn run<P: Protocol>(plans: [&Plan<P>; 2], query: &Query) -> Comparison {
     let budget = check::Budget::new(query);
-    let (first, second) =
-        rayon::join(|| check::outcome(plans[0], &budget), || check::outcome(plans[1], &budget));
+    let settled = |plan| check::outcome(plan, &budget).settled(plan, &budget);
+    let (first, second) = rayon::join(|| settled(plans[0]), || settled(plans[1]));
     let outcomes = [first, second];
     let reports = [0, 1].map(|side| outcomes[side].report(plans[side]));
     let pairs = plans[0].switches.list().into_iter().zip(plans[1].switches.list());
@@ -75,12 +76,19 @@ pub(crate) fn run<P: Protocol>(plans: [&Plan<P>; 2], query: &Query) -> Compariso
         let kept = telling.iter().filter(|t| t.0 == side && t.3 == Verdict::Holds);
         let mut broken: Vec<_> = kept.map(|t| t.1).collect();
         broken.sort_by_key(|p| plans[side].properties.iter().position(|q| q.name == p.name));
+        let holds = |name| {
+            reports[1 - side]
+                .properties
+                .iter()
+                .any(|p| (p.property, p.verdict) == (name, Verdict::Holds))
+        };
+        let kept: Vec<_> =
+            plans[side].properties.iter().copied().filter(|p| holds(p.name)).collect();
         let changes: Vec<_> =
             switches.iter().map(|(key, values)| (*key, &*values[1 - side])).collect();
-        repairs.extend(repair::smallest((side, plans[side]), &broken, &changes, &budget));
+        repairs.extend(repair::smallest((side, plans[side]), [&broken, &kept], &changes, &budget));
     }
-    let undecided =
-        reports.iter().filter(|r| r.verdict == Verdict::Incomplete).find_map(|r| r.cut_off);
+    let undecided = reports.iter().find_map(|report| report.cut_off);
     Comparison {
         model: plans[0].model,
         switches,

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::check::{self, Budget};
 use crate::plan::Plan;
-use crate::protocol::{Property, Protocol, Rule};
+use crate::protocol::{Property, Protocol};
 use crate::settings::Settings;
 use crate::{schedule, simulate};
 
@@ -20,7 +20,7 @@ use crate::{schedule, simulate};
 pub struct Repair {
     /// Which design breaks the properties: 0 for the first, and 1 for the second.
     pub side: usize,
-    /// One property, or all that the design breaks.
+    /// One property, or all that the other design keeps.
     pub properties: Vec<&'static str>,
     /// The switches to take from the other design. Another set of this size may do as well.
     pub switches: Vec<&'static str>,
@@ -30,9 +30,7 @@ pub struct Repair {
     pub undecided: Vec<Vec<&'static str>>,
 }
 
-/// A design that forks can have no end of states. So unless a limit is given, a set gets this many
-/// in each scenario, or more if only fingerprints are kept, and after a few sets that need more, the rest are not tried.
-const STATES: usize = 1_200_000;
+/// After this many sets whose search is cut off, the rest are not tried.
 const MAX_UNDECIDED: usize = 8;
 
 const WALKS: usize = 3_000;
@@ -40,17 +38,17 @@ const WALKS: usize = 3_000;
 /// A scenario's index, and a schedule that broke something there.
 type Lesson<P> = (usize, Vec<<P as Protocol>::Action>);
 
-/// A repair for each of `broken`, and then one for all of them. With all of `changes`, they hold.
+/// A repair for each of `broken`, and then one for all of `kept`. With all of `changes`, they hold.
 pub(super) fn smallest<P: Protocol>(
     (side, plan): (usize, &Plan<P>),
-    broken: &[&Property<P>],
+    [broken, kept]: [&[&Property<P>]; 2],
     changes: &[(&'static str, &str)],
     budget: &Budget,
 ) -> Vec<Repair> {
     let each = |property| search((side, plan), &[property], changes, budget, Vec::new());
     let (mut repairs, lessons): (Vec<_>, Vec<_>) = broken.par_iter().copied().map(each).unzip();
-    if broken.len() > 1 {
-        repairs.push(search((side, plan), broken, changes, budget, lessons.concat()).0);
+    if !broken.is_empty() && kept.len() > 1 {
+        repairs.push(search((side, plan), kept, changes, budget, lessons.concat()).0);
     }
     repairs
 }
@@ -62,8 +60,7 @@ fn search<P: Protocol>(
     budget: &Budget,
     mut lessons: Vec<Lesson<P>>,
 ) -> (Repair, Vec<Lesson<P>>) {
-    let safety_only = properties.iter().all(|property| matches!(property.rule, Rule::Always(_)));
-    let budget = budget.at_most(if safety_only { 25 * STATES } else { STATES });
+    let budget = budget.bounded_for(properties);
     let (mut found, mut undecided, mut tried_all) = (None, Vec::new(), true);
     for set in (1..changes.len()).flat_map(|size| changes.iter().copied().combinations(size)) {
         if budget.has_time().is_err() || undecided.len() == MAX_UNDECIDED {

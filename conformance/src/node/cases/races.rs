@@ -66,6 +66,10 @@ pub(super) async fn id_collision(bench: Bench) -> Judged {
         .await
 }
 
+pub(super) async fn id_collision_without_adds(bench: Bench) -> Judged {
+    refused_during_wave(&bench, |topic| [bench.add(1, [topic]), remove(1, &bench.topic())]).await
+}
+
 pub(super) async fn add_during_history(bench: Bench) -> Judged {
     refused_during_wave(&bench, |topic| [history(bench.add(1, [topic])), bench.add(2, [topic])])
         .await

@@ -110,10 +110,22 @@ pub(super) async fn replay_after_remove(bench: Bench) -> Judged {
 pub(super) async fn bad_topics(bench: Bench) -> Judged {
     let (unserved, short) = (Topic::new(vec![0xff; 17]), Topic::new(vec![0]));
     let good = bench.topic();
-    for mutate in [bench.add(1, [&good, &unserved]), bench.add(1, [&short]), remove(1, &unserved)] {
+    let adds = [bench.add(1, [&good, &unserved]), bench.add(1, [&short])];
+    for mutate in adds.into_iter().chain([remove(1, &unserved), remove(1, &short)]) {
         let stream = bench.stream();
         stream.start([mutate]);
         stream.ends("SUB-25").await?;
+    }
+    Ok(())
+}
+
+/// d14n serves these kinds, and v3 refuses them. The monitors know which.
+pub(super) async fn topic_kinds(bench: Bench) -> Judged {
+    for kind in 2..=5 {
+        let topic = Topic::new([&[kind], &bench.welcome_topic().as_bytes()[1..]].concat());
+        let stream = bench.stream();
+        stream.start([bench.add(1, [&topic])]);
+        stream.is_refused().await?;
     }
     Ok(())
 }
