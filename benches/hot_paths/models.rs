@@ -24,6 +24,7 @@ pub(crate) fn all(criterion: &mut Criterion) {
         let model = lockstep_model::Model::named(name).expect("it is built in");
         let query = Query::new("reference").set("scenario", scenario).safety_only().no_symmetry();
         let query = bounds.iter().fold(query, |query, (key, value)| query.set(key, value));
+        let query = if cfg!(debug_assertions) { query.max_states(1_000) } else { query };
         let search = || one_thread.install(|| model.check(&query)).expect("it is valid").generated;
 
         group.throughput(Throughput::Elements(search() as u64));

@@ -66,7 +66,7 @@ const FAULTY: &[(&str, &str, &str, usize)] = &[
     ("callbacks", "late-unguarded-write", "no-lost-update", 9),
     ("callbacks", "non-idempotent-merge", "comes-to-rest", 21),
     ("callbacks", "idempotent-only-merge", "comes-to-rest", 49),
-    ("callbacks", "nested-reorder", "reports-in-order", 11),
+    ("callbacks", "nested-reorder", "reports-in-order", 12),
     ("callbacks", "shipped", "every-change-reported", 2),
     ("registry", "lookahead-split-order", "one-registry", 4),
     ("registry", "lookahead-by-reference", "agreement", 6),

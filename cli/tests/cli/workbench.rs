@@ -65,7 +65,7 @@ fn compare_names_the_switch_the_step_and_the_repair() {
         "Merge the fold",
         "Violated: wave-order",
         "first differ at step 9",
-        "wave-order  sorted_fold",
+        "wave-order      sorted_fold",
     ] {
         assert!(ran.stdout.contains(part), "no `{part}` in {}", ran.stdout);
     }

@@ -145,6 +145,10 @@ impl Twister {
             (_, Frame::CatchupComplete(id)) => self.acknowledge(id),
             (Twist::NoStarted, Frame::Started { .. }) => {}
             (Twist::NoTopicsLive | Twist::EarlyTopicsLive, Frame::TopicsLive(_)) => {}
+            (Twist::MistakesKinds, Frame::TopicsLive(_)) => {
+                let adds = self.open.values().flat_map(|mutate| &mutate.adds);
+                self.send(Frame::TopicsLive(adds.map(|add| add.topic.clone()).collect()));
+            }
             (Twist::TinyFrames, Frame::TopicsLive(topics)) => {
                 topics
                     .into_iter()

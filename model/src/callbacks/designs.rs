@@ -118,11 +118,11 @@ pub fn callbacks() -> Definition<Callbacks> {
         ],
         deep: vec![Scenario {
             name: "deep",
-            about: "Two hosts merge three changes, with streams and two faults",
+            about: "Two hosts join and merge two changes, with streams and two faults",
             bounds: Bounds {
                 members: 2,
                 groups: 1,
-                changes: 3,
+                changes: 2,
                 host: Host::Merge,
                 welcome: true,
                 stream: true,

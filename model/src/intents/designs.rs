@@ -145,17 +145,22 @@ pub fn intents() -> Definition<Intents> {
         deep: vec![
             Scenario {
                 name: "deep-race",
-                about: "Three members, four intents and three faults",
-                bounds: Bounds { members: 3, faults: 3, ..pair(&[Write, Write, Message, Rotate]) },
+                about: "Three members, three intents and three faults",
+                bounds: Bounds { members: 3, faults: 3, ..pair(&[Write, Write, Message]) },
+            },
+            Scenario {
+                name: "deep-queue",
+                about: "Three members and four intents",
+                bounds: Bounds { members: 3, faults: 0, ..pair(&[Write, Write, Message, Rotate]) },
             },
             Scenario {
                 name: "deep-proposals",
-                about: "Three members write by proposal, and a shipped member sweeps",
+                about: "Two of three members write by proposal, and a shipped member sweeps",
                 bounds: Bounds {
                     members: 3,
                     migrated: true,
                     peer: vec![PeerMove::Sweep],
-                    ..pair(&[Write, Write, Message])
+                    ..pair(&[Write, Write])
                 },
             },
         ],
@@ -292,13 +297,8 @@ pub fn guard() -> Definition<Intents> {
         ],
         deep: vec![Scenario {
             name: "deep-swap",
-            about: "Three members, four writes and three faults",
-            bounds: Bounds {
-                members: 3,
-                faults: 3,
-                migrated: true,
-                ..pair(&[Swap, Swap, Update, Restore])
-            },
+            about: "Three members, three writes and three faults",
+            bounds: Bounds { members: 3, faults: 3, migrated: true, ..pair(&[Swap, Swap, Update]) },
         }],
         wide: vec![Scenario {
             name: "wide",

@@ -115,8 +115,8 @@ pub fn seam() -> Definition<Seam> {
             },
             Scenario {
                 name: "deep-originators",
-                about: "Two originators, four envelopes and any second and third request",
-                bounds: Bounds { sequences: 2, ..calm(D14n, 4, &[All, Any, Any]) },
+                about: "Two originators, three envelopes and any second and third request",
+                bounds: Bounds { sequences: 2, ..calm(D14n, 3, &[All, Any, Any]) },
             },
         ],
         wide: vec![

@@ -6,6 +6,10 @@ use super::Error;
 pub(super) struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
     /// Reads one item that takes up all of `bytes`.
     pub(super) fn exactly<T>(
         bytes: &'a [u8],
@@ -41,6 +45,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The top two bits give the width, which must be the smallest that holds the value.
+    #[inline]
     pub(super) fn varint(&mut self) -> Result<usize, Error> {
         let (value, least) = match self.0.first().ok_or(Error::Malformed)? >> 6 {
             0 => (u32::from(self.byte()?), 0),
@@ -52,6 +57,7 @@ impl<'a> Reader<'a> {
         Ok(value as usize)
     }
 
+    #[inline]
     pub(super) fn vec(&mut self) -> Result<&'a [u8], Error> {
         let length = self.varint()?;
         self.0.split_off(..length).ok_or(Error::Malformed)

@@ -45,10 +45,23 @@ pub enum Mutation<'a> {
 
 /// One element of a snapshot.
 pub(super) struct Element<'a> {
-    pub(super) key: Key<'a>,
+    pub(super) rank: Rank<'a>,
     pub(super) value: &'a [u8],
     /// The key and the value as they are stored.
     pub(super) encoded: &'a [u8],
+}
+
+/// Bytes that order as their key does (REG-2). The first eight come first as a number, which settles
+/// most comparisons without a call to `memcmp`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank<'a>(u64, &'a [u8]);
+
+impl<'a> Rank<'a> {
+    #[inline]
+    fn of(bytes: &'a [u8]) -> Self {
+        let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+        Self(u64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)), bytes)
+    }
 }
 
 /// An empty snapshot or delta.
@@ -63,8 +76,10 @@ impl Shape {
     /// The keys of a snapshot, in order, with their values.
     pub fn decode(self, snapshot: &[u8]) -> Result<Vec<(Key<'_>, &[u8])>, Error> {
         let mut pairs = Vec::new();
-        self.walk(snapshot, |element| pairs.push((element.key, element.value)))?;
-        Ok(pairs)
+        self.walk(snapshot, |element| {
+            pairs.push(self.key_of(&element).map(|key| (key, element.value)))
+        })?;
+        pairs.into_iter().collect()
     }
 
     /// The mutations of a delta. Registry entries are not looked into.
@@ -110,12 +125,28 @@ impl Shape {
         let mut previous = None;
         while !reader.is_empty() {
             let start = reader.rest();
-            let (key, value) = (self.read_key(&mut reader)?, self.read_value(&mut reader)?);
-            Error::Malformed.unless(previous < Some(key))?;
-            previous = Some(key);
-            visit(Element { key, value, encoded: &start[..start.len() - reader.rest().len()] });
+            let (rank, value) = (self.read_rank(&mut reader)?, self.read_value(&mut reader)?);
+            Error::Malformed.unless(previous < Some(rank))?;
+            previous = Some(rank);
+            visit(Element { rank, value, encoded: &start[..start.len() - reader.rest().len()] });
         }
         Ok(())
+    }
+
+    pub(super) fn key_of<'a>(self, element: &Element<'a>) -> Result<Key<'a>, Error> {
+        self.read_key(&mut Reader::new(element.encoded))
+    }
+
+    /// Reads a key. A varint in its smallest width orders bytewise, so a component id is its own rank.
+    #[inline]
+    pub(super) fn read_rank<'a>(self, reader: &mut Reader<'a>) -> Result<Rank<'a>, Error> {
+        let start = reader.rest();
+        let skipped = match self {
+            Self::ByteMap | Self::ByteSet => return reader.vec().map(Rank::of),
+            Self::InboxMap | Self::InboxSet => InboxId::read(reader).map(|_| 1)?,
+            Self::Registry => ComponentId::read(reader).map(|_| 0)?,
+        };
+        Ok(Rank::of(&start[skipped..start.len() - reader.rest().len()]))
     }
 
     pub(super) fn put_element(
@@ -163,6 +194,7 @@ impl Shape {
         }
     }
 
+    #[inline]
     fn read_value<'a>(self, reader: &mut Reader<'a>) -> Result<&'a [u8], Error> {
         if self.is_set() { Ok(&[]) } else { reader.vec() }
     }
@@ -172,7 +204,7 @@ impl Key<'_> {
     fn put(self, out: &mut Vec<u8>) -> Result<(), Error> {
         match self {
             Self::Bytes(bytes) => codec::put_vec(out, bytes)?,
-            Self::Inbox(inbox) => out.extend(inbox.encode()),
+            Self::Inbox(inbox) => inbox.put(out),
             Self::Component(id) => codec::put_varint(out, id.0.into())?,
         }
         Ok(())

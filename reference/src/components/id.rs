@@ -88,13 +88,21 @@ impl InboxId {
         Reader::exactly(bytes, Self::read)
     }
 
+    #[inline]
     pub(super) fn read(reader: &mut Reader) -> Result<Self, Error> {
         Error::Malformed.unless(reader.byte()? == Self::VERSION)?;
         reader.array().map(|bytes| Self(*bytes))
     }
 
+    pub(super) fn put(self, out: &mut Vec<u8>) {
+        out.push(Self::VERSION);
+        out.extend_from_slice(&self.0);
+    }
+
     pub(super) fn encode(self) -> Vec<u8> {
-        [&[Self::VERSION][..], &self.0].concat()
+        let mut bytes = Vec::new();
+        self.put(&mut bytes);
+        bytes
     }
 }
 

@@ -9,108 +9,115 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 
 use super::codec::{self, Reader};
+use super::collection::Rank;
 use super::{Error, Key, Mutation, Shape};
+
+/// A mutation whose key is known.
+struct Edit {
+    inserts: bool,
+    keeps: bool,
+    /// Where its element lies among those of all edits.
+    element: Range<usize>,
+}
 
 /// A key that the delta touches.
 struct Slot<'a> {
-    key: Key<'a>,
     /// Its element's place among the prior's elements. Empty, at the right place, if it has none.
     place: Range<usize>,
-    /// Its value after the mutations so far.
-    value: Option<&'a [u8]>,
-}
-
-/// A mutation whose key is known.
-struct Edit<'a> {
-    key: Key<'a>,
-    inserts: bool,
-    value: Option<&'a [u8]>,
+    /// The numbers of its edits, in order, each with the key's rank.
+    edits: &'a [(Rank<'a>, usize)],
 }
 
 pub(super) fn apply(shape: Shape, prior: &[u8], mutations: &[Mutation]) -> Result<Vec<u8>, Error> {
-    let edits = resolve(shape, prior, mutations)?;
-    let mut slots = locate(shape, prior, &edits)?;
-    for Edit { key, inserts, value } in edits {
-        let index = slots.partition_point(|slot| slot.key < key);
-        let slot = &mut slots[index];
-        match (inserts, slot.value) {
-            (true, Some(_)) => return Err(Error::KeyExists),
-            (false, None) => return Err(Error::KeyNotFound),
-            _ => slot.value = value,
-        }
+    let (edits, new) = resolve(shape, prior, mutations)?;
+    let ranked = |(number, edit): (usize, &Edit)| {
+        Ok((shape.read_rank(&mut Reader::new(&new[edit.element.clone()]))?, number))
+    };
+    let mut order = edits.iter().enumerate().map(ranked).collect::<Result<Vec<_>, Error>>()?;
+    order.sort_unstable();
+    let slots = locate(shape, prior, &order)?;
+
+    // The delta fails as its first bad mutation does.
+    let failures = slots.iter().filter_map(|slot| first_failure(slot, &edits));
+    if let Some(number) = failures.min() {
+        return Err(if edits[number].inserts { Error::KeyExists } else { Error::KeyNotFound });
     }
 
     let elements = Reader::inside_vec(prior)?.rest();
-    let mut added = Vec::new();
-    let mut pieces = Vec::with_capacity(slots.len());
-    for Slot { key, place, value } in slots {
-        value.map_or(Ok(()), |value| shape.put_element(&mut added, key, value))?;
-        pieces.push((place, added.len()));
-    }
-    // The length comes first, and knowing it saves copying the whole snapshot a second time.
-    let length =
-        elements.len() + added.len() - pieces.iter().map(|(place, _)| place.len()).sum::<usize>();
-    let (mut spliced, mut copied, mut taken) = (Vec::with_capacity(4 + length), 0, 0);
+    let replacement = |slot: &Slot| {
+        let last = slot.edits.last().map(|&(_, number)| &edits[number]).filter(|edit| edit.keeps);
+        last.map_or(&[][..], |edit| &new[edit.element.clone()])
+    };
+    let grow = |length: usize, slot: &Slot| length + replacement(slot).len() - slot.place.len();
+    let length = slots.iter().fold(elements.len(), grow);
+    let (mut spliced, mut copied) = (Vec::with_capacity(4 + length), 0);
     codec::put_varint(&mut spliced, length)?;
-    for (place, end) in pieces {
-        spliced.extend_from_slice(&elements[copied..place.start]);
-        spliced.extend_from_slice(&added[taken..end]);
-        (copied, taken) = (place.end, end);
+    for slot in &slots {
+        spliced.extend_from_slice(&elements[copied..slot.place.start]);
+        spliced.extend_from_slice(replacement(slot));
+        copied = slot.place.end;
     }
     spliced.extend_from_slice(&elements[copied..]);
     Ok(spliced)
 }
 
-/// Replaces each hash by the key of `prior` that it stands for (REG-4).
-fn resolve<'a>(
+/// The first edit of a key that inserts it while it is present, or needs it while it is absent.
+fn first_failure(slot: &Slot, edits: &[Edit]) -> Option<usize> {
+    let mut present = !slot.place.is_empty();
+    let mut numbers = slot.edits.iter().map(|&(_, number)| number);
+    numbers.find(|&n| std::mem::replace(&mut present, edits[n].keeps) == edits[n].inserts)
+}
+
+/// The edits, and their elements end to end. A hash stands for a key of `prior` (REG-4).
+fn resolve(
     shape: Shape,
-    prior: &'a [u8],
-    mutations: &[Mutation<'a>],
-) -> Result<Vec<Edit<'a>>, Error> {
-    let mut keys = BTreeMap::<[u8; 32], Key>::new();
+    prior: &[u8],
+    mutations: &[Mutation],
+) -> Result<(Vec<Edit>, Vec<u8>), Error> {
+    let mut keys = BTreeMap::<[u8; 32], Result<Key, Error>>::new();
     if has_hashes(mutations) {
         shape.walk(prior, |element| {
-            keys.insert(Sha256::digest(element.encoded).into(), element.key);
+            keys.insert(Sha256::digest(element.encoded).into(), shape.key_of(&element));
         })?;
     }
-    let edit = |mutation: &Mutation<'a>| {
-        let (key, inserts, value) = match *mutation {
-            Mutation::Insert(key, value) => (key, true, Some(value)),
-            Mutation::Update(key, value) => (key, false, Some(value)),
-            Mutation::Delete(key) => (key, false, None),
+    let (mut edits, mut elements) = (Vec::with_capacity(mutations.len()), Vec::new());
+    for mutation in mutations {
+        let (key, value) = match *mutation {
+            Mutation::Insert(key, value) | Mutation::Update(key, value) => (key, Some(value)),
+            Mutation::Delete(key) => (key, None),
             Mutation::DeleteByHash(hash) => {
-                (*keys.get(hash).ok_or(Error::KeyNotFound)?, false, None)
+                (keys.get(hash).ok_or(Error::KeyNotFound)?.clone()?, None)
             }
         };
-        Ok(Edit { key, inserts, value })
-    };
-    mutations.iter().map(edit).collect()
+        let (start, inserts) = (elements.len(), matches!(mutation, Mutation::Insert(..)));
+        shape.put_element(&mut elements, key, value.unwrap_or_default())?;
+        edits.push(Edit { inserts, keeps: value.is_some(), element: start..elements.len() });
+    }
+    Ok((edits, elements))
 }
 
 pub(super) fn has_hashes(mutations: &[Mutation]) -> bool {
     mutations.iter().any(|mutation| matches!(mutation, Mutation::DeleteByHash(_)))
 }
 
-/// One slot for each key of `edits`, in key order. All of `prior` is checked on the way.
-fn locate<'a>(shape: Shape, prior: &'a [u8], edits: &[Edit<'a>]) -> Result<Vec<Slot<'a>>, Error> {
-    let mut keys: Vec<_> = edits.iter().map(|edit| edit.key).collect();
-    keys.sort_unstable();
-    keys.dedup();
-
-    let mut slots = Vec::with_capacity(keys.len());
-    let mut keys = keys.into_iter().peekable();
-    let mut offset = 0;
+/// One slot for each key of `order`, which is sorted. All of `prior` is checked on the way.
+fn locate<'a>(
+    shape: Shape,
+    prior: &[u8],
+    order: &'a [(Rank<'a>, usize)],
+) -> Result<Vec<Slot<'a>>, Error> {
+    let keys = order.chunk_by(|a, b| a.0 == b.0);
+    let mut slots: Vec<_> = keys.map(|edits| Slot { place: 0..0, edits }).collect();
+    let (mut placed, mut offset) = (0, 0);
     shape.walk(prior, |element| {
         let end = offset + element.encoded.len();
-        while let Some(&key) = keys.peek().filter(|&key| *key <= element.key) {
-            slots.push(match key == element.key {
-                true => Slot { key, place: offset..end, value: Some(element.value) },
-                false => Slot { key, place: offset..offset, value: None },
-            });
-            keys.next();
+        while let Some(slot) = slots.get_mut(placed).filter(|slot| slot.edits[0].0 <= element.rank)
+        {
+            slot.place = offset..if slot.edits[0].0 == element.rank { end } else { offset };
+            placed += 1;
         }
         offset = end;
     })?;
-    slots.extend(keys.map(|key| Slot { key, place: offset..offset, value: None }));
+    slots[placed..].iter_mut().for_each(|slot| slot.place = offset..offset);
     Ok(slots)
 }

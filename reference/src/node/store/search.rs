@@ -7,9 +7,10 @@
 //! | Walk the sequence, and test each row | The rows passed | Topics that cover much of the log |
 //! | Seek each topic in its index, and merge | The topics | A few topics in a long log |
 //!
-//! A search walks until it has spent what seeking would cost, and seeks from there. So a page costs
-//! about twice the better way at worst, with no statistics and no state between pages. And a whole
-//! wave is at worst linear in the history, since a seek is paid for by rows that are walked once.
+//! A search walks until it has spent what seeking would cost, and seeks from there, unless half of
+//! the rows were wanted. So a page costs about twice the better way at worst, with no statistics
+//! and no state between pages. And a whole wave is at worst linear in the history, since a seek is
+//! paid for by rows that are walked once.
 
 use std::collections::HashSet;
 
@@ -65,8 +66,13 @@ impl<W: Wanted> Search<'_, W> {
     /// The lowest `limit` wanted ids of the span, in order.
     pub(super) async fn first(&self, mut span: Span, limit: usize) -> Result<Vec<u64>, StoreError> {
         let topics = self.wanted.floors(self.sequence.number).len();
-        let near = span.split_off_front(topics.saturating_mul(ROWS_PER_SEEK));
-        let mut ids = self.walk(near, limit).await?;
+        let (mut ids, mut rows) = (Vec::new(), topics.saturating_mul(ROWS_PER_SEEK));
+        while rows > 0 && !span.is_empty() {
+            let found = self.walk(span.split_off_front(rows), limit - ids.len()).await?;
+            let dense = found.len() >= rows.div_ceil(2);
+            ids.extend(found);
+            rows = if dense { limit - ids.len() } else { 0 };
+        }
         if ids.len() < limit && !span.is_empty() {
             ids.extend(self.seek(span, limit - ids.len()).await?);
         }
