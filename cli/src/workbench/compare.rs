@@ -17,10 +17,10 @@ pub(crate) struct Args {
     model: String,
     /// A design, perhaps with switches of its own: shipped, or reference,sorted_fold=off
     #[arg(value_name = "A", value_parser = design)]
-    first: (String, Vec<(String, String)>),
+    first: Design,
     /// The design to compare it with
     #[arg(value_name = "B", value_parser = design)]
-    second: (String, Vec<(String, String)>),
+    second: Design,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -29,19 +29,28 @@ pub(crate) struct Args {
     output: Output,
 }
 
-fn design(text: &str) -> Result<(String, Vec<(String, String)>), &'static str> {
-    Ok((text.into(), text.split(',').skip(1).map(key_value).collect::<Result<_, _>>()?))
+/// A design as it was typed, and the switches that follow its name.
+#[derive(Clone)]
+struct Design {
+    text: String,
+    set: Vec<(String, String)>,
+}
+
+fn design(text: &str) -> Result<Design, &'static str> {
+    let set = text.split(',').skip(1).map(key_value).collect::<Result<_, _>>()?;
+    Ok(Design { text: text.into(), set })
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let model = Model::named(&args.model)?;
     // Bounds are common to both, so a design may bring only switches.
     let valid: Vec<_> = model.info().switches.iter().map(|switch| switch.key).collect();
-    let mut keys = args.first.1.iter().chain(&args.second.1).map(|(key, _)| key.replace('-', "_"));
+    let mut keys =
+        args.first.set.iter().chain(&args.second.set).map(|(key, _)| key.replace('-', "_"));
     if let Some(name) = keys.find(|key| !valid.contains(&key.as_str())) {
         return Err(UsageError::Unknown { what: "switch", name, valid }.into());
     }
-    let [first, second] = [&args.first, &args.second].map(|(text, set)| {
+    let [first, second] = [&args.first, &args.second].map(|Design { text, set }| {
         let query = Query::new(text.split(',').next().unwrap_or_default());
         Settings { set: set.clone() }.apply(args.settings.apply(query))
     });
@@ -51,7 +60,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     comparison.violation.iter_mut().for_each(|(_, violation)| Requirement::explain(violation));
     match args.output.json {
         true => out.json(&comparison)?,
-        false => print(&model, &comparison, [&args.first.0, &args.second.0], out)?,
+        false => print(&model, &comparison, [&args.first.text, &args.second.text], out)?,
     }
     args.output.save(comparison.violation.as_ref().map(|(_, violation)| violation))?;
     Ok(if comparison.cut_off.is_some() { Exit::Incomplete } else { Exit::Success })

@@ -85,9 +85,7 @@ fn resolve(
         let (key, value) = match *mutation {
             Mutation::Insert(key, value) | Mutation::Update(key, value) => (key, Some(value)),
             Mutation::Delete(key) => (key, None),
-            Mutation::DeleteByHash(hash) => {
-                (keys.get(hash).ok_or(Error::KeyNotFound)?.clone()?, None)
-            }
+            Mutation::DeleteByHash(hash) => ((*keys.get(hash).ok_or(Error::KeyNotFound)?)?, None),
         };
         let (start, inserts) = (elements.len(), matches!(mutation, Mutation::Insert(..)));
         shape.put_element(&mut elements, key, value.unwrap_or_default())?;
