@@ -8,10 +8,10 @@ type Bounds = &'static [(&'static str, &'static str)];
 
 /// Each has enough states for the time to set a search up not to count.
 const SCENARIOS: [(&str, &str, Bounds); 6] = [
-    ("intents", "race", &[]),
+    ("intents", "race", &[("faults", "4")]),
     ("guard", "swap", &[("faults", "4"), ("attempts", "3")]),
     ("seam", "v3-overlap", &[]),
-    ("connection", "resume", &[("messages", "4")]),
+    ("connection", "resume", &[("messages", "5")]),
     ("callbacks", "merge", &[("faults", "2")]),
     ("registry", "mixed", &[]),
 ];

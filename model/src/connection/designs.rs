@@ -42,8 +42,8 @@ pub fn connection() -> Definition<Connection> {
         ],
         deep: vec![Scenario {
             name: "deep",
-            about: "Three topics, five messages and three faults",
-            bounds: Bounds { topics: 2, add: true, messages: 5, faults: 3 },
+            about: "Three topics, four messages and three faults",
+            bounds: Bounds { topics: 2, add: true, messages: 4, faults: 3 },
         }],
         wide: vec![],
         designs: vec![

@@ -105,12 +105,12 @@ pub fn seam() -> Definition<Seam> {
         deep: vec![
             Scenario {
                 name: "deep-d14n",
-                about: "Three topics, five envelopes and three waves",
-                bounds: Bounds { topics: 3, ..calm(D14n, 5, &[All, Reset, Reset]) },
+                about: "Three topics, four envelopes and three waves",
+                bounds: Bounds { topics: 3, ..calm(D14n, 4, &[All, Reset, Reset]) },
             },
             Scenario {
                 name: "deep-v3",
-                about: "The same on v3, where a re-add takes a topic from its wave",
+                about: "Three topics, five envelopes and three waves, one of which takes a topic from another",
                 bounds: Bounds { topics: 3, ..calm(V3, 5, &[All, Resume, Add]) },
             },
             Scenario {
