@@ -44,6 +44,7 @@ pub struct Options {
     pub callbacks: Callbacks<Handler>,
     /// For tests and demonstrations: is given the number of envelopes in each request, and may say
     /// that only so many reach the node and the reply is lost.
+    #[doc(hidden)]
     pub lose: Option<Arc<dyn Fn(usize) -> Option<usize> + Send + Sync>>,
 }
 

@@ -1,5 +1,6 @@
 //! What a node is started with, and why it may not start.
 
+use std::fmt;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use super::store::StoreError;
 use crate::subscribe::Limits;
 
 /// The settings of a node.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
     /// Where to listen. 127.0.0.1:5556 by default, and port 0 picks a free one.
@@ -26,6 +27,19 @@ pub struct Config {
     pub limits: Limits,
     /// A file to append a trace of every Subscribe stream to, for `lockstep validate`.
     pub record: Option<PathBuf>,
+}
+
+/// Leaves out `db`, which may hold a password.
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("listen", &self.listen)
+            .field("keepalive", &self.keepalive)
+            .field("node_id", &self.node_id)
+            .field("limits", &self.limits)
+            .field("record", &self.record)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Default for Config {

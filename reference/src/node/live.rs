@@ -1,9 +1,10 @@
 //! Takes each stored envelope to the streams that watch its topic.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use indexmap::map::Entry;
+use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 use tokio::sync::Notify;
 
@@ -20,8 +21,9 @@ const TAKE_BYTES: usize = 1 << 20;
 /// The index from topic to streams, for one binding.
 #[derive(Default)]
 pub struct Router {
-    /// Clients choose the keys, so the hasher must stay a keyed one.
-    index: Mutex<HashMap<Topic, SmallVec<[Arc<Inbox>; 1]>>>,
+    /// Clients choose the keys, so the hasher must stay a keyed one. An `IndexMap` keeps its entries
+    /// dense, and grows without hashing them again.
+    index: Mutex<IndexMap<Topic, SmallVec<[Arc<Inbox>; 1]>>>,
 }
 
 impl Router {
@@ -49,7 +51,7 @@ impl Router {
         let Entry::Occupied(mut inboxes) = index.entry(topic) else { return };
         inboxes.get_mut().retain(|other| !Arc::ptr_eq(other, inbox));
         if inboxes.get().is_empty() {
-            inboxes.remove();
+            inboxes.swap_remove();
         }
     }
 }
@@ -60,12 +62,12 @@ impl Router {
 pub struct Watcher {
     router: Arc<Router>,
     inbox: Arc<Inbox>,
-    topics: HashSet<Topic>,
+    topics: IndexSet<Topic>,
 }
 
 impl Watcher {
     pub fn new(router: Arc<Router>) -> Self {
-        Self { router, inbox: Arc::default(), topics: HashSet::new() }
+        Self { router, inbox: Arc::default(), topics: IndexSet::new() }
     }
 
     pub fn watch(&mut self, topics: Vec<Topic>) {
@@ -75,7 +77,7 @@ impl Watcher {
     }
 
     pub fn unwatch(&mut self, topics: Vec<Topic>) {
-        for topic in topics.into_iter().filter(|topic| self.topics.remove(topic)) {
+        for topic in topics.into_iter().filter(|topic| self.topics.swap_remove(topic)) {
             self.router.remove(topic, &self.inbox);
         }
     }
@@ -95,7 +97,7 @@ impl Watcher {
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        for topic in self.topics.drain() {
+        for topic in self.topics.drain(..).rev() {
             self.router.remove(topic, &self.inbox);
         }
     }

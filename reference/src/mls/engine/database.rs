@@ -1,5 +1,7 @@
 //! The client's SQLite file, and openmls's view of it.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use openmls::prelude::OpenMlsProvider;
@@ -30,6 +32,7 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
                 look.busy_timeout(Default::default())?;
                 is_new(&look)?;
             }
+            create_private(path).map_err(Error::storage)?;
             Connection::open(path)?
         }
     };
@@ -51,6 +54,18 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
         .run_migrations()
         .map_err(Error::storage)?;
     Ok(connection)
+}
+
+/// The file holds private keys, so a new one is for its owner alone. SQLite gives the journal the
+/// same mode. An existing file is not opened: closing it would drop this process's locks on it.
+fn create_private(path: &Path) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
 }
 
 fn is_new(connection: &Connection) -> Result<bool, Error> {

@@ -12,13 +12,15 @@ use crate::intents::{Built, Form, Group, Header, IntentId, Kind, Shape, Unreadab
 use crate::mls::Error;
 use crate::mls::request::{Change, Hex};
 
-/// A group is loaded afresh for each transaction, because a rollback does not rewind an `MlsGroup`.
+/// A rollback does not rewind an `MlsGroup`, so `mls` outlives only a transaction that commits.
 pub(super) struct Epoch<'a> {
     pub(super) provider: Provider<'a>,
     pub(super) identity: &'a Identity,
     pub(super) client: &'a components::Client,
     pub(super) mls: MlsGroup,
     pub(super) extras: Extras,
+    /// Set if a step stopped half-way, which may leave `mls` ahead of what openmls has stored.
+    pub(super) halted: bool,
     /// Set if a build met a passing failure. The transaction then rolls back, and costs no attempt.
     pub(super) interrupted: Option<Error>,
 }
@@ -77,6 +79,17 @@ impl Epoch<'_> {
     pub(super) fn value(&self, id: ComponentId) -> Option<Vec<u8>> {
         Some(self.mls.extensions().app_data_dictionary()?.dictionary().get(&id.0)?.into())
     }
+
+    /// An envelope that is invalid is skipped.
+    fn skip_invalid(&mut self, result: Result<(), Halt>) -> Result<(), Error> {
+        self.halted |= result.is_err();
+        match result {
+            Err(Halt::Passing(error)) => return Err(error),
+            Err(Halt::Invalid(code)) => tracing::debug!(code, "skipping an envelope"),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn dictionary(extensions: &Extensions<GroupContext>) -> Dictionary {
@@ -103,16 +116,6 @@ pub(super) fn updates(
 
 pub(super) fn parse(Hex(bytes): &Hex) -> Option<ProtocolMessage> {
     MlsMessageIn::tls_deserialize_exact(bytes).ok()?.try_into_protocol_message().ok()
-}
-
-/// An envelope that is invalid is skipped.
-fn skip_invalid(result: Result<(), Halt>) -> Result<(), Error> {
-    match result {
-        Err(Halt::Passing(error)) => return Err(error),
-        Err(Halt::Invalid(code)) => tracing::debug!(code, "skipping an envelope"),
-        Ok(()) => {}
-    }
-    Ok(())
 }
 
 impl Group for Epoch<'_> {
@@ -142,7 +145,9 @@ impl Group for Epoch<'_> {
     }
 
     fn build(&mut self, _: IntentId, change: &Change, form: Form) -> Built<Hex> {
-        match self.try_build(change, form) {
+        let built = self.try_build(change, form);
+        self.halted |= built.is_err();
+        match built {
             Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
             Ok(envelopes) => Built::Envelopes(envelopes),
             Err(Halt::Invalid(code)) => Built::Failed(code.into()),
@@ -161,15 +166,18 @@ impl Group for Epoch<'_> {
     }
 
     fn show(&mut self, _: u64, message: &Hex) -> Result<(), Error> {
-        skip_invalid(self.try_show(message))
+        let shown = self.try_show(message);
+        self.skip_invalid(shown)
     }
 
     fn hold(&mut self, _: u64, proposal: &Hex, own: Option<IntentId>) -> Result<(), Error> {
-        skip_invalid(self.try_hold(proposal, own))
+        let held = self.try_hold(proposal, own);
+        self.skip_invalid(held)
     }
 
     fn apply(&mut self, _: u64, commit: &Hex, own: Option<IntentId>) -> Result<Verdict, Error> {
         let merged = if own.is_some() { self.merge_own() } else { self.merge(commit) };
+        self.halted |= merged.is_err();
         self.mls.clear_pending_proposals(self.provider.storage())?;
         match merged {
             Ok(swept) => {

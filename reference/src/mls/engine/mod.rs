@@ -42,6 +42,9 @@ pub(super) struct Engine {
     callbacks: Callbacks<()>,
     /// Equal to what is stored, but for a request in flight and the reports that wait.
     groups: BTreeMap<GroupId, (Record, Reporter)>,
+    /// The group that was used last, while it is known to equal what is stored. Loading one costs
+    /// more than the cryptography of a commit.
+    loaded: Option<(GroupId, MlsGroup)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,7 +72,7 @@ impl Engine {
         drop(query);
         let client =
             components::Client { version: HARDENED_FLOOR, hardened_floor: Some(HARDENED_FLOOR) };
-        Ok(Self { db, crypto, identity, client, callbacks, groups })
+        Ok(Self { db, crypto, identity, client, callbacks, groups, loaded: None })
     }
 
     pub(super) fn inbox(&self) -> InboxId {
@@ -138,6 +141,7 @@ impl Engine {
         &mut self,
         enter: impl FnOnce(&Provider, &Identity) -> Result<Option<GroupId>, Error>,
     ) -> Result<Option<GroupId>, Error> {
+        self.loaded = None;
         let transaction = self.db.transaction()?;
         let Some(id) = enter(&Provider::new(&transaction, &self.crypto), &self.identity)? else {
             return Ok(transaction.commit().map(|()| None)?);
@@ -170,13 +174,19 @@ impl Engine {
         let Record { mut queue, extras } = record.clone();
         let transaction = self.db.transaction()?;
         let provider = Provider::new(&transaction, &self.crypto);
-        let (mls, identity, client) = (load(&provider, id)?, &self.identity, &self.client);
-        let mut epoch = Epoch { provider, identity, client, mls, extras, interrupted: None };
+        let mls = match self.loaded.take() {
+            Some((loaded, mls)) if loaded == id => mls,
+            _ => load(&provider, id)?,
+        };
+        let (identity, client) = (&self.identity, &self.client);
+        let mut epoch =
+            Epoch { provider, identity, client, mls, extras, halted: false, interrupted: None };
 
         let result = step(&mut queue, &mut epoch, reporter)?;
-        let Epoch { extras, interrupted, .. } = epoch;
+        let Epoch { mls, extras, halted, interrupted, .. } = epoch;
         interrupted.map_or(Ok(()), Err)?;
         *record = save(transaction, id, Record { queue, extras })?;
+        self.loaded = (!halted).then_some((id, mls));
         Ok(result)
     }
 
