@@ -16,13 +16,23 @@ struct Searched {
     reports: Vec<Report>,
 }
 
+/// The result of [`overview`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Overview {
+    /// The page.
+    pub html: String,
+    /// Whether a search was cut off before it had a verdict on its design.
+    pub incomplete: bool,
+}
+
 /// Searches every design of `models`, and writes the results as one self-contained HTML page.
 /// `query` gives the search of a design, by name.
 pub fn overview(
     models: &[Model],
     vectors: &Vectors,
     query: impl Fn(&str) -> Query + Sync,
-) -> Result<String, UsageError> {
+) -> Result<Overview, UsageError> {
     let search_all = |model: &Model| {
         let info = model.info();
         let reports =
@@ -30,7 +40,9 @@ pub fn overview(
         Ok(Searched { reports: reports.collect::<Result<_, _>>()?, info })
     };
     let searched: Vec<_> = models.par_iter().map(search_all).collect::<Result<_, UsageError>>()?;
-    Ok(page(
+    let mut reports = searched.iter().flat_map(|model| &model.reports);
+    let incomplete = reports.any(|report| report.verdict == Verdict::Incomplete);
+    let html = page(
         "Lockstep report",
         html! {
             h1 { "Lockstep report" }
@@ -52,7 +64,8 @@ pub fn overview(
                 @for violation in &report.violations { (section(violation, &anchor(report, violation), false)) }
             }
         },
-    ))
+    );
+    Ok(Overview { html, incomplete })
 }
 
 fn search(model: &Model, design: &DesignInfo, query: Query) -> Result<Report, UsageError> {

@@ -61,7 +61,7 @@ impl std::fmt::Display for Requirement {
     }
 }
 
-pub(crate) const INDEX: &str = include_str!("../schema/requirements.json");
+const INDEX: &str = include_str!("../schema/requirements.json");
 
 impl Requirement {
     /// Every requirement, page by page.
@@ -77,6 +77,7 @@ impl Requirement {
     }
 
     /// Gives a model's violation the text of the requirements that it names.
+    #[cfg(feature = "models")]
     pub fn explain(violation: &mut lockstep_model::Violation) {
         let named = violation.requirements.iter().filter_map(|id| Self::named(id));
         violation.rules = named.map(ToString::to_string).collect();

@@ -11,16 +11,24 @@ use wildmatch::WildMatch;
 
 use crate::kind::{Case, Kind};
 use crate::lines::Lines;
-use crate::{Error, Level, Requirement, json, requirements, schema};
+use crate::{Error, Level, Requirement, json};
 
 /// The newest version of the vector format. A case without `version` has version 1.
 pub(crate) const VERSION: u64 = 1;
 
-macro_rules! built_in {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../vectors/", $name)))),*] };
+/// Each file's name and text.
+macro_rules! embed {
+    ($folder:literal: $($name:literal),*) => { &[$(($name, include_str!(concat!($folder, $name)))),*] };
 }
 
-const BUILT_IN: &[(&str, &str)] = built_in!(
+const SCHEMAS: &[(&str, &str)] = embed!("../schema/":
+    "vector.schema.json",
+    "adapter.schema.json",
+    "client.schema.json",
+    "requirements.json"
+);
+
+const BUILT_IN: &[(&str, &str)] = embed!("../vectors/":
     "reports.jsonl",
     "intents-rules.jsonl",
     "subscribe-rules.jsonl",
@@ -93,7 +101,6 @@ impl Vector {
 }
 
 /// Cases with distinct ids.
-#[derive(Default)]
 pub struct Vectors {
     cases: Vec<Vector>,
     /// The ids of the cases that `only` dropped.
@@ -107,7 +114,7 @@ impl Vectors {
         for (name, text) in BUILT_IN {
             reader.read(name.as_ref(), text.as_bytes()).expect("tests read the built-in vectors");
         }
-        reader.vectors
+        Self { cases: reader.cases, left_out: Vec::new() }
     }
 
     /// The cases of a file, or of every `.jsonl` file under a directory.
@@ -116,9 +123,9 @@ impl Vectors {
         for file in files(path)? {
             reader.read(&file, BufReader::new(File::open(&file).map_err(Error::io(&file))?))?;
         }
-        match reader.vectors.cases.is_empty() {
+        match reader.cases.is_empty() {
             true => Err(Error::NoVectors(path.into())),
-            false => Ok(reader.vectors),
+            false => Ok(Self { cases: reader.cases, left_out: Vec::new() }),
         }
     }
 
@@ -161,7 +168,7 @@ pub(crate) fn choose<C, R: AsRef<str>>(
 
 #[derive(Default)]
 struct Reader {
-    vectors: Vectors,
+    cases: Vec<Vector>,
     /// Where each id was first used.
     ids: HashMap<String, String>,
 }
@@ -176,7 +183,7 @@ impl Reader {
             if let Some(first) = self.ids.insert(vector.id().into(), place) {
                 return Err(at(format!("the id `{}` is also used at {first}", vector.id())));
             }
-            self.vectors.cases.push(vector);
+            self.cases.push(vector);
         }
         Ok(())
     }
@@ -206,12 +213,10 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
 /// Writes the built-in vectors, their schemas and the requirement index into `directory`, and
 /// returns the files written.
 pub fn export(directory: &Path) -> Result<Vec<PathBuf>, Error> {
-    let vectors = BUILT_IN.iter().map(|&(name, text)| (name.replace('/', "-"), text.to_owned()));
-    let index = ("requirements.json".to_owned(), requirements::INDEX.to_owned());
     fs::create_dir_all(directory).map_err(Error::io(directory))?;
-    let write = |(name, text): (String, String)| {
-        let path = directory.join(name);
+    let write = |(name, text): &(&str, &str)| {
+        let path = directory.join(name.replace('/', "-"));
         fs::write(&path, text).map_err(Error::io(&path)).map(|()| path)
     };
-    vectors.chain(schema::files()).chain([index]).map(write).collect()
+    BUILT_IN.iter().chain(SCHEMAS).map(write).collect()
 }

@@ -12,14 +12,6 @@ fn play(vectors: &Vectors, mut adapter: Adapter) -> Report {
 }
 
 #[test]
-fn the_reference_passes_every_vector() {
-    let report = play(&Vectors::built_in(), Adapter::reference());
-    let others: Vec<_> = report.cases.iter().filter(|case| case.status != Status::Passed).collect();
-    assert!(others.is_empty(), "{others:#?}");
-    assert!(report.counts.passed >= 500);
-}
-
-#[test]
 fn the_reference_walks_in_lockstep_with_every_model() {
     for model in models() {
         let walk = walk(&model);

@@ -32,9 +32,9 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let watch = args.limits.watch();
     let query = |design: &str| watch.limit(Query::new(design).after_violation(AFTER_VIOLATION));
     let page = lockstep_conformance::overview(&models, &Vectors::built_in(), query)?;
-    let stopped = watch.has_stopped();
+    let stopped = page.incomplete || watch.has_stopped();
     drop(watch);
-    output::save(&args.out, &page)?;
+    output::save(&args.out, &page.html)?;
     writeln!(
         out,
         "Wrote {}{}",

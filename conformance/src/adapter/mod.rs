@@ -33,6 +33,7 @@ impl Adapter {
     }
 
     /// A design of a model, in this process. A faulty one shows which vectors catch its mistake.
+    #[cfg(feature = "models")]
     pub fn model(model: &str, design: &str) -> Result<Self, lockstep_model::UsageError> {
         Ok(Self(Box::new(crate::bridge::server(model, design)?)))
     }

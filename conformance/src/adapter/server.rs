@@ -8,7 +8,7 @@ use super::{Greeting, Link, VERSION};
 use crate::kind::KINDS;
 use crate::lines::{LineError, Lines};
 use crate::report::{Judged, Stop};
-use crate::{Error, Status, client, json};
+use crate::{Error, Status, json};
 
 /// What cases can need, besides their kinds.
 const FEATURES: &[&str] = &[
@@ -43,10 +43,11 @@ impl Server {
     }
 
     pub(super) fn reference() -> Self {
-        let mut handlers: Vec<_> =
-            KINDS.iter().map(|kind| (kind.name, (kind.reference)())).collect();
-        handlers.push((client::protocol::KIND, client::reference::handler()));
-        Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers)
+        let handlers = KINDS.iter().map(|kind| (kind.name, (kind.reference)()));
+        #[cfg(feature = "live")]
+        let handlers =
+            handlers.chain([(crate::client::protocol::KIND, crate::client::reference::handler())]);
+        Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers.collect())
     }
 
     fn greeting(&self) -> Greeting {

@@ -4,6 +4,7 @@
 pub(crate) mod format;
 mod log;
 mod monitor;
+#[cfg(feature = "live")]
 mod recorded;
 mod reference;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use crate::Level;
 use crate::kind::{Subject, Suite};
 use crate::report::{Judged, one_of, same};
 use format::{Answer, Change, Expect, Guard, Input, Kind, Op, Setup, Step};
+#[cfg(feature = "live")]
 pub(crate) use recorded::IntentLog;
 pub(crate) use reference::Reference;
 pub(crate) use world::{PEER, World};

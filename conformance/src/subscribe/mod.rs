@@ -10,6 +10,7 @@ mod observer;
 mod reference;
 mod store;
 mod validate;
+#[cfg(feature = "live")]
 pub(crate) mod wire;
 mod world;
 
