@@ -52,6 +52,28 @@ fn a_bad_line_is_named_with_its_cause() {
 }
 
 #[test]
+fn a_step_with_an_unknown_field_is_refused() {
+    let case = |kind, before, step| {
+        format!(
+            r#"{{"id":"x","kind":"{kind}","input":{{{before},"steps":[{step}]}},"expect":{{}}}}"#
+        )
+    };
+    let callbacks = r#""setup":{"groups":["g"],"registered":true}"#;
+    let subscribe = r#""setup":{"binding":"v3","keepalive_ms":1000}"#;
+    let connection = r#""setup":{"binding":"v3","topics":[]},"keepalive_ms":1000"#;
+    for line in [
+        case("callbacks", callbacks, r#"{"do":"message","group":"g","stray":1}"#),
+        case("callbacks", callbacks, r#"{"do":"end","group":"g","stray":1}"#),
+        case("subscribe", subscribe, r#"{"do":"flush","stray":1}"#),
+        case("connection", connection, r#"{"do":"pull","stray":1}"#),
+        CASE.replace(r#""sequence":0"#, r#""sequence":0,"stray":1"#),
+    ] {
+        assert!(problem(&line).contains("unknown field `stray`"), "{line}");
+        assert!(read(line.replace(r#","stray":1"#, "")).is_ok(), "{line}");
+    }
+}
+
+#[test]
 fn a_file_without_cases_is_an_error() {
     assert!(matches!(read("\n"), Err(Error::NoVectors(_))));
 }

@@ -103,8 +103,7 @@ fn a_request_counts_from_wherever_the_node_can_have_handled_it() {
     assert_eq!(stream([end("UNAVAILABLE"), done(1)]), Some((3, "SUB-26")));
     assert_eq!(stream([add(1, 1), end("CANCELLED")]), None);
 
-    let stored =
-        json!({ "event": "stored", "topic": topic(1).to_string(), "sequence": 0, "id": "4" });
+    let stored = json!({ "event": "stored", "topic": topic(1).to_string(), "sequence": 0, "id": "4", "binding": "v3" });
     assert_eq!(stream([stored.clone(), add(1, 1), live(1), done(1)]), Some((5, "SUB-9")));
     assert_eq!(stream([add(1, 1), stored, live(1), done(1)]), None);
 

@@ -10,9 +10,7 @@ use lockstep_model::internals::{Protocol, Story};
 use super::schedules::{core_only, events};
 use super::{Bridge, Draft, beyond};
 use crate::adapter::Handler;
-use crate::callbacks::format::{
-    self, Answer, Call, Expect, Fault, Input, Move, Op, Output, Setup, Step,
-};
+use crate::callbacks::format::{self, Answer, Call, Expect, Fault, Input, Op, Output, Setup, Step};
 use crate::callbacks::host::{HostReport, HostWrite, Reports, Writes};
 use crate::callbacks::{Reference, World};
 use crate::intents::format::Guard;
@@ -74,7 +72,7 @@ impl Bridge for Callbacks {
             taken.iter().flat_map(|(action, events)| steps(self, *action, events)).collect();
         // A slow callback stays slow, where settling would let it return.
         if let Some(&Action::Stall(seat)) = schedule.last() {
-            steps.push(Step { what: Move::Wait { ms: TIMEOUT_MS + 1 }, group: name(seat) });
+            steps.push(Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) });
         }
         let input = to_value(&Input { setup: setup(self), steps });
         let draft = |suffix, requirements| Draft {
@@ -158,21 +156,25 @@ fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
         Action::Process(_, Some(Hitch::AfterCommit)) => Some(Fault::AfterCommit),
         _ => None,
     };
-    let moves = |event: &Event| match *event {
-        Event::Joins { seat, value } => vec![(seat, Move::Join { value: value.text() })],
-        Event::Processes { seat, new } => vec![(seat, Move::Message { value: new.text(), fault })],
-        Event::SyncEnds { seat } | Event::StreamEnds { seat } => vec![(seat, Move::End)],
-        Event::Returns { seat } => vec![(seat, Move::Return)],
-        Event::Expires { seat } => vec![(seat, Move::Wait { ms: TIMEOUT_MS + 1 })],
-        Event::WritesLate { seat } => vec![(seat, Move::ReturnLate)],
+    let of_event = |event: &Event| match *event {
+        Event::Joins { seat, value } => vec![Step::Join { value: value.text(), group: name(seat) }],
+        Event::Processes { seat, new } => {
+            vec![Step::Message { value: new.text(), fault, group: name(seat) }]
+        }
+        Event::SyncEnds { seat } | Event::StreamEnds { seat } => {
+            vec![Step::End { group: name(seat) }]
+        }
+        Event::Returns { seat } => vec![Step::Return { group: name(seat) }],
+        Event::Expires { seat } => vec![Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) }],
+        Event::WritesLate { seat } => vec![Step::ReturnLate { group: name(seat) }],
         Event::Crashes { member } => model
             .seats()
             .filter(|seat| seat.member == member)
-            .map(|seat| (seat, Move::Crash))
+            .map(|seat| Step::Crash { group: name(seat) })
             .collect(),
         _ => Vec::new(),
     };
-    events.iter().flat_map(moves).map(|(seat, what)| Step { what, group: name(seat) }).collect()
+    events.iter().flat_map(of_event).collect()
 }
 
 fn output(told: Told, call: u32, round: u32) -> Output {

@@ -99,7 +99,8 @@ impl Bridge for Connection {
         }
 
         // Settling would free the request stream first, and hide a client that has stopped reading.
-        client_steps.extend(vec![Step::Read; state.link.as_ref().map_or(0, model::Link::waiting)]);
+        client_steps
+            .extend(vec![Step::Read {}; state.link.as_ref().map_or(0, model::Link::waiting)]);
 
         let (of_client, of_node): (Vec<_>, Vec<_>) =
             requirements.iter().partition(|id| id.starts_with("CON"));
@@ -166,11 +167,11 @@ fn steps(action: Action, events: &[Event], told: &[Told]) -> Vec<Step> {
     let step = match (action, events) {
         (_, &[Event::Stored { topic, id }]) => Step::Store { envelope: envelope(topic, id) },
         (Action::Add(added), _) => Step::Caller { command: Command::Add(vec![add(added, 0)]) },
-        (Action::Dial, _) => Step::AwaitDial,
-        (Action::Pull, _) => Step::Pull,
+        (Action::Dial, _) => Step::AwaitDial {},
+        (Action::Pull, _) => Step::Pull {},
         (Action::Serve(served), _) => Step::Serve { topic: topic(served) },
         (Action::Complete(wave), _) => Step::Complete { wave: Id(wave.into()) },
-        (Action::Read, _) => Step::Read,
+        (Action::Read, _) => Step::Read {},
         (Action::Tick | Action::Publish(_), _) => Step::Wait { ms: KEEPALIVE_MS },
         (Action::Fail(Fault::Stalled), _) => link(Condition::Stalled),
         (Action::Fail(Fault::Deaf), _) => link(Condition::Deaf),
@@ -178,7 +179,7 @@ fn steps(action: Action, events: &[Event], told: &[Told]) -> Vec<Step> {
         (Action::Recover, _) => link(Condition::Healthy),
         (Action::Break, _) => Step::End { status: Ending::Unavailable },
     };
-    let ping = events.contains(&Event::NodePings {}).then_some(Step::Ping);
+    let ping = events.contains(&Event::NodePings {}).then_some(Step::Ping {});
     let reaped = events.contains(&Event::Reaps {}) && told.contains(&Told::Disconnected);
     let end = reaped.then_some(Step::End { status: Ending::DeadlineExceeded });
     [step].into_iter().chain(ping).chain(end).collect()
@@ -192,7 +193,7 @@ fn node_step(events: &[Event]) -> Option<node::Step> {
         Event::TimePasses {} if events.iter().any(timed) => {
             Some(node::Step::Wait { ms: KEEPALIVE_MS })
         }
-        Event::SendsPong {} | Event::PongOvertakes {} => Some(node::Step::Pong),
+        Event::SendsPong {} | Event::PongOvertakes {} => Some(node::Step::Pong {}),
         Event::SendsMutate { .. } | Event::SendsPing {} => {
             Some(node::Step::Request { request: Request::Unknown })
         }

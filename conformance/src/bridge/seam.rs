@@ -155,7 +155,7 @@ fn step(model: &Seam, state: &State, action: Action, writes: &mut Vec<model::Env
             Step::Commit { write: earlier as u32 + 1 }
         }
         Action::Dispatch(number) => Step::Dispatch { sequence: sequence(model, number) },
-        Action::Deliver => Step::Deliver,
+        Action::Deliver => Step::Deliver {},
         Action::Request(Move::Close, _) => Step::Signal { signal: Signal::HalfClose },
         Action::Request(request, on) => {
             let mutate = model.mutate(state, request, on);

@@ -29,34 +29,42 @@ pub(crate) struct Setup {
 
 /// One move of the runner. A step that does not apply does nothing.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "do", rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "CallbacksStep")]
-pub(crate) struct Step {
-    #[serde(flatten)]
-    pub(crate) what: Move,
-    pub(crate) group: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "do", rename_all = "snake_case")]
-pub(crate) enum Move {
+pub(crate) enum Step {
     /// A round processes the welcome.
-    Join { value: Option<String> },
+    Join { value: Option<String>, group: String },
     /// A round processes a message that leaves the field with this value.
     Message {
         value: Option<String>,
         #[serde(default, skip_serializing_if = "is_default")]
         fault: Option<Fault>,
+        group: String,
     },
     /// A round ends.
-    End,
+    End { group: String },
     /// The running callback returns.
-    Return,
+    Return { group: String },
     /// The callback that was abandoned last returns.
-    ReturnLate,
+    ReturnLate { group: String },
     /// Time passes for this group.
-    Wait { ms: u32 },
+    Wait { ms: u32, group: String },
     /// The client restarts, as far as this group is concerned.
-    Crash,
+    Crash { group: String },
+}
+
+impl Step {
+    pub(super) fn group(&self) -> &String {
+        match self {
+            Self::Join { group, .. }
+            | Self::Message { group, .. }
+            | Self::End { group }
+            | Self::Return { group }
+            | Self::ReturnLate { group }
+            | Self::Wait { group, .. }
+            | Self::Crash { group } => group,
+        }
+    }
 }
 
 /// What goes wrong with one message.

@@ -28,7 +28,7 @@ impl Suite for Callbacks {
     type Reference = Reference;
 
     fn validate(Input { setup, steps }: &Input, _: &Expect) -> Result<(), String> {
-        match steps.iter().position(|step| !setup.groups.contains(&step.group)) {
+        match steps.iter().position(|step| !setup.groups.contains(step.group())) {
             Some(index) => {
                 Err(format!("input.steps[{index}]: its group is not in input.setup.groups"))
             }

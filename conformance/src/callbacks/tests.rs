@@ -2,7 +2,7 @@
 
 use quickcheck::{Arbitrary, Gen, QuickCheck};
 
-use super::format::{Fault, Move, Step};
+use super::format::{Fault, Step};
 use super::*;
 
 const GROUPS: [&str; 3] = ["one", "two", "three"];
@@ -14,16 +14,17 @@ impl Arbitrary for Step {
         let value = g.choose(&[None, Some(""), Some("a"), Some("b")]).unwrap().map(String::from);
         let fault =
             g.choose(&[ReadBefore, ReadAfter, OtherMalformed, Rollback, AfterCommit]).copied();
-        let what = match u32::arbitrary(g) % 19 {
-            1..=6 => Move::Message { value, fault: None },
-            7 => Move::Message { value, fault },
-            8..=10 => Move::End,
-            11 => Move::ReturnLate,
-            12 | 13 => Move::Wait { ms: 6_000 },
-            14 => Move::Crash,
-            _ => Move::Return,
-        };
-        Self { what, group: g.choose(&GROUPS).unwrap().to_string() }
+        let roll = u32::arbitrary(g) % 19;
+        let group = g.choose(&GROUPS).unwrap().to_string();
+        match roll {
+            1..=6 => Self::Message { value, fault: None, group },
+            7 => Self::Message { value, fault, group },
+            8..=10 => Self::End { group },
+            11 => Self::ReturnLate { group },
+            12 | 13 => Self::Wait { ms: 6_000, group },
+            14 => Self::Crash { group },
+            _ => Self::Return { group },
+        }
     }
 }
 

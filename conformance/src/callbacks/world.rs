@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Callbacks;
-use super::format::{Event, Move, Op, Output, Setup, Step};
+use super::format::{Event, Op, Output, Setup, Step};
 use super::monitor::Monitor;
 use crate::Level;
 use crate::kind::Subject;
@@ -25,22 +25,27 @@ impl<S: Subject<Callbacks>> World<S> {
     }
 
     /// Takes one step, and returns the outputs that it drew.
-    pub(crate) fn take(&mut self, Step { what, group }: &Step) -> Judged<Vec<Output>> {
+    pub(crate) fn take(&mut self, step: &Step) -> Judged<Vec<Output>> {
+        let group = step.group();
         let Some((monitor, now)) = self.groups.get_mut(group) else { return Ok(Vec::new()) };
-        let event = match what.clone() {
-            Move::Join { value } => Some(Event::Join { value }),
-            Move::Message { value, fault } => Some(Event::Message { value, fault }),
-            Move::End => {
+        let event = match step.clone() {
+            Step::Join { value, .. } => Some(Event::Join { value }),
+            Step::Message { value, fault, .. } => Some(Event::Message { value, fault }),
+            Step::End { .. } => {
                 self.rounds += 1;
                 Some(Event::End { round: self.rounds })
             }
-            Move::Return => monitor.running.map(|running| Event::Returned { call: running.call }),
-            Move::ReturnLate => monitor.abandoned.take().map(|call| Event::Returned { call }),
-            Move::Wait { ms } => {
+            Step::Return { .. } => {
+                monitor.running.map(|running| Event::Returned { call: running.call })
+            }
+            Step::ReturnLate { .. } => {
+                monitor.abandoned.take().map(|call| Event::Returned { call })
+            }
+            Step::Wait { ms, .. } => {
                 *now += u64::from(ms);
                 Some(Event::Tick)
             }
-            Move::Crash => Some(Event::Crash),
+            Step::Crash { .. } => Some(Event::Crash),
         };
         let Some(event) = event else { return Ok(Vec::new()) };
         let op = Op { event, group: group.clone(), now_ms: *now };
@@ -54,9 +59,9 @@ impl<S: Subject<Callbacks>> World<S> {
         let mut outputs = Vec::new();
         let groups: Vec<_> = self.groups.keys().cloned().collect();
         for group in groups.iter().chain(&groups) {
-            outputs.extend(self.take(&Step { what: Move::End, group: group.clone() })?);
+            outputs.extend(self.take(&Step::End { group: group.clone() })?);
             while self.groups[group].0.running.is_some() {
-                outputs.extend(self.take(&Step { what: Move::Return, group: group.clone() })?);
+                outputs.extend(self.take(&Step::Return { group: group.clone() })?);
             }
         }
         Ok(outputs)

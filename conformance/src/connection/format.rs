@@ -27,6 +27,7 @@ pub(crate) struct Setup {
 }
 
 /// One move of the runner. A step that does not apply does nothing.
+// Serde lets a variant without braces have any fields.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "do", rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "ConnectionStep")]
@@ -36,21 +37,21 @@ pub(crate) enum Step {
     /// The caller does something.
     Caller { command: Command },
     /// Time passes until the client dials.
-    AwaitDial,
+    AwaitDial {},
     /// The request stream takes one request, and the node handles it.
-    Pull,
+    Pull {},
     /// The node sends a topic's next envelope.
     Serve { topic: Hex },
     /// The node sends the rest of a wave in one frame, and its markers.
     Complete { wave: Id },
     /// The node sends a Ping.
-    Ping,
+    Ping {},
     /// The node sends a frame of an unknown kind, and a Pong that answers nothing.
-    Junk,
+    Junk {},
     /// The client is given the oldest frame on the link.
-    Read,
+    Read {},
     /// Requests and frames move until there are none.
-    Sync,
+    Sync {},
     /// The link is in this condition from now on.
     Link { condition: Condition },
     /// The call ends, and the client is told.

@@ -37,15 +37,15 @@ fn step(g: &mut Gen, sequences: &[u32], number: u64) -> Step {
         10 => caller(Command::Remove(vec![topic])),
         11 => caller(pick(g, &[Command::Wake, Command::Blocked(true)])),
         12 | 13 => caller(Command::Blocked(false)),
-        14..=18 => Step::Pull,
+        14..=18 => Step::Pull {},
         19..=24 => Step::Serve { topic },
         25 | 26 => Step::Complete { wave: Id(pick(g, &[1, 2, 3, 4])) },
-        27..=32 => Step::Read,
-        33 => pick(g, &[Step::Ping, Step::Junk]),
+        27..=32 => Step::Read {},
+        33 => pick(g, &[Step::Ping {}, Step::Junk {}]),
         34 => Step::End { status: pick(g, &[Ending::Ok, Ending::Unavailable, Ending::Aborted]) },
         35 => Step::Wait { ms: pick(g, &[300, 5_000, 13_000]) },
-        36 => Step::Sync,
-        _ => Step::AwaitDial,
+        36 => Step::Sync {},
+        _ => Step::AwaitDial {},
     }
 }
 

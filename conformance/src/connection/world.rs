@@ -58,10 +58,10 @@ impl<S: Subject<Connection>> World<S> {
         match (step.clone(), &mut self.node) {
             (Step::Store { envelope }, _) => self.store.insert(envelope),
             (Step::Caller { command }, _) => self.command(command)?,
-            (Step::AwaitDial, _) => self.await_dial()?,
-            (Step::Pull, _) => _ = self.pull()?,
-            (Step::Read, _) => _ = self.read()?,
-            (Step::Sync, _) => self.sync()?,
+            (Step::AwaitDial {}, _) => self.await_dial()?,
+            (Step::Pull {}, _) => _ = self.pull()?,
+            (Step::Read {}, _) => _ = self.read()?,
+            (Step::Sync {}, _) => self.sync()?,
             (Step::Wait { ms }, _) => self.wait(ms.into())?,
             (Step::Suspend { ms }, _) => self.now += u64::from(ms),
             (_, None) => {}
@@ -70,8 +70,8 @@ impl<S: Subject<Connection>> World<S> {
                 node.serve(tag, |other| *other == topic, 1, &self.store);
             }
             (Step::Complete { wave }, Some(node)) => node.complete(wave, &self.store),
-            (Step::Ping, Some(node)) => node.ping(),
-            (Step::Junk, Some(node)) => {
+            (Step::Ping {}, Some(node)) => node.ping(),
+            (Step::Junk {}, Some(node)) => {
                 node.send(None);
                 node.send(Some(Frame::Pong(Id(123_456_789))));
             }

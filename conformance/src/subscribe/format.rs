@@ -61,6 +61,7 @@ pub(crate) enum Limit {
 }
 
 /// One move of the runner. A step that does not apply does nothing.
+// Serde lets a variant without braces have any fields.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "do", rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "SubscribeStep")]
@@ -74,13 +75,13 @@ pub(crate) enum Step {
     /// The live feed passes the next envelope of a sequence, and queues it if its topic is watched.
     Dispatch { sequence: u32 },
     /// The stream takes the oldest envelope from its queue.
-    Deliver,
+    Deliver {},
     /// The feed catches up with the store, and the stream with its queue.
-    Flush,
+    Flush {},
     /// The client sends a request.
     Request { request: Request },
     /// The client answers the node's Ping.
-    Pong,
+    Pong {},
     /// The store answers the oldest read of a wave.
     Answer { wave: Id },
     /// The store answers a wave's reads until it has none.
@@ -130,6 +131,7 @@ impl From<Sequence> for String {
 
 /// Stands for a stored envelope.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[schemars(rename = "SubscribeEnvelope")]
 pub(crate) struct Envelope {
     pub(crate) topic: Hex,

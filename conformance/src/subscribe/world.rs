@@ -99,10 +99,10 @@ impl<S: Subject<Subscribe>> World<S> {
             }
             Step::Commit { write } => self.commit(write)?,
             Step::Dispatch { sequence } => _ = self.dispatch(sequence)?,
-            Step::Deliver => self.deliver()?,
-            Step::Flush => self.flush()?,
+            Step::Deliver {} => self.deliver()?,
+            Step::Flush {} => self.flush()?,
             Step::Request { request } => self.request(request)?,
-            Step::Pong => self.pong()?,
+            Step::Pong {} => self.pong()?,
             Step::Answer { wave } => _ = self.answer(Some(wave))?,
             Step::Finish { wave } => self.finish(Some(wave))?,
             Step::Fail { wave } => {

@@ -46,7 +46,7 @@ enum Direction {
 #[serde(tag = "event", rename_all = "snake_case")]
 enum Event {
     Start,
-    Stored(Envelope),
+    Stored { topic: Hex, sequence: u32, id: Id },
     Open,
     HalfClose,
     End { status: String },
@@ -77,7 +77,8 @@ impl Judge for SubscribeTrace {
                 (self.streams, self.stores) = Default::default();
                 return Ok(Ok(()));
             }
-            Some(Event::Stored(envelope)) => {
+            Some(Event::Stored { topic, sequence, id }) => {
+                let envelope = Envelope { topic, sequence, id, size: 0, unusable: false };
                 let knowledge = &mut self.stores[binding as usize];
                 knowledge.forget_oldest();
                 return Ok(knowledge.learn(envelope, None));
