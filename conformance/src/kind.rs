@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::adapter::{Handler, Link};
+use crate::adapter::{Handler, Link, ask};
 use crate::report::{Judged, Stop};
 use crate::{Level, callbacks, components, connection, intents, json, subscribe};
 
@@ -133,20 +133,6 @@ impl<S: Suite> Subject<S> for &mut dyn Link {
     fn apply(&mut self, op: &S::Op) -> Judged<S::Answer> {
         ask(*self, json::to_value(op))
     }
-}
-
-pub(crate) fn ask<A: DeserializeOwned>(link: &mut dyn Link, line: Value) -> Judged<A> {
-    let answer = link.exchange(line)?;
-    if let Some(reason) = answer.get("unsupported") {
-        let reason = reason.as_str().map_or_else(|| reason.to_string(), str::to_owned);
-        return Err(Stop::skipped(json::excerpt(&reason)));
-    }
-    json::parse("answer", &answer).map_err(|problem| {
-        // It may be a stray line, and then every later answer would be one behind.
-        link.reset();
-        let line = json::excerpt(&answer.to_string());
-        Stop::failed(format!("the adapter's answer is malformed ({problem}): {line}"))
-    })
 }
 
 /// The adapter's end: lines of the adapter protocol become typed steps.

@@ -2,9 +2,12 @@
 
 mod process;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -58,6 +61,34 @@ pub(crate) trait Link {
     fn reset(&mut self) {}
 }
 
+/// Sends `line`, and reads the answer as an `A`, unless it fails or skips the case.
+pub(crate) fn ask<A: DeserializeOwned>(link: &mut dyn Link, line: Value) -> Judged<A> {
+    let answer = link.exchange(line)?;
+    let given = |field: &str| answer.get(field).filter(|value| !value.is_null());
+    if let Some(why) = given("failed") {
+        let why = json::excerpt(&why.to_string());
+        return Err(Stop::failed(format!("the adapter failed: {why}")));
+    }
+    if let Some(why) = given("unsupported") {
+        let why = why.as_str().map_or_else(|| why.to_string(), str::to_owned);
+        return Err(Stop::skipped(json::excerpt(&why)));
+    }
+    parse_answer(&answer).map_err(|problem| {
+        // It may be a stray line, and then every later answer would be one behind.
+        link.reset();
+        let line = json::excerpt(&answer.to_string());
+        Stop::failed(format!("the adapter's answer is malformed ({problem}): {line}"))
+    })
+}
+
+/// Serde alone would take an array for a struct's fields, in order.
+fn parse_answer<A: DeserializeOwned>(answer: &Value) -> Result<A, String> {
+    if !answer.is_object() {
+        return Err("an answer is a JSON object".into());
+    }
+    json::parse("answer", answer)
+}
+
 /// An adapter's answer to hello.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Greeting {
@@ -80,7 +111,7 @@ impl Greeting {
     }
 
     fn parse(answer: &Value) -> Judged<Self> {
-        let mut greeting: Self = json::parse("answer", answer).map_err(|problem| {
+        let mut greeting: Self = parse_answer(answer).map_err(|problem| {
             Stop::failed(format!("the adapter's answer to hello is malformed ({problem})"))
         })?;
         greeting.name = json::excerpt(&greeting.name);

@@ -11,7 +11,6 @@ use wait_timeout::ChildExt;
 
 use super::{Greeting, Link};
 use crate::Error;
-use crate::json::excerpt;
 use crate::lines::{LineError, Lines};
 use crate::report::{Judged, Stop};
 
@@ -78,14 +77,7 @@ impl Link for Process {
     }
 
     fn exchange(&mut self, line: Value) -> Judged<Value> {
-        let answer =
-            self.try_exchange(&line).map_err(|trouble| Stop::failed(trouble.to_string()))?;
-        match answer.get("failed") {
-            Some(why) => {
-                Err(Stop::failed(format!("the adapter failed: {}", excerpt(&why.to_string()))))
-            }
-            None => Ok(answer),
-        }
+        self.try_exchange(&line).map_err(|trouble| Stop::failed(trouble.to_string()))
     }
 
     fn reset(&mut self) {

@@ -13,9 +13,9 @@ use tempfile::TempDir;
 use super::history::{Call, Entry, Epoch, Who};
 use super::network::{self, Fate, Gate, Network, Parked, Scope};
 use super::protocol::{Action, Done, Host, KIND, Op, Opened, Outcome, Told, View};
-use crate::adapter::Link;
+use crate::adapter::{self, Link};
+use crate::json;
 use crate::report::{Judged, Stop};
-use crate::{json, kind};
 
 /// A client that resends for as long as its caller waits is left to it after so many failures.
 const ENDURANCE: usize = 24;
@@ -87,7 +87,7 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn ask<A: DeserializeOwned>(&mut self, op: Op) -> Judged<A> {
-        kind::ask(self.link, json::to_value(&op))
+        adapter::ask(self.link, json::to_value(&op))
     }
 
     pub(super) fn step(&mut self, what: impl Into<String>) -> usize {

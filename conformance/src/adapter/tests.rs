@@ -1,0 +1,41 @@
+//! Both ends of the line protocol.
+
+use super::*;
+use crate::Status;
+use crate::intents::format::Answer;
+
+/// Gives one answer to everything.
+struct Parrot(Value);
+
+impl Link for Parrot {
+    fn greet(&mut self) -> Result<Judged<Greeting>, Error> {
+        Ok(Greeting::parse(&self.0))
+    }
+
+    fn exchange(&mut self, _: Value) -> Judged<Value> {
+        Ok(self.0.clone())
+    }
+}
+
+fn hear(answer: Value) -> Judged<Answer> {
+    ask(&mut Parrot(answer), json!({}))
+}
+
+#[test]
+fn an_answer_fails_or_skips_its_case_only_with_a_reason() {
+    assert_eq!(hear(json!({ "failed": "why" })), Err(Stop::failed("the adapter failed: \"why\"")));
+    assert_eq!(hear(json!({ "unsupported": "why" })), Err(Stop::skipped("why")));
+    assert_eq!(
+        hear(json!({ "failed": null, "unsupported": null, "cursor": 2 })),
+        Ok(Answer { cursor: 2, ..Answer::default() })
+    );
+}
+
+#[test]
+fn an_array_is_no_answer() {
+    let hello = Parrot(json!([VERSION, "mine", ["intents"]])).greet().unwrap();
+    for Stop { status, failure } in [hear(json!([])).unwrap_err(), hello.unwrap_err()] {
+        assert_eq!(status, Status::Failed);
+        assert!(failure.message.contains("malformed (an answer is a JSON object)"), "{failure:?}");
+    }
+}
