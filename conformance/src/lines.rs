@@ -40,6 +40,8 @@ pub(crate) struct Lines<R> {
     reader: R,
     number: usize,
     max_mib: u64,
+    /// The last line was too long. It may never end, so its rest is skipped only on the next read.
+    mid_line: bool,
 }
 
 impl<R: BufRead> Lines<R> {
@@ -48,7 +50,7 @@ impl<R: BufRead> Lines<R> {
     }
 
     pub(crate) fn up_to(max_mib: u64, reader: R) -> Self {
-        Self { reader, number: 0, max_mib }
+        Self { reader, number: 0, max_mib, mid_line: false }
     }
 
     /// Reads each line as JSON. serde_json refuses nesting beyond 128 levels.
@@ -63,6 +65,9 @@ impl<R: BufRead> Lines<R> {
     }
 
     fn read(&mut self) -> Result<Option<String>, LineError> {
+        if std::mem::take(&mut self.mid_line) {
+            self.reader.skip_until(b'\n')?;
+        }
         let most = self.max_mib << 20;
         loop {
             self.number += 1;
@@ -71,6 +76,7 @@ impl<R: BufRead> Lines<R> {
                 return Ok(None);
             }
             if line.len() as u64 > most && !line.ends_with(b"\n") {
+                self.mid_line = true;
                 return Err(LineError::TooLong(self.max_mib));
             }
             if line.starts_with(&[0xff, 0xfe]) || line.starts_with(&[0xfe, 0xff]) {

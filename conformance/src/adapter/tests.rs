@@ -39,3 +39,15 @@ fn an_array_is_no_answer() {
         assert!(failure.message.contains("malformed (an answer is a JSON object)"), "{failure:?}");
     }
 }
+
+#[test]
+fn the_reference_answers_an_overlong_line_once() {
+    let input = format!("{}\n{}\n", "x".repeat(17 << 20), Greeting::hello());
+    let mut output = Vec::new();
+    serve_reference(input.as_bytes(), &mut output).unwrap();
+    let answers = serde_json::Deserializer::from_slice(&output).into_iter();
+    let answers: Vec<Value> = answers.map(Result::unwrap).collect();
+    assert_eq!(answers.len(), 2, "{answers:?}");
+    assert_eq!(answers[0], json!({ "failed": "the line is longer than 16 MiB" }));
+    assert_eq!(answers[1]["version"], VERSION);
+}
