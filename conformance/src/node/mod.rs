@@ -27,6 +27,9 @@ use crate::{CaseResult, Error, Level, Report, vector};
 /// The cases that run at once, apart from the timed ones.
 const CONCURRENCY: usize = 6;
 
+/// The timed cases take several keepalives, and a node may advertise one of 49 days.
+const LONGEST_KEEPALIVE: Duration = Duration::from_secs(120);
+
 /// Tests a node through its public API. It publishes well-formed messages to fresh topics.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -102,6 +105,13 @@ impl NodeTester {
 }
 
 async fn play(target: Arc<Target>, case: Case) -> Judged {
+    let timed = case.pace == Pace::Timed;
+    if timed && target.keepalive > LONGEST_KEEPALIVE {
+        return Err(Stop::skipped(format!(
+            "it needs a keepalive of at most {LONGEST_KEEPALIVE:?}, and the node's is {:?}",
+            target.keepalive
+        )));
+    }
     let bench = Bench::new(Arc::clone(&target), case.schedule);
     let mut lag = Duration::ZERO;
     let played = tokio::select! {
@@ -110,7 +120,6 @@ async fn play(target: Arc<Target>, case: Case) -> Judged {
     };
     // The monitors know best what went wrong, and the case only that something did not come.
     let audited = bench.audit().await;
-    let timed = case.pace == Pace::Timed;
     let judged =
         bench.journal().judge(Level::of(case.requirements), timed).and(played).and(audited);
     let reaped = Some(crate::json::to_value(&Ending::DeadlineExceeded));

@@ -130,6 +130,12 @@ async fn a_race_that_cannot_be_provoked_is_inconclusive() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_long_keepalive_skips_only_the_timed_cases() {
+    assert_eq!(one_case(V3, LongKeepalive, "stays-open").await.counts.skipped, 1);
+    assert_eq!(one_case(V3, LongKeepalive, "client-ping").await.counts.passed, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn every_requirement_that_shows_from_outside_has_a_case() {
     let mut covered = Vec::new();
     for binding in [V3, D14n] {

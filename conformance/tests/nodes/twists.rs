@@ -1,6 +1,7 @@
 //! The faults and legal quirks that the proxy can give a node.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 use lockstep_reference::subscribe::{Binding, Cursor, Envelope, Frame, Mutate, Request, Topic};
@@ -50,6 +51,7 @@ pub(crate) enum Twist {
     TopicByTopic,
     TinyFrames,
     LowLimit,
+    LongKeepalive,
     UnknownFrames,
     OddNonces,
     OneMutateAtATime,
@@ -144,6 +146,9 @@ impl Twister {
             (_, Frame::Envelopes { tag, envelopes }) => self.envelopes(tag, envelopes),
             (_, Frame::CatchupComplete(id)) => self.acknowledge(id),
             (Twist::NoStarted, Frame::Started { .. }) => {}
+            (Twist::LongKeepalive, Frame::Started { .. }) => {
+                self.send(Frame::Started { keepalive: Duration::from_secs(86_400) });
+            }
             (Twist::NoTopicsLive | Twist::EarlyTopicsLive, Frame::TopicsLive(_)) => {}
             (Twist::MistakesKinds, Frame::TopicsLive(_)) => {
                 let adds = self.open.values().flat_map(|mutate| &mutate.adds);
