@@ -88,6 +88,7 @@ impl Monitor {
                         "{envelope} is out of wire order"
                     );
                 }
+                // No requirement says when it is due.
                 Output::CaughtUp => {}
                 Output::Disconnected(reason) => self.call_ended(op, reason)?,
                 Output::Ended(reason) => {
