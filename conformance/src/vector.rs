@@ -202,8 +202,10 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
         if name.starts_with('.') {
             continue;
         }
-        if name.ends_with(".jsonl") || entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             found.extend(files(&child)?);
+        } else if name.ends_with(".jsonl") && !child.is_dir() {
+            found.push(child);
         }
     }
     found.sort();

@@ -78,6 +78,15 @@ fn a_file_without_cases_is_an_error() {
     assert!(matches!(read("\n"), Err(Error::NoVectors(_))));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_directory_is_not_followed_whatever_its_name() {
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("cases.jsonl"), CASE).unwrap();
+    std::os::unix::fs::symlink(".", directory.path().join("loop.jsonl")).unwrap();
+    assert_eq!(Vectors::read(directory.path()).unwrap().iter().len(), 1);
+}
+
 #[test]
 fn an_exact_id_selects_one_case_and_a_requirement_selects_its_own() {
     let count =
