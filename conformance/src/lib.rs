@@ -40,7 +40,7 @@ mod runner;
 #[cfg(all(feature = "live", feature = "models"))]
 mod schema;
 mod subscribe;
-#[cfg(test)]
+#[cfg(all(test, feature = "models"))]
 mod tamper_tests;
 #[cfg(feature = "live")]
 mod trace;

@@ -6,6 +6,7 @@ pub(crate) mod format;
 mod keepalive;
 mod ledger;
 mod monitor;
+#[cfg(feature = "live")]
 mod observer;
 mod reference;
 mod store;
@@ -18,6 +19,7 @@ use crate::Level;
 use crate::kind::{Subject, Suite};
 use crate::report::{Judged, Stop, one_of, same};
 use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
+#[cfg(feature = "live")]
 pub(crate) use observer::{Observer, slack};
 pub(crate) use reference::Reference;
 pub(crate) use store::Store;
