@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::json::to_value;
+use crate::vector::Line;
 use crate::{Error, Requirement, bridge, schema};
 
 /// A file as it should be.
@@ -43,8 +44,7 @@ pub fn generate(root: &Path) -> Result<Vec<GeneratedFile>, Error> {
     }
     files.extend(schema::files().map(|(name, text)| file(format!("schema/{name}"), text)));
     for (model, lines) in bridge::vectors().map_err(Error::Generate)? {
-        let text = lines.iter().map(|line| format!("{}\n", to_value(line))).collect();
-        files.push(file(format!("vectors/generated/{model}.jsonl"), text));
+        files.push(file(format!("vectors/generated/{model}.jsonl"), Line::join(&lines)));
     }
     Ok(files)
 }
@@ -56,7 +56,7 @@ fn requirements(spec: &Path) -> Result<Vec<Requirement>, Error> {
         let page = entry.map_err(Error::io(spec))?.path();
         if page.extension().is_some_and(|extension| extension == "md") {
             let markdown = fs::read_to_string(&page).map_err(Error::io(&page))?;
-            requirements.extend(Requirement::of_page(&markdown).map_err(Error::Generate)?);
+            requirements.extend(of_page(&markdown).map_err(Error::Generate)?);
         }
     }
     requirements.sort_by_key(|Requirement { id, .. }| {
@@ -66,4 +66,21 @@ fn requirements(spec: &Path) -> Result<Vec<Requirement>, Error> {
         Some(pair) => Err(Error::Generate(format!("{} is defined twice", pair[0].id))),
         None => Ok(requirements),
     }
+}
+
+/// Reads the items of the form `- **ID Title** (level; source). Text` from a page.
+fn of_page(markdown: &str) -> Result<Vec<Requirement>, String> {
+    let unwrapped = markdown.replace("\r\n", "\n").replace("\n  ", " ");
+    let items = unwrapped.lines().filter_map(|line| line.strip_prefix("- **"));
+    let parse = |item: &str| of_item(item).ok_or(format!("malformed requirement: {item}"));
+    items.map(parse).collect()
+}
+
+fn of_item(item: &str) -> Option<Requirement> {
+    let (id, rest) = item.split_once(' ')?;
+    let (title, rest) = rest.split_once("** (")?;
+    let (level, rest) = rest.split_once("; ")?;
+    let (source, text) = rest.split_once("). ")?;
+    let (id, title, source, text) = (id.into(), title.into(), source.into(), text.into());
+    Some(Requirement { id, title, level: level.parse().ok()?, source, text })
 }

@@ -82,22 +82,4 @@ impl Requirement {
         let named = violation.requirements.iter().filter_map(|id| Self::named(id));
         violation.rules = named.map(ToString::to_string).collect();
     }
-
-    /// Reads the items of the form `- **ID Title** (level; source). Text` from a page.
-    pub(crate) fn of_page(markdown: &str) -> Result<Vec<Self>, String> {
-        let unwrapped = markdown.replace("\r\n", "\n").replace("\n  ", " ");
-        let items = unwrapped.lines().filter_map(|line| line.strip_prefix("- **"));
-        let parse =
-            |item: &str| Self::of_item(item).ok_or(format!("malformed requirement: {item}"));
-        items.map(parse).collect()
-    }
-
-    fn of_item(item: &str) -> Option<Self> {
-        let (id, rest) = item.split_once(' ')?;
-        let (title, rest) = rest.split_once("** (")?;
-        let (level, rest) = rest.split_once("; ")?;
-        let (source, text) = rest.split_once("). ")?;
-        let (id, title, source, text) = (id.into(), title.into(), source.into(), text.into());
-        Some(Self { id, title, level: level.parse().ok()?, source, text })
-    }
 }

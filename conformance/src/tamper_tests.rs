@@ -126,7 +126,11 @@ fn spoil(value: &mut Value, g: &mut Gen) {
 fn every_rule_of_the_monitors_can_fail() {
     let mut broken = BTreeSet::new();
     let mut g = Gen::from_size_and_seed(4, 83);
-    for vector in Vectors::built_in().iter() {
+    let vectors = Vectors::built_in();
+    for (id, _) in AIMED {
+        assert!(vectors.iter().any(|vector| vector.id() == *id), "there is no case {id}");
+    }
+    for vector in vectors.iter() {
         for victim in 0..12 {
             let mut answers = 0..;
             broken.extend(breach(vector, |answer| {

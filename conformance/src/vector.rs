@@ -57,6 +57,13 @@ pub(crate) struct Line {
     pub(crate) expect: Value,
 }
 
+impl Line {
+    /// The text of a file with these lines.
+    pub(crate) fn join(lines: &[Self]) -> String {
+        lines.iter().map(|line| format!("{}\n", json::to_value(line))).collect()
+    }
+}
+
 /// One case.
 pub struct Vector {
     pub(crate) line: Line,

@@ -104,7 +104,6 @@ impl ClientSubject {
                 self.nonces.push_back(*nonce);
                 vec![model::Frame::Ping]
             }
-
             Frame::Started { .. } | Frame::Ping(_) | Frame::Pong(_) => return None,
         })
     }

@@ -84,7 +84,7 @@ impl<P: Bridge> Bridged for Definition<P> {
 
     fn walk(&self) -> Walk {
         let sound = self.designs.iter().filter(|design| design.breaks.is_none());
-        sound.map(|design| walk::walk(self, &self.switches(design))).sum()
+        walk::total(sound.map(|design| walk::walk(self, &self.switches(design))))
     }
 
     fn vectors(&self) -> Result<schedules::Generated, String> {
@@ -130,7 +130,7 @@ pub fn walk(model: &Model) -> Walk {
 pub fn vectors_of_trace(saved: &SavedTrace, query: &Query) -> Result<String, Error> {
     let model = Model::named(saved.model()).map_err(|error| Error::Generate(error.to_string()))?;
     let lines = of(&model).cases(saved, query)?;
-    Ok(lines.iter().map(|line| format!("{}\n", crate::json::to_value(line))).collect())
+    Ok(Line::join(&lines))
 }
 
 pub(crate) fn server(model: &str, design: &str) -> Result<Server, UsageError> {

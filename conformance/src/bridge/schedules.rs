@@ -118,7 +118,7 @@ impl<P: Bridge> Schedule<P> {
                     (format!("{branch}-{digest}"), format!("Last step: {}", sentence(last)))
                 }
             };
-            let id = format!("{}-{name}{suffix}", model_name);
+            let id = format!("{model_name}-{name}{suffix}");
             let (kind, requirements) = (kind.into(), in_page_order(&requirements)?);
             lines.push(Line { id, kind, note, requirements, input, expect });
         }

@@ -46,16 +46,15 @@ pub(super) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches
         });
         Walk { transitions: walker.transitions, divergence }
     };
-    definition.scenarios.par_iter().map(scenario).collect::<Vec<_>>().into_iter().sum()
+    total(definition.scenarios.par_iter().map(scenario).collect::<Vec<_>>())
 }
 
-impl std::iter::Sum for Walk {
-    fn sum<I: Iterator<Item = Self>>(walks: I) -> Self {
-        walks.fold(Self { transitions: 0, divergence: None }, |all, walk| Self {
-            transitions: all.transitions + walk.transitions,
-            divergence: all.divergence.or(walk.divergence),
-        })
-    }
+/// Keeps the first divergence.
+pub(super) fn total(walks: impl IntoIterator<Item = Walk>) -> Walk {
+    walks.into_iter().fold(Walk { transitions: 0, divergence: None }, |all, walk| Walk {
+        transitions: all.transitions + walk.transitions,
+        divergence: all.divergence.or(walk.divergence),
+    })
 }
 
 /// Goes depth first, so that only one path's twins are in memory.

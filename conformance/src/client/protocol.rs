@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(super) use crate::intents::format::Guard;
 use crate::json::{excerpt, is_default};
 
 /// The kind that `start` names, and the first thing that an adapter `supports`.
@@ -65,14 +66,6 @@ pub(crate) enum Action {
     Add { inboxes: Vec<String> },
     /// Removes members.
     Remove { inboxes: Vec<String> },
-}
-
-/// What a write expects the app data to be.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Guard {
-    Absent,
-    Equals(String),
 }
 
 /// A change callback, which records each report and then does what is given here.
@@ -175,15 +168,6 @@ pub(crate) struct Report {
     /// It started while another was running.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) overlaps: bool,
-}
-
-impl Guard {
-    pub(super) fn expected(&self) -> Option<&str> {
-        match self {
-            Self::Absent => None,
-            Self::Equals(value) => Some(value),
-        }
-    }
 }
 
 impl From<Outcome> for Told {

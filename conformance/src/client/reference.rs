@@ -11,13 +11,12 @@ use std::time::Duration;
 use hex::FromHex;
 use lockstep_reference::callbacks::Change;
 use lockstep_reference::components::InboxId;
-use lockstep_reference::intents;
 use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
 
-use super::protocol::{Action, Created, Guard, Host, Op, Opened, Outcome, Report, Told, View};
+use super::protocol::{Action, Created, Host, Op, Opened, Outcome, Report, Told, View};
 use crate::adapter::Handler;
 use crate::json::{parse, to_value};
 use crate::report::{Judged, Stop};
@@ -179,11 +178,7 @@ fn perform(
         Action::Join | Action::Sync | Action::Migrate => None,
         Action::Send { text } | Action::Queue { text } => Some(Request::Send(text.clone().into())),
         Action::Write { value, guard } => {
-            let guard = guard.clone().map(|guard| match guard {
-                Guard::Absent => intents::Guard::Absent,
-                Guard::Equals(expected) => intents::Guard::Equals(expected.into()),
-            });
-            Some(Request::app_data(value, guard))
+            Some(Request::app_data(value, guard.as_ref().map(Into::into)))
         }
         Action::Rename { name } => Some(Request::name(name)),
         Action::Add { inboxes } => Some(Request::Add(members(inboxes)?)),

@@ -22,7 +22,6 @@ pub(super) struct Monitor {
     call: Option<Call>,
     blocked: bool,
     pub(super) closing: bool,
-    pub(super) finished: bool,
 }
 
 #[derive(Clone, Default)]
@@ -47,7 +46,6 @@ impl Monitor {
             call: None,
             blocked: false,
             closing: false,
-            finished: false,
         }
     }
 
@@ -100,7 +98,7 @@ impl Monitor {
                         "it gives up, and says `{reason}`"
                     );
                     self.call_ended(op, reason)?;
-                    (self.finished, self.closing) = (true, true);
+                    self.closing = true;
                 }
             }
         }

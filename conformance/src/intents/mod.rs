@@ -22,6 +22,9 @@ pub(crate) use recorded::IntentLog;
 pub(crate) use reference::Reference;
 pub(crate) use world::{PEER, World};
 
+/// GRD-11.
+pub(crate) const MAX_WRITE_BYTES: usize = 8192;
+
 pub(crate) struct Intents;
 
 impl Suite for Intents {

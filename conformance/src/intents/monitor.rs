@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::MAX_WRITE_BYTES;
 use super::format::{Action, Answer, Change, Envelope, Fault, Guard, Kind, Op, Outcome};
 use super::format::{Refusal, Setup, State};
 use super::log::{Effect, Log};
 use crate::report::{Judged, Stop, require};
-
-const MAX_WRITE_BYTES: usize = 8192;
 
 /// What is known of one member.
 #[derive(Clone)]

@@ -45,11 +45,7 @@ impl Subject<Intents> for Reference {
         match &op.action {
             Action::Call { intent, change, guard } => {
                 let wish = Wish { intent: intent.clone(), change: change.clone() };
-                let guard = guard.as_ref().map(|guard| match guard {
-                    Guard::Absent => core::Guard::Absent,
-                    Guard::Equals(value) => core::Guard::Equals(value.clone().into()),
-                });
-                if let Err(error) = queue.call(group, wish, guard) {
+                if let Err(error) = queue.call(group, wish, guard.as_ref().map(Into::into)) {
                     answer.refused = Some(
                         json::parse::<Refusal>("code", &error.code().into())
                             .map_err(Stop::failed)?,
@@ -89,6 +85,15 @@ impl Subject<Intents> for Reference {
         let (applied, value, shown) =
             (group.applied.clone(), group.value.clone(), group.shown.clone());
         Ok(Answer { cursor: queue.cursor() as u32, applied, value, shown, ..answer })
+    }
+}
+
+impl From<&Guard> for core::Guard {
+    fn from(guard: &Guard) -> Self {
+        match guard {
+            Guard::Absent => Self::Absent,
+            Guard::Equals(value) => Self::Equals(value.clone().into()),
+        }
     }
 }
 

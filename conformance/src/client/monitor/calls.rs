@@ -5,12 +5,12 @@ use lockstep_reference::wire::ContentType;
 use super::differs;
 use crate::client::history::{Account, Call, Entry, Epoch, History};
 use crate::client::protocol::{Action, Guard, Outcome, View};
+use crate::intents::MAX_WRITE_BYTES;
 use crate::json::excerpt;
 use crate::report::{Judged, require};
 
 /// XMTP's value of the parameter `attempts`.
 pub(in crate::client) const ATTEMPTS: usize = 3;
-const MAX_WRITE_BYTES: usize = 8192;
 
 /// Whether a call took effect.
 #[derive(Clone, Copy, PartialEq)]
