@@ -22,6 +22,7 @@ pub(crate) const KINDS: &[Kind] = &[
     Kind::of::<components::MlsEncode>(),
     Kind::of::<components::Commit>(),
     Kind::of::<components::Batch>(),
+    Kind::of::<components::Select>(),
     Kind::of::<callbacks::Callbacks>(),
     Kind::of::<callbacks::host::Host>(),
 ];

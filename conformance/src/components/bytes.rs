@@ -76,14 +76,17 @@ impl Question for Delta {
     type Answer = Outcome<Hex>;
 
     fn answer(input: &Self::Input) -> Self::Answer {
-        let shape = match input.shape {
-            format::Shape::MapBytes => Shape::ByteMap,
-            format::Shape::MapInbox => Shape::InboxMap,
-            format::Shape::SetBytes => Shape::ByteSet,
-            format::Shape::SetInbox => Shape::InboxSet,
-            format::Shape::Registry => Shape::Registry,
-        };
-        shape.apply(input.prior.as_deref(), &input.delta).map(Hex::from).into()
+        shape(&input.shape).apply(input.prior.as_deref(), &input.delta).map(Hex::from).into()
+    }
+}
+
+fn shape(shape: &format::Shape) -> Shape {
+    match shape {
+        format::Shape::MapBytes => Shape::ByteMap,
+        format::Shape::MapInbox => Shape::InboxMap,
+        format::Shape::SetBytes => Shape::ByteSet,
+        format::Shape::SetInbox => Shape::InboxSet,
+        format::Shape::Registry => Shape::Registry,
     }
 }
 
@@ -102,9 +105,34 @@ impl Question for MlsEncode {
             format::MlsEncodeInput::Dictionary { dictionary } => {
                 Dictionary::from_iter(dictionary.iter().map(|(id, v)| (id.0, v.to_vec()))).encode()
             }
+            format::MlsEncodeInput::Delta { of, mutations } => {
+                let read = mutations.iter().map(|parts| mutation(shape(of), parts));
+                let read = read.collect::<Option<Vec<_>>>().ok_or(Error::Malformed);
+                read.and_then(|mutations| shape(of).encode_delta(&mutations))
+            }
         };
         bytes.map(Hex::from).into()
     }
+}
+
+/// Reads what [`delta`] writes.
+fn mutation(shape: Shape, parts: &[Decoded]) -> Option<Mutation<'_>> {
+    let [Decoded::Operation(name), Decoded::Bytes(named), rest @ ..] = parts else { return None };
+    let key = || match shape {
+        Shape::InboxMap | Shape::InboxSet => Some(Key::Inbox(InboxId(named[..].try_into().ok()?))),
+        Shape::Registry => {
+            Some(Key::Component(ComponentId(u16::from_be_bytes(named[..].try_into().ok()?))))
+        }
+        _ => Some(Key::Bytes(named)),
+    };
+    Some(match (name.as_str(), rest, shape.is_set()) {
+        ("insert", [], true) => Mutation::Insert(key()?, &[]),
+        ("insert", [Decoded::Bytes(value)], false) => Mutation::Insert(key()?, value),
+        ("update", [Decoded::Bytes(value)], false) => Mutation::Update(key()?, value),
+        ("remove", [], true) | ("delete", [], false) => Mutation::Delete(key()?),
+        ("remove_by_hash", [], true) => Mutation::DeleteByHash(named[..].try_into().ok()?),
+        _ => return None,
+    })
 }
 
 pub(crate) struct EntryEncode;

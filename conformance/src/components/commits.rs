@@ -87,6 +87,22 @@ impl Question for Batch {
     }
 }
 
+/// Which of the proposals that it holds a sender takes.
+pub(crate) struct Select;
+
+impl Question for Select {
+    const NAME: &'static str = "select";
+    type Input = CommitInput;
+    type Answer = Outcome<Vec<usize>>;
+
+    fn answer(input: &CommitInput) -> Self::Answer {
+        let (dictionary, client, body) = read(input);
+        let is_held = |p: &&super::format::Proposed| p.by == Some(By::Reference);
+        let (held, own) = body.split_at(input.proposals.iter().take_while(is_held).count());
+        Group::open(&dictionary, &client).map(|group| group.select(held, own, &[])).into()
+    }
+}
+
 fn read(input: &CommitInput) -> (Dictionary, Client, Vec<Proposed<'_>>) {
     let dictionary = input.dictionary.iter().map(|(id, value)| (id.0, value.to_vec())).collect();
     let mut client = Client::new(input.client_version.0.clone());

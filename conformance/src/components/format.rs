@@ -94,6 +94,7 @@ pub(crate) enum Policy {
 pub(crate) enum MlsEncodeInput {
     Proposal { component: Component, payload: Option<Hex> },
     Dictionary { dictionary: BTreeMap<Component, Hex> },
+    Delta { of: Shape, mutations: Vec<Vec<Decoded>> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,7 +15,7 @@ use crate::Level;
 use crate::kind::{Subject, Suite};
 use crate::report::{Judged, same};
 pub(crate) use bytes::{Decode, Delta, EntryEncode, EntryValidate, MlsEncode};
-pub(crate) use commits::{Batch, Commit};
+pub(crate) use commits::{Batch, Commit, Select};
 use format::NoOp;
 pub(crate) use proposals::{Policy, Proposal};
 
