@@ -67,8 +67,8 @@ impl Subscriber {
 
     /// Follows each topic from its cursor. One that is followed already starts over from there.
     pub fn add(&mut self, adds: Vec<Add>) -> Result<(), Closed> {
-        let (named, any): (Vec<_>, _) =
-            (adds.iter().map(|add| add.topic.clone()).collect(), !adds.is_empty());
+        let named = adds.iter().map(|add| add.topic.clone()).collect();
+        let any = !adds.is_empty();
         self.change(named, Command::Add(adds))?;
         if any {
             self.last_add = self.changes;

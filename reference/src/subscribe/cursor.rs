@@ -40,7 +40,7 @@ impl Cursor {
     }
 
     /// Moves up to `position` if that is above the cursor, and says whether it was.
-    pub fn raise(&mut self, position: Position) -> bool {
+    pub(crate) fn raise(&mut self, position: Position) -> bool {
         if self.covers(position) {
             return false;
         }

@@ -52,7 +52,9 @@ use crate::subscribe::Binding;
 pub const MAX_MESSAGE_BYTES: usize = 25 << 20;
 
 /// An encoded `FileDescriptorSet` of all the packages, for gRPC reflection.
-pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+#[cfg(feature = "node")]
+pub(crate) const FILE_DESCRIPTOR_SET: &[u8] =
+    include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// The path of a binding's Subscribe method.
 pub fn subscribe_path(binding: Binding) -> PathAndQuery {

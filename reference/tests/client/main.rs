@@ -1,5 +1,7 @@
 //! The tokio client. Timer tests run against a mock on a paused clock, the rest against the node.
 
+#![cfg(all(feature = "client", feature = "node"))]
+
 mod mock;
 mod stream;
 mod subscriber;

@@ -1,5 +1,7 @@
 //! The MLS client, with real cryptography, SQLite and a node on loopback.
 
+#![cfg(all(feature = "mls", feature = "node"))]
+
 mod callbacks;
 mod durability;
 mod groups;

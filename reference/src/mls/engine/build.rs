@@ -3,12 +3,12 @@
 use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 
-use super::epoch::{Epoch, Halt, Invitation, updates};
+use super::epoch::{Epoch, Halt, Invitation, passing, updates};
 use super::identity::{inbox_of, read_key_package};
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Mutation, Shape, Travel};
 use crate::intents::Form;
+use crate::mls::Update;
 use crate::mls::request::{Change, Hex};
-use crate::mls::{Error, Update};
 
 /// A membership value with sequence id 1 and no failed installations (REG-24).
 pub(super) const MEMBER: &[u8] = &[0x0a, 0x02, 0x08, 0x01];
@@ -171,8 +171,4 @@ impl Epoch<'_> {
 
 fn encode(message: &MlsMessageOut) -> Result<Hex, Halt> {
     message.tls_serialize_detached().map(Hex).map_err(|_| Halt::Invalid("Malformed"))
-}
-
-pub(super) fn passing(cause: impl ToString) -> Halt {
-    Halt::Passing(Error::storage(cause))
 }

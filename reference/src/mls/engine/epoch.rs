@@ -52,6 +52,10 @@ pub(super) enum Halt {
     Passing(Error),
 }
 
+pub(super) fn passing(cause: impl ToString) -> Halt {
+    Halt::Passing(Error::storage(cause))
+}
+
 impl From<components::Error> for Halt {
     fn from(error: components::Error) -> Self {
         match error {

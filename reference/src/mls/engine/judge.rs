@@ -2,8 +2,7 @@
 
 use openmls::prelude::*;
 
-use super::build::passing;
-use super::epoch::{Epoch, Halt, dictionary, parse, updates};
+use super::epoch::{Epoch, Halt, dictionary, parse, passing, updates};
 use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
 use super::messages;
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};

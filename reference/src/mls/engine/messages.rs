@@ -6,7 +6,7 @@ use crate::components::InboxId;
 use crate::mls::{GroupId, Message};
 
 /// A message's content starts with a key of this length, which all its attempts share.
-pub(in crate::mls) const KEY_BYTES: usize = 16;
+pub(super) const KEY_BYTES: usize = 16;
 
 /// Stores a message, unless it has no key or is there already (INT-10).
 pub(super) fn insert(
