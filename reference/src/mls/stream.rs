@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::{Client, Error, GroupId, Message};
 use crate::client::Subscriber;
 use crate::connection::Notice;
-use crate::subscribe::{Add, Binding, Position, Topic};
+use crate::subscribe::{Add, Binding, Position};
 use crate::wire::topic::{GROUP, WELCOME, topic};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -39,9 +39,15 @@ impl Messages {
             Binding::V3,
             vec![add(WELCOME, &inbox.0, cursor)],
         );
-        let (entered, (followed, woken, ready)) =
-            (client.0.entered.subscribe(), Default::default());
-        Ok(Self { client, subscriber, entered, followed, woken, ready, serial })
+        Ok(Self {
+            entered: client.0.entered.subscribe(),
+            client,
+            subscriber,
+            followed: BTreeSet::new(),
+            woken: BTreeSet::new(),
+            ready: VecDeque::new(),
+            serial,
+        })
     }
 
     /// The next message. It waits through outages, and is cancel safe.
@@ -62,11 +68,15 @@ impl Messages {
         }
     }
 
+    /// Adds them together, since a node limits Mutates and waves (SUB-29).
     fn follow_new_groups(&mut self) -> Result<(), Error> {
         let engine = self.client.engine();
-        for id in engine.groups().into_iter().filter(|id| self.followed.insert(*id)) {
+        let new = engine.groups().into_iter().filter(|id| self.followed.insert(*id));
+        let adds = new.map(|id| Ok(add(GROUP, &id.0, engine.cursor(id)?)));
+        let adds = adds.collect::<Result<Vec<_>, Error>>()?;
+        if !adds.is_empty() {
             // A subscription that has ended says so in its last notice.
-            self.subscriber.add(vec![add(GROUP, &id.0, engine.cursor(id)?)]).ok();
+            self.subscriber.add(adds).ok();
         }
         Ok(())
     }
@@ -113,6 +123,6 @@ impl Messages {
 }
 
 fn add(kind: u8, identifier: &[u8], id: u64) -> Add {
-    let topic: Topic = topic(kind, identifier);
+    let topic = topic(kind, identifier);
     Add { topic, cursor: [Position { sequence: kind.into(), id }].into_iter().collect() }
 }

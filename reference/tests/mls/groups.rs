@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use lockstep_reference::components::*;
 use lockstep_reference::intents::{Guard, IntentId};
 use lockstep_reference::mls::{Error, Options, Outcome, Request, Update};
+use lockstep_reference::node::Config;
 
 use crate::{Network, add, app_data, apply, assert_agree};
 
@@ -239,4 +240,22 @@ async fn a_stream_follows_groups_that_are_joined_later() {
             assert_eq!((message.group, message.body), (alice.id(), body.into()));
         }
     }
+}
+
+#[tokio::test]
+async fn a_stream_of_several_groups_stays_inside_the_limit_on_mutates() {
+    let directory = tempfile::tempdir().unwrap();
+    let (mut config, trace) = (Config::default(), directory.path().join("trace"));
+    config.limits.mutates_per_second = 2;
+    config.record = Some(trace.clone());
+    let network = Network::with(config).await;
+    let (groups, bob) = ([(); 3].map(|()| network.create()), network.open(Options::default()));
+    for group in &groups {
+        add(group, &bob).await;
+    }
+    let last = groups.iter().max_by_key(|group| group.id()).unwrap();
+    apply(last, Request::Send("hello".into())).await;
+
+    assert_eq!(bob.stream().unwrap().next().await.unwrap().body, b"hello");
+    assert_eq!(std::fs::read_to_string(trace).unwrap().matches(r#""event":"open""#).count(), 1);
 }

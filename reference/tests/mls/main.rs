@@ -9,6 +9,7 @@ mod soak;
 
 use lockstep_reference::intents::Guard;
 use lockstep_reference::mls::{Client, Group, Options, Outcome, Request};
+use lockstep_reference::node::store;
 use lockstep_reference::node::{Config, Node};
 use tonic::transport::Endpoint;
 
@@ -19,9 +20,13 @@ struct Network {
 
 impl Network {
     async fn start() -> Self {
-        let mut config = Config::default();
+        Self::with(Config::default()).await
+    }
+
+    async fn with(mut config: Config) -> Self {
         config.listen.set_port(0);
-        let node = Node::start(config).await.unwrap();
+        let (store, feed) = store::open(None).await.unwrap();
+        let node = Node::with_store(config, store, feed).await.unwrap();
         Self { endpoint: Endpoint::try_from(format!("http://{}", node.address())).unwrap(), node }
     }
 
