@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use tonic::Code;
 use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Response, Status};
 
 use super::Error;
 use crate::components::InboxId;
@@ -53,55 +53,51 @@ impl Api {
         }
     }
 
+    /// A page stops before an envelope of an unknown version, which then pauses the group. It may be
+    /// a commit, so a member that skipped it could fork.
     pub(super) async fn envelopes(&self, group_id: &[u8], after: u64) -> Result<Page, Error> {
-        let group_id = Bytes::copy_from_slice(group_id);
-        let query = async |limit| {
-            let request = v3::QueryGroupMessagesRequest {
-                group_id: group_id.clone(),
-                paging_info: paging(after, limit),
-            };
-            self.0.clone().query_group_messages(request).await
-        };
-        let mut response = query(PAGE).await;
-        if response.as_ref().is_err_and(is_too_large) {
-            response = query(1).await;
+        let response = self.query(after, |mut api, paging_info| async move {
+            let group_id = Bytes::copy_from_slice(group_id);
+            api.query_group_messages(v3::QueryGroupMessagesRequest { group_id, paging_info }).await
+        });
+        let mut page = Page::new();
+        for message in response.await?.messages {
+            match message.version {
+                Some(group_message::Version::V1(v1)) if v1.id > after => {
+                    page.push((v1.id, v1.data))
+                }
+                Some(_) => {}
+                None if page.is_empty() => return Err(Error::Paused),
+                None => break,
+            }
         }
-        let entry = |message: v3::GroupMessage| {
-            let group_message::Version::V1(message) = message.version?;
-            Some((message.id, message.data))
-        };
-        Ok(response?
-            .into_inner()
-            .messages
-            .into_iter()
-            .filter_map(entry)
-            .filter(|(id, _)| *id > after)
-            .collect())
+        Ok(page)
     }
 
+    /// Pointers and welcomes of an unknown version join nothing, and hold up no later welcome.
     pub(super) async fn welcomes(&self, inbox: InboxId, after: u64) -> Result<Page, Error> {
-        let query = async |limit| {
-            let request = v3::QueryWelcomeMessagesRequest {
-                installation_key: key(inbox),
-                paging_info: paging(after, limit),
-            };
-            self.0.clone().query_welcome_messages(request).await
-        };
-        let mut response = query(PAGE).await;
-        if response.as_ref().is_err_and(is_too_large) {
-            response = query(1).await;
+        let response = self.query(after, |mut api, paging_info| async move {
+            let request =
+                v3::QueryWelcomeMessagesRequest { installation_key: key(inbox), paging_info };
+            api.query_welcome_messages(request).await
+        });
+        let response = response.await?;
+        let mut page = Page::new();
+        for message in response.messages {
+            match message.version {
+                Some(welcome_message::Version::V1(v1)) => page.push((v1.id, v1.data)),
+                Some(welcome_message::Version::WelcomePointer(pointer)) => {
+                    page.push((pointer.id, Bytes::new()))
+                }
+                None => tracing::warn!("skipping a welcome of an unknown version"),
+            }
         }
-        let entry = |message: v3::WelcomeMessage| match message.version? {
-            welcome_message::Version::V1(welcome) => Some((welcome.id, welcome.data)),
-            welcome_message::Version::WelcomePointer(pointer) => Some((pointer.id, Bytes::new())),
-        };
-        Ok(response?
-            .into_inner()
-            .messages
-            .into_iter()
-            .filter_map(entry)
-            .filter(|(id, _)| *id > after)
-            .collect())
+        if page.is_empty() {
+            // An unknown version hides its id, so only the node can say where a full page of them ends.
+            page.extend(response.paging_info.map(|paging| (paging.id_cursor, Bytes::new())));
+        }
+        page.retain(|(id, _)| *id > after);
+        Ok(page)
     }
 
     /// The welcome is not wrapped. Of XMTP's wrappers, only this one needs no further key.
@@ -131,17 +127,29 @@ impl Api {
         let mut found = self.0.clone().fetch_key_packages(request).await?.into_inner().key_packages;
         Ok(found.pop().map(|package| package.key_package_tls_serialized).unwrap_or_default())
     }
+
+    /// Asks for a page, and for one entry if that is too large for a gRPC message. One always fits.
+    async fn query<T, F>(
+        &self,
+        after: u64,
+        call: impl Fn(MlsApiClient<Channel>, Option<v3::PagingInfo>) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let direction = v3::SortDirection::Ascending.into();
+        let ask = |limit| {
+            call(self.0.clone(), Some(v3::PagingInfo { direction, limit, id_cursor: after }))
+        };
+        match ask(PAGE).await {
+            Ok(response) => return Ok(response.into_inner()),
+            Err(status) if matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange) => {}
+            Err(status) => return Err(status.into()),
+        }
+        Ok(ask(1).await?.into_inner())
+    }
 }
 
 fn key(inbox: InboxId) -> Bytes {
     Bytes::copy_from_slice(&inbox.0)
-}
-
-fn paging(id_cursor: u64, limit: u32) -> Option<v3::PagingInfo> {
-    Some(v3::PagingInfo { direction: v3::SortDirection::Ascending.into(), limit, id_cursor })
-}
-
-/// Whether a page was too large for one gRPC message. One envelope always fits.
-fn is_too_large(status: &tonic::Status) -> bool {
-    matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange)
 }

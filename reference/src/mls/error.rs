@@ -21,8 +21,9 @@ pub enum Error {
     /// The node could not be reached, or refused a query.
     #[error("the node answered {:?}: {}", .0.code(), .0.message())]
     Node(Box<tonic::Status>),
-    /// The group needs a newer client. The cursor is held until then (REG-19).
-    #[error("the group is paused, because its version floor is above this client")]
+    /// The group's floor is above this client (REG-19), or its next envelope is of an unknown
+    /// version. The cursor is held until an upgrade.
+    #[error("the group is paused, because it needs a newer client")]
     Paused,
     /// This member has been removed from the group.
     #[error("this member has been removed from the group")]

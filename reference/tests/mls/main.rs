@@ -6,15 +6,19 @@ mod callbacks;
 mod durability;
 mod groups;
 mod soak;
+mod versions;
+
+use std::sync::Arc;
 
 use lockstep_reference::intents::Guard;
 use lockstep_reference::mls::{Client, Group, Options, Outcome, Request};
-use lockstep_reference::node::store;
+use lockstep_reference::node::store::{self, Store};
 use lockstep_reference::node::{Config, Node};
 use tonic::transport::Endpoint;
 
 struct Network {
     node: Node,
+    store: Arc<dyn Store>,
     endpoint: Endpoint,
 }
 
@@ -26,8 +30,9 @@ impl Network {
     async fn with(mut config: Config) -> Self {
         config.listen.set_port(0);
         let (store, feed) = store::open(None).await.unwrap();
-        let node = Node::with_store(config, store, feed).await.unwrap();
-        Self { endpoint: Endpoint::try_from(format!("http://{}", node.address())).unwrap(), node }
+        let node = Node::with_store(config, store.clone(), feed).await.unwrap();
+        let endpoint = Endpoint::try_from(format!("http://{}", node.address())).unwrap();
+        Self { node, store, endpoint }
     }
 
     fn open(&self, options: Options) -> Client {
