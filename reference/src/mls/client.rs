@@ -127,13 +127,13 @@ impl Client {
     /// Joins the groups that have welcomed this member, and syncs every group that is neither paused
     /// nor left.
     pub async fn sync(&self) -> Result<(), Error> {
+        // The stored cursor is `held` before a welcome that waits for a paused group. Later welcomes
+        // are joined all the same, and reading one again does nothing.
+        let (mut read, mut held) = (0, None);
         loop {
             // A removal is in the log before the welcome that follows it, so this order sees it first.
-            let (inbox, cursor) = {
-                let engine = self.engine();
-                (engine.inbox(), engine.welcome_cursor()?)
-            };
-            let welcomes = self.0.api.welcomes(inbox, cursor).await?;
+            read = self.engine().welcome_cursor()?.max(read);
+            let welcomes = self.0.api.welcomes(self.inbox(), read).await?;
             for group in self.groups() {
                 group.sync_if_usable().await?;
             }
@@ -143,16 +143,22 @@ impl Client {
             for (position, welcome) in welcomes {
                 let joined = {
                     let mut engine = self.engine();
-                    if engine.welcome_cursor()? < position {
-                        engine.join(position, &welcome)?
-                    } else {
-                        None
+                    if engine.welcome_cursor()? >= position {
+                        // Another sync took it. That group must be read before the next welcome.
+                        break;
                     }
+                    engine.join(held.unwrap_or(position), &welcome)
                 };
-                if let Some(id) = joined {
-                    self.0.entered.send_replace(());
-                    Group::new(self, id).sync_if_usable().await?;
+                match joined {
+                    Ok(Some(id)) => {
+                        self.0.entered.send_replace(());
+                        Group::new(self, id).sync_if_usable().await?;
+                    }
+                    Ok(None) => {}
+                    Err(Error::Paused) => held = held.or(Some(read)),
+                    Err(other) => return Err(other),
                 }
+                read = position;
             }
         }
     }

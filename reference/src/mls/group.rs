@@ -105,7 +105,11 @@ impl Group {
 
     pub(super) async fn sync_if_usable(&self) -> Result<(), Error> {
         match self.sync().await {
-            Err(Error::Removed | Error::Paused) => Ok(()),
+            Err(Error::Removed) => Ok(()),
+            Err(Error::Paused) => {
+                self.client.engine().note_paused(self.id);
+                Ok(())
+            }
             other => other,
         }
     }

@@ -1,5 +1,7 @@
 //! A member's keys, and the ways into a group.
 
+use std::collections::BTreeSet;
+
 use openmls::prelude::tls_codec::{Deserialize as _, Serialize as _};
 use openmls::prelude::*;
 use openmls_basic_credential::SignatureKeyPair;
@@ -116,8 +118,14 @@ impl Identity {
     }
 }
 
-/// Joins by a welcome. `None` means that it is not valid, or is for a group that the member is in.
-pub(super) fn join(provider: &Provider, bytes: &[u8]) -> Result<Option<GroupId>, Error> {
+/// Joins by a welcome. `None` means that it is not valid, is out of date, or is for a group that the
+/// member is in. One for a later epoch of a `paused` group is [`Error::Paused`], because the removal
+/// that it follows may be in the part of the log that the member cannot read yet.
+pub(super) fn join(
+    provider: &Provider,
+    bytes: &[u8],
+    paused: &BTreeSet<GroupId>,
+) -> Result<Option<GroupId>, Error> {
     let Ok(MlsMessageBodyIn::Welcome(welcome)) =
         MlsMessageIn::tls_deserialize_exact(bytes).map(MlsMessageIn::extract)
     else {
@@ -143,6 +151,8 @@ pub(super) fn join(provider: &Provider, bytes: &[u8]) -> Result<Option<GroupId>,
     let mls_id = staged.group_context().group_id();
     let Ok(id) = mls_id.as_slice().try_into() else { return Ok(None) };
     match MlsGroup::load(provider.storage(), mls_id)? {
+        Some(old) if staged.group_context().epoch() <= old.epoch() => return Ok(None),
+        Some(old) if old.is_active() && paused.contains(&GroupId(id)) => return Err(Error::Paused),
         Some(old) if old.is_active() => return Ok(None),
         Some(mut old) => old.delete(provider.storage())?,
         None => {}

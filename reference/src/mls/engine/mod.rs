@@ -12,7 +12,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use openmls::prelude::{MlsGroup, OpenMlsProvider, OpenMlsRand};
@@ -45,6 +45,8 @@ pub(super) struct Engine {
     /// The group that was used last, while it is known to equal what is stored. Loading one costs
     /// more than the cryptography of a commit.
     loaded: Option<(GroupId, MlsGroup)>,
+    /// The groups that a sync has found paused. Only an upgrade ends that.
+    paused: BTreeSet<GroupId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,7 +74,16 @@ impl Engine {
         drop(query);
         let client =
             components::Client { version: HARDENED_FLOOR, hardened_floor: Some(HARDENED_FLOOR) };
-        Ok(Self { db, crypto, identity, client, callbacks, groups, loaded: None })
+        Ok(Self {
+            db,
+            crypto,
+            identity,
+            client,
+            callbacks,
+            groups,
+            loaded: None,
+            paused: BTreeSet::new(),
+        })
     }
 
     pub(super) fn inbox(&self) -> InboxId {
@@ -120,13 +131,17 @@ impl Engine {
             .cast_unsigned())
     }
 
-    /// Processes the next welcome, and returns the group that it joined, if any.
-    pub(super) fn join(&mut self, position: u64, welcome: &[u8]) -> Result<Option<GroupId>, Error> {
+    pub(super) fn note_paused(&mut self, id: GroupId) {
+        self.paused.insert(id);
+    }
+
+    /// Processes a welcome, raises the welcome cursor to `cursor`, and returns the group that it
+    /// joined, if any. After [`Error::Paused`] the welcome must be tried again in a later sync.
+    pub(super) fn join(&mut self, cursor: u64, welcome: &[u8]) -> Result<Option<GroupId>, Error> {
+        let (cursor, paused) = (cursor.max(self.welcome_cursor()?), self.paused.clone());
         let joined = self.enter(|provider, _| {
-            provider
-                .db
-                .execute("UPDATE client SET welcome_cursor = ?", [position.cast_signed()])?;
-            identity::join(provider, welcome)
+            provider.db.execute("UPDATE client SET welcome_cursor = ?", [cursor.cast_signed()])?;
+            identity::join(provider, welcome, &paused)
         })?;
         if let Some(id) = joined {
             let first = self.state(id)?.dictionary.get(ComponentId::APP_DATA).map(Vec::from);

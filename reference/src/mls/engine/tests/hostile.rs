@@ -202,6 +202,68 @@ fn a_floor_above_the_client_pauses_it_with_its_cursor_held() {
     assert_eq!(state.dictionary.get(ComponentId::FLOOR), Some(&b"101.0.0"[..]));
 }
 
+/// Alice commits `change`, and nobody else reads it yet.
+fn commit_alone(table: &mut Table, change: Change, guard: Option<Guard>) {
+    let queued = table.call("alice", change, guard);
+    table.publish("alice");
+    table.catch_up("alice");
+    assert_eq!(table.outcome("alice", &queued), Outcome::Applied);
+}
+
+fn remove_bob(table: &mut Table) {
+    let bob = table.members["bob"].inbox();
+    commit_alone(table, Change::Remove(vec![bob.0]), None);
+}
+
+/// Returns his welcome.
+fn add_bob(table: &mut Table) -> Vec<u8> {
+    let package = Hex(table.member("bob").key_package().unwrap());
+    commit_alone(table, Change::Add(vec![package]), None);
+    table.members["alice"].outbox(table.group).unwrap().pop().unwrap().welcome.0
+}
+
+fn read_to_the_end(table: &mut Table, name: &str) {
+    while let Ok(true) = table.receive(name) {}
+}
+
+#[test]
+fn a_welcome_back_waits_for_the_upgrade_of_a_paused_member() {
+    let mut table = Table::new(&["alice", "bob"]);
+    let (group, newer) = (table.group, Version::new(101, 0, 0));
+    for name in ["alice", PEER] {
+        table.member(name).client.version = newer.clone();
+    }
+    let raise = Change::Write(Update::set(ComponentId::FLOOR, "101.0.0"));
+    commit_alone(&mut table, raise, Some(Guard::Equals("100.0.0".into())));
+    remove_bob(&mut table);
+    let welcome = add_bob(&mut table);
+
+    assert!(matches!(table.receive("bob"), Err(Error::Paused)));
+    let bob = table.member("bob");
+    bob.note_paused(group);
+    assert!(matches!(bob.join(2, &welcome), Err(Error::Paused)));
+    assert_eq!(bob.welcome_cursor().unwrap(), 1);
+
+    table.restart("bob");
+    table.member("bob").client.version = newer;
+    read_to_the_end(&mut table, "bob");
+    assert_eq!(table.member("bob").join(2, &welcome).unwrap(), Some(group));
+    table.settle();
+}
+
+#[test]
+fn an_old_welcome_does_not_undo_a_removal() {
+    let mut table = Table::new(&["alice", "bob"]);
+    remove_bob(&mut table);
+    let welcome = add_bob(&mut table);
+    read_to_the_end(&mut table, "bob");
+    assert_eq!(table.member("bob").join(2, &welcome).unwrap(), Some(table.group));
+
+    remove_bob(&mut table);
+    read_to_the_end(&mut table, "bob");
+    assert_eq!(table.member("bob").join(3, &welcome).unwrap(), None);
+}
+
 #[test]
 fn changes_keep_their_stored_form() {
     let stored = r#"[{"message":"00"},{"write":{"component":32777,"payload":"61"}},{"update":[{"component":32772,"payload":null}]},{"add":["01"]},{"remove":[]},"rotate_keys"]"#;
