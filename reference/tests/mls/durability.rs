@@ -46,6 +46,22 @@ async fn a_file_that_is_foreign_or_newer_is_refused_and_left_untouched() {
     }
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_new_file_is_private_and_is_not_made_through_a_broken_link() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let (network, directory) = (Network::start().await, tempfile::tempdir().unwrap());
+    let [file, link] = ["file", "link"].map(|name| directory.path().join(name));
+    symlink(&file, &link).unwrap();
+    let refused = Client::open(network.endpoint.clone(), on(&link)).err();
+    assert!(matches!(refused, Some(Error::Storage(_))) && !file.exists(), "{refused:?}");
+
+    let inbox = network.open(on(&file)).inbox();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert_eq!(network.open(on(&link)).inbox(), inbox);
+}
+
 /// The test runs itself again as the process to kill, with this set to the node's URL and the file.
 const VICTIM: &str = "LOCKSTEP_TEST_VICTIM";
 

@@ -21,6 +21,10 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
     let mut connection = match path {
         None => Connection::open_in_memory()?,
         Some(path) => {
+            create_private(path).map_err(Error::storage)?;
+            // SQLite gives names like `:memory:` a meaning, and would create the target of a broken
+            // link for everyone to read.
+            let path = path.canonicalize().map_err(Error::storage)?;
             // A first look that cannot write, so that a stranger's file stays as it is.
             let bytes = path.metadata().map_or(0, |file| file.len());
             // SQLite would take a file of one byte for an empty one.
@@ -28,12 +32,11 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
                 return Err(Error::Foreign);
             }
             if bytes > 0 {
-                let look = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+                let look = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
                 look.busy_timeout(Default::default())?;
                 is_new(&look)?;
             }
-            create_private(path).map_err(Error::storage)?;
-            Connection::open(path)?
+            Connection::open(&path)?
         }
     };
     // A commit must be on the disk before its request leaves, or a key could be used twice.
