@@ -3,8 +3,16 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-/// A list of at most `N` items, stored inline.
-pub type List<T, const N: usize> = arrayvec::ArrayVec<T, N>;
+/// A list of at most `N` items, stored inline. It is `Copy` if its items are.
+///
+/// Spare places hold `T::default()`. They are never compared, hashed or shown, so which value an
+/// item's default is does not matter.
+pub type List<T, const N: usize> = tinyvec::ArrayVec<[T; N]>;
+
+/// Takes the first item out of `list`.
+pub(crate) fn pop_front<T: Default, const N: usize>(list: &mut List<T, N>) -> Option<T> {
+    (!list.is_empty()).then(|| list.remove(0))
+}
 
 /// A set of items that are numbered below 32.
 #[derive(PartialEq, Eq, Hash, Clone, Copy)]

@@ -91,7 +91,8 @@ impl Bridge for Connection {
         let (mut client_steps, mut node_steps) = (Vec::new(), Vec::new());
         let mut state = self.initial();
         for &action in schedule {
-            let told = self.step_and_tell(&mut state.clone(), action, &mut Story::muted());
+            let mut next = state;
+            let told = self.step_and_tell(&mut next, action, &mut Story::muted());
             let events = events(self, &mut state, action);
             client_steps.extend(steps(action, &events, &told));
             node_steps.retain(|_| action != Action::Dial);

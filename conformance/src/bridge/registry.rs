@@ -67,7 +67,7 @@ impl Bridge for Registry {
         for &action in schedule {
             self.step(&mut state, action, &mut Story::muted());
             if let Action::Send(_) = action {
-                last_sent = Some((state.members[0].dictionary, state.batch.clone()));
+                last_sent = Some((state.members[0].dictionary, state.batch));
             }
         }
         let Some((stored, batch)) = last_sent else { return Ok(Vec::new()) };

@@ -101,7 +101,7 @@ impl ModelSubject {
             Input::Ceiling(wave, _) | Input::Page { wave, .. } => Some(wave),
             _ => None,
         };
-        let (model, before) = (&self.model, self.session.clone());
+        let (model, before) = (&self.model, self.session);
         let frames = self.session.step(model, input, &mut Story::muted());
         let after = &self.session;
 
@@ -180,9 +180,11 @@ impl ModelSubject {
             let id = u8::try_from(one.id.0)
                 .ok()
                 .filter(|&id| id <= 3 && one.size == 0 && !one.unusable)?;
-            translated
-                .try_push(model::Envelope { sequence, id, topic: self.topic(&one.topic)? })
-                .ok()?;
+            let topic = self.topic(&one.topic)?;
+            if translated.is_full() {
+                return None;
+            }
+            translated.push(model::Envelope { sequence, id, topic });
         }
         Some(translated)
     }

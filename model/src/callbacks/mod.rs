@@ -62,7 +62,7 @@ pub enum Host {
 impl Named for Host {}
 
 /// The whole world at one instant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// By member, then group.
     replicas: List<Replica, 4>,
@@ -75,7 +75,7 @@ pub struct State {
 }
 
 /// One member's copy of one group.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Replica {
     seat: Seat,
     joined: bool,

@@ -3,7 +3,7 @@
 use super::{Report, Told, Value};
 use crate::small::List;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Observer {
     /// The changes that have not been reported or excused, oldest first.
     pub(super) owed: List<Report, 12>,

@@ -16,7 +16,7 @@ pub(super) fn view(model: &Callbacks, state: &State, view: &mut View) {
             "field",
             if replica.joined { replica.value.to_string() } else { "not joined".into() },
         );
-        view.list(seat, "unread", &replica.inbox);
+        view.list(seat, "unread", replica.inbox);
         let locks = [replica.sync.map(|_| "a sync"), replica.stream.map(|_| "a stream")];
         view.list(seat, "locked by", locks.into_iter().flatten());
         let callback = match replica.callback {

@@ -1,11 +1,13 @@
 //! What a client does about one group's callback.
 
+use std::mem::take;
+
 use super::{Callbacks, Event, Hitch, Report, Value};
-use crate::small::List;
+use crate::small::{List, pop_front};
 use crate::story::Story;
 
 /// The reports of one group. Only `seen` survives a crash.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reporter {
     /// Changes whose round has not ended.
     pub(super) recorded: List<Report, 8>,
@@ -88,8 +90,9 @@ impl Reporter {
         value: Value,
         story: &mut Story<Event>,
     ) -> Vec<Told> {
-        let batch = self.recorded.take();
-        let overtaken = if model.switches.one_queue { List::new() } else { self.waiting.take() };
+        let batch = take(&mut self.recorded);
+        let overtaken =
+            if model.switches.one_queue { List::new() } else { take(&mut self.waiting) };
         self.waiting.extend(batch.into_iter().chain(overtaken));
         if self.running.is_some() {
             story.tell(Event::ReturnsAtOnce {});
@@ -119,7 +122,7 @@ impl Reporter {
         if !model.switches.timeout || self.running.take().is_none() {
             return Vec::new();
         }
-        if !self.waiting.take().is_empty() {
+        if !take(&mut self.waiting).is_empty() {
             story.tell(Event::BatchDropped {});
         }
         vec![Told::Expired, Told::Drained]
@@ -131,7 +134,7 @@ impl Reporter {
     }
 
     fn start_next(&mut self, story: &mut Story<Event>) -> Option<Told> {
-        let report = self.waiting.pop_at(0)?;
+        let report = pop_front(&mut self.waiting)?;
         (self.running, self.seen) = (Some(report.new), None);
         story.tell(match report {
             Report { old: Some(old), new } => Event::Reports { old, new },

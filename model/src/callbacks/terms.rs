@@ -32,7 +32,7 @@ impl fmt::Display for Value {
 }
 
 /// One member's copy of one group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Seat {
     /// The member.
     pub member: MemberId,
@@ -54,7 +54,7 @@ impl fmt::Display for Seat {
 }
 
 /// What a callback is told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Report {
     /// The field before the message. A catch-up has none.
     pub old: Option<Value>,

@@ -19,6 +19,7 @@ use super::budget::{Budget, CutOff, NO_ROOM, STATE_LIMIT, STRIDE};
 use super::symmetry;
 use crate::protocol::{Predicate, Protocol};
 use crate::schedule::{after, enabled};
+use crate::story::Story;
 
 const WATCHED: &str = "the watched invariants hold";
 
@@ -146,14 +147,14 @@ fn finish<P: Protocol>(
 
     let path = checker.discovery(WATCHED).filter(|path| !watcher.holds(path.last_state()))?;
     if !watcher.renames {
-        return Some((path.clone().into_actions(), path.last_state().clone()));
+        return Some((path.clone().into_actions(), P::State::clone(path.last_state())));
     }
     // The path is one of stand-ins, so each step is taken again under the real names.
     let (protocol, mut actions) = (&watcher.protocol, Vec::new());
     let mut state = protocol.initial();
     for stand_in in &path.into_states()[1..] {
         let leads_there = |&action: &P::Action| {
-            symmetry::canonical(protocol, after(protocol, &state, action)) == *stand_in
+            symmetry::canonical(protocol, after(protocol, &state, action)) == **stand_in
         };
         let Some(action) = enabled(protocol, &state).into_iter().find(leads_there) else {
             outcome.cut_off = Some("the model's symmetry is unsound; search without it");
@@ -204,14 +205,15 @@ impl<P: Protocol> Watcher<P> {
 }
 
 impl<P: Protocol> Model for Watcher<P> {
-    type State = P::State;
+    /// Boxed, because stateright moves each state several times.
+    type State = Box<P::State>;
     type Action = P::Action;
 
-    fn init_states(&self) -> Vec<P::State> {
-        vec![self.protocol.initial()]
+    fn init_states(&self) -> Vec<Self::State> {
+        vec![Box::new(self.protocol.initial())]
     }
 
-    fn actions(&self, state: &P::State, actions: &mut Vec<P::Action>) {
+    fn actions(&self, state: &Self::State, actions: &mut Vec<P::Action>) {
         if self.protocol.has_room(state) {
             self.protocol.actions(state, actions);
         } else {
@@ -219,8 +221,9 @@ impl<P: Protocol> Model for Watcher<P> {
         }
     }
 
-    fn next_state(&self, state: &P::State, action: P::Action) -> Option<P::State> {
-        let mut next = after(&self.protocol, state, action);
+    fn next_state(&self, state: &Self::State, action: P::Action) -> Option<Self::State> {
+        let mut next = state.clone();
+        self.protocol.step(&mut next, action, &mut Story::muted());
         if self.renames {
             self.protocol.canonicalize(&mut next);
         }
@@ -228,6 +231,6 @@ impl<P: Protocol> Model for Watcher<P> {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        vec![Property::always(WATCHED, Self::visit)]
+        vec![Property::<Self>::always(WATCHED, |watcher, state| watcher.visit(state))]
     }
 }

@@ -2,11 +2,11 @@
 
 use super::{Connection, Event};
 use crate::seam::Topic;
-use crate::small::{List, Set, in_words};
+use crate::small::{List, Set, in_words, pop_front};
 use crate::story::Story;
 
 /// What the client sends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Request {
     /// Adds topics.
     Mutate {
@@ -16,13 +16,14 @@ pub enum Request {
         cursors: [Option<u8>; 3],
     },
     /// The watchdog's.
+    #[default]
     Ping,
     /// Answers the node's Ping.
     Pong,
 }
 
 /// What the node sends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Frame {
     /// One message.
     Message {
@@ -36,6 +37,7 @@ pub enum Frame {
     /// The Mutate with this id is done.
     CatchupComplete(u8),
     /// Asks for a Pong.
+    #[default]
     Ping,
 }
 
@@ -60,7 +62,7 @@ pub enum Told {
 }
 
 /// A subscription.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Client {
     topics: [Option<Followed>; 3],
     call: Option<Call>,
@@ -76,7 +78,7 @@ struct Followed {
     resume: u8,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Call {
     mutates: List<Request, 2>,
     /// Pings and Pongs.
@@ -154,8 +156,10 @@ impl Client {
     pub fn pull(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Told> {
         let Some(call) = &mut self.call else { return Vec::new() };
         let may_overtake = call.opened || !model.switches.mutate_first;
-        let urgent = if may_overtake { call.urgent.pop_at(0) } else { None };
-        let Some(request) = urgent.or_else(|| call.mutates.pop_at(0)) else { return Vec::new() };
+        let urgent = if may_overtake { pop_front(&mut call.urgent) } else { None };
+        let Some(request) = urgent.or_else(|| pop_front(&mut call.mutates)) else {
+            return Vec::new();
+        };
         call.blocked = false;
         story.tell(match request {
             Request::Mutate { id, cursors } => {

@@ -8,7 +8,7 @@ use crate::story::Story;
 pub(super) const LINK_CAPACITY: usize = 2;
 
 /// One call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Link {
     /// The node's liveness timers.
     pub timers: Timers,
@@ -80,7 +80,7 @@ impl Link {
     pub(super) fn fail(&mut self, fault: Fault, story: &mut Story<Event>) {
         self.fault = Some(fault);
         if self.loses_frames() {
-            self.ping_lost = self.frames.take().contains(&Frame::Ping);
+            self.ping_lost = std::mem::take(&mut self.frames).contains(&Frame::Ping);
         }
         story.tell(match fault {
             Fault::Stalled => Event::Stalls {},

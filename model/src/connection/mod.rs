@@ -40,7 +40,7 @@ settings! {
 }
 
 /// The whole world at one instant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// The client.
     pub client: Client,

@@ -6,7 +6,7 @@ use crate::small::{List, Set};
 use crate::story::Story;
 
 /// A member of the group. All but `sending` survives a crash.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Member {
     /// Who it is.
     pub id: MemberId,
@@ -28,9 +28,10 @@ pub struct Member {
 }
 
 /// The six states of an intent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display)]
 pub enum Status {
     /// Waiting to be built.
+    #[default]
     ToPublish,
     /// Built and saved for sending.
     Published,
@@ -45,7 +46,7 @@ pub enum Status {
 }
 
 /// A call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Wish {
     /// Its name.
     pub intent: IntentId,
@@ -57,7 +58,7 @@ pub struct Wish {
 }
 
 /// The record of one accepted call.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Intent {
     /// The call.
     pub wish: Wish,

@@ -100,7 +100,7 @@ pub enum PeerMove {
 impl Named for PeerMove {}
 
 /// The whole world at one instant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// What the node has stored.
     pub log: Log,

@@ -21,7 +21,7 @@ pub(super) fn view(model: &Intents, state: &State, view: &mut View) {
         view.list(id, "commits applied", member.applied.iter());
         view.text(id, "value", member.value);
         view.list(id, "proposals held", member.proposals.iter());
-        view.list(id, "messages shown", &member.shown);
+        view.list(id, "messages shown", member.shown);
         for intent in (0..model.bounds.intents).map(IntentId).filter(|&i| model.caller(i) == *id) {
             let status = match member.intents.iter().find(|row| row.wish.intent == intent) {
                 Some(row) => row.status.to_string(),

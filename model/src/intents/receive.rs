@@ -134,7 +134,9 @@ impl Member {
             story.tell(Event::ShownBefore {});
         } else {
             // Only a design that repeats messages can fill the list, and by then it holds a repeat.
-            self.shown.try_push(message.intent).ok();
+            if !self.shown.is_full() {
+                self.shown.push(message.intent);
+            }
             story.tell(Event::Shown { sender: message.sender });
         }
     }

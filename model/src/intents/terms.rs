@@ -62,7 +62,7 @@ impl fmt::Display for Position {
 }
 
 /// What the guarded field holds: one letter, or nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Value(u8);
 
 impl Value {
@@ -95,7 +95,7 @@ impl fmt::Display for Value {
 }
 
 /// What an intent asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Change {
     /// An application message.
     Message,
@@ -104,6 +104,7 @@ pub enum Change {
     /// A commit that writes the field.
     Write(Value),
     /// Something that needs no commit after all.
+    #[default]
     Nothing,
     /// A commit that fails validation.
     Forbidden,
@@ -122,7 +123,7 @@ impl fmt::Display for Change {
 }
 
 /// What an envelope holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
     /// An application message.
@@ -132,11 +133,12 @@ pub enum Kind {
     /// A change that starts a new epoch.
     Commit,
     /// Bytes that nobody can read.
+    #[default]
     Garbage,
 }
 
 /// One entry of the log. Equal envelopes stand for equal bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Envelope {
     /// What it holds.
     pub kind: Kind,
@@ -155,7 +157,7 @@ pub struct Envelope {
 }
 
 /// The group's envelopes in the node's order.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Log(List<Envelope, 24>);
 
 impl Log {

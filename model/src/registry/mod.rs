@@ -36,7 +36,7 @@ settings! {
 }
 
 /// The whole world at one instant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// The members, Alice first.
     pub members: List<Member, 4>,
@@ -54,7 +54,7 @@ pub struct State {
 }
 
 /// One member of the group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Member {
     /// What it runs.
     pub client: Client,

@@ -7,7 +7,7 @@ pub(super) const PARTIES: &[&str] = &["Alice", NODE];
 const NODE: &str = "Node";
 
 pub(super) fn view(state: &State, view: &mut View) {
-    view.list("Batch", "proposals", &state.batch);
+    view.list("Batch", "proposals", state.batch);
     for (id, member) in (0..).map(MemberId).zip(&state.members) {
         let (dictionary, paused) = (member.dictionary, if member.paused { ", paused" } else { "" });
         view.text(id, "client", format_args!("{}{paused}", member.client));

@@ -6,13 +6,14 @@ use super::Event;
 use crate::small::List;
 
 /// A member's rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display)]
 pub enum Role {
     /// It may change the registry and the floor.
     #[strum(to_string = "a super admin")]
     SuperAdmin,
     /// It may do what a policy allows.
     #[strum(to_string = "a member")]
+    #[default]
     Member,
 }
 
@@ -34,7 +35,7 @@ impl Policy {
 }
 
 /// What a proposal does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display)]
 pub enum Change {
     /// Inserts an entry for X.
     #[strum(to_string = "registers X for {0}")]
@@ -50,11 +51,12 @@ pub enum Change {
     RaiseFloor,
     /// Gives X a value.
     #[strum(to_string = "writes X")]
+    #[default]
     Write,
 }
 
 /// A change, and the role of its proposer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Proposal {
     /// What it does.
     pub change: Change,
@@ -101,7 +103,7 @@ pub enum Route {
 }
 
 /// The group's state, as far as the model goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Dictionary {
     /// Whether it has a registry.
     pub migrated: bool,
@@ -114,12 +116,13 @@ pub struct Dictionary {
 }
 
 /// The software of a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Client {
     /// It is older than the hardened rules, and never looks ahead.
     Old,
     /// It has them.
+    #[default]
     New,
 }
 

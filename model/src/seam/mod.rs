@@ -92,7 +92,7 @@ pub enum Move {
 impl Named for Move {}
 
 /// The whole world at one instant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// The node's side of the stream.
     pub session: Session,

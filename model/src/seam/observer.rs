@@ -5,7 +5,7 @@ use super::terms::PerTopic;
 use super::{Binding, Cursor, Envelope, Envelopes, Frame, Mutate, Seam};
 use crate::small::List;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Observer {
     pub(super) topics: PerTopic<Option<Expected>>,
     /// The Mutates that await their CatchupComplete.

@@ -12,12 +12,12 @@ const STORE: &str = "Store and feed";
 pub(super) fn view(model: &Seam, state: &State, view: &mut View) {
     let State { session, stored, observer, .. } = state;
     view.list("Store", "visible", stored);
-    view.list("Store", "uncommitted", &state.uncommitted);
+    view.list("Store", "uncommitted", state.uncommitted);
     view.text("Feed", "position", state.dispatched);
 
     view.text(STREAM, "status", session.ended.map_or("open".into(), |ending| ending.to_string()));
-    view.list(STREAM, "queue", &state.queue);
-    view.list(STREAM, "held", &session.held);
+    view.list(STREAM, "queue", state.queue);
+    view.list(STREAM, "held", session.held);
     let waves = session.waves.iter().map(|wave| match wave.ceiling {
         Some(ceiling) => format!("{} (up to {ceiling})", wave.id),
         None => wave.id.to_string(),

@@ -7,7 +7,7 @@ use crate::small::{List, Set};
 use crate::story::Story;
 
 /// What a node keeps for one stream.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Session {
     /// The unfinished waves, oldest first. Each waits for one read.
     pub waves: List<Wave, 4>,
@@ -31,7 +31,7 @@ pub(super) struct Registration {
 }
 
 /// The catch-up that one Mutate started.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Wave {
     /// The Mutate's id.
     pub id: u8,
@@ -155,7 +155,7 @@ impl Step<'_> {
         }
 
         // SUB-18.
-        for Wave { id: wave, .. } in self.session.waves.clone() {
+        for Wave { id: wave, .. } in self.session.waves {
             if self.session.owned_by(wave).is_empty() {
                 self.story.tell(Event::Emptied { wave });
                 self.session.waves.retain(|other| other.id != wave);
@@ -279,7 +279,7 @@ impl Step<'_> {
         }
         if self.switches.fold_in_wave && !fold.is_empty() {
             self.story.tell(Event::Folds {});
-            self.send(wave, fold.take(), self.switches.dedupe_fold);
+            self.send(wave, std::mem::take(&mut fold), self.switches.dedupe_fold);
         }
 
         // SUB-16 and SUB-19.
@@ -314,7 +314,7 @@ impl Step<'_> {
 
     /// Takes the held envelopes of `topics`.
     fn release(&mut self, topics: Set<Topic>) -> Envelopes {
-        let held = self.session.held.take().into_iter();
+        let held = self.session.held.into_iter();
         let (released, kept) = held.partition(|envelope| topics.contains(envelope.topic));
         self.session.held = kept;
         released

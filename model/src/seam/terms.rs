@@ -47,7 +47,7 @@ impl fmt::Display for Sequence {
 }
 
 /// An envelope, written like `A:x1`. They sort by sequence, then id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Envelope {
     /// Its sequence.
     pub sequence: Sequence,
