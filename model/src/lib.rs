@@ -71,7 +71,7 @@ pub mod internals {
 }
 
 pub use catalog::Model;
-pub use compare::{Comparison, Difference, Repair};
+pub use compare::{Comparison, Difference, Repair, SwitchValues};
 pub use info::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
 pub use itf::{SavedTrace, TraceError};
 pub use query::{Progress, Query, UsageError};

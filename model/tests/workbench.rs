@@ -160,6 +160,7 @@ fn designs_that_both_hold_are_told_apart_by_what_they_do() {
         (Model::named("registry").unwrap(), |d| Query::new(d).set("scenario", "raised"));
     let comparison = model.compare(&query("reference"), &query("lookahead-gated")).unwrap();
     assert!(comparison.violation.is_none() && comparison.repairs.is_empty());
+    assert_eq!(comparison.violated_in, None);
     assert_eq!(comparison.difference.unwrap().shared.steps.len(), 2);
     assert!(model.compare(&query("reference"), &query("reference")).unwrap().difference.is_none());
 }

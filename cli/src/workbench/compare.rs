@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use lockstep_conformance::Requirement;
-use lockstep_model::{Comparison, Difference, Model, Query, UsageError};
+use lockstep_model::{Comparison, Difference, Model, Query, SwitchValues, UsageError};
 
 use super::watch::Limits;
 use super::{Output, Settings, key_value};
@@ -57,12 +57,12 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let watch = args.limits.watch();
     let mut comparison = model.compare(&watch.limit(first), &second)?;
     drop(watch);
-    comparison.violation.iter_mut().for_each(|(_, violation)| Requirement::explain(violation));
+    comparison.violation.iter_mut().for_each(Requirement::explain);
     match args.output.json {
         true => out.json(&comparison)?,
         false => print(&model, &comparison, [&args.first.text, &args.second.text], out)?,
     }
-    args.output.save(comparison.violation.as_ref().map(|(_, violation)| violation))?;
+    args.output.save(comparison.violation.as_ref())?;
     Ok(if comparison.cut_off.is_some() { Exit::Incomplete } else { Exit::Success })
 }
 
@@ -79,7 +79,9 @@ fn print(
     } else {
         let about = model.info().switches;
         let about = |key| about.iter().find(|switch| switch.key == key).map_or("", |s| s.about);
-        let rows = switches.iter().map(|(key, [a, b])| [*key, a, b, about(*key)]);
+        let rows = switches
+            .iter()
+            .map(|SwitchValues { key, values: [a, b], .. }| [*key, a, b, about(*key)]);
         let rows = [["Switch", names[0], names[1], ""]].into_iter().chain(rows);
         out.table("", &rows.map(|row| row.map(String::from)).collect::<Vec<_>>())?;
     }
@@ -92,12 +94,12 @@ fn print(
     writeln!(out)?;
     out.table("", &rows)?;
 
-    match (violation, difference) {
+    match (comparison.violated_in.zip(violation.as_ref()), difference) {
         (Some((side, violation)), _) => {
             write!(
                 out,
                 "\nThe shortest schedule that breaks a property in {} alone.\n{violation}",
-                names[*side]
+                names[side]
             )?;
         }
         (None, Some(Difference { shared, .. })) => {

@@ -72,6 +72,14 @@ fn compare_names_the_switch_the_step_and_the_repair() {
 }
 
 #[test]
+fn a_comparison_in_json_names_each_of_its_parts() {
+    let comparison = words("compare guard reference unguarded --set scenario=aba --json").json();
+    assert_eq!(comparison["switches"], json!([{ "key": "guard_writes", "values": ["on", "off"] }]));
+    assert_eq!(comparison["violation"]["property"], "no-lost-update");
+    assert_eq!(comparison["violated_in"], 1);
+}
+
+#[test]
 fn simulate_is_violated_or_incomplete() {
     let found = words("simulate guard --design unguarded --seed 1 --time 60s --json");
     assert_eq!(

@@ -8,9 +8,10 @@ use serde::Serialize;
 pub use self::difference::Difference;
 pub use self::repair::Repair;
 use crate::plan::Plan;
-use crate::protocol::Protocol;
+use crate::protocol::{Property, Protocol};
+use crate::schedule::{self, Schedule};
 use crate::settings::Settings;
-use crate::{Query, Report, Verdict, Violation, check};
+use crate::{Query, Report, Trace, Verdict, Violation, check};
 
 /// The result of [`Model::compare`](crate::Model::compare). Each pair is in the order of the queries.
 #[derive(Clone, Debug, Serialize)]
@@ -19,11 +20,13 @@ pub struct Comparison {
     /// The model's name.
     pub model: &'static str,
     /// Each switch that differs, with its two values.
-    pub switches: Vec<(&'static str, [String; 2])>,
+    pub switches: Vec<SwitchValues>,
     /// The check of each design.
     pub reports: [Report; 2],
-    /// The shortest schedule that breaks a property in one design alone, and which one that is.
-    pub violation: Option<(usize, Violation)>,
+    /// The shortest schedule that breaks a property in one design alone.
+    pub violation: Option<Violation>,
+    /// The design that `violation` is of: 0 for the first, and 1 for the second.
+    pub violated_in: Option<usize>,
     /// Where the designs first part ways: on that schedule, or else on the shortest one on which
     /// they do.
     pub difference: Option<Difference>,
@@ -34,58 +37,74 @@ pub struct Comparison {
     pub cut_off: Option<&'static str>,
 }
 
+/// A switch in which two designs differ.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SwitchValues {
+    /// The switch's name.
+    pub key: &'static str,
+    /// Its value in each design, as [`Query::set`] takes it.
+    pub values: [String; 2],
+}
+
+/// One design's counterexample to a property that the other is not known to break.
+struct Telling<'a, P: Protocol> {
+    side: usize,
+    property: &'a Property<P>,
+    scenario: usize,
+    schedule: &'a Schedule<P::Action>,
+}
+
 pub(crate) fn run<P: Protocol>(plans: [&Plan<P>; 2], query: &Query) -> Comparison {
     let budget = check::Budget::new(query);
     let settled = |plan| check::outcome(plan, &budget).settled(plan, &budget);
     let (first, second) = rayon::join(|| settled(plans[0]), || settled(plans[1]));
     let outcomes = [first, second];
     let reports = [0, 1].map(|side| outcomes[side].report(plans[side]));
+    let verdict = |side: usize, property: &Property<P>| {
+        let result = reports[side].properties.iter().find(|p| p.property == property.name);
+        result.map(|result| result.verdict)
+    };
     let pairs = plans[0].switches.list().into_iter().zip(plans[1].switches.list());
-    let switches: Vec<_> =
-        pairs.filter(|(a, b)| a != b).map(|(a, b)| (a.key, [a.text(), b.text()])).collect();
+    let switches: Vec<_> = pairs
+        .filter(|(a, b)| a != b)
+        .map(|(a, b)| SwitchValues { key: a.key, values: [a.text(), b.text()] })
+        .collect();
 
-    // Each side's counterexamples to the properties that the other side is not known to break.
     let mut telling = Vec::new();
     for side in [0, 1] {
-        for (index, property) in plans[side].properties.iter().enumerate() {
-            let other = reports[1 - side].properties.iter().find(|p| p.property == property.name);
-            let other = other.map(|result| result.verdict).filter(|&v| v != Verdict::Violated);
-            let found = outcomes[side].counterexample(index).zip(other);
-            telling.extend(found.map(|(found, verdict)| (side, *property, found, verdict)));
+        for (index, &property) in plans[side].properties.iter().enumerate() {
+            if let Some((scenario, schedule)) = outcomes[side].counterexample(index)
+                && verdict(1 - side, property).is_some_and(|other| other != Verdict::Violated)
+            {
+                telling.push(Telling { side, property, scenario, schedule });
+            }
         }
     }
-    telling.sort_by_key(|(_, _, (_, schedule), _)| schedule.actions.len());
     // An unfinished search of the other side may have missed the very same schedule.
-    let shortest = telling.iter().find(|(side, property, (scenario, schedule), _)| {
-        let other = plans[1 - side].protocol(*scenario);
-        crate::schedule::follow(&other, &[property], &schedule.actions).is_err()
-    });
-    let violation = shortest.map(|&(side, property, (scenario, schedule), _)| {
-        (side, Violation::new(property, crate::Trace::new(plans[side], scenario, schedule)))
+    let spares_the_other = |found: &&Telling<P>| {
+        let other = plans[1 - found.side].protocol(found.scenario);
+        schedule::follow(&other, &[found.property], &found.schedule.actions).is_err()
+    };
+    let shortest =
+        telling.iter().filter(spares_the_other).min_by_key(|found| found.schedule.actions.len());
+    let violation = shortest.map(|&Telling { side, property, scenario, schedule }| {
+        Violation::new(property, Trace::new(plans[side], scenario, schedule))
     });
     let difference = match shortest {
-        Some((_, _, (scenario, schedule), _)) => {
-            Ok(difference::along(plans, *scenario, &schedule.actions))
-        }
+        Some(found) => Ok(difference::along(plans, found.scenario, &found.schedule.actions)),
         None if switches.is_empty() => Ok(None),
         None => difference::shortest(plans, &budget),
     };
 
     let mut repairs = Vec::new();
     for side in [0, 1] {
-        let kept = telling.iter().filter(|t| t.0 == side && t.3 == Verdict::Holds);
-        let mut broken: Vec<_> = kept.map(|t| t.1).collect();
-        broken.sort_by_key(|p| plans[side].properties.iter().position(|q| q.name == p.name));
-        let holds = |name| {
-            reports[1 - side]
-                .properties
-                .iter()
-                .any(|p| (p.property, p.verdict) == (name, Verdict::Holds))
-        };
-        let kept: Vec<_> =
-            plans[side].properties.iter().copied().filter(|p| holds(p.name)).collect();
+        let other_keeps = |p: &&Property<P>| verdict(1 - side, p) == Some(Verdict::Holds);
+        let is_broken = |p: &&Property<P>| verdict(side, p) == Some(Verdict::Violated);
+        let kept: Vec<_> = plans[side].properties.iter().copied().filter(other_keeps).collect();
+        let broken: Vec<_> = kept.iter().copied().filter(is_broken).collect();
         let changes: Vec<_> =
-            switches.iter().map(|(key, values)| (*key, &*values[1 - side])).collect();
+            switches.iter().map(|switch| (switch.key, &*switch.values[1 - side])).collect();
         repairs.extend(repair::smallest((side, plans[side]), [&broken, &kept], &changes, &budget));
     }
     let undecided = reports.iter().find_map(|report| report.cut_off);
@@ -93,6 +112,7 @@ pub(crate) fn run<P: Protocol>(plans: [&Plan<P>; 2], query: &Query) -> Compariso
         model: plans[0].model,
         switches,
         violation,
+        violated_in: shortest.map(|found| found.side),
         cut_off: budget.has_time().err().or(undecided).or(difference.as_ref().err().copied()),
         difference: difference.unwrap_or_default(),
         repairs,
