@@ -13,6 +13,9 @@ pub(crate) type CutOff = &'static str;
 pub(super) const NO_ROOM: CutOff = "a state outgrew what the model can represent";
 pub(super) const CUT_SHORT: CutOff =
     "the search for further violations was cut short; a state limit extends it";
+pub(super) const NO_SCHEDULE: CutOff =
+    "an invariant was violated, but the search has no schedule to show";
+pub(super) const UNSOUND_SYMMETRY: CutOff = "an invariant was violated, but there is no schedule to show, as the model's symmetry is unsound; search without it";
 pub(super) const STATE_LIMIT: CutOff = "the state limit was reached";
 
 /// The states between two looks at the clock, which costs about as much as visiting one.

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use stateright::{Checker, Model, Property};
 
-use super::budget::{Budget, CutOff, NO_ROOM, STATE_LIMIT, STRIDE};
+use super::budget::{Budget, CutOff, NO_ROOM, NO_SCHEDULE, STATE_LIMIT, STRIDE, UNSOUND_SYMMETRY};
 use super::symmetry;
 use crate::protocol::{Predicate, Protocol};
 use crate::schedule::{after, enabled};
@@ -145,7 +145,14 @@ fn finish<P: Protocol>(
     outcome.depth = outcome.depth.max(depth());
     outcome.cut_off = watcher.stopped.get().or(watcher.outgrown.get()).copied();
 
-    let path = checker.discovery(WATCHED).filter(|path| !watcher.holds(path.last_state()))?;
+    let Some(path) = checker.discovery(WATCHED).filter(|path| !watcher.holds(path.last_state()))
+    else {
+        // A thread that ran out of budget can overwrite another's counterexample.
+        if watcher.violated.load(Relaxed) {
+            outcome.cut_off = Some(NO_SCHEDULE);
+        }
+        return None;
+    };
     if !watcher.renames {
         return Some((path.clone().into_actions(), P::State::clone(path.last_state())));
     }
@@ -157,7 +164,7 @@ fn finish<P: Protocol>(
             symmetry::canonical(protocol, after(protocol, &state, action)) == **stand_in
         };
         let Some(action) = enabled(protocol, &state).into_iter().find(leads_there) else {
-            outcome.cut_off = Some("the model's symmetry is unsound; search without it");
+            outcome.cut_off = Some(UNSOUND_SYMMETRY);
             return None;
         };
         state = after(protocol, &state, action);

@@ -3,6 +3,8 @@
 // The macros declare public items.
 #![allow(unreachable_pub)]
 
+use std::sync::atomic::AtomicBool;
+
 use super::safety::{Order, search_in};
 use super::*;
 use crate::define::{Definition, Place, Story, View};
@@ -123,6 +125,22 @@ fn an_unfair_action_need_not_be_taken() {
 #[test]
 fn a_safety_counterexample_is_a_shortest_one() {
     assert_eq!(only_violation(5), ("To 1. To 8.".into(), None));
+}
+
+#[test]
+fn a_violation_without_steps_says_so() {
+    let text = check(4, Query::new("reference")).violations[0].to_string();
+    assert!(text.contains("There is no step to show"), "{text}");
+}
+
+#[test]
+fn a_violation_whose_schedule_is_lost_does_not_pass_for_a_proof() {
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    let fails_once = |_: &Toy, _: &u8| ASKED.swap(true, Ordering::Relaxed);
+    let budget = Budget::new(&Query::new(""));
+    let outcome =
+        search_in(Order::BreadthFirst, &Toy(GRAPHS[0]), &[Some(fails_once)], &budget, false);
+    assert_eq!((outcome.cut_off, outcome.counterexamples), (Some(budget::NO_SCHEDULE), vec![None]));
 }
 
 #[test]

@@ -94,6 +94,9 @@ impl fmt::Display for Violation {
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "In the scenario {}:", self.scenario)?;
+        if self.steps.is_empty() {
+            writeln!(f, "      There is no step to show: this is the initial state.")?;
+        }
         for (index, (step, changes)) in self.steps.iter().zip(&self.changes).enumerate() {
             writeln!(f, "{:>4}. {step}", index + 1)?;
             changes.iter().try_for_each(|line| writeln!(f, "        {line}"))?;
