@@ -4,7 +4,7 @@ use crate::check;
 use crate::definition::{Definition, Design, Scenario};
 use crate::protocol::{Property, Protocol, Rule};
 use crate::query::{Query, UsageError, find};
-use crate::settings::Settings;
+use crate::settings::{Setting, Settings};
 
 pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) model: &'static str,
@@ -25,15 +25,20 @@ impl<P: Protocol> Definition<P> {
         find("design", name, &self.designs, |design| design.name)
     }
 
-    /// The switches of `design`.
+    /// The switches of a built-in design.
     #[doc(hidden)]
     pub fn switches(&self, design: &Design) -> P::Switches {
+        self.try_switches(design).expect("a built-in design names only switches that exist")
+    }
+
+    fn try_switches(&self, design: &Design) -> Result<P::Switches, UsageError> {
         let mut switches = self.safeguards.clone();
         for key in design.off {
-            let known = switches.set(key, "off");
-            assert!(known, "design {} names no switch {key}", design.name);
+            if !switches.set(key, "off") {
+                return Err(refusal("switch", switches.list(), key, "off"));
+            }
         }
-        switches
+        Ok(switches)
     }
 
     /// The schedule that a faulty design is known for: its bounds and its actions. A loop is
@@ -60,7 +65,7 @@ impl<P: Protocol> Definition<P> {
         let mut plan = Plan {
             model: self.name,
             design: design.name,
-            switches: self.switches(design),
+            switches: self.try_switches(design)?,
             scenarios,
             properties: self.properties.iter().collect(),
             witnesses: known.is_none() && !query.safety_only,
@@ -105,10 +110,8 @@ impl<P: Protocol> Plan<'_, P> {
         {
             return Ok(());
         }
-        let settings = self.scenarios[0].bounds.list().into_iter().chain(self.switches.list());
-        let setting = find("bound or switch", key, settings, |s| s.key)?;
-        let value = value.escape_debug().collect();
-        Err(UsageError::BadValue { key: setting.key, value, accepts: setting.accepts })
+        let settings = [self.scenarios[0].bounds.list(), self.switches.list()].concat();
+        Err(refusal("bound or switch", settings, key, value))
     }
 }
 
@@ -116,5 +119,15 @@ impl<P: Protocol> Clone for Plan<'_, P> {
     fn clone(&self) -> Self {
         let (switches, scenarios) = (self.switches.clone(), self.scenarios.clone());
         Self { switches, scenarios, properties: self.properties.clone(), ..*self }
+    }
+}
+
+/// Why none of `settings` could be set to `value` under `key`.
+fn refusal(what: &'static str, settings: Vec<Setting>, key: &str, value: &str) -> UsageError {
+    match find(what, key, settings, |setting| setting.key) {
+        Ok(Setting { key, accepts, .. }) => {
+            UsageError::BadValue { key, value: value.escape_debug().collect(), accepts }
+        }
+        Err(unknown) => unknown,
     }
 }

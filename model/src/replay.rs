@@ -75,7 +75,11 @@ impl<P: Protocol> Definition<P> {
         find("property", saved.property(), &self.properties, |property| property.name)?;
         if let Some((_, value)) = query.settings.iter().find(|(key, _)| key == "scenario") {
             let accepts = "nothing in a replay, whose file gives the bounds".into();
-            return Err(UsageError::BadValue { key: "scenario", value: value.clone(), accepts });
+            return Err(UsageError::BadValue {
+                key: "scenario",
+                value: value.escape_debug().collect(),
+                accepts,
+            });
         }
         let plan = self.plan_in(scenarios.clone(), query)?;
         let settings = |plan: &Plan<P>| (plan.switches.list(), plan.scenarios[0].bounds.list());

@@ -10,7 +10,7 @@ use crate::check::Budget;
 use crate::plan::Plan;
 use crate::protocol::{Protocol, Rule};
 use crate::schedule::{self, Broken};
-use crate::{Query, Report, Trace, Violation};
+use crate::{Query, Report, Trace, Verdict, Violation};
 
 const MAX_STEPS: usize = 200;
 
@@ -50,9 +50,10 @@ pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query, seed: u64) -> Repo
             report.add(property.name, violation, Some(NO_PROOF), false);
         }
     }
-    let verdict =
-        if report.properties.is_empty() { crate::Verdict::Incomplete } else { report.verdict };
-    Report { verdict, walks: Some(walks), seconds: started.elapsed().as_secs_f64(), ..report }
+    if report.properties.is_empty() {
+        (report.verdict, report.cut_off) = (Verdict::Incomplete, Some(NO_PROOF));
+    }
+    Report { walks: Some(walks), seconds: started.elapsed().as_secs_f64(), ..report }
 }
 
 const NO_PROOF: &str = "random walks cannot show that a property holds";

@@ -121,6 +121,14 @@ fn random_walks_find_and_shrink_faults_and_prove_nothing() {
     }
 }
 
+#[test]
+fn random_walks_after_a_witness_alone_say_why_they_are_incomplete() {
+    let query = Query::new("reference").property("aba").max_states(1);
+    let report = Model::named("guard").unwrap().simulate(&query, 1).unwrap();
+    let reason = "random walks cannot show that a property holds";
+    assert_eq!((report.verdict, report.cut_off), (Verdict::Incomplete, Some(reason)));
+}
+
 /// A fixed-size state must not overflow, whatever a design does at the largest bounds.
 #[test]
 fn every_design_can_be_walked_in_every_scenario() {

@@ -48,6 +48,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let mut keys =
         args.first.set.iter().chain(&args.second.set).map(|(key, _)| key.replace('-', "_"));
     if let Some(name) = keys.find(|key| !valid.contains(&key.as_str())) {
+        let name = name.escape_debug().collect();
         return Err(UsageError::Unknown { what: "switch", name, valid }.into());
     }
     let [first, second] = [&args.first, &args.second].map(|Design { text, set }| {

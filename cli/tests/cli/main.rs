@@ -57,6 +57,7 @@ fn bad_usage_exits_2_and_says_what_is_valid() {
         ("check guard --trace-out x.png", ".svg, .mmd, .html, .itf.json"),
         ("compare guard shipped referense", "reference"),
         ("compare guard shipped reference,faults=0", "unknown switch `faults`"),
+        ("compare guard shipped reference,a\nb=on", r"unknown switch `a\nb`"),
         ("replay Cargo.toml", "Cargo.toml: this is no ITF trace"),
         ("verify --shard 4/3", "I/N"),
         ("conform --only no-such-case", "no case matches"),

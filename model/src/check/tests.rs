@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use super::safety::{Order, search_in};
 use super::*;
 use crate::define::{Definition, Place, Story, View};
-use crate::{Model, events, settings};
+use crate::{Model, UsageError, events, settings};
 
 events! {
     Moved { to: u8 } [] "to {to}",
@@ -150,6 +150,17 @@ fn a_search_that_is_cut_off_claims_nothing() {
     assert_eq!(check(1, Query::new("reference").max_states(3)).verdict, Verdict::Holds);
     let report = check(1, Query::new("reference").time(std::time::Duration::ZERO));
     assert_eq!(report.cut_off, Some("the time limit was reached"));
+}
+
+#[test]
+fn a_design_with_an_unknown_switch_is_a_usage_error() {
+    let definition =
+        Definition::<Toy>::new("toy", "", Pick { graph: 0 }).design("typo", "", &["grahp"]);
+    let error = Model::new(definition).check(&Query::new("typo")).unwrap_err();
+    assert_eq!(
+        error,
+        UsageError::Unknown { what: "switch", name: "grahp".into(), valid: vec!["graph"] }
+    );
 }
 
 #[test]
