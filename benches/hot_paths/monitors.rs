@@ -22,7 +22,8 @@ pub(crate) fn all(criterion: &mut Criterion) {
         let vectors = Vectors::built_in().only(&format!("{model}-*")).expect("it has vectors");
         group.throughput(Throughput::Elements(vectors.iter().len() as u64));
         group.bench_function(BenchmarkId::new("vectors", model), |bencher| {
-            bencher.iter(|| lockstep_conformance::run(&vectors, &mut Adapter::reference(), |_| {}));
+            let run = || lockstep_conformance::run(&vectors, &mut Adapter::reference(), |_| {});
+            bencher.iter(|| assert_eq!(run().expect("the vectors run").counts.failed, 0));
         });
     }
 }

@@ -142,13 +142,16 @@ fn a_bound_past_what_the_model_can_represent_names_the_maximum() {
 #[test]
 fn the_extremes_of_every_bound_can_be_searched() {
     for model in models() {
+        let mut tried = 0;
         for bound in &model.info().scenarios[0].bounds {
             let numbers = bound.accepts.strip_prefix("a number from ").unwrap_or_default();
             for value in numbers.split(" to ").filter(|value| !value.is_empty()) {
                 let query = Query::new("reference").set(bound.key, value).max_states(5_000);
                 let report = model.check(&query).unwrap();
                 assert_ne!(report.verdict, Verdict::Violated, "{}={value}", bound.key);
+                tried += 1;
             }
         }
+        assert!(tried > 0, "no bound of {} was tried", model.name());
     }
 }

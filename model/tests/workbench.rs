@@ -47,10 +47,10 @@ fn every_counterexample_replays_on_its_design_and_not_on_the_reference() {
 /// Each was written by the first release, and must replay in every later one.
 #[test]
 fn traces_of_version_1_still_violate() {
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/traces")).unwrap() {
-        let saved =
-            SavedTrace::parse(&std::fs::read_to_string(file.unwrap().path()).unwrap()).unwrap();
-        let replay = Model::named(saved.model()).unwrap().replay(&saved, &saved.query()).unwrap();
+    for model in models() {
+        let path = format!("{}/tests/traces/{}.itf.json", env!("CARGO_MANIFEST_DIR"), model.name());
+        let saved = SavedTrace::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
+        let replay = model.replay(&saved, &saved.query()).unwrap();
         assert_eq!(replay.violations[0].property, saved.property());
     }
 }
@@ -131,13 +131,14 @@ fn random_walks_after_a_witness_alone_say_why_they_are_incomplete() {
 
 /// A fixed-size state must not overflow, whatever a design does at the largest bounds.
 #[test]
-fn every_design_can_be_walked_in_every_scenario() {
+fn every_design_can_be_walked_in_the_largest_scenarios() {
     for (model, design, _) in faulty() {
         let info = model.info();
         let harmless = info.properties.iter().rfind(|p| p.kind != "liveness").unwrap().name;
         for scenario in info.wide.iter().chain(&info.deep) {
             let query = Query::new(design).set("scenario", scenario.name).property(harmless);
-            assert!(model.simulate(&query.max_states(1), 1).unwrap().states > 0);
+            let report = model.simulate(&query.max_states(1), 1).unwrap();
+            assert!(report.depth > 0, "{design} takes no step in {}", scenario.name);
         }
     }
 }
@@ -179,7 +180,7 @@ fn a_search_can_be_followed_and_stopped() {
     let query = Query::new("reference").set("scenario", "wide").progress(Arc::clone(&progress));
     let search =
         std::thread::spawn(move || Model::named("intents").unwrap().check(&query).unwrap());
-    while progress.states() < 5_000 {
+    while progress.states() < 5_000 && !search.is_finished() {
         std::thread::yield_now();
     }
     progress.stop("enough");

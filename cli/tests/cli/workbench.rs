@@ -1,4 +1,4 @@
-//! `replay`, `compare`, `simulate`, `explore`, `completions`, and the limits of a search.
+//! `replay`, `compare`, `simulate`, `explore`, `report`, `completions`, and the limits of a search.
 
 use std::collections::BTreeSet;
 
@@ -88,6 +88,15 @@ fn simulate_is_violated_or_incomplete() {
     );
     let nothing = words("simulate guard --seed 1 --time 100ms --json");
     assert_eq!((nothing.code, &nothing.json()["verdict"]), (3, &json!("incomplete")));
+}
+
+#[test]
+fn a_report_that_is_cut_off_is_written_and_exits_3() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("report.html");
+    let ran = lockstep(&["report", "guard", "--max-states", "10", "--out", path.to_str().unwrap()]);
+    assert_eq!((ran.code, path.exists()), (3, true), "{}", ran.stderr);
+    assert!(ran.stdout.contains("its searches were cut off"), "{}", ran.stdout);
 }
 
 #[test]

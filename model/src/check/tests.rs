@@ -201,7 +201,11 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
         let scenario = design.breaks.map_or("d14n-overlap", |(_, scenario)| scenario);
         let query =
             Query::new(design.name).set("scenario", scenario).first_violation().safety_only();
-        let Ok(plan) = seam.plan(&query) else { continue };
+        let plan = match seam.plan(&query) {
+            // It is known for a liveness failure.
+            Err(UsageError::Nothing("property")) => continue,
+            plan => plan.unwrap(),
+        };
         let protocol = plan.protocol(0);
         for property in &plan.properties {
             let Rule::Always(holds) = property.rule else { continue };
