@@ -1,5 +1,6 @@
 //! The `lockstep` command: arguments and printing only.
 
+mod completions;
 mod conform;
 mod demo;
 mod load;
@@ -14,7 +15,7 @@ mod workbench;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use self::workbench::{check, compare, explore, list, replay, report};
 
@@ -108,7 +109,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args, out),
         Command::Explore(args) => explore::run(&args, out),
         Command::Report(args) => report::run(&args, out),
-        Command::Completions { shell } => completions(shell, out),
+        Command::Completions { shell } => completions::run(shell, out),
         Command::Conform(args) => conform::run(&args, out),
         Command::Validate(args) => validate::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
@@ -123,25 +124,6 @@ fn main() -> ExitCode {
         writeln!(io::stderr(), "error: {error}").ok();
         2
     }))
-}
-
-/// The names of models and designs are offered here only. The commands check them with better errors.
-fn completions(shell: clap_complete::Shell, out: &mut output::Stdout) -> Result<Exit, Error> {
-    let models: Vec<_> = lockstep_model::models().iter().map(|model| model.info()).collect();
-    let designs = models.iter().flat_map(|model| &model.designs).map(|design| design.name);
-    let designs = Vec::from_iter(designs.collect::<std::collections::BTreeSet<_>>());
-    let offer = |argument: clap::Arg| match argument.get_id().as_str() {
-        "model" | "models" => {
-            argument.value_parser(models.iter().map(|m| m.name).collect::<Vec<_>>())
-        }
-        "design" | "first" | "second" => argument.value_parser(designs.clone()),
-        _ => argument,
-    };
-    let mut command = Cli::command().mut_subcommands(|command| command.mut_args(offer));
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command, "lockstep", &mut script);
-    out.write_all(&script)?;
-    Ok(Exit::Success)
 }
 
 /// Any longer one could overflow a clock that it is added to.

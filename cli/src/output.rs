@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use lockstep_model::internals::setting_text;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -88,13 +89,5 @@ pub(crate) fn count(number: usize) -> String {
 
 /// A bound or a switch as `--set` takes it.
 pub(crate) fn setting(key: &str, value: &Value) -> String {
-    fn text(value: &Value) -> String {
-        match value {
-            Value::String(name) => name.clone(),
-            Value::Bool(on) => if *on { "on" } else { "off" }.into(),
-            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
-            other => other.to_string(),
-        }
-    }
-    format!("{key}={}", text(value))
+    format!("{key}={}", setting_text(value))
 }

@@ -10,7 +10,7 @@ use stateright::{Model, Path, Property};
 
 use crate::definition::Scenario;
 use crate::plan::Plan;
-use crate::protocol::{Predicate, Protocol, Rule};
+use crate::protocol::{Predicate, Protocol};
 use crate::schedule::{after, enabled};
 use crate::story::{Story, sentence};
 use crate::trace::view;
@@ -25,16 +25,12 @@ pub(crate) fn serve<P: Protocol>(
     let bound = TcpListener::bind(address).and_then(|listener| listener.local_addr());
     let bound = bound.map_err(|error| refused(error.to_string()))?;
 
-    let invariant = |property: &&crate::protocol::Property<P>| match property.rule {
-        Rule::Always(holds) => Some((property.name, holds)),
-        _ => None,
-    };
     let explored = Explored {
         protocol: Arc::new(plan.protocol(0)),
         names: (plan.model, plan.design),
         scenario: plan.scenarios[0].clone(),
         switches: plan.switches.clone(),
-        invariants: plan.properties.iter().filter_map(invariant).collect(),
+        invariants: plan.properties.iter().filter_map(|p| Some((p.name, p.invariant()?))).collect(),
     };
     let server = std::thread::spawn(move || drop(explored.checker().serve(bound)));
     while TcpStream::connect(bound).is_err() {

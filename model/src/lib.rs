@@ -65,7 +65,7 @@ pub mod internals {
     pub use crate::define::*;
     pub use crate::definition::{Design, Scenario};
     pub use crate::render::{page, section};
-    pub use crate::settings::{Limit, Parse, setting};
+    pub use crate::settings::{Limit, Parse, setting, text as setting_text};
     pub use crate::small::{List, Set};
     pub use crate::story::sentence;
 }

@@ -1,8 +1,8 @@
 //! A query with its names resolved.
 
-use crate::check;
+use crate::check::{self, Budget};
 use crate::definition::{Definition, Design, Scenario};
-use crate::protocol::{Property, Protocol, Rule};
+use crate::protocol::{Property, Protocol};
 use crate::query::{Query, UsageError, find};
 use crate::settings::{Setting, Settings};
 
@@ -47,7 +47,8 @@ impl<P: Protocol> Definition<P> {
     pub fn counterexample(&self, design: &Design) -> Option<(P::Bounds, Vec<P::Action>)> {
         let query = Query::new(design.name).first_violation();
         let plan = design.breaks.and(self.plan(&query).ok())?;
-        let (scenario, schedule) = check::first_counterexample(&plan, &query).ok()??;
+        let (scenario, schedule) =
+            check::counterexample_within(&plan, &Budget::new(&query)).ok()??;
         Some((plan.scenarios[scenario].bounds.clone(), schedule.actions))
     }
 
@@ -82,7 +83,7 @@ impl<P: Protocol> Definition<P> {
         if let Some(name) = query.property.as_deref().or(known.map(|known| known.0)) {
             plan.properties = vec![find("property", name, plan.properties, |p| p.name)?];
         }
-        plan.properties.retain(|p| !query.safety_only || matches!(p.rule, Rule::Always(_)));
+        plan.properties.retain(|p| !query.safety_only || p.invariant().is_some());
         if plan.properties.is_empty() || plan.scenarios.is_empty() {
             let lacking = if plan.scenarios.is_empty() { "scenario" } else { "property" };
             return Err(UsageError::Nothing(lacking));
@@ -98,6 +99,11 @@ impl<P: Protocol> Plan<'_, P> {
     /// The transition system of the scenario with this index.
     pub(crate) fn protocol(&self, scenario: usize) -> P {
         P::new(self.scenarios[scenario].bounds.clone(), self.switches.clone())
+    }
+
+    /// The transition system of each scenario.
+    pub(crate) fn protocols(&self) -> Vec<P> {
+        (0..self.scenarios.len()).map(|scenario| self.protocol(scenario)).collect()
     }
 
     pub(crate) fn switches_off(&self) -> Vec<&'static str> {

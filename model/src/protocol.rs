@@ -96,6 +96,14 @@ impl<P: Protocol> Property<P> {
         Self { requirements, ..self }
     }
 
+    /// What must be true in every state, if this is a safety property.
+    pub(crate) fn invariant(&self) -> Option<Predicate<P>> {
+        match self.rule {
+            Rule::Always(holds) => Some(holds),
+            Rule::Eventually { .. } | Rule::Possible => None,
+        }
+    }
+
     fn new(name: &'static str, about: &'static str, rule: Rule<P>) -> Self {
         Self { name, about, requirements: &[], rule, witness: ("none is given", |_, _| false) }
     }

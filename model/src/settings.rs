@@ -27,7 +27,8 @@ impl Setting {
     }
 }
 
-pub(crate) fn text(value: &Value) -> String {
+/// A bound or a switch as [`Query::set`](crate::Query::set) takes it.
+pub fn text(value: &Value) -> String {
     match value {
         Value::String(name) => name.clone(),
         Value::Bool(on) => if *on { "on" } else { "off" }.into(),

@@ -20,7 +20,7 @@ const BATCH: u64 = 256;
 
 pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query, seed: u64) -> Report {
     let (started, budget) = (Instant::now(), Budget::new(query));
-    let protocols: Vec<_> = (0..plan.scenarios.len()).map(|index| plan.protocol(index)).collect();
+    let protocols = plan.protocols();
     let (mut report, mut walks, mut seeds) = (Report::new(plan), 0, fastrand::Rng::with_seed(seed));
     let mut found = None;
     while found.is_none() && budget.admit(report.states).and(budget.has_time()).is_ok() {

@@ -41,7 +41,7 @@ impl<T: Copy + From<u8> + Into<u8>> Set<T> {
     }
 
     /// Whether every item is in `other` too.
-    pub fn is_subset(self, other: Self) -> bool {
+    pub(crate) fn is_subset(self, other: Self) -> bool {
         self.0 & !other.0 == 0
     }
 

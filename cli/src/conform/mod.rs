@@ -56,6 +56,12 @@ pub(crate) struct Args {
     node: node::Args,
 }
 
+impl Args {
+    fn start(&self, command: &str) -> Adapter {
+        Adapter::command(command, self.timeout.unwrap_or(Duration::from_secs(5)))
+    }
+}
+
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let known = args.known_failing.as_deref().map(KnownFailures::read).transpose()?;
     let mut report = match (args.node.tester(), &args.client) {
@@ -87,7 +93,7 @@ fn vectors(args: &Args) -> Result<Report, Error> {
         vectors = vectors.only(pattern)?;
     }
     let mut adapter = match &args.adapter {
-        Some(command) => Adapter::command(command, args.timeout.unwrap_or(Duration::from_secs(5))),
+        Some(command) => args.start(command),
         None => Adapter::reference(),
     };
     let bar = progress("cases", vectors.iter().len());
@@ -99,7 +105,7 @@ fn client(args: &Args, command: &str) -> Result<Report, Error> {
     if let Some(pattern) = &args.only {
         suite = suite.only(pattern)?;
     }
-    let mut adapter = Adapter::command(command, args.timeout.unwrap_or(Duration::from_secs(5)));
+    let mut adapter = args.start(command);
     let bar = progress("cases", suite.ids().len());
     Ok(suite.run(&mut adapter, |_| bar.inc(1))?)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use crate::protocol::{Property, Protocol, Rule};
+use crate::protocol::{Property, Protocol};
 use crate::query::{Progress, Query};
 
 /// Why a search left states out.
@@ -53,7 +53,7 @@ impl Budget {
     /// A design that forks can have no end of states. So where a search of one must not stop at its
     /// first violation, it gets a limit, unless it has one. Invariants keep only fingerprints.
     pub(crate) fn bounded_for<P: Protocol>(&self, properties: &[&Property<P>]) -> Self {
-        let safety_only = properties.iter().all(|p| matches!(p.rule, Rule::Always(_)));
+        let safety_only = properties.iter().all(|p| p.invariant().is_some());
         let limit = if safety_only { 30_000_000 } else { 1_200_000 };
         Self { states: self.states.or(Some(limit)), ..self.clone() }
     }

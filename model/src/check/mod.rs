@@ -63,13 +63,6 @@ pub(crate) fn outcome<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P
     Outcome { searches, seconds: started.elapsed().as_secs_f64() }
 }
 
-pub(crate) fn first_counterexample<P: Protocol>(
-    plan: &Plan<P>,
-    query: &Query,
-) -> Result<Option<Located<P>>, CutOff> {
-    counterexample_within(plan, &Budget::new(query))
-}
-
 /// Any one counterexample, or none if every property holds.
 pub(crate) fn counterexample_within<P: Protocol>(
     plan: &Plan<P>,
@@ -89,11 +82,7 @@ pub(crate) fn counterexample_within<P: Protocol>(
 impl<P: Protocol> Search<P> {
     fn run(plan: &Plan<P>, scenario: usize, budget: &Budget) -> Self {
         let protocol = &plan.protocol(scenario);
-        let invariant = |property: &&Property<P>| match property.rule {
-            Rule::Always(holds) => Some(holds),
-            _ => None,
-        };
-        let invariants: Vec<_> = plan.properties.iter().map(invariant).collect();
+        let invariants: Vec<_> = plan.properties.iter().map(|p| p.invariant()).collect();
         let needs_graph = plan.witnesses || invariants.iter().any(Option::is_none);
         let (safety, graph) = rayon::join(
             || safety::search(protocol, &invariants, budget, plan.suspect, !needs_graph),
@@ -143,7 +132,7 @@ impl<P: Protocol> Outcome<P> {
         {
             let undecided = |&index: &usize| {
                 self.searches[scenario].findings[index].cut_off == Some(CUT_SHORT)
-                    && matches!(plan.properties[index].rule, Rule::Always(_)) == invariants
+                    && plan.properties[index].invariant().is_some() == invariants
                     && is_open(&self, index)
             };
             let indices: Vec<_> = (0..plan.properties.len()).filter(undecided).collect();

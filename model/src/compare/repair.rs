@@ -101,7 +101,7 @@ fn search<P: Protocol>(
 
 /// A search would finish each scenario that holds before it came to the one that does not.
 fn refute_quickly<P: Protocol>(plan: &Plan<P>) -> Option<check::Located<P>> {
-    let protocols: Vec<_> = (0..plan.scenarios.len()).map(|index| plan.protocol(index)).collect();
+    let protocols = plan.protocols();
     (0..WALKS).find_map(|seed| {
         let scenario = seed % protocols.len();
         let (property, long) = simulate::walk(plan, &protocols[scenario], seed as u64).ok()?;

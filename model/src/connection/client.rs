@@ -91,6 +91,12 @@ struct Call {
     blocked: bool,
 }
 
+impl Call {
+    fn has_request(&self) -> bool {
+        !self.mutates.is_empty() || !self.urgent.is_empty()
+    }
+}
+
 impl Client {
     /// A client that has just dialled for `topics`.
     pub fn new(model: &Connection, topics: impl Iterator<Item = Topic>) -> Self {
@@ -116,7 +122,7 @@ impl Client {
     }
 
     pub(super) fn has_request(&self) -> bool {
-        self.call.as_ref().is_some_and(|call| !call.mutates.is_empty() || !call.urgent.is_empty())
+        self.call.as_ref().is_some_and(Call::has_request)
     }
 
     /// Starts a call for every topic (CON-12).
@@ -205,7 +211,7 @@ impl Client {
             }
             // CON-4 and CON-5.
             Frame::Ping => {
-                let full = !call.mutates.is_empty() || !call.urgent.is_empty();
+                let full = call.has_request();
                 call.urgent.push(Request::Pong);
                 call.blocked = full && !model.switches.pong_never_blocks;
                 story.tell(match (full, call.blocked) {
