@@ -179,6 +179,9 @@ impl Monitor {
 
     fn call(&mut self, Call { call, old, new, catch_up }: &Call, now: u64) -> Judged {
         require!(self.running.is_none(), "CBK-4", "a report starts while another is running");
+        if self.abandoned == Some(*call) {
+            return Err(Stop::failed(format!("report {call} has the number of an abandoned one")));
+        }
         let batch = if *catch_up {
             let sound = self.registered && *new == self.value && !self.has_latest();
             require!(
