@@ -108,6 +108,10 @@ impl TryFrom<String> for Hex {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+        // The decoder would take a prefix, which the schema and other implementations do not.
+        if text.contains(['x', 'X']) {
+            return Err(format!("`{}` is not hex: it has an `x`", excerpt(&text)));
+        }
         let bytes =
             hex::decode(&text).map_err(|e| format!("`{}` is not hex: {e}", excerpt(&text)))?;
         Ok(Self(bytes.into()))

@@ -142,6 +142,7 @@ fn a_line_that_the_format_does_not_allow_is_an_error_with_its_place() {
         (trace, r#"{"direction":"node_to_client","hex":""}"#, "`stream`"),
         (trace, r#"{"stream":1,"direction":"up","hex":""}"#, "client_to_node"),
         (trace, r#"{"stream":1,"direction":"node_to_client","hex":"0g"}"#, "not hex"),
+        (trace, r#"{"stream":1,"direction":"node_to_client","hex":"0x0a"}"#, "not hex"),
         (trace, r#"{"stream":1,"event":"end","status":"FINE"}"#, "no gRPC status"),
         (trace, &"[".repeat(200), "recursion limit"),
         (log, r#"{"op":"publish","member":"eve"}"#, "`eve`"),

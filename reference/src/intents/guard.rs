@@ -10,7 +10,7 @@ pub enum Guard {
     /// No value at all, not even an empty one (GRD-12).
     Absent,
     /// Exactly these bytes (GRD-1).
-    Equals(#[serde(with = "hex")] Vec<u8>),
+    Equals(#[serde(with = "hex::serde::no_prefix")] Vec<u8>),
 }
 
 impl Guard {

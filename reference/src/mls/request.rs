@@ -89,7 +89,7 @@ impl Update {
 
 /// Bytes that are stored as hex.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Hex(#[serde(with = "hex")] pub(super) Vec<u8>);
+pub(super) struct Hex(#[serde(with = "hex::serde::no_prefix")] pub(super) Vec<u8>);
 
 /// A request as its intent stores it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
