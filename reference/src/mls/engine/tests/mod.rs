@@ -2,6 +2,7 @@
 
 mod hostile;
 mod replay;
+mod stored;
 
 use std::collections::BTreeMap;
 
