@@ -24,9 +24,7 @@ def vectors() -> None:
         for line in path.read_bytes().splitlines():
             save("vectors", line)
             given = json.loads(line)["input"]
-            payload = next(
-                filter(None, map(given.get, ["delta", "payload", "entry", "bytes"])), ""
-            )
+            payload = next(filter(None, map(given.get, ["delta", "payload", "entry", "bytes"])), "")
             if payload:
                 component = bytes.fromhex(given.get("component", "8000"))[1:]
                 prior = bytes.fromhex(given.get("prior") or "00")
