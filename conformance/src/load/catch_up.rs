@@ -1,6 +1,6 @@
 //! How fast history is replayed.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt};
 use lockstep_reference::client::Subscriber;
@@ -12,10 +12,12 @@ use crate::Error;
 const BATCH_BYTES: usize = 512 << 10;
 const PUBLISHERS: usize = 4;
 const ROUNDS: usize = 5;
+/// No further replay starts after this long.
+const ENOUGH: Duration = Duration::from_secs(30);
 
 impl Load {
-    /// Deals `envelopes` of `bytes` to `topics` in turn, and times five replays of them all, each
-    /// from opening a stream to its last CatchupComplete. With no envelopes, it times subscribing.
+    /// Deals `envelopes` of `bytes` to `topics` in turn, and times up to five replays of them all,
+    /// each from opening a stream to its last CatchupComplete. With no envelopes, it times subscribing.
     pub async fn catch_up(
         &self,
         envelopes: usize,
@@ -36,8 +38,8 @@ impl Load {
         let batches = futures_util::stream::iter((0..envelopes).step_by(batch));
         batches.map(publish).buffer_unordered(PUBLISHERS).try_collect::<()>().await?;
 
-        let mut seconds = Vec::new();
-        for _ in 0..ROUNDS {
+        let (mut seconds, end) = (Vec::new(), Instant::now() + ENOUGH);
+        while seconds.len() < ROUNDS && Instant::now() < end {
             let adds = topics.iter().map(|topic| self.add(topic)).collect();
             let (started, mut count) = (Instant::now(), 0);
             let mut subscriber =
@@ -58,11 +60,12 @@ impl Load {
             while subscriber.next().await.is_some() {}
         }
         seconds.sort_by(f64::total_cmp);
-        let median = seconds[ROUNDS / 2];
+        let median = seconds[seconds.len() / 2];
         Ok(vec![
+            Figure { name: "replays", value: seconds.len() as f64 },
             Figure { name: "median_seconds", value: median },
             Figure { name: "fastest_seconds", value: seconds[0] },
-            Figure { name: "slowest_seconds", value: seconds[ROUNDS - 1] },
+            Figure { name: "slowest_seconds", value: seconds[seconds.len() - 1] },
             Figure { name: "envelopes_per_second", value: envelopes as f64 / median },
         ])
     }
