@@ -150,8 +150,8 @@ pub fn intents() -> Definition<Intents> {
             },
             Scenario {
                 name: "deep-queue",
-                about: "Three members, four intents and one fault",
-                bounds: Bounds { members: 3, faults: 1, ..pair(&[Write, Write, Message, Rotate]) },
+                about: "Three members, four intents and three faults",
+                bounds: Bounds { members: 3, faults: 3, ..pair(&[Write, Write, Message, Rotate]) },
             },
             Scenario {
                 name: "deep-proposals",
