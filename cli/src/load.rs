@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lockstep_conformance::Load;
-use serde_json::Map;
+use serde_json::{Map, Value};
 
 use crate::output::Stdout;
 use crate::target::Target;
@@ -57,12 +57,17 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
         }
     })?;
     if args.json {
-        out.json(&Map::from_iter(figures.iter().map(|f| (f.name.into(), f.value.into()))))?;
+        out.json(&Map::from_iter(figures.iter().map(|f| (f.name.into(), number(f.value)))))?;
     } else {
-        let rows = figures
-            .iter()
-            .map(|f| [f.name.into(), format!("{:.*}", if f.value < 1e3 { 3 } else { 0 }, f.value)]);
+        let decimals = |value: f64| if value.fract() == 0.0 || value >= 1e3 { 0 } else { 3 };
+        let rows =
+            figures.iter().map(|f| [f.name.into(), format!("{:.*}", decimals(f.value), f.value)]);
         out.table("", &rows.collect::<Vec<_>>())?;
     }
     Ok(Exit::Success)
+}
+
+/// A count is written as an integer, so that a strict decoder takes it as one.
+fn number(value: f64) -> Value {
+    if value.fract() == 0.0 { (value as u64).into() } else { value.into() }
 }

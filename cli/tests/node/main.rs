@@ -228,13 +228,15 @@ fn the_node_passes_the_tester_and_its_recording_passes_the_monitors() {
         let (code, said) =
             lockstep(&[&target[..], &["--level=hardened", "--timeout=30s"]].concat());
         assert_eq!(code, 0, "{said}");
-        for (workload, figure) in
-            [("catch-up", "envelopes_per_second"), ("live", "delivery_p99_ms")]
-        {
+        for (workload, count, figure) in [
+            ("catch-up", "replays", "envelopes_per_second"),
+            ("live", "publishes", "delivery_p99_ms"),
+        ] {
             let small = ["--envelopes=60", "--topics=7", "--streams=5", "--time=50ms", "--json"];
             let (code, said) = lockstep(&[&["load", workload], &target[1..5], &small].concat());
             let figures: serde_json::Value = serde_json::from_str(&said).expect(&said);
             assert_eq!((code, figures[figure].as_f64() > Some(0.0)), (0, true), "{said}");
+            assert!(figures[count].as_u64() > Some(0), "{said}");
         }
         let (code, said) = lockstep(&[&target[..], &["--node-id=7", "--only=id-zero"]].concat());
         assert_eq!(
