@@ -23,6 +23,7 @@ const FEATURES: &[&str] = &[
     "reopen",
     "stream",
     "change-callbacks",
+    "idempotency-key",
 ];
 
 /// Answers the lines of one kind of case.

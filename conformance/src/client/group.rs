@@ -5,7 +5,7 @@ use std::time::Duration;
 use lockstep_reference::wire::ContentType;
 
 use super::history::{Account, Epoch, History, Who};
-use super::protocol::{Action, Created, Host, KIND, Op, Outcome};
+use super::protocol::{Action, Host, KIND, Outcome};
 use super::stage::Stage;
 use crate::json::excerpt;
 use crate::report::{Judged, Stop};
@@ -47,10 +47,7 @@ impl Stage<'_> {
         for &who in [ALICE].iter().chain(&invited) {
             self.open(who, setup.host.filter(|_| who == BOB).map(|host| host()))?;
         }
-        self.step("alice creates the group");
-        let Created { group } = self.ask(Op::Create { member: ALICE.into() })?;
-        let not_hex = |_| Stop::failed(format!("the group id is not hex: {}", excerpt(&group)));
-        self.group = hex::decode(&group).map_err(not_hex)?.into();
+        self.group = self.create_group(ALICE)?;
         self.expect_in_group(ALICE, true);
 
         if let Some(value) = setup.value {
@@ -64,7 +61,7 @@ impl Stage<'_> {
         // libxmtp rotates a joiner's keys before its first message, which would upset a schedule.
         for who in setup.others {
             self.prepare(who, Action::Sync)?;
-            self.prepare(who, Action::Send { text: format!("{who} is here") })?;
+            self.prepare(who, Action::send(format!("{who} is here")))?;
         }
         [ALICE].iter().chain(&invited).try_for_each(|who| self.prepare(who, Action::Sync))?;
 
@@ -107,7 +104,7 @@ impl Stage<'_> {
 
         let probed = self.step("every member sends a last message, and syncs");
         for who in &active {
-            self.run_during(probed, who, Action::Send { text: format!("last word of {who}") })?;
+            self.run_during(probed, who, Action::send(format!("last word of {who}")))?;
         }
         self.come_to_rest(probed, &active)?;
         self.walk_the_witness(probed)?;
@@ -117,11 +114,15 @@ impl Stage<'_> {
                 self.poll(call)?;
             }
         }
+        let mut calls = self.calls[self.first_judged_call..].to_vec();
+        calls.retain(|call| call.group == self.group);
+        let removed = self.members.iter().filter(|(_, member)| member.was_removed);
         Ok(History {
+            removed: removed.map(|(&who, _)| who).collect(),
             witness: self.account(WITNESS)?,
             members: active.iter().map(|who| self.account(who)).collect::<Judged<_>>()?,
             steps: self.steps.clone(),
-            calls: self.calls[self.first_judged_call..].into(),
+            calls,
             log: self.log()?,
             epochs: self.epochs.clone(),
             probed,

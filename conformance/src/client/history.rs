@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use lockstep_reference::subscribe::{Frame, Request};
 use lockstep_reference::wire::ContentType;
 
@@ -15,7 +16,7 @@ pub(super) type Who = &'static str;
 pub(super) struct History {
     /// The schedule in words. Other fields name a step by its index.
     pub(super) steps: Vec<String>,
-    /// No two of these write the same value, or send the same text.
+    /// No two of these write the same value, or send the same text unless they share a key.
     pub(super) calls: Vec<Call>,
     pub(super) log: Vec<Entry>,
     /// The group in each epoch since the setup, as the witness found it.
@@ -24,6 +25,8 @@ pub(super) struct History {
     pub(super) witness: Account,
     /// The others who are in the group.
     pub(super) members: Vec<Account>,
+    /// Those who were removed at some time, whether or not they came back.
+    pub(super) removed: Vec<Who>,
     /// The step at which each member sent a last message, to show that messages still cross.
     pub(super) probed: usize,
     pub(super) keepalive: Duration,
@@ -32,6 +35,7 @@ pub(super) struct History {
 #[derive(Clone, Debug)]
 pub(super) struct Call {
     pub(super) who: Who,
+    pub(super) group: Bytes,
     pub(super) action: Action,
     pub(super) told: Told,
     pub(super) step: usize,

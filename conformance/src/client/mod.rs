@@ -63,8 +63,7 @@ impl ClientSuite {
             let judged = greeting
                 .clone()
                 .and_then(|greeting| greeting.check_supports(case.setup.needs()))
-                .and_then(|()| play(case, adapter.link(), PATIENCE))
-                .and_then(|history| monitor::judge(&history));
+                .and_then(|()| judge(case, adapter.link(), PATIENCE));
             let result = CaseResult::new(case.id, case.requirements, judged);
             progress(&result);
             result
@@ -75,12 +74,20 @@ impl ClientSuite {
     }
 }
 
-fn play(case: &Case, link: &mut dyn Link, patience: Duration) -> Judged<History> {
+fn judge(case: &Case, link: &mut dyn Link, patience: Duration) -> Judged {
+    match play(case, link, patience)? {
+        Some(history) => monitor::judge(&history),
+        None => Ok(()),
+    }
+}
+
+/// A case that stops its group has made all its checks itself, and leaves no history.
+fn play(case: &Case, link: &mut dyn Link, patience: Duration) -> Judged<Option<History>> {
     let mut stage = Stage::new(link, case.setup.keepalive, patience)?;
     let played = stage
         .set_up(&case.setup)
         .and_then(|()| (case.play)(&mut stage))
-        .and_then(|()| stage.settle())
+        .and_then(|()| if stage.has_stopped { Ok(None) } else { stage.settle().map(Some) })
         .map_err(|stop| match stage.steps.iter().enumerate().next_back() {
             Some((number, step)) => stop.during(format!("{number}: {step}")),
             None => stop,

@@ -51,9 +51,20 @@ pub(crate) enum Action {
     /// Moves the group's state into the XIP-81 dictionary, unless it is there.
     Migrate,
     /// Sends a message.
-    Send { text: String },
+    Send {
+        text: String,
+        /// An idempotency key. A repeat with the same key and text sends nothing, and has the first
+        /// call's outcome.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    },
     /// Saves a message for the next sync.
-    Queue { text: String },
+    Queue {
+        text: String,
+        /// As for `send`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    },
     /// Writes the app data.
     Write {
         value: String,
@@ -142,6 +153,9 @@ pub(crate) struct View {
     pub(crate) name: Option<String>,
     /// Their inboxes, in any order.
     pub(crate) members: Vec<String>,
+    /// The inbox of the member that last added it, if the client says.
+    #[serde(default)]
+    pub(crate) invited_by: Option<String>,
     /// The texts that it shows as delivered, oldest first.
     #[serde(default)]
     pub(crate) messages: Vec<String>,
@@ -176,6 +190,18 @@ impl From<Outcome> for Told {
     }
 }
 
+impl Action {
+    /// Sends `text`, without a key.
+    pub(super) fn send(text: impl Into<String>) -> Self {
+        Self::Send { text: text.into(), key: None }
+    }
+
+    /// Queues `text`, without a key.
+    pub(super) fn queue(text: impl Into<String>) -> Self {
+        Self::Queue { text: text.into(), key: None }
+    }
+}
+
 /// What the member does, after its name.
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -183,8 +209,9 @@ impl fmt::Display for Action {
             Self::Join => write!(f, "joins"),
             Self::Sync => write!(f, "syncs"),
             Self::Migrate => write!(f, "migrates the group"),
-            Self::Send { text } => write!(f, "sends {text:?}"),
-            Self::Queue { text } => write!(f, "queues {text:?}"),
+            Self::Send { text, key: None } => write!(f, "sends {text:?}"),
+            Self::Send { text, key: Some(key) } => write!(f, "sends {text:?} with the key {key:?}"),
+            Self::Queue { text, .. } => write!(f, "queues {text:?}"),
             Self::Write { value, guard } => {
                 write!(f, "writes {:?}", excerpt(value))?;
                 match guard {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use hex::FromHex;
 use lockstep_reference::callbacks::Change;
 use lockstep_reference::components::InboxId;
-use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request};
+use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request, refusal};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
@@ -20,6 +20,9 @@ use super::protocol::{Action, Created, Host, Op, Opened, Outcome, Report, Told, 
 use crate::adapter::Handler;
 use crate::json::{parse, to_value};
 use crate::report::{Judged, Stop};
+
+/// How long a stream rests after an error, which might come again at once.
+const STREAM_PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) fn handler() -> Box<dyn Handler> {
     let mut case = None;
@@ -135,6 +138,7 @@ impl Member {
             value: state.app_data().map(String::from),
             name: state.name().map(String::from),
             members: state.members.iter().map(|inbox| hex::encode(inbox.0)).collect(),
+            invited_by: group.invited_by().map(|inbox| hex::encode(inbox.0)),
             messages: group.messages()?.iter().map(|message| text(&message.body)).collect(),
             streamed: lock(&self.seen.streamed).clone(),
             reports: lock(&self.seen.reports).clone(),
@@ -145,8 +149,12 @@ impl Member {
     fn stream(&self) -> Result<(), mls::Error> {
         let (mut messages, seen) = (self.client.stream()?, Arc::clone(&self.seen));
         tokio::spawn(async move {
-            while let Ok(message) = messages.next().await {
-                lock(&seen.streamed).push(text(&message.body));
+            loop {
+                match messages.next().await {
+                    Ok(message) => lock(&seen.streamed).push(text(&message.body)),
+                    // The line protocol has no place for a stream's errors. A sync meets the same.
+                    Err(_) => tokio::time::sleep(STREAM_PAUSE).await,
+                }
             }
         });
         Ok(())
@@ -176,7 +184,7 @@ fn perform(
     };
     let request = match &action {
         Action::Join | Action::Sync | Action::Migrate => None,
-        Action::Send { text } | Action::Queue { text } => Some(Request::Send(text.clone().into())),
+        Action::Send { text, .. } | Action::Queue { text, .. } => Some(Request::Send(text.clone().into())),
         Action::Write { value, guard } => {
             Some(Request::app_data(value, guard.as_ref().map(Into::into)))
         }
@@ -186,6 +194,12 @@ fn perform(
     };
     Ok(async move {
         match (action, request) {
+            (Action::Send { key: Some(key), .. }, Some(request)) => {
+                client.group(id)?.run_once(key, request).await
+            }
+            (Action::Queue { key: Some(key), .. }, Some(request)) => {
+                client.group(id)?.queue_once(key, request).await
+            }
             (Action::Queue { .. }, Some(request)) => client.group(id)?.queue(request).await,
             (_, Some(request)) => client.group(id)?.run(request).await,
             (Action::Join, None) => client.sync().await.map(|()| mls::Outcome::Applied),
@@ -197,22 +211,29 @@ fn perform(
 
 impl Call {
     fn told(&self) -> Judged<Told> {
-        let refused = |detail| Told { detail, ..Outcome::Failed.into() };
-        let outcome = match self.result.get() {
+        let (ticket, detail) = match self.result.get() {
             None => return Ok(Outcome::Running.into()),
-            Some(Err(error)) => return Ok(refused(error.to_string())),
-            Some(Ok(mls::Outcome::Unknown(it))) => self.client.outcome(*it).map_err(failed)?,
-            Some(Ok(known)) => known.clone(),
+            Some(Err(error)) => return Ok(Told { detail: error.to_string(), ..Outcome::Failed.into() }),
+            Some(Ok(mls::Outcome::Unknown(ticket))) => (*ticket, String::new()),
+            Some(Ok(mls::Outcome::Stalled { ticket, cause })) => (*ticket, cause.to_string()),
+            Some(Ok(known)) => return Ok(told(known)),
         };
-        Ok(match outcome {
-            mls::Outcome::Applied => Outcome::Applied.into(),
-            mls::Outcome::Superseded { actual, .. } => {
-                Told { found: actual.as_deref().map(text), ..Outcome::Superseded.into() }
-            }
-            mls::Outcome::Refused { code } if code == "too_long" => Outcome::TooLong.into(),
-            mls::Outcome::Refused { code } => refused(code),
-            _ => Outcome::Unknown.into(),
-        })
+        match self.client.outcome(ticket).map_err(failed)? {
+            mls::Outcome::Unknown(_) => Ok(Told { detail, ..Outcome::Unknown.into() }),
+            known => Ok(told(&known)),
+        }
+    }
+}
+
+fn told(outcome: &mls::Outcome) -> Told {
+    match outcome {
+        mls::Outcome::Applied => Outcome::Applied.into(),
+        mls::Outcome::Superseded { actual, .. } => {
+            Told { found: actual.as_deref().map(text), ..Outcome::Superseded.into() }
+        }
+        mls::Outcome::Refused { code } if code == refusal::TOO_LONG => Outcome::TooLong.into(),
+        mls::Outcome::Refused { code } => Told { detail: code.clone(), ..Outcome::Failed.into() },
+        _ => Outcome::Unknown.into(),
     }
 }
 

@@ -12,9 +12,9 @@ use tempfile::TempDir;
 
 use super::history::{Call, Entry, Epoch, Who};
 use super::network::{self, Fate, Gate, Network, Parked, Scope};
-use super::protocol::{Action, Done, Host, KIND, Op, Opened, Outcome, Told, View};
+use super::protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, Told, View};
 use crate::adapter::{self, Link};
-use crate::json;
+use crate::{Status, json};
 use crate::report::{Judged, Stop};
 
 /// A client that resends for as long as its caller waits is left to it after so many failures.
@@ -34,6 +34,8 @@ pub(super) struct Stage<'a> {
     /// The calls before this one were the setup's.
     pub(super) first_judged_call: usize,
     pub(super) epochs: Vec<Epoch>,
+    /// Set by a case that leaves the group unusable on purpose, so that it cannot come to rest.
+    pub(super) has_stopped: bool,
     network: Network,
     directory: TempDir,
 }
@@ -44,6 +46,7 @@ pub(super) struct Member {
     pub(super) host: Option<Host>,
     /// The step at which it joined, if it is in the group.
     pub(super) joined: Option<usize>,
+    pub(super) was_removed: bool,
 }
 
 /// A call whose request waits at its member's gate.
@@ -79,6 +82,7 @@ impl<'a> Stage<'a> {
             first_live_call: 0,
             first_judged_call: 0,
             epochs: Vec::new(),
+            has_stopped: false,
             network: Network::start(keepalive).map_err(broken)?,
             directory: TempDir::with_prefix("lockstep-client-").map_err(broken)?,
         };
@@ -103,7 +107,7 @@ impl<'a> Stage<'a> {
     pub(super) fn open(&mut self, who: Who, host: Option<Host>) -> Judged {
         self.step(format!("{who} opens"));
         let gate = self.network.gate().map_err(broken)?;
-        self.members.insert(who, Member { gate, inbox: String::new(), host, joined: None });
+        self.members.insert(who, Member { gate, inbox: String::new(), host, joined: None, was_removed: false });
         self.reopen(who)
     }
 
@@ -128,8 +132,29 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn expect_in_group(&mut self, who: Who, is_in: bool) {
-        let joined = is_in.then_some(self.steps.len() - 1);
-        self.members.entry(who).and_modify(|member| member.joined = joined);
+        let step = self.steps.len() - 1;
+        if let Some(member) = self.members.get_mut(who) {
+            member.joined = is_in.then_some(step);
+            member.was_removed |= !is_in;
+        }
+    }
+
+    /// Has `who` create a group of one, and gives its id.
+    pub(super) fn create_group(&mut self, who: Who) -> Judged<Bytes> {
+        self.step(format!("{who} creates a group"));
+        let Created { group } = self.ask(Op::Create { member: who.into() })?;
+        match hex::decode(&group) {
+            Ok(id) => Ok(id.into()),
+            Err(_) => Err(Stop::failed(format!("the group id is not hex: {}", json::excerpt(&group)))),
+        }
+    }
+
+    /// Takes `steps` in another group than the case's own. The monitor does not judge their calls.
+    pub(super) fn in_group<T>(&mut self, group: &Bytes, steps: impl FnOnce(&mut Self) -> Judged<T>) -> Judged<T> {
+        let own = std::mem::replace(&mut self.group, group.clone());
+        let result = steps(self);
+        self.group = own;
+        result
     }
 
     /// Kills the adapter with all its members, and opens them again from their directories.
@@ -152,6 +177,15 @@ impl<'a> Stage<'a> {
             self.ask(Op::Read { member: who.into(), group: hex::encode(&self.group) })?;
         view.members.sort();
         Ok(view)
+    }
+
+    /// Whether `who` holds the group. An adapter fails a `read` of one that its member lacks.
+    pub(super) fn is_in_group(&mut self, who: Who) -> Judged<bool> {
+        match self.read(who) {
+            Ok(_) => Ok(true),
+            Err(stop) if stop.status == Status::Failed => Ok(false),
+            Err(stop) => Err(stop),
+        }
     }
 
     /// Asks until `holds` does, and says whether that was within `limit`.
@@ -194,8 +228,10 @@ impl Stage<'_> {
     }
 
     pub(super) fn begin_during(&mut self, step: usize, who: Who, action: Action) -> Judged<usize> {
-        let (call, group) = (self.calls.len(), hex::encode(&self.group));
-        self.calls.push(Call { who, action: action.clone(), told: Outcome::Running.into(), step });
+        let call = self.calls.len();
+        let group = hex::encode(&self.group);
+        let told = Outcome::Running.into();
+        self.calls.push(Call { who, group: self.group.clone(), action: action.clone(), told, step });
         self.ask(Op::Call { call, member: who.into(), group, action }).map(|Done {}| call)
     }
 

@@ -10,6 +10,12 @@ use super::Guard;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct IntentId(pub u64);
 
+impl IntentId {
+    /// The commit that a member makes by itself, to get new keys (INT-30). No caller is given this
+    /// number, and it sorts ahead of all that are.
+    pub const RENEWAL: Self = Self(0);
+}
+
 impl fmt::Display for IntentId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -88,18 +94,21 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Failure {
-    /// GRD-13, on the last attempt.
+    /// The guarded field could not be read on the last attempt (GRD-13).
     #[error("the guarded field could not be read")]
     Unreadable,
-    /// INT-14, on the last attempt.
+    /// The last attempt could not be built (INT-14).
     #[error("the change could not be built: {0}")]
     BuildFailed(String),
-    /// INT-22, on the last attempt.
+    /// The node refused the last attempt, and stored nothing of it (INT-22).
     #[error("the node refused the envelope: {0}")]
     Refused(String),
-    /// INT-19.
+    /// The commit reached the log in its epoch, and every member rejects it (INT-19).
     #[error("the commit is invalid: {0}")]
     Invalid(String),
+    /// The member was removed from the group first (INT-35).
+    #[error("the member was removed from the group")]
+    Removed,
 }
 
 impl Failure {
@@ -110,6 +119,7 @@ impl Failure {
             Self::BuildFailed(_) => "build_failed",
             Self::Refused(_) => "refused",
             Self::Invalid(_) => "invalid",
+            Self::Removed => "removed",
         }
     }
 }

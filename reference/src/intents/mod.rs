@@ -14,6 +14,8 @@
 mod group;
 mod guard;
 mod intent;
+mod keys;
+mod landmark;
 mod publish;
 mod receive;
 
@@ -23,6 +25,8 @@ pub use group::{Built, Form, Group, Header, Kind, Shape, Unreadable, Verdict};
 pub use guard::Guard;
 use intent::Stage;
 pub use intent::{Failure, Intent, IntentId, Outcome, State};
+pub use keys::SpentKeys;
+pub use landmark::Landmark;
 pub use publish::Reply;
 use publish::Sending;
 
@@ -100,12 +104,6 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         Self { config, cursor, last_id: 0, intents: Vec::new(), sending: None }
     }
 
-    /// The queue of a member that was removed and has joined again. It has none of the old intents,
-    /// and reuses none of their numbers.
-    pub fn successor(&self) -> Self {
-        Self { last_id: self.last_id, ..Self::new(self.config, self.cursor) }
-    }
-
     /// The position of the last envelope processed.
     pub fn cursor(&self) -> u64 {
         self.cursor
@@ -152,6 +150,34 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
     /// Removes and returns the intents that are in a final state, so that the queue stays small.
     pub fn take_final(&mut self) -> Vec<Intent<C, E>> {
         self.intents.extract_if(.., |intent| intent.state().is_final()).collect()
+    }
+
+    /// Removes and returns the intents that wait to be built, so that a long backlog can be stored
+    /// apart from the queue.
+    pub fn take_waiting(&mut self) -> Vec<Intent<C, E>> {
+        self.intents.extract_if(.., |intent| intent.state() == State::ToPublish).collect()
+    }
+
+    /// Returns to its place an intent that [`take_waiting`](Self::take_waiting) gave.
+    pub fn put_back(&mut self, intent: Intent<C, E>) {
+        let place = self.intents.partition_point(|other| other.id < intent.id);
+        self.intents.insert(place, intent);
+    }
+
+    /// Ends every intent that has not taken effect, because the member has been removed (INT-35).
+    /// A Committed intent keeps its follow-up work (INT-36).
+    pub fn leave(&mut self) {
+        for intent in &mut self.intents {
+            if matches!(intent.state(), State::ToPublish | State::Published) {
+                intent.stage = Stage::Error(Failure::Removed);
+            }
+        }
+    }
+
+    /// Goes on from `cursor`, where the member has been added again. It is for a queue that has
+    /// [left](Self::leave), whose intent numbers are still never reused.
+    pub fn rejoin(&mut self, cursor: u64) {
+        self.cursor = cursor;
     }
 
     fn find(&mut self, id: IntentId) -> Option<&mut Intent<C, E>> {

@@ -70,6 +70,15 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
     pub fn reply(&mut self, reply: Reply) {
         let attempts = self.config.attempts;
         let Some(Sending { id, refusal_is_conclusive }) = self.sending.take() else { return };
+        if let (IntentId::RENEWAL, Reply::Refused(reason)) = (id, &reply) {
+            // A second build would spend another key, so the renewal keeps its bytes. The refusal
+            // counts against the intent that waits for it, whose caller is owed an answer.
+            let waiting = self.intents.iter_mut().find(|intent| intent.state() == State::ToPublish);
+            if let Some(intent) = waiting {
+                intent.fail(Failure::Refused(reason.clone()), attempts);
+            }
+            return;
+        }
         let Some(intent) = self.find(id) else { return };
         // The echo may have overtaken the reply.
         let Stage::Published { acknowledged, .. } = &mut intent.stage else { return };
@@ -79,6 +88,27 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
                 intent.fail(Failure::Refused(reason), attempts);
             }
             Reply::Refused(_) | Reply::Unknown => {}
+        }
+    }
+
+    /// Puts `commit`, which must do nothing but begin an epoch, ahead of every intent (INT-30). Call
+    /// it when [`SpentKeys::needs_renewal`](super::SpentKeys::needs_renewal) says so. If a renewal
+    /// is queued already, this does nothing.
+    pub fn renew(&mut self, commit: C) {
+        let id = IntentId::RENEWAL;
+        if self.find(id).is_none() {
+            let stage = Stage::ToPublish;
+            self.put_back(Intent { id, change: commit, guard: None, failures: 0, stage });
+        }
+    }
+
+    /// Forgets every ok reply whose echo has not come, so that its attempt is sent again. Call it
+    /// after reading the log to its end: the node may have lost what it acknowledged (INT-31).
+    pub fn doubt_replies(&mut self) {
+        for intent in &mut self.intents {
+            if let Stage::Published { acknowledged, .. } = &mut intent.stage {
+                *acknowledged = false;
+            }
         }
     }
 }

@@ -1,24 +1,26 @@
 //! One member, with all its groups.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::sync::{Mutex as AsyncMutex, watch};
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, watch};
 use tonic::transport::Endpoint;
 
 use super::api::Api;
-use super::dispatch::Waiters;
+use super::backoff::Backoff;
 use super::engine::Engine;
+use super::snapshot::Snapshot;
+use super::worker::Worker;
 use super::{Error, Group, GroupId, Messages, Outcome, Ticket};
 use crate::callbacks::{Callbacks, Change};
 use crate::components::{InboxId, Rules};
 
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// The groups that one sync, or one stream, reads at a time.
+pub(super) const CONCURRENT_GROUPS: usize = 64;
 
 /// A change callback. It may write to any group of its client.
 #[derive(Clone)]
@@ -50,23 +52,22 @@ pub struct Options {
 
 /// One member. It is cheap to clone, and lets go of its database with its last clone and [`Group`].
 ///
-/// Its methods may be cancelled at any point. They write to SQLite on the calling thread.
+/// Its async methods may be cancelled at any point, and leave SQLite to a thread of the client's
+/// own. The few plain methods that wait for the database each have a twin that ends in `_async`.
 #[derive(Clone)]
 pub struct Client(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
-    engine: Mutex<Engine>,
+    pub(super) engine: Worker,
+    pub(super) snapshot: watch::Receiver<Snapshot>,
     pub(super) node: Endpoint,
     pub(super) api: Api,
     pub(super) options: Options,
     /// The mutex that a round holds, for each group.
     rounds: Mutex<HashMap<GroupId, Arc<AsyncMutex<()>>>>,
-    pub(super) waiters: Mutex<Waiters>,
-    /// Changes whenever a group is created or joined.
-    pub(super) entered: watch::Sender<()>,
 }
 
-/// A panic elsewhere leaves no half-made change behind a lock, as each step is a transaction.
+/// A panic elsewhere leaves no half-made change behind these locks.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -75,31 +76,32 @@ impl Client {
     /// Opens the member that the database holds, or makes one. It needs no network, but must be
     /// called inside a tokio runtime.
     pub fn open(node: Endpoint, options: Options) -> Result<Self, Error> {
-        let Callbacks { app_data, app_data_timeout } = &options.callbacks;
-        let callbacks = Callbacks {
-            app_data: app_data.as_ref().map(drop),
-            app_data_timeout: *app_data_timeout,
-        };
+        let mut callbacks = Callbacks::default();
+        callbacks.app_data = options.callbacks.app_data.as_ref().map(drop);
+        callbacks.app_data_timeout = options.callbacks.app_data_timeout;
+        let engine = Engine::open(options.database.as_deref(), callbacks)?;
         Ok(Self(Arc::new(Shared {
-            engine: Mutex::new(Engine::open(options.database.as_deref(), callbacks)?),
+            snapshot: engine.watch(),
+            engine: Worker::start(engine)?,
             api: Api::new(node.clone()),
             node,
             options,
             rounds: Mutex::default(),
-            waiters: Mutex::default(),
-            entered: watch::Sender::default(),
         })))
+    }
+
+    /// Like [`open`](Self::open), without blocking the thread.
+    pub async fn open_async(node: Endpoint, options: Options) -> Result<Self, Error> {
+        match tokio::task::spawn_blocking(|| Self::open(node, options)).await {
+            Ok(opened) => opened,
+            Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
+            Err(cancelled) => Err(Error::storage(cancelled)),
+        }
     }
 
     /// The name by which others add this member.
     pub fn inbox(&self) -> InboxId {
-        self.engine().inbox()
-    }
-
-    /// Gives the node a fresh key package, which others need to add this member.
-    pub async fn register(&self) -> Result<(), Error> {
-        let package = self.engine().key_package()?;
-        self.0.api.upload_key_package(package).await
+        self.snapshot().inbox
     }
 
     /// A new group under the hardened rules, with this member as its super admin.
@@ -109,88 +111,112 @@ impl Client {
 
     /// A new group. [`Rules::Core`] leaves its floor below the hardened rules.
     pub fn create_group_with(&self, rules: Rules) -> Result<Group, Error> {
-        let id = self.engine().create_group(rules == Rules::Hardened)?;
-        self.0.entered.send_replace(());
+        let id = self.0.engine.run_blocking(move |engine| engine.create_group(rules))?;
+        Ok(Group::new(self, id))
+    }
+
+    /// Like [`create_group_with`](Self::create_group_with), without blocking the thread.
+    pub async fn create_group_async(&self, rules: Rules) -> Result<Group, Error> {
+        let id = self.0.engine.run(move |engine| engine.create_group(rules)).await?;
         Ok(Group::new(self, id))
     }
 
     /// Every group that this member has been in.
     pub fn groups(&self) -> Vec<Group> {
-        self.engine().groups().into_iter().map(|id| Group::new(self, id)).collect()
+        self.snapshot().groups.keys().map(|&id| Group::new(self, id)).collect()
     }
 
     /// The group with this id.
     pub fn group(&self, id: GroupId) -> Result<Group, Error> {
-        self.engine().cursor(id).map(|_| Group::new(self, id))
+        self.snapshot().group(id)?;
+        Ok(Group::new(self, id))
     }
 
     /// Joins the groups that have welcomed this member, and syncs every group that is neither paused
     /// nor left.
+    ///
+    /// # Errors
+    ///
+    /// A group that fails stops no other (INT-32), and [`Error::Groups`] names each that did. If the
+    /// welcomes could not be read, that error is given instead.
     pub async fn sync(&self) -> Result<(), Error> {
-        // The stored cursor is `held` before a welcome that waits for a paused group. Later welcomes
-        // are joined all the same, and reading one again does nothing.
-        let (mut read, mut held) = (0, None);
-        loop {
-            // A removal is in the log before the welcome that follows it, so this order sees it first.
-            read = self.engine().welcome_cursor()?.max(read);
-            let welcomes = self.0.api.welcomes(self.inbox(), read).await?;
-            for group in self.groups() {
-                group.sync_if_usable().await?;
-            }
-            if welcomes.is_empty() {
-                return Ok(());
-            }
-            for (position, welcome) in welcomes {
-                let joined = {
-                    let mut engine = self.engine();
-                    if engine.welcome_cursor()? >= position {
-                        // Another sync took it. That group must be read before the next welcome.
-                        break;
-                    }
-                    engine.join(held.unwrap_or(position), &welcome)
-                };
-                match joined {
-                    Ok(Some(id)) => {
-                        self.0.entered.send_replace(());
-                        Group::new(self, id).sync_if_usable().await?;
-                    }
-                    Ok(None) => {}
-                    Err(Error::Paused) => held = held.or(Some(read)),
-                    Err(other) => return Err(other),
-                }
-                read = position;
-            }
-        }
+        let held = self.snapshot().groups.keys().copied().collect();
+        let welcomed = async {
+            let read = self.read_welcomes().await;
+            // A removal is in the log before the welcome that follows it. So a group is read again
+            // after its welcome has arrived, although it is being read already.
+            (read, self.sync_groups(self.welcomed_groups()).await)
+        };
+        let ((read, mut errors), more_errors) = tokio::join!(welcomed, self.sync_groups(held));
+        read?;
+        errors.extend(more_errors);
+        if errors.is_empty() { Ok(()) } else { Err(Error::Groups(errors)) }
     }
 
     /// What is known of a request now.
     pub fn outcome(&self, ticket: Ticket) -> Result<Outcome, Error> {
-        self.engine().outcome(ticket)
+        self.0.engine.run_blocking(move |engine| engine.outcome(ticket))
+    }
+
+    /// Like [`outcome`](Self::outcome), without blocking the thread.
+    pub async fn outcome_async(&self, ticket: Ticket) -> Result<Outcome, Error> {
+        self.0.engine.run(move |engine| engine.outcome(ticket)).await
     }
 
     /// Syncs through any outage, until the outcome is known and any welcomes have been sent.
+    ///
+    /// # Errors
+    ///
+    /// Whatever else keeps the request from finishing, once it has lasted. The request stays queued.
     pub async fn wait(&self, ticket: Ticket) -> Result<Outcome, Error> {
-        let (group, mut pause) = (self.group(ticket.group)?, FIRST_RETRY);
-        loop {
-            let outcome = group.pursue(ticket).await?;
-            if !group.unfinished()?.contains(&ticket) {
-                return Ok(outcome);
+        let group = self.group(ticket.group)?;
+        let mut backoff = Backoff::default();
+        while group.is_unfinished(ticket.intent) {
+            let synced = group.sync_up_to(Some(ticket.intent)).await;
+            if !group.is_unfinished(ticket.intent) {
+                break;
             }
-            tokio::time::sleep(pause.mul_f64(1.0 + fastrand::f64())).await;
-            pause = LONGEST_RETRY.min(2 * pause);
+            match synced {
+                Ok(()) => backoff.unfinished(),
+                Err(error) => {
+                    if backoff.failed(&error) {
+                        return Err(error);
+                    }
+                }
+            }
+            tokio::time::sleep(backoff.pause()).await;
         }
+        self.outcome_async(ticket).await
     }
 
     /// Follows every group, and those joined later, over XIP-83's Subscribe.
     pub fn stream(&self) -> Result<Messages, Error> {
-        Messages::start(self.clone())
+        Ok(Messages::start(self.clone()))
     }
 
-    pub(super) fn engine(&self) -> MutexGuard<'_, Engine> {
-        lock(&self.0.engine)
+    /// The engine waits while this is held, so never hold it across an `await` or a job.
+    pub(super) fn snapshot(&self) -> watch::Ref<'_, Snapshot> {
+        self.0.snapshot.borrow()
     }
 
-    pub(super) fn round_mutex(&self, id: GroupId) -> Arc<AsyncMutex<()>> {
-        lock(&self.0.rounds).entry(id).or_default().clone()
+    /// Waits until no other round of the group is running.
+    pub(super) async fn lock_group(&self, id: GroupId) -> OwnedMutexGuard<()> {
+        let mutex = lock(&self.0.rounds).entry(id).or_default().clone();
+        mutex.lock_owned().await
+    }
+
+    async fn sync_groups(&self, groups: Vec<GroupId>) -> BTreeMap<GroupId, Error> {
+        let syncs = stream::iter(groups).map(|id| async move { (id, self.sync_and_join(id).await) });
+        let mut results = syncs.buffer_unordered(CONCURRENT_GROUPS);
+        let mut errors = BTreeMap::new();
+        while let Some((id, result)) = results.next().await {
+            match result {
+                Ok(()) | Err(Error::Paused | Error::Removed) => {}
+                Err(error) => {
+                    errors.insert(id, error);
+                }
+            }
+        }
+        errors
     }
 }

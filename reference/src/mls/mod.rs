@@ -5,15 +5,20 @@
 //! its signature key. So this client does not join libxmtp's groups.
 
 mod api;
+mod backoff;
 mod client;
-mod dispatch;
 mod engine;
 mod error;
 mod group;
+pub mod refusal;
+mod report;
 mod request;
 mod round;
+mod snapshot;
 mod stream;
 mod types;
+mod welcomes;
+mod worker;
 
 pub use client::{Client, Handler, Options};
 // For the benchmarks. They are not part of the stable interface.
@@ -23,4 +28,4 @@ pub use error::Error;
 pub use group::Group;
 pub use request::{Request, Update};
 pub use stream::Messages;
-pub use types::{GroupId, GroupState, Message, Outcome, Ticket};
+pub use types::{GroupId, GroupState, Invitation, Message, Outcome, Stall, Ticket};

@@ -1,6 +1,10 @@
 //! What a user can ask of a group.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::components::{ComponentId, Entry, Error, InboxId, Key, Mutation, Proposal, Shape};
 use crate::intents::Guard;
@@ -39,13 +43,13 @@ impl Request {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Update {
     component: u16,
-    payload: Option<Hex>,
+    payload: Option<Blob>,
 }
 
 impl Update {
     /// Gives a scalar this value, or applies this encoded delta to a collection.
     pub fn set(component: ComponentId, payload: impl Into<Vec<u8>>) -> Self {
-        Self { component: component.0, payload: Some(Hex(payload.into())) }
+        Self { component: component.0, payload: Some(Blob(payload.into())) }
     }
 
     /// Removes a component's value.
@@ -82,25 +86,53 @@ impl Update {
     pub(super) fn proposal(&self) -> Proposal<'_> {
         Proposal {
             component: ComponentId(self.component),
-            payload: self.payload.as_ref().map(|hex| &hex.0[..]),
+            payload: self.payload.as_ref().map(|blob| &blob.0[..]),
         }
     }
 }
 
+/// What is kept of a caller's idempotency key, and of the request that came with it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct IdempotencyKey {
+    pub(super) key: [u8; 32],
+    /// It is salted with the key, so the file does not confirm a guess of the request.
+    pub(super) request: [u8; 32],
+}
+
+impl IdempotencyKey {
+    /// These digests are stored, so the text that they are made of must never change.
+    pub(super) fn new(key: &[u8], request: &Request) -> Self {
+        let content = match request {
+            Request::Send(body) => json!({ "send": hex::encode(body) }),
+            Request::Write(id, value, guard) => json!({ "write": [id.0, hex::encode(value), guard] }),
+            Request::Update(updates) => json!({ "update": updates }),
+            Request::Add(inboxes) => json!({ "add": sorted_keys(inboxes) }),
+            Request::Remove(inboxes) => json!({ "remove": sorted_keys(inboxes) }),
+            Request::RotateKeys => json!("rotate_keys"),
+        };
+        let salted = Sha256::new().chain_update(key).chain_update(content.to_string());
+        Self { key: Sha256::digest(key).into(), request: salted.finalize().into() }
+    }
+}
+
+fn sorted_keys(inboxes: &[InboxId]) -> BTreeSet<String> {
+    inboxes.iter().map(|inbox| hex::encode(inbox.0)).collect()
+}
+
 /// Bytes that are stored as hex.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Hex(#[serde(with = "hex::serde::no_prefix")] pub(super) Vec<u8>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Blob(#[serde(with = "hex::serde::no_prefix")] pub(super) Vec<u8>);
 
 /// A request as its intent stores it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Change {
     /// A random key, which tells attempts of one message from other messages, and then the body.
-    Message(Hex),
+    Message(Blob),
     Write(Update),
     Update(Vec<Update>),
     /// Key packages.
-    Add(Vec<Hex>),
+    Add(Vec<Blob>),
     Remove(Vec<[u8; 32]>),
     RotateKeys,
     /// Queued by a later version. It is kept as it is, and skipped.

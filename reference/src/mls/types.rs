@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::Error;
 use crate::components::{ComponentId, Dictionary, InboxId};
-use crate::intents::{self, Failure, Guard, Intent, IntentId};
+use crate::intents::IntentId;
 
 /// Names a group.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,7 +25,7 @@ pub struct Ticket {
     pub intent: IntentId,
 }
 
-/// What became of a request. Every answer but `Unknown` stays true for ever (INT-11).
+/// What became of a request. Every answer but `Unknown` and `Stalled` stays true for ever (INT-11).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -43,38 +44,47 @@ pub enum Outcome {
     },
     /// It never takes effect.
     Refused {
-        /// A name for the cause that never changes, such as `InsufficientPermissions`.
+        /// A name for the cause that never changes, such as `InsufficientPermissions` or one of
+        /// [`refusal`](super::refusal).
         code: String,
     },
     /// It may still take effect. [`Client::wait`](super::Client::wait) finds out.
     Unknown(Ticket),
+    /// It may still take effect, but not before `cause` is mended. It stays queued.
+    Stalled {
+        /// For [`Client::wait`](super::Client::wait), once the cause has gone.
+        ticket: Ticket,
+        /// What stopped the sync.
+        cause: Stall,
+    },
 }
 
-impl Outcome {
-    pub(super) fn of<C, E>(group: GroupId, intent: &Intent<C, E>) -> Self {
-        match intent.outcome() {
-            intents::Outcome::Unknown => Self::Unknown(Ticket { group, intent: intent.id() }),
-            intents::Outcome::Applied => Self::Applied,
-            intents::Outcome::Superseded { found } => {
-                Self::superseded(group, Some(intent.id()), intent.guard(), found)
-            }
-            intents::Outcome::Failed(Failure::BuildFailed(code) | Failure::Invalid(code)) => {
-                Self::Refused { code }
-            }
-            intents::Outcome::Failed(other) => Self::Refused { code: other.code().into() },
-        }
-    }
+/// What keeps a queued request from its outcome, other than the node's answers to it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Stall {
+    /// As [`Error::Storage`].
+    #[error("{}", Error::Storage(.0.clone()))]
+    Storage(String),
+    /// As [`Error::Paused`].
+    #[error("{}", Error::Paused)]
+    Paused,
+    /// As [`Error::LogLost`].
+    #[error("{}", Error::LogLost(*.0))]
+    LogLost(GroupId),
+}
 
-    pub(super) fn superseded(
-        group: GroupId,
-        intent: Option<IntentId>,
-        guard: Option<&Guard>,
-        actual: Option<Vec<u8>>,
-    ) -> Self {
-        let expected =
-            if let Some(Guard::Equals(value)) = guard { Some(value.clone()) } else { None };
-        Self::Superseded { group, intent, expected, actual }
-    }
+/// A valid welcome that has not been joined.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Invitation {
+    /// The id of the group that it is to. Anyone can give a group any id.
+    pub group: GroupId,
+    /// Its author, as MLS authenticated it.
+    pub invited_by: InboxId,
+    /// The epoch in which the member would join.
+    pub epoch: u64,
+    pub(super) digest: [u8; 32],
 }
 
 /// An application message.

@@ -102,7 +102,7 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-2", "INT-16"],
         setup: Setup { uses: &["reopen", "queue"], ..PAIR },
         play: |s| {
-            s.run(BOB, Action::Queue { text: "m".into() })?;
+            s.run(BOB, Action::queue("m"))?;
             s.crash()
         },
     },

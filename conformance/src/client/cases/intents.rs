@@ -111,7 +111,7 @@ pub(super) const CASES: &[Case] = &[
         play: |s| {
             let texts = ["one", "two", "three"];
             for text in texts {
-                s.run(BOB, Action::Queue { text: text.into() })?;
+                s.run(BOB, Action::queue(text))?;
             }
             s.sync(BOB)?;
             s.sync(ALICE)?;

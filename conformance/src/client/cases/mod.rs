@@ -5,7 +5,9 @@ mod callbacks;
 mod faults;
 mod guard;
 mod intents;
+mod losses;
 mod migrated;
+mod removal;
 mod streams;
 
 use std::time::Duration;
@@ -29,9 +31,17 @@ pub(super) struct Case {
 }
 
 pub(super) fn all() -> impl Iterator<Item = &'static Case> {
-    [intents::CASES, faults::CASES, migrated::CASES, guard::CASES, callbacks::CASES, streams::CASES]
-        .into_iter()
-        .flatten()
+    let areas = [
+        intents::CASES,
+        faults::CASES,
+        losses::CASES,
+        removal::CASES,
+        migrated::CASES,
+        guard::CASES,
+        callbacks::CASES,
+        streams::CASES,
+    ];
+    areas.into_iter().flatten()
 }
 
 /// Alice and Bob, with the app data "s".
@@ -50,7 +60,7 @@ const TRIO: Setup = Setup { others: &[BOB, CAROL], ..PAIR };
 const WINDOW: usize = 3;
 
 fn send(text: &str) -> Action {
-    Action::Send { text: text.into() }
+    Action::send(text)
 }
 
 fn write(value: &str) -> Action {

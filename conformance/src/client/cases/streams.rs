@@ -213,7 +213,7 @@ fn follows(s: &Stage, who: Who, the_group: bool) -> bool {
     calls(s, who).iter().any(|call| call.ending.is_none() && call.frames.iter().any(is_live))
 }
 
-fn stream(s: &mut Stage, who: Who) -> Judged {
+pub(super) fn stream(s: &mut Stage, who: Who) -> Judged {
     s.step(format!("{who} opens a stream"));
     s.ask::<Done>(Op::Stream { member: who.into() })?;
     let is_in = s.members[who].joined.is_some();
@@ -221,7 +221,7 @@ fn stream(s: &mut Stage, who: Who) -> Judged {
 }
 
 /// Waits until the stream has yielded all of `texts`. The monitor judges order and repeats.
-fn hears(s: &mut Stage, who: Who, requirement: &'static str, texts: &[&str]) -> Judged {
+pub(super) fn hears(s: &mut Stage, who: Who, requirement: &'static str, texts: &[&str]) -> Judged {
     s.eventually(requirement, &format!("{who}'s stream to yield {texts:?}"), |s| {
         let streamed = s.read(who)?.streamed;
         Ok(texts.iter().all(|text| streamed.iter().any(|it| it == text)))

@@ -22,15 +22,13 @@ enum Effect {
 }
 
 pub(super) fn judge(history: &History, call: &Call) -> Judged {
-    let members = &history.witness.view.members;
-    let certain = |happened| if happened { Effect::Yes } else { Effect::No };
     let effect = match &call.action {
         Action::Join | Action::Sync | Action::Migrate => return Ok(()),
-        Action::Send { text } | Action::Queue { text } => message(history, call, text)?,
+        Action::Send { text, .. } | Action::Queue { text, .. } => message(history, call, text)?,
         Action::Write { value, .. } => write(history, call, value, |view| view.value.as_deref())?,
         Action::Rename { name } => write(history, call, name, |view| view.name.as_deref())?,
-        Action::Add { inboxes } => certain(inboxes.iter().all(|inbox| members.contains(inbox))),
-        Action::Remove { inboxes } => certain(!inboxes.iter().any(|inbox| members.contains(inbox))),
+        Action::Add { inboxes } => moved(history, inboxes, true),
+        Action::Remove { inboxes } => moved(history, inboxes, false),
     };
     truthful(call, effect)?;
     justified(history, call, effect)
@@ -62,6 +60,16 @@ fn message(history: &History, call: &Call, text: &String) -> Judged<Effect> {
         }
         None => Ok(Effect::Yes),
     }
+}
+
+/// Whether some commit left all of `inboxes` in the group, or all of them out, when they had not been.
+/// If they were so all along, the call had nothing to do.
+fn moved(history: &History, inboxes: &[String], are_in: bool) -> Effect {
+    let mut is_so = history.epochs.iter().map(|Epoch { view, .. }| {
+        inboxes.iter().all(|inbox| view.members.contains(inbox) == are_in)
+    });
+    let was_ever_not = is_so.any(|so| !so);
+    if !was_ever_not || is_so.any(|so| so) { Effect::Yes } else { Effect::No }
 }
 
 fn write(
@@ -137,7 +145,7 @@ fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
             require!(guard(call).is_some(), "GRD-9", "a call without a guard was superseded");
             require!(mismatch, "GRD-8", "superseded, though the field only held what was expected");
         }
-        Outcome::Failed if faults < ATTEMPTS => {
+        Outcome::Failed if faults < ATTEMPTS && !history.removed.contains(&call.who) => {
             let message =
                 format!("the call failed after {faults} faults, and {ATTEMPTS} are allowed");
             return Err(differs("INT-14", message, "applied or unknown", told(call)));

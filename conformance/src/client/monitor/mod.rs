@@ -36,7 +36,7 @@ fn agreement(history: &History, member: &Account) -> Judged {
     let last_words = history.calls.iter().filter(|call| call.step == history.probed);
     let state = |view: &View| -> Value {
         let heard = last_words.clone().filter(
-            |call| matches!(&call.action, Action::Send { text } if view.messages.contains(text)),
+            |call| matches!(&call.action, Action::Send { text, .. } if view.messages.contains(text)),
         );
         let mut state = json!({
             "epoch": view.epoch,

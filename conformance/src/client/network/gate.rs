@@ -56,6 +56,21 @@ pub(in crate::client) struct Plan {
     pub(in crate::client) rewind: bool,
     /// Queries see the log only up to this position.
     pub(in crate::client) horizon: Option<u64>,
+    /// Every query for this group fails with INTERNAL.
+    pub(in crate::client) broken_group: Option<Bytes>,
+    /// Queries do not see this part of the log.
+    pub(in crate::client) loss: Option<Loss>,
+}
+
+/// Envelopes that the node has lost, as when it is restored from a backup.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::client) struct Loss {
+    /// The last position that it has kept.
+    pub(in crate::client) kept: u64,
+    /// The last position that it had.
+    pub(in crate::client) had: u64,
+    /// Whether it hands out the lost positions again.
+    pub(in crate::client) reuses_positions: bool,
 }
 
 /// What happens to a request to publish.
@@ -133,6 +148,29 @@ impl State {
     }
 }
 
+impl Loss {
+    /// How far the envelopes that came after the loss have moved down.
+    fn shift(&self) -> u64 {
+        if self.reuses_positions { self.had - self.kept } else { 0 }
+    }
+
+    fn real_cursor(&self, cursor: u64) -> u64 {
+        if cursor > self.kept { cursor.saturating_add(self.shift()) } else { cursor }
+    }
+
+    /// The logs of these cases fit in one page.
+    fn hide_in(&self, page: &mut v3::QueryGroupMessagesResponse) {
+        page.messages.retain_mut(|message| {
+            let Some(group_message::Version::V1(v1)) = &mut message.version else { return true };
+            if v1.id <= self.had {
+                return v1.id <= self.kept;
+            }
+            v1.id -= self.shift();
+            true
+        });
+    }
+}
+
 pub(super) fn lost() -> Status {
     Status::unavailable("the runner lost this on purpose")
 }
@@ -179,15 +217,25 @@ impl MlsApi for Gate {
         request: Request<v3::QueryGroupMessagesRequest>,
     ) -> Result<Response<v3::QueryGroupMessagesResponse>, Status> {
         let mut request = request.into_inner();
-        let horizon = {
+        let (horizon, loss) = {
             let mut state = self.state();
+            if state.plan.broken_group.as_ref() == Some(&request.group_id) {
+                state.faults += 1;
+                return Err(Status::internal("the runner fails every query for this group"));
+            }
             state.spend(|plan| &mut plan.failing_queries)?;
             if std::mem::take(&mut state.plan.rewind) {
                 request.paging_info.get_or_insert_default().id_cursor = 0;
             }
-            state.plan.horizon.unwrap_or(u64::MAX)
+            (state.plan.horizon.unwrap_or(u64::MAX), state.plan.loss)
         };
+        if let (Some(loss), Some(paging)) = (loss, &mut request.paging_info) {
+            paging.id_cursor = loss.real_cursor(paging.id_cursor);
+        }
         let mut page = self.client().query_group_messages(request).await?.into_inner();
+        if let Some(loss) = loss {
+            loss.hide_in(&mut page);
+        }
         let length = page.messages.len();
         page.messages.retain(|message| {
             message.version.as_ref().is_some_and(|group_message::Version::V1(v1)| v1.id <= horizon)

@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
-pub(super) use self::gate::{Fate, Gate, Parked, Scope};
+pub(super) use self::gate::{Fate, Gate, Loss, Parked, Scope};
 pub(super) use self::relay::Order;
 
 pub(super) struct Network {

@@ -14,7 +14,7 @@ use crate::client::{PATIENCE, monitor, play};
 type Change = (&'static str, &'static str, fn(&mut History));
 
 fn check(id: &str, changes: &[Change]) {
-    let history = play(case(id), Adapter::reference().link(), PATIENCE).unwrap();
+    let history = play(case(id), Adapter::reference().link(), PATIENCE).unwrap().unwrap();
     assert_eq!(monitor::judge(&history), Ok(()));
     for &(requirement, words, change) in changes {
         let mut changed = history.clone();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::case;
 use super::naive_stream::{Habit, NaiveStream};
 use crate::adapter::{Greeting, Link};
-use crate::client::{PATIENCE, monitor, play};
+use crate::client::{PATIENCE, judge};
 use crate::report::{Judged, Stop};
 use crate::{Adapter, Error, Status};
 
@@ -33,8 +33,7 @@ fn stop(
     patience: Duration,
     lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>,
 ) -> Stop {
-    let played = play(case(id), &mut Liar(Adapter::reference(), lie), patience);
-    played.and_then(|history| monitor::judge(&history)).expect_err(id)
+    judge(case(id), &mut Liar(Adapter::reference(), lie), patience).expect_err(id)
 }
 
 /// Changes each line on its way to the reference.
@@ -128,6 +127,63 @@ fn a_client_that_forgets_in_a_crash_fails() {
         }
         _ => link.exchange(line),
     });
+}
+
+/// Answers each poll of the calls whose action `is_meant` with `told`, once they have returned.
+fn telling(is_meant: fn(&Value) -> bool, told: Value) -> impl FnMut(Value, &mut dyn Link) -> Judged<Value> {
+    let mut calls = Vec::new();
+    move |line, link| {
+        if line["op"] == "call" && is_meant(&line["action"]) {
+            calls.push(line["call"].clone());
+        }
+        let lies = line["op"] == "poll" && calls.contains(&line["call"]);
+        let answer = link.exchange(line)?;
+        Ok(if lies && answer["outcome"] != "running" { told.clone() } else { answer })
+    }
+}
+
+#[test]
+fn a_client_that_goes_on_with_another_log_fails() {
+    let applied = json!({ "outcome": "applied" });
+    breaks("log-is-lost", "INT-31", telling(|action| action["value"] == "bob's", applied.clone()));
+    breaks("log-is-restored-and-grows", "INT-31", telling(|action| action["text"] == "alice's", applied));
+    let unknown = json!({ "outcome": "unknown" });
+    breaks("log-is-restored", "INT-31", telling(|action| action["do"] == "sync", json!({ "outcome": "applied" })));
+    breaks("removal-ends-the-requests", "INT-35", telling(|action| action["text"] == "queued", unknown));
+}
+
+#[test]
+fn a_key_that_is_ignored_fails() {
+    let drop_key = |line: &mut Value| {
+        line.pointer_mut("/action/key").map(Value::take);
+    };
+    for id in ["key-repeats-after-a-crash", "key-repeats-an-unsent-message", "key-repeats-a-failure"] {
+        breaks(id, "INT-34", asking(drop_key));
+    }
+}
+
+#[test]
+fn a_client_that_loses_a_message_or_a_welcome_fails() {
+    let hide = |view: &mut Value| view["messages"].as_array_mut().unwrap().retain(|text| text != "at last");
+    breaks("refused-messages-spend-keys", "INT-30", answering("read", hide));
+    let reverse = |view: &mut Value| view["messages"].as_array_mut().unwrap().reverse();
+    breaks("messages-keep-their-order", "INT-33", answering("read", reverse));
+    for (id, requirement, deaf, joins) in [
+        ("owed-welcome-outlasts-a-rejoin", "INT-36", "carol", 0),
+        ("newer-member-adds-one-back", "INT-37", "bob", 1),
+        ("bad-group-stops-no-other", "INT-32", "bob", 2),
+    ] {
+        let mut seen = 0;
+        breaks(id, requirement, |mut line, link| {
+            if line["member"] == deaf && line.pointer("/action/do") == Some(&json!("join")) {
+                seen += 1;
+                if seen > joins {
+                    line["action"] = json!({ "do": "sync" });
+                }
+            }
+            link.exchange(line)
+        });
+    }
 }
 
 #[test]

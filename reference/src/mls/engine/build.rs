@@ -3,12 +3,12 @@
 use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 
-use super::epoch::{Epoch, Halt, Invitation, passing, updates};
+use super::transaction::{GroupTransaction, Halt, OwedWelcome, passing, updates};
 use super::identity::{inbox_of, read_key_package};
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Mutation, Shape, Travel};
-use crate::intents::Form;
-use crate::mls::Update;
-use crate::mls::request::{Change, Hex};
+use crate::intents::{Form, Kind};
+use crate::mls::{Update, refusal};
+use crate::mls::request::{Change, Blob};
 
 /// A membership value with sequence id 1 and no failed installations (REG-24).
 pub(super) const MEMBER: &[u8] = &[0x0a, 0x02, 0x08, 0x01];
@@ -25,12 +25,13 @@ pub(super) struct Draft {
     pub(super) rotates: bool,
 }
 
-impl Epoch<'_> {
+impl GroupTransaction<'_> {
     /// No envelope means that there is nothing to do.
-    pub(super) fn try_build(&mut self, change: &Change, form: Form) -> Result<Vec<Hex>, Halt> {
+    pub(super) fn try_build(&mut self, change: &Change, form: Form) -> Result<Vec<Blob>, Halt> {
         // No commit is in flight (INT-23), so a pending one is left from a refused attempt.
         self.mls.clear_pending_commit(self.provider.storage())?;
-        if let Change::Message(Hex(content)) = change {
+        if let Change::Message(Blob(content)) = change {
+            self.spend_key(Kind::Message)?;
             let message = self.mls.create_message(&self.provider, &self.identity.signer, content);
             // openmls reports a failed write of the ratchet as a library error.
             return Ok(vec![encode(&message.map_err(passing)?)?]);
@@ -55,38 +56,51 @@ impl Epoch<'_> {
         let changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
 
         let mut envelopes = Vec::new();
-        self.extras.own_proposal = None;
+        self.pending.own_proposal = None;
         if let (Form::ProposalAndCommit, Travel::Standalone, [update]) =
             (form, travel, &draft.updates[..])
         {
+            self.spend_key(Kind::Proposal)?;
             envelopes.push(self.propose(update)?);
         }
+        self.spend_key(Kind::Commit)?;
         envelopes.push(self.commit(draft, &changes, false)?);
-        if envelopes.iter().any(|Hex(bytes)| bytes.len() > MAX_ENVELOPE_BYTES) {
-            return Err(Halt::Invalid("too_long"));
+        if envelopes.iter().any(|Blob(bytes)| bytes.len() > MAX_ENVELOPE_BYTES) {
+            return Err(Halt::Invalid(refusal::TOO_LONG));
         }
         Ok(envelopes)
     }
 
+    fn spend_key(&mut self, kind: Kind) -> Result<(), Halt> {
+        if self.pending.spent_keys.spend(kind) { Ok(()) } else { Err(Halt::Invalid(refusal::KEYS_SPENT)) }
+    }
+
+    fn leaf_of(&self, inbox: InboxId) -> Option<LeafNodeIndex> {
+        let mut members = self.mls.members();
+        Some(members.find(|member| inbox_of(&member.signature_key) == Some(inbox))?.index)
+    }
+
     fn draft(&self, change: &Change) -> Result<Draft, Halt> {
-        let leaf_of = |inbox| {
-            self.mls.members().find(|member| inbox_of(&member.signature_key) == Some(inbox))
-        };
         let mut draft = Draft::default();
         match change {
             Change::Write(update) => draft.updates.push(update.clone()),
             Change::Update(updates) => draft.updates.clone_from(updates),
             Change::RotateKeys => draft.rotates = true,
             Change::Add(packages) => {
-                for Hex(bytes) in packages {
+                for Blob(bytes) in packages {
                     let add = read_key_package(&self.provider, bytes)
-                        .ok_or(Halt::Invalid("InvalidKeyPackage"))?;
-                    draft.adds.extend(leaf_of(add.0).is_none().then_some(add));
+                        .ok_or(Halt::Invalid(refusal::INVALID_KEY_PACKAGE))?;
+                    if self.leaf_of(add.0).is_none() {
+                        draft.adds.push(add);
+                    }
                 }
             }
             Change::Remove(inboxes) => {
-                let present = |&key| Some((InboxId(key), leaf_of(InboxId(key))?.index));
-                draft.removes.extend(inboxes.iter().filter_map(present));
+                for &key in inboxes {
+                    if let Some(leaf) = self.leaf_of(InboxId(key)) {
+                        draft.removes.push((InboxId(key), leaf));
+                    }
+                }
             }
             Change::Message(_) | Change::Unknown(_) => {}
         }
@@ -95,7 +109,7 @@ impl Epoch<'_> {
         if (1..draft.updates.len())
             .any(|index| draft.updates[..index].contains(&draft.updates[index]))
         {
-            return Err(Halt::Invalid("DuplicateProposal"));
+            return Err(Halt::Invalid(refusal::DUPLICATE_PROPOSAL));
         }
         let entering =
             draft.adds.iter().map(|&(inbox, _)| Mutation::Insert(Key::Inbox(inbox), MEMBER));
@@ -108,7 +122,7 @@ impl Epoch<'_> {
     }
 
     /// A standalone proposal. The member holds it only from its echo on (INT-24).
-    pub(super) fn propose(&mut self, update: &Update) -> Result<Hex, Halt> {
+    pub(super) fn propose(&mut self, update: &Update) -> Result<Blob, Halt> {
         let components::Proposal { component, payload } = update.proposal();
         let propose = Propose::UpdateAppDataComponent {
             component_id: component.0,
@@ -118,7 +132,7 @@ impl Epoch<'_> {
             .mls
             .propose(&self.provider, &self.identity.signer, propose, ProposalOrRefType::Reference)
             .map_err(passing)?;
-        self.extras.own_proposal = self.mls.pending_proposals().next().cloned();
+        self.pending.own_proposal = self.mls.pending_proposals().next().cloned();
         self.mls.clear_pending_proposals(self.provider.storage())?;
         encode(&message)
     }
@@ -130,14 +144,7 @@ impl Epoch<'_> {
         draft: Draft,
         changes: &Changes,
         sweeps: bool,
-    ) -> Result<Hex, Halt> {
-        let proposal = |update: &Update| {
-            let components::Proposal { component, payload } = update.proposal();
-            Proposal::AppDataUpdate(Box::new(match payload {
-                Some(payload) => AppDataUpdateProposal::update(component.0, payload.to_vec()),
-                None => AppDataUpdateProposal::remove(component.0),
-            }))
-        };
+    ) -> Result<Blob, Halt> {
         let provider = &self.provider;
         let (to, packages): (Vec<_>, Vec<_>) =
             draft.adds.into_iter().map(|(inbox, package)| (inbox.0, package)).unzip();
@@ -159,16 +166,25 @@ impl Epoch<'_> {
             .build(provider.rand(), provider.crypto(), &self.identity.signer, |_| true)
             .map_err(|error| {
                 tracing::warn!(%error, "a commit cannot be built");
-                Halt::Invalid("InvalidCommit")
+                Halt::Invalid(refusal::INVALID_COMMIT)
             })?;
         let bundle = built.stage_commit(provider).map_err(passing)?;
 
         let welcome = bundle.to_welcome_msg().map(|welcome| encode(&welcome)).transpose()?;
-        self.extras.own_welcome = welcome.map(|welcome| Invitation { to, welcome });
+        self.pending.own_welcome =
+            welcome.map(|welcome| OwedWelcome { to, welcome, metadata: Blob::default() });
         encode(bundle.commit())
     }
 }
 
-fn encode(message: &MlsMessageOut) -> Result<Hex, Halt> {
-    message.tls_serialize_detached().map(Hex).map_err(|_| Halt::Invalid("Malformed"))
+fn proposal(update: &Update) -> Proposal {
+    let components::Proposal { component, payload } = update.proposal();
+    Proposal::AppDataUpdate(Box::new(match payload {
+        Some(payload) => AppDataUpdateProposal::update(component.0, payload.to_vec()),
+        None => AppDataUpdateProposal::remove(component.0),
+    }))
+}
+
+fn encode(message: &MlsMessageOut) -> Result<Blob, Halt> {
+    message.tls_serialize_detached().map(Blob).map_err(|_| Halt::Invalid("Malformed"))
 }

@@ -1,8 +1,6 @@
-//! A member's keys, and the ways into a group.
+//! A member's keys, and what it makes with them.
 
-use std::collections::BTreeSet;
-
-use openmls::prelude::tls_codec::{Deserialize as _, Serialize as _};
+use openmls::prelude::tls_codec::Deserialize as _;
 use openmls::prelude::*;
 use openmls_basic_credential::SignatureKeyPair;
 use rusqlite::OptionalExtension;
@@ -61,7 +59,7 @@ impl Identity {
             None => {
                 let signer = SignatureKeyPair::new(scheme).map_err(Error::mls)?;
                 signer.store(provider.storage())?;
-                provider.db.execute("INSERT INTO client VALUES (?, 0)", [signer.public()])?;
+                provider.db.execute("INSERT INTO client (inbox) VALUES (?)", [signer.public()])?;
                 signer
             }
         };
@@ -71,7 +69,7 @@ impl Identity {
     }
 
     /// A key package that can be used more than once, since the node keeps only the latest.
-    pub(super) fn key_package(&self, provider: &Provider) -> Result<Vec<u8>, Error> {
+    pub(super) fn key_package(&self, provider: &Provider) -> Result<KeyPackage, Error> {
         let builder = KeyPackage::builder()
             .leaf_node_capabilities(capabilities())
             .key_package_lifetime(for_ever())
@@ -79,16 +77,19 @@ impl Identity {
         let bundle = builder
             .build(CIPHERSUITE, provider, &self.signer, self.credential())
             .map_err(Error::mls)?;
-        bundle.key_package().tls_serialize_detached().map_err(Error::mls)
+        Ok(bundle.key_package().clone())
     }
 
     pub(super) fn create_group(
         &self,
         provider: &Provider,
+        id: GroupId,
         components: &Dictionary,
-    ) -> Result<GroupId, Error> {
+    ) -> Result<(), Error> {
         let mut dictionary = AppDataDictionary::new();
-        components.iter().for_each(|(id, value)| _ = dictionary.insert(id.0, value.into()));
+        for (id, value) in components.iter() {
+            dictionary.insert(id.0, value.into());
+        }
         let required = RequiredCapabilitiesExtension::new(
             &[ExtensionType::AppDataDictionary],
             &[ProposalType::AppDataUpdate],
@@ -98,9 +99,8 @@ impl Identity {
             Extension::RequiredCapabilities(required),
             Extension::AppDataDictionary(AppDataDictionaryExtension::new(dictionary)),
         ];
-        let id: [u8; 16] = provider.rand().random_array().map_err(Error::mls)?;
         MlsGroup::builder()
-            .with_group_id(openmls::group::GroupId::from_slice(&id))
+            .with_group_id(super::mls_group_id(id))
             .ciphersuite(CIPHERSUITE)
             .with_capabilities(capabilities())
             .lifetime(for_ever())
@@ -109,7 +109,7 @@ impl Identity {
             .max_past_epochs(past_epochs())
             .build(provider, &self.signer, self.credential())
             .map_err(Error::mls)?;
-        Ok(GroupId(id))
+        Ok(())
     }
 
     pub(super) fn credential(&self) -> CredentialWithKey {
@@ -118,51 +118,8 @@ impl Identity {
     }
 }
 
-/// Joins by a welcome. `None` means that it is not valid, is out of date, or is for a group that the
-/// member is in. One for a later epoch of a `paused` group is [`Error::Paused`], because the removal
-/// that it follows may be in the part of the log that the member cannot read yet.
-pub(super) fn join(
-    provider: &Provider,
-    bytes: &[u8],
-    paused: &BTreeSet<GroupId>,
-) -> Result<Option<GroupId>, Error> {
-    let Ok(MlsMessageBodyIn::Welcome(welcome)) =
-        MlsMessageIn::tls_deserialize_exact(bytes).map(MlsMessageIn::extract)
-    else {
-        return Ok(None);
-    };
-    let config = MlsGroupJoinConfig::builder()
-        .use_ratchet_tree_extension(true)
-        .max_past_epochs(past_epochs())
-        .build();
-    let staged = StagedWelcome::build_from_welcome(provider, &config, welcome)
-        .and_then(|builder| builder.replace_old_group().build());
-    let staged = match staged {
-        Ok(staged) => staged,
-        Err(WelcomeError::StorageError(error)) => return Err(error.into()),
-        Err(_) => return Ok(None),
-    };
-    if staged
-        .members()
-        .any(|member| inbox_of_leaf(&member.signature_key, &member.credential).is_none())
-    {
-        return Ok(None);
-    }
-    let mls_id = staged.group_context().group_id();
-    let Ok(id) = mls_id.as_slice().try_into() else { return Ok(None) };
-    match MlsGroup::load(provider.storage(), mls_id)? {
-        Some(old) if staged.group_context().epoch() <= old.epoch() => return Ok(None),
-        Some(old) if old.is_active() && paused.contains(&GroupId(id)) => return Err(Error::Paused),
-        Some(old) if old.is_active() => return Ok(None),
-        Some(mut old) => old.delete(provider.storage())?,
-        None => {}
-    }
-    staged.into_group(provider).map_err(Error::storage)?;
-    Ok(Some(GroupId(id)))
-}
-
 /// Readers keep keys for exactly as long as a sender counts on them (INT-27).
-fn past_epochs() -> usize {
+pub(super) fn past_epochs() -> usize {
     crate::intents::Config::default().window as usize
 }
 

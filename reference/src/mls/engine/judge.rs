@@ -2,12 +2,14 @@
 
 use openmls::prelude::*;
 
-use super::epoch::{Epoch, Halt, dictionary, parse, passing, updates};
+use super::transaction::{GroupTransaction, Halt, dictionary, parse, passing, updates};
 use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
 use super::messages;
+use super::provenance::{Admission, KEY_BYTES, KEY_LABEL, Provenance};
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
 use crate::intents::IntentId;
-use crate::mls::request::Hex;
+use crate::mls::Error;
+use crate::mls::request::Blob;
 
 /// For everything that MLS itself refuses, and for a sender that is no member.
 const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
@@ -15,26 +17,27 @@ const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
 const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
 const MEMBERS_DIFFER: Halt = Halt::Invalid("MembershipMismatch");
 
-impl Epoch<'_> {
-    pub(super) fn try_show(&mut self, envelope: &Hex) -> Result<(), Halt> {
+impl GroupTransaction<'_> {
+    pub(super) fn try_show(&mut self, envelope: &Blob) -> Result<(), Halt> {
         let message = self.open(envelope)?;
         // The sender may have left the tree since. Every leaf's credential is its inbox.
         let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
+        // Its sender has been told that it never takes effect (INT-35).
+        let built_in = message.epoch().as_u64();
+        let mut departures = self.pending.departures.iter();
+        if departures.any(|&(inbox, first_without)| inbox == sender.0 && built_in < first_without) {
+            return Err(Halt::Invalid("SenderWasRemoved"));
+        }
         let ProcessedMessageContent::ApplicationMessage(content) = message.into_content() else {
             return Err(UNAUTHENTIC);
         };
-        Ok(messages::insert(
-            self.provider.db,
-            self.mls.group_id().as_slice(),
-            sender,
-            &content.into_bytes(),
-        )?)
+        Ok(messages::insert(self.provider.db, self.id, sender, &content.into_bytes())?)
     }
 
     /// An own proposal meets the same check as on its receivers.
-    pub(super) fn try_hold(&mut self, envelope: &Hex, own: Option<IntentId>) -> Result<(), Halt> {
+    pub(super) fn try_hold(&mut self, envelope: &Blob, own: Option<IntentId>) -> Result<(), Halt> {
         let queued = match own {
-            Some(_) => self.extras.own_proposal.clone().ok_or(UNAUTHENTIC)?,
+            Some(_) => self.pending.own_proposal.clone().ok_or(UNAUTHENTIC)?,
             None => match self.open(envelope)?.into_content() {
                 ProcessedMessageContent::ProposalMessage(queued) => *queued,
                 _ => return Err(UNAUTHENTIC),
@@ -42,13 +45,13 @@ impl Epoch<'_> {
         };
         let proposed = self.app_data(&queued)?.ok_or(UNSUPPORTED)?;
         components::Group::open(&self.dictionary(), self.client)?.admit(proposed)?;
-        self.extras.held.push((queued, own));
+        self.pending.held.push((queued, own));
         Ok(())
     }
 
     /// Merges another member's commit, and returns the intents whose proposals it swept.
-    pub(super) fn merge(&mut self, envelope: &Hex) -> Result<Vec<IntentId>, Halt> {
-        for (queued, _) in &self.extras.held {
+    pub(super) fn merge(&mut self, envelope: &Blob) -> Result<Vec<IntentId>, Halt> {
+        for (queued, _) in &self.pending.held {
             self.mls.store_pending_proposal(self.provider.storage(), queued.clone())?;
         }
         let message = self.open(envelope)?;
@@ -67,6 +70,7 @@ impl Epoch<'_> {
             _ => return Err(UNAUTHENTIC),
         };
         self.validate(&staged, committer)?;
+        self.pending.departures.extend(self.departures(&staged));
 
         let referenced = |queued: &QueuedProposal| {
             staged
@@ -74,7 +78,7 @@ impl Epoch<'_> {
                 .any(|carried| carried.proposal_reference_ref() == queued.proposal_reference_ref())
         };
         let swept = self
-            .extras
+            .pending
             .held
             .iter()
             .filter(|(queued, _)| referenced(queued))
@@ -90,9 +94,30 @@ impl Epoch<'_> {
         let staged =
             self.mls.pending_commit().ok_or_else(|| passing("the pending commit is missing"))?;
         self.validate(staged, self.identity.inbox)?;
+        self.pending.departures.extend(self.departures(staged));
         self.mls.merge_pending_commit(&self.provider).map_err(passing)?;
-        self.extras.outbox.extend(self.extras.own_welcome.take());
+        if let Some(mut owed) = self.pending.own_welcome.take() {
+            owed.metadata = self.seal_provenance(&owed.to)?;
+            self.pending.outbox.push(owed);
+        }
         Ok(Vec::new())
+    }
+
+    /// The members that a commit removes, each with the epoch that it begins.
+    fn departures(&self, staged: &StagedCommit) -> Vec<([u8; 32], u64)> {
+        let epoch = staged.group_context().epoch().as_u64();
+        let leaves = staged.remove_proposals().map(|queued| queued.remove_proposal().removed());
+        leaves.filter_map(|leaf| self.inbox_at(leaf)).map(|inbox| (inbox.0, epoch)).collect()
+    }
+
+    /// For the `newcomers` of the commit that has just been merged.
+    fn seal_provenance(&self, newcomers: &[[u8; 32]]) -> Result<Blob, Error> {
+        let crypto = self.provider.crypto();
+        let admission = Admission::load(self.provider.db, self.id)?;
+        let epoch = self.mls.epoch().as_u64();
+        let provenance = Provenance::new(self.identity, admission, self.id, epoch, newcomers, self.landmark)?;
+        let key = self.mls.export_secret(crypto, KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
+        provenance.seal(crypto, &key)
     }
 
     /// REG-22, and the checks that spec/components.md leaves to an MLS client.
@@ -146,7 +171,7 @@ impl Epoch<'_> {
         self.inbox_at(*leaf).ok_or(UNAUTHENTIC)
     }
 
-    fn open(&mut self, envelope: &Hex) -> Result<ProcessedMessage, Halt> {
+    fn open(&mut self, envelope: &Blob) -> Result<ProcessedMessage, Halt> {
         let message = parse(envelope).ok_or(UNAUTHENTIC)?;
         self.mls.process_message(&self.provider, message).map_err(|error| match error {
             ProcessMessageError::StorageError(error) => error.into(),

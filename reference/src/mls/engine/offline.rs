@@ -10,8 +10,8 @@ use openmls::prelude::*;
 use super::database::Provider;
 use super::{Engine, load};
 use crate::callbacks::Callbacks;
-use crate::components::ComponentId;
-use crate::intents::{Guard, Reply};
+use crate::components::{ComponentId, Rules};
+use crate::intents::{Guard, Landmark, Reply};
 use crate::mls::request::Change;
 use crate::mls::{Error, GroupId, Outcome, Update};
 
@@ -29,27 +29,29 @@ impl Offline {
     /// Creates the file.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let mut engine = Engine::open(Some(path), Callbacks::default())?;
-        Ok(Self { group: engine.create_group(true)?, engine, guard: Guard::Absent })
+        Ok(Self { group: engine.create_group(Rules::Hardened)?, engine, guard: Guard::Absent })
     }
 
     /// Takes every step that a sync round takes for one write.
     pub fn guarded_write(&mut self, value: &str) -> Result<(), Error> {
         let Self { engine, group, guard } = self;
-        let (id, guard) = (*group, std::mem::replace(guard, Guard::Equals(value.into())));
+        let id = *group;
+        let guard = std::mem::replace(guard, Guard::Equals(value.into()));
         let write = Change::Write(Update::set(ComponentId::APP_DATA, value));
-        let Outcome::Unknown(ticket) = engine.call(id, write, Some(guard))? else {
+        let Outcome::Unknown(ticket) = engine.call(id, write, Some(guard), None)? else {
             return Err(Error::mls("the write was not queued"));
         };
-        while let Some(request) = engine.publish(id)? {
-            engine.reply(id, Reply::Ok)?;
-            engine.publish(id)?;
-            for envelope in request {
-                engine.receive(id, engine.cursor(id)? + 1, &envelope)?;
-            }
-            engine.follow_up(id)?;
+        let request = engine.publish(id, ticket.intent)?.unwrap_or_default();
+        engine.reply(id, ticket.intent, Reply::Ok)?;
+        for envelope in request {
+            let position = engine.landmark(id)?.position() + 1;
+            engine.receive(id, Landmark::of(position, 0, &envelope.0), &envelope)?;
         }
-        let applied = engine.outcome(ticket)? == Outcome::Applied;
-        applied.then_some(()).ok_or_else(|| Error::mls("the write was not applied"))
+        engine.scrub()?;
+        match engine.outcome(ticket)? {
+            Outcome::Applied => Ok(()),
+            _ => Err(Error::mls("the write was not applied")),
+        }
     }
 }
 

@@ -1,137 +1,171 @@
 //! The steps of spec/intents.md, each as one transaction.
 
-use super::database::Provider;
-use super::epoch::{Epoch, Invitation, dictionary};
-use super::identity::inbox_of;
-use super::{Engine, load, messages};
+use openmls::prelude::{OpenMlsRand, PastEpochDeletion};
+
+use super::database::Durability;
+use super::messages::{self, KEY_BYTES};
+use super::outcomes::{self, StoredOutcome};
+use super::transaction::{GroupTransaction, OwedWelcome};
+use super::{Engine, record};
 use crate::components::{self, ComponentId};
-use crate::intents::{CallError, Guard, Intent, Reply, State};
-use crate::mls::request::{Change, Hex};
-use crate::mls::{Error, GroupId, GroupState, Outcome, Ticket};
+use crate::intents::{Group, Guard, Header, IntentId, Kind, Landmark, Queue, Reply, State};
+use crate::mls::api::Entry;
+use crate::mls::request::{Blob, Change, IdempotencyKey};
+use crate::mls::{Error, GroupId, Outcome};
 
 impl Engine {
+    /// The change that sends `body`.
+    pub(in crate::mls) fn message(&self, body: &[u8]) -> Result<Change, Error> {
+        let key: [u8; KEY_BYTES] = self.crypto.random_array().map_err(Error::mls)?;
+        Ok(Change::Message(Blob([&key, body].concat())))
+    }
+
     pub(in crate::mls) fn call(
         &mut self,
-        group: GroupId,
+        id: GroupId,
         change: Change,
         guard: Option<Guard>,
+        key: Option<IdempotencyKey>,
     ) -> Result<Outcome, Error> {
-        self.transact(group, |queue, epoch, _| {
-            check_usable(epoch)?;
-            Ok(match queue.call(epoch, change, guard.clone()) {
-                Ok(intent) => Outcome::Unknown(Ticket { group, intent }),
-                Err(CallError::Superseded { found }) => {
-                    Outcome::superseded(group, None, guard.as_ref(), found)
-                }
-                Err(other) => Outcome::Refused { code: other.code().into() },
-            })
+        if let Some(key) = &key
+            && let Some(first) = self.first_outcome(id, key)?
+        {
+            return Ok(first);
+        }
+        self.transact(id, Durability::Now, |queue, group, _| {
+            check_usable(group)?;
+            let called = queue.call(group, change, guard.clone());
+            let outcome = StoredOutcome::of_call(called, guard.as_ref());
+            if let Some(key) = &key {
+                outcomes::insert_key(group.provider.db, id, key, &outcome)?;
+            }
+            Ok(outcome.in_group(id))
         })
     }
 
-    /// Whether an intent waits to be built.
-    pub(in crate::mls) fn has_unbuilt(&self, id: GroupId) -> Result<bool, Error> {
-        Ok(self.record(id)?.queue.intents().iter().any(|intent| intent.state() == State::ToPublish))
-    }
-
-    /// Returns the request to send. It is on the disk by then (INT-4).
-    pub(in crate::mls) fn publish(&mut self, id: GroupId) -> Result<Option<Vec<Hex>>, Error> {
-        if self.record(id)?.queue.intents().is_empty() {
-            return Ok(None);
-        }
-        self.transact(id, |queue, epoch, _| {
-            check_usable(epoch)?;
+    /// Returns the request to send for `head`, the intent whose turn it is. The request is on the disk
+    /// by then (INT-4).
+    pub(in crate::mls) fn publish(&mut self, id: GroupId, head: IntentId) -> Result<Option<Vec<Blob>>, Error> {
+        self.transact(id, Durability::Now, |queue, group, _| {
+            check_usable(group)?;
             // The round that made an earlier request was cancelled, or could not save its reply.
             queue.reply(Reply::Unknown);
-            Ok(queue.publish(epoch))
+            let is_unbuilt = record::take_from_backlog(group.provider.db, id, head, queue)?;
+            if is_unbuilt && group.pending.spent_keys.needs_renewal() {
+                queue.renew(Change::RotateKeys);
+            }
+            Ok(queue.publish(group))
         })
     }
 
-    pub(in crate::mls) fn reply(&mut self, id: GroupId, reply: Reply) -> Result<(), Error> {
+    pub(in crate::mls) fn reply(&mut self, id: GroupId, head: IntentId, reply: Reply) -> Result<(), Error> {
         // Forgetting an acknowledgement only causes a resend. A refusal may reach the caller.
-        if reply == Reply::Ok {
-            return self.amend(id, |record| record.queue.reply(reply));
-        }
-        self.transact(id, |queue, _, _| {
+        let is_refusal = matches!(reply, Reply::Refused(_));
+        let durability = if is_refusal { Durability::Now } else { Durability::Later };
+        self.transact(id, durability, |queue, group, _| {
+            if is_refusal {
+                // If it was a renewal that was refused, this is the intent that waits for it.
+                record::take_from_backlog(group.provider.db, id, head, queue)?;
+            }
             queue.reply(reply);
             Ok(())
         })
     }
 
-    pub(in crate::mls) fn cursor(&self, id: GroupId) -> Result<u64, Error> {
-        Ok(self.record(id)?.queue.cursor())
+    /// Has an attempt sent again if the log, which has just been read to its end, lacks it. Nothing is
+    /// written, since the next sync would do the same.
+    pub(in crate::mls) fn doubt_replies(&mut self, id: GroupId) -> Result<(), Error> {
+        self.held(id)?.record.queue.doubt_replies();
+        Ok(())
     }
 
-    /// Processes the next envelope of the log.
-    pub(in crate::mls) fn receive(
-        &mut self,
-        id: GroupId,
-        position: u64,
-        envelope: &Hex,
-    ) -> Result<(), Error> {
-        let ((), change) = self.transact(id, |queue, epoch, reporter| {
-            check_usable(epoch)?;
-            let read = |epoch: &Epoch| Ok(epoch.value(ComponentId::APP_DATA));
-            let watched =
-                reporter.watch(epoch, read, |epoch| queue.receive(epoch, position, envelope))?;
-            // An own message takes its place among the others at its echo.
-            for intent in queue.intents().iter().filter(|intent| intent.state() == State::Committed)
-            {
-                if let Change::Message(Hex(content)) = intent.change() {
-                    messages::insert(epoch.provider.db, &id.0, epoch.identity.inbox, content)?;
-                }
+    /// Where to go on reading. A removed member reads no further.
+    pub(in crate::mls) fn landmark(&self, id: GroupId) -> Result<Landmark, Error> {
+        if self.snapshot.borrow().group(id)?.is_removed {
+            return Err(Error::Removed);
+        }
+        Ok(self.record(id)?.landmark)
+    }
+
+    /// Processes the envelopes that follow the landmark.
+    pub(in crate::mls) fn receive_page(&mut self, id: GroupId, page: Vec<Option<Entry>>) -> Result<(), Error> {
+        for entry in page {
+            // An envelope of an unknown version may be a commit, so a member that skipped it could fork.
+            let Entry { landmark, data, .. } = entry.ok_or(Error::Paused)?;
+            self.receive(id, landmark, &Blob(data.into()))?;
+        }
+        Ok(())
+    }
+
+    /// Processes the next envelope of the log. If a power loss undoes that, reading it again gives the
+    /// same result.
+    pub(super) fn receive(&mut self, id: GroupId, landmark: Landmark, envelope: &Blob) -> Result<(), Error> {
+        if landmark.position() <= self.record(id)?.queue.cursor() {
+            return Ok(());
+        }
+        let ((), change) = self.transact(id, Durability::Later, |queue, group, reporter| {
+            check_usable(group)?;
+            group.landmark = landmark;
+            let watched = reporter.watch(
+                group,
+                |group| Ok(group.value(ComponentId::APP_DATA)),
+                |group| queue.receive(group, landmark.position(), envelope),
+            )?;
+            show_own_message(queue, group, envelope)?;
+            if !group.mls.is_active() {
+                record::leave(group.provider.db, id, queue)?;
+                let deleted = group.mls.delete_past_epoch_secrets(&group.provider, PastEpochDeletion::delete_all());
+                deleted.map_err(Error::storage)?;
             }
             Ok(watched)
         })?;
-        self.reporter(id)?.record(change);
+        self.held(id)?.reporter.record(change);
         Ok(())
     }
 
     /// The welcomes that Committed intents have yet to send.
-    pub(in crate::mls) fn outbox(&self, id: GroupId) -> Result<Vec<Invitation>, Error> {
-        Ok(self.record(id)?.extras.outbox.clone())
+    pub(in crate::mls) fn outbox(&self, id: GroupId) -> Result<Vec<OwedWelcome>, Error> {
+        Ok(self.record(id)?.pending.outbox.clone())
     }
 
-    /// Finishes the Committed intents, once the [`outbox`](Self::outbox) has been sent (INT-15).
-    pub(in crate::mls) fn follow_up(&mut self, id: GroupId) -> Result<(), Error> {
-        let intents = self.record(id)?.queue.intents().iter();
-        let committed: Vec<_> =
-            intents.filter(|intent| intent.state() == State::Committed).map(Intent::id).collect();
-        if committed.is_empty() {
-            return Ok(());
-        }
-        self.amend(id, |record| {
-            record.extras.outbox.clear();
-            committed.into_iter().for_each(|intent| record.queue.finish(intent));
-        })
-    }
-
-    /// The intents that another round could move on.
-    pub(in crate::mls) fn unfinished(&self, id: GroupId) -> Result<Vec<Ticket>, Error> {
-        let known = self
-            .record(id)?
-            .queue
-            .intents()
-            .iter()
-            .filter(|intent| !matches!(intent.change(), Change::Unknown(_)));
-        Ok(known.map(|intent| Ticket { group: id, intent: intent.id() }).collect())
-    }
-
-    pub(in crate::mls) fn state(&self, id: GroupId) -> Result<GroupState, Error> {
-        self.record(id)?;
-        let mls = load(&Provider::new(&self.db, &self.crypto), id)?;
-        Ok(GroupState {
-            epoch: mls.epoch().as_u64(),
-            epoch_authenticator: mls.epoch_authenticator().as_slice().into(),
-            members: mls.members().filter_map(|member| inbox_of(&member.signature_key)).collect(),
-            dictionary: dictionary(mls.extensions()),
+    /// Notes that the node has `welcome` for these newcomers. An Add finishes with the last (INT-15).
+    pub(in crate::mls) fn welcomed(&mut self, id: GroupId, welcome: &Blob, sent: &[[u8; 32]]) -> Result<(), Error> {
+        self.transact(id, Durability::Later, |_, group, _| {
+            let outbox = &mut group.pending.outbox;
+            if let Some(owed) = outbox.iter_mut().find(|owed| owed.welcome == *welcome) {
+                owed.to.retain(|newcomer| !sent.contains(newcomer));
+            }
+            outbox.retain(|owed| !owed.to.is_empty());
+            Ok(())
         })
     }
 }
 
+/// An own message takes its place among the others at its echo, which is `envelope`.
+fn show_own_message(
+    queue: &Queue<Change, Blob>,
+    group: &mut GroupTransaction,
+    envelope: &Blob,
+) -> Result<(), Error> {
+    for intent in queue.intents() {
+        if let (State::Committed, Change::Message(Blob(content))) = (intent.state(), intent.change()) {
+            messages::insert(group.provider.db, group.id, group.identity.inbox, content)?;
+            // The keys of a past epoch say nothing about this one's.
+            if group.header(envelope) == Some(Header { kind: Kind::Message, epoch: group.epoch() }) {
+                group.pending.spent_keys.message_was_read();
+            }
+        }
+    }
+    Ok(())
+}
+
 /// A removed member cannot tell what later envelopes mean, and a paused one must not guess (REG-19).
-fn check_usable(epoch: &Epoch) -> Result<(), Error> {
-    if !epoch.mls.is_active() {
+fn check_usable(group: &GroupTransaction) -> Result<(), Error> {
+    if !group.mls.is_active() {
         return Err(Error::Removed);
     }
-    components::Group::open(&epoch.dictionary(), epoch.client).map(drop).map_err(|_| Error::Paused)
+    match components::Group::open(&group.dictionary(), group.client) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Error::Paused),
+    }
 }

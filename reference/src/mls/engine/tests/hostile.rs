@@ -10,25 +10,25 @@ fn assert_skipped(table: &mut Table) {
     let before = table.members["alice"].state(table.group).unwrap();
     table.catch_up("alice");
     let alice = &table.members["alice"];
-    assert_eq!(alice.cursor(table.group).unwrap(), table.log.len() as u64);
+    assert_eq!(alice.cursor(table.group), table.log.len() as u64);
     assert_eq!(alice.state(table.group).unwrap(), before);
-    assert!(alice.record(table.group).unwrap().extras.held.is_empty());
+    assert!(alice.record(table.group).unwrap().pending.held.is_empty());
 }
 
 /// The peer commits `draft` with these results, and does not merge it.
 fn forge(table: &mut Table, draft: Draft, changes: &[(ComponentId, &[u8])]) {
     let changes = changes.iter().map(|&(id, value)| (id, Some(value.into()))).collect();
-    table.as_peer(|epoch| epoch.commit(draft, &changes, false).ok().unwrap());
+    table.as_peer(|group| group.commit(draft, &changes, false).ok().unwrap());
 }
 
 #[test]
 fn malformed_and_unauthorised_envelopes_are_skipped() {
     let mut table = Table::new(&["alice"]);
-    table.store(Hex(b"no MLS message".into()));
+    table.store(Blob(b"no MLS message".into()));
     assert_skipped(&mut table);
 
     let floor = Update::set(ComponentId::FLOOR, "200.0.0");
-    table.as_peer(|epoch| epoch.propose(&floor).ok().unwrap());
+    table.as_peer(|group| group.propose(&floor).ok().unwrap());
     assert_skipped(&mut table);
     forge(
         &mut table,
@@ -42,7 +42,7 @@ fn malformed_and_unauthorised_envelopes_are_skipped() {
     table.store(damaged);
     assert_skipped(&mut table);
 
-    let alice = (table.members["alice"].inbox(), openmls::prelude::LeafNodeIndex::new(0));
+    let alice = (table.members["alice"].identity.inbox, openmls::prelude::LeafNodeIndex::new(0));
     forge(&mut table, Draft { removes: vec![alice], ..Draft::default() }, &[]);
     assert_skipped(&mut table);
 
@@ -54,19 +54,19 @@ fn malformed_and_unauthorised_envelopes_are_skipped() {
 #[test]
 fn group_context_extensions_are_refused_standalone_and_in_a_commit() {
     let mut table = Table::new(&["alice"]);
-    table.as_peer(|Epoch { mls, provider, identity, .. }| {
+    table.as_peer(|GroupTransaction { mls, provider, identity, .. }| {
         let extensions = mls.extensions().clone();
         let (proposal, _) =
             mls.propose_group_context_extensions(provider, extensions, &identity.signer).unwrap();
         mls.clear_pending_proposals(provider.storage()).unwrap();
-        Hex(proposal.tls_serialize_detached().unwrap())
+        Blob(proposal.tls_serialize_detached().unwrap())
     });
     assert_skipped(&mut table);
-    table.as_peer(|Epoch { mls, provider, identity, .. }| {
+    table.as_peer(|GroupTransaction { mls, provider, identity, .. }| {
         let extensions = mls.extensions().clone();
         let (commit, ..) =
             mls.update_group_context_extensions(provider, extensions, &identity.signer).unwrap();
-        Hex(commit.tls_serialize_detached().unwrap())
+        Blob(commit.tls_serialize_detached().unwrap())
     });
     assert_skipped(&mut table);
 }
@@ -83,20 +83,21 @@ fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
         .build(identity::CIPHERSUITE, &provider, signer, guest.identity.credential())
         .unwrap();
     let package = bundle.key_package().clone();
-    assert!(!guest.is_key_package_of(*inbox, &package.tls_serialize_detached().unwrap()));
+    let checked = guest.check_key_package(*inbox, &package.tls_serialize_detached().unwrap());
+    assert!(matches!(checked, Err(Error::NoKeyPackage(_))));
 
     let entering = [components::Mutation::Insert(components::Key::Inbox(*inbox), build::MEMBER)];
     let update =
         Update::delta(ComponentId::MEMBERSHIP, components::Shape::InboxMap, &entering).unwrap();
-    table.as_peer(|epoch| {
-        let stored = epoch.dictionary();
-        let changes = components::Group::open(&stored, epoch.client)
+    table.as_peer(|group| {
+        let stored = group.dictionary();
+        let changes = components::Group::open(&stored, group.client)
             .unwrap()
             .apply([update.proposal()])
             .unwrap();
         let draft =
             Draft { updates: vec![update], adds: vec![(*inbox, package)], ..Draft::default() };
-        epoch.commit(draft, &changes, false).ok().unwrap()
+        group.commit(draft, &changes, false).ok().unwrap()
     });
     assert_skipped(&mut table);
 }
@@ -104,7 +105,7 @@ fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
 #[test]
 fn a_receiver_refuses_a_write_before_its_registration() {
     let mut table = Table::new(&["alice"]);
-    let peer = components::Key::Inbox(table.members[PEER].inbox());
+    let peer = components::Key::Inbox(table.members[PEER].identity.inbox);
     let promote = [components::Mutation::Insert(peer, &[])];
     let promote =
         Update::delta(ComponentId::SUPER_ADMINS, components::Shape::InboxSet, &promote).unwrap();
@@ -114,12 +115,12 @@ fn a_receiver_refuses_a_write_before_its_registration() {
     let id = ComponentId(0xC000);
     let entry = Entry::new(ComponentType::String, [Policy::ALLOW; 3]);
     let updates = vec![Update::set(id, "early"), Update::register(id, &entry).unwrap()];
-    table.as_peer(|epoch| {
-        let stored = epoch.dictionary();
-        let changes = components::Group::open(&stored, epoch.client)
+    table.as_peer(|group| {
+        let stored = group.dictionary();
+        let changes = components::Group::open(&stored, group.client)
             .unwrap()
             .apply(updates.iter().map(Update::proposal));
-        epoch.commit(Draft { updates, ..Draft::default() }, &changes.unwrap(), false).ok().unwrap()
+        group.commit(Draft { updates, ..Draft::default() }, &changes.unwrap(), false).ok().unwrap()
     });
     assert_skipped(&mut table);
 }
@@ -131,7 +132,7 @@ fn a_storage_error_changes_nothing_and_the_envelope_is_tried_again() {
     for (event, value) in [("INSERT ON openmls_group_data", "a"), ("UPDATE ON groups", "b")] {
         table.sweep(vec![write(value)]);
         let (group, alice) = (table.group, &table.members["alice"]);
-        let before = (alice.cursor(group).unwrap(), alice.state(group).unwrap());
+        let before = (alice.cursor(group), alice.state(group).unwrap());
         let fault = format!(
             "CREATE TRIGGER fault BEFORE {event} BEGIN SELECT RAISE(FAIL, 'disk full'); END"
         );
@@ -141,7 +142,7 @@ fn a_storage_error_changes_nothing_and_the_envelope_is_tried_again() {
         );
 
         let alice = &table.members["alice"];
-        assert_eq!((alice.cursor(group).unwrap(), alice.state(group).unwrap()), before);
+        assert_eq!((alice.cursor(group), alice.state(group).unwrap()), before);
         alice.db.execute_batch("DROP TRIGGER fault").unwrap();
         table.settle();
         assert_eq!(table.members["alice"].state(group).unwrap().app_data(), Some(value));
@@ -155,7 +156,7 @@ fn a_storage_error_in_a_build_costs_no_attempt() {
     let (group, alice) = (table.group, table.member("alice"));
     let fault = "CREATE TRIGGER fault BEFORE INSERT ON openmls_group_data BEGIN SELECT RAISE(FAIL, 'x'); END";
     alice.db.execute_batch(fault).unwrap();
-    (0..5).for_each(|_| assert!(matches!(alice.publish(group), Err(Error::Storage(_)))));
+    (0..5).for_each(|_| assert!(matches!(alice.next_request(group), Err(Error::Storage(_)))));
     alice.db.execute_batch("DROP TRIGGER fault").unwrap();
     table.settle();
     assert_eq!(table.outcome("alice", &queued), Outcome::Applied);
@@ -166,7 +167,7 @@ fn an_intent_of_an_unknown_kind_is_kept_and_skipped() {
     let mut table = Table::new(&["alice"]);
     let future = table.call("alice", Change::RotateKeys, None);
     let rename =
-        r#"UPDATE groups SET record = replace(record, '"rotate_keys"', '{"teleport":[1]}')"#;
+        r#"UPDATE backlog SET intent = replace(intent, '"rotate_keys"', '{"teleport":[1]}')"#;
     table.members["alice"].db.execute_batch(rename).unwrap();
     table.restart("alice");
 
@@ -178,7 +179,7 @@ fn an_intent_of_an_unknown_kind_is_kept_and_skipped() {
     );
     let record: String = table.members["alice"]
         .db
-        .query_row("SELECT record FROM groups", [], |row| row.get(0))
+        .query_row("SELECT intent FROM backlog", [], |row| row.get(0))
         .unwrap();
     assert!(record.contains(r#"{"teleport":[1]}"#));
 }
@@ -202,76 +203,14 @@ fn a_floor_above_the_client_pauses_it_with_its_cursor_held() {
     assert_eq!(state.dictionary.get(ComponentId::FLOOR), Some(&b"101.0.0"[..]));
 }
 
-/// Alice commits `change`, and nobody else reads it yet.
-fn commit_alone(table: &mut Table, change: Change, guard: Option<Guard>) {
-    let queued = table.call("alice", change, guard);
-    table.publish("alice");
-    table.catch_up("alice");
-    assert_eq!(table.outcome("alice", &queued), Outcome::Applied);
-}
-
-fn remove_bob(table: &mut Table) {
-    let bob = table.members["bob"].inbox();
-    commit_alone(table, Change::Remove(vec![bob.0]), None);
-}
-
-/// Returns his welcome.
-fn add_bob(table: &mut Table) -> Vec<u8> {
-    let package = Hex(table.member("bob").key_package().unwrap());
-    commit_alone(table, Change::Add(vec![package]), None);
-    table.members["alice"].outbox(table.group).unwrap().pop().unwrap().welcome.0
-}
-
-fn read_to_the_end(table: &mut Table, name: &str) {
-    while let Ok(true) = table.receive(name) {}
-}
-
-#[test]
-fn a_welcome_back_waits_for_the_upgrade_of_a_paused_member() {
-    let mut table = Table::new(&["alice", "bob"]);
-    let (group, newer) = (table.group, Version::new(101, 0, 0));
-    for name in ["alice", PEER] {
-        table.member(name).client.version = newer.clone();
-    }
-    let raise = Change::Write(Update::set(ComponentId::FLOOR, "101.0.0"));
-    commit_alone(&mut table, raise, Some(Guard::Equals("100.0.0".into())));
-    remove_bob(&mut table);
-    let welcome = add_bob(&mut table);
-
-    assert!(matches!(table.receive("bob"), Err(Error::Paused)));
-    let bob = table.member("bob");
-    bob.note_paused(group);
-    assert!(matches!(bob.join(2, &welcome), Err(Error::Paused)));
-    assert_eq!(bob.welcome_cursor().unwrap(), 1);
-
-    table.restart("bob");
-    table.member("bob").client.version = newer;
-    read_to_the_end(&mut table, "bob");
-    assert_eq!(table.member("bob").join(2, &welcome).unwrap(), Some(group));
-    table.settle();
-}
-
-#[test]
-fn an_old_welcome_does_not_undo_a_removal() {
-    let mut table = Table::new(&["alice", "bob"]);
-    remove_bob(&mut table);
-    let welcome = add_bob(&mut table);
-    read_to_the_end(&mut table, "bob");
-    assert_eq!(table.member("bob").join(2, &welcome).unwrap(), Some(table.group));
-
-    remove_bob(&mut table);
-    read_to_the_end(&mut table, "bob");
-    assert_eq!(table.member("bob").join(3, &welcome).unwrap(), None);
-}
-
 #[test]
 fn changes_keep_their_stored_form() {
     let stored = r#"[{"message":"00"},{"write":{"component":32777,"payload":"61"}},{"update":[{"component":32772,"payload":null}]},{"add":["01"]},{"remove":[]},"rotate_keys"]"#;
     let changes = [
-        Change::Message(Hex(vec![0])),
+        Change::Message(Blob(vec![0])),
         Change::Write(write("a")),
         Change::Update(vec![Update::remove(ComponentId::NAME)]),
-        Change::Add(vec![Hex(vec![1])]),
+        Change::Add(vec![Blob(vec![1])]),
         Change::Remove(Vec::new()),
         Change::RotateKeys,
     ];

@@ -19,7 +19,7 @@ fn replay(case: &Value) {
     }
     let (group, first_epoch) = (table.group, table.values.len() - 1);
 
-    let (mut calls, mut requests) = (Vec::new(), BTreeMap::<&str, VecDeque<Hex>>::new());
+    let (mut calls, mut requests) = (Vec::new(), BTreeMap::<&str, VecDeque<Blob>>::new());
     for step in case["input"]["steps"].as_array().unwrap() {
         let name = step["member"].as_str().unwrap_or(PEER);
         let body = step["intent"].as_str().unwrap_or_default().as_bytes();
@@ -39,7 +39,7 @@ fn replay(case: &Value) {
             "publish" => {
                 _ = requests.insert(
                     name,
-                    table.member(name).publish(group).unwrap().unwrap_or_default().into(),
+                    table.member(name).next_request(group).unwrap().unwrap_or_default().into(),
                 )
             }
             "store" => requests
@@ -56,7 +56,7 @@ fn replay(case: &Value) {
                     _ => Reply::Ok,
                 };
                 left.into_iter().filter(|_| reply == Reply::Ok).for_each(|next| table.store(next));
-                table.member(name).reply(group, reply).unwrap();
+                table.member(name).answer(group, reply);
             }
             "receive" => _ = table.receive(name).unwrap(),
             "sync" => {
@@ -67,19 +67,19 @@ fn replay(case: &Value) {
                 requests.remove(name);
                 table.restart(name);
             }
-            "follow_up" => table.member(name).follow_up(group).unwrap(),
+            "follow_up" => table.member(name).follow_up(group),
             // A stream only wakes a sync.
             "stream" => {}
             "peer" => match step["kind"].as_str().unwrap() {
                 "commit" => table.sweep(updates),
-                "proposal" => table.as_peer(|epoch| epoch.propose(&updates[0]).ok().unwrap()),
+                "proposal" => table.as_peer(|group| group.propose(&updates[0]).ok().unwrap()),
                 "message" => {
                     let message = table.member(PEER).message(body).unwrap();
-                    table.as_peer(|epoch| {
-                        epoch.try_build(&message, Form::Single).ok().unwrap().remove(0)
+                    table.as_peer(|group| {
+                        group.try_build(&message, Form::Single).ok().unwrap().remove(0)
                     });
                 }
-                _ => table.store(Hex(body.into())),
+                _ => table.store(Blob(body.into())),
             },
             other => panic!("{id}: {other}"),
         }
@@ -87,7 +87,7 @@ fn replay(case: &Value) {
     table.settle();
 
     // The peer is the witness of what took effect.
-    let messages = table.members[PEER].messages(None, 0).unwrap();
+    let messages = table.members[PEER].messages(group).unwrap();
     let changes: Vec<_> =
         table.values[first_epoch..].windows(2).filter(|pair| pair[0] != pair[1]).collect();
     for (name, step, queued) in calls {
@@ -95,7 +95,7 @@ fn replay(case: &Value) {
         if step["change"] == "message" {
             let shown = messages
                 .iter()
-                .filter(|(_, message)| step["intent"] == str::from_utf8(&message.body).unwrap());
+                .filter(|message| step["intent"] == str::from_utf8(&message.body).unwrap());
             assert_eq!(shown.count(), applied, "{id}: {step}");
         } else if let Some(value) = step["change"]["write"].as_str() {
             let landed: Vec<_> =

@@ -1,4 +1,5 @@
--- Version 1. openmls keeps its own tables beside these.
+-- Version 1. A new file starts here, and takes the same migrations as an old one.
+-- openmls keeps its own tables beside these.
 CREATE TABLE client (
     inbox          BLOB NOT NULL,
     welcome_cursor INTEGER NOT NULL

@@ -6,19 +6,24 @@ use openmls::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::database::Provider;
-use super::identity::{Identity, inbox_of};
+use super::identity::{Identity, inbox_of, past_epochs};
 use crate::components::{self, ComponentId, Dictionary, InboxId};
-use crate::intents::{Built, Form, Group, Header, IntentId, Kind, Shape, Unreadable, Verdict};
-use crate::mls::Error;
-use crate::mls::request::{Change, Hex};
+use crate::intents::{
+    Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Unreadable, Verdict,
+};
+use crate::mls::{Error, GroupId};
+use crate::mls::request::{Change, Blob};
 
 /// A rollback does not rewind an `MlsGroup`, so `mls` outlives only a transaction that commits.
-pub(super) struct Epoch<'a> {
+pub(super) struct GroupTransaction<'a> {
+    pub(super) id: GroupId,
     pub(super) provider: Provider<'a>,
     pub(super) identity: &'a Identity,
     pub(super) client: &'a components::Client,
     pub(super) mls: MlsGroup,
-    pub(super) extras: Extras,
+    pub(super) pending: PendingState,
+    /// The envelope that is being processed, or else the last one that was.
+    pub(super) landmark: Landmark,
     /// Set if a step stopped half-way, which may leave `mls` ahead of what openmls has stored.
     pub(super) halted: bool,
     /// Set if a build met a passing failure. The transaction then rolls back, and costs no attempt.
@@ -27,21 +32,30 @@ pub(super) struct Epoch<'a> {
 
 /// What a member keeps of a group beside openmls's state and the queue.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Extras {
+pub(super) struct PendingState {
     /// This epoch's proposals in the log's order, each with its intent if it is this member's. They
     /// are kept out of openmls, which refuses to send a message while it holds any.
     pub(super) held: Vec<(QueuedProposal, Option<IntentId>)>,
     /// What the latest commit's attempt holds besides its bytes.
     pub(super) own_proposal: Option<QueuedProposal>,
-    pub(super) own_welcome: Option<Invitation>,
-    /// The welcomes of commits that have been applied.
-    pub(super) outbox: Vec<Invitation>,
+    pub(super) own_welcome: Option<OwedWelcome>,
+    #[serde(default)]
+    pub(super) spent_keys: SpentKeys,
+    /// The welcomes of commits that have been applied. They outlast the epoch, and a removal.
+    pub(super) outbox: Vec<OwedWelcome>,
+    /// The members that were removed within the window, each with the first epoch that lacked it.
+    #[serde(default)]
+    pub(super) departures: Vec<([u8; 32], u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::mls) struct Invitation {
+pub(in crate::mls) struct OwedWelcome {
+    /// The newcomers for whom the node has not yet taken it.
     pub(in crate::mls) to: Vec<[u8; 32]>,
-    pub(in crate::mls) welcome: Hex,
+    pub(in crate::mls) welcome: Blob,
+    /// The sealed provenance, from the commit's echo on.
+    #[serde(default)]
+    pub(in crate::mls) metadata: Blob,
 }
 
 /// Why a step went no further.
@@ -65,13 +79,19 @@ impl From<components::Error> for Halt {
     }
 }
 
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Passing(error)
+    }
+}
+
 impl From<rusqlite::Error> for Halt {
     fn from(error: rusqlite::Error) -> Self {
         Self::Passing(error.into())
     }
 }
 
-impl Epoch<'_> {
+impl GroupTransaction<'_> {
     pub(super) fn dictionary(&self) -> Dictionary {
         dictionary(self.mls.extensions())
     }
@@ -81,7 +101,15 @@ impl Epoch<'_> {
     }
 
     pub(super) fn value(&self, id: ComponentId) -> Option<Vec<u8>> {
-        Some(self.mls.extensions().app_data_dictionary()?.dictionary().get(&id.0)?.into())
+        value(&self.mls, id)
+    }
+
+    /// Drops what belonged to the epoch that a commit has just ended.
+    fn begin_epoch(&mut self) {
+        let PendingState { outbox, mut departures, .. } = std::mem::take(&mut self.pending);
+        let oldest_readable = self.epoch().saturating_sub(past_epochs() as u64);
+        departures.retain(|&(_, first_without)| first_without > oldest_readable);
+        self.pending = PendingState { outbox, departures, ..PendingState::default() };
     }
 
     /// An envelope that is invalid is skipped.
@@ -94,6 +122,10 @@ impl Epoch<'_> {
         }
         Ok(())
     }
+}
+
+pub(super) fn value(mls: &MlsGroup, id: ComponentId) -> Option<Vec<u8>> {
+    Some(mls.extensions().app_data_dictionary()?.dictionary().get(&id.0)?.into())
 }
 
 pub(super) fn dictionary(extensions: &Extensions<GroupContext>) -> Dictionary {
@@ -118,13 +150,13 @@ pub(super) fn updates(
     updater.changes()
 }
 
-pub(super) fn parse(Hex(bytes): &Hex) -> Option<ProtocolMessage> {
+pub(super) fn parse(Blob(bytes): &Blob) -> Option<ProtocolMessage> {
     MlsMessageIn::tls_deserialize_exact(bytes).ok()?.try_into_protocol_message().ok()
 }
 
-impl Group for Epoch<'_> {
+impl Group for GroupTransaction<'_> {
     type Change = Change;
-    type Envelope = Hex;
+    type Envelope = Blob;
     type Error = Error;
 
     fn epoch(&self) -> u64 {
@@ -148,18 +180,22 @@ impl Group for Epoch<'_> {
         Ok(self.value(update.proposal().component))
     }
 
-    fn build(&mut self, _: IntentId, change: &Change, form: Form) -> Built<Hex> {
+    fn build(&mut self, _: IntentId, change: &Change, form: Form) -> Built<Blob> {
         let built = self.try_build(change, form);
         self.halted |= built.is_err();
         match built {
             Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
             Ok(envelopes) => Built::Envelopes(envelopes),
             Err(Halt::Invalid(code)) => Built::Failed(code.into()),
-            Err(Halt::Passing(error)) => Built::Failed(self.interrupted.insert(error).to_string()),
+            Err(Halt::Passing(error)) => {
+                let reason = error.to_string();
+                self.interrupted = Some(error);
+                Built::Failed(reason)
+            }
         }
     }
 
-    fn header(&self, envelope: &Hex) -> Option<Header> {
+    fn header(&self, envelope: &Blob) -> Option<Header> {
         let message = parse(envelope)?;
         let kind = match message.content_type() {
             ContentType::Application => Kind::Message,
@@ -169,24 +205,23 @@ impl Group for Epoch<'_> {
         Some(Header { kind, epoch: message.epoch().as_u64() })
     }
 
-    fn show(&mut self, _: u64, message: &Hex) -> Result<(), Error> {
+    fn show(&mut self, _: u64, message: &Blob) -> Result<(), Error> {
         let shown = self.try_show(message);
         self.skip_invalid(shown)
     }
 
-    fn hold(&mut self, _: u64, proposal: &Hex, own: Option<IntentId>) -> Result<(), Error> {
+    fn hold(&mut self, _: u64, proposal: &Blob, own: Option<IntentId>) -> Result<(), Error> {
         let held = self.try_hold(proposal, own);
         self.skip_invalid(held)
     }
 
-    fn apply(&mut self, _: u64, commit: &Hex, own: Option<IntentId>) -> Result<Verdict, Error> {
+    fn apply(&mut self, _: u64, commit: &Blob, own: Option<IntentId>) -> Result<Verdict, Error> {
         let merged = if own.is_some() { self.merge_own() } else { self.merge(commit) };
         self.halted |= merged.is_err();
         self.mls.clear_pending_proposals(self.provider.storage())?;
         match merged {
             Ok(swept) => {
-                self.extras =
-                    Extras { outbox: std::mem::take(&mut self.extras.outbox), ..Extras::default() };
+                self.begin_epoch();
                 Ok(Verdict::Applied { swept })
             }
             Err(Halt::Invalid(code)) => {
