@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use tokio::time::Instant;
+use tokio::time::{Instant, Sleep};
 
 /// A smaller difference between the two clocks is drift, or too short to matter.
 const LEAST_SUSPENSION: Duration = Duration::from_secs(10);
@@ -13,23 +13,29 @@ const LEAST_SUSPENSION: Duration = Duration::from_secs(10);
 /// clock forward looks the same, and costs at most one reconnect.
 pub(super) struct Clock {
     now: Duration,
-    read_at: (Instant, SystemTime),
+    instant: Instant,
+    wall: SystemTime,
 }
 
 impl Clock {
     pub(super) fn start() -> Self {
-        Self { now: Duration::ZERO, read_at: (Instant::now(), SystemTime::now()) }
+        Self { now: Duration::ZERO, instant: Instant::now(), wall: SystemTime::now() }
     }
 
     pub(super) fn now(&mut self) -> Duration {
         self.advance(Instant::now(), SystemTime::now())
     }
 
+    pub(super) fn sleep_until(&mut self, at: Duration) -> Sleep {
+        tokio::time::sleep(at.saturating_sub(self.now()))
+    }
+
     fn advance(&mut self, instant: Instant, wall: SystemTime) -> Duration {
-        let awake = instant - self.read_at.0;
-        let passed = wall.duration_since(self.read_at.1).unwrap_or_default();
+        let awake = instant - self.instant;
+        let passed = wall.duration_since(self.wall).unwrap_or_default();
         self.now += if passed > awake + LEAST_SUSPENSION { passed } else { awake };
-        self.read_at = (instant, wall);
+        self.instant = instant;
+        self.wall = wall;
         self.now
     }
 }
@@ -38,11 +44,13 @@ impl Clock {
 mod tests {
     use super::*;
 
+    const SECOND: Duration = Duration::from_secs(1);
+
     #[test]
     fn suspension_counts_and_a_clock_set_back_does_not() {
         let mut clock = Clock::start();
-        let ((instant, wall), seconds) = (clock.read_at, Duration::from_secs);
-        assert_eq!(clock.advance(instant + seconds(1), wall + seconds(3600)), seconds(3600));
-        assert_eq!(clock.advance(instant + seconds(3), wall), seconds(3602));
+        let Clock { instant, wall, .. } = clock;
+        assert_eq!(clock.advance(instant + SECOND, wall + 3600 * SECOND), 3600 * SECOND);
+        assert_eq!(clock.advance(instant + 3 * SECOND, wall), 3602 * SECOND);
     }
 }

@@ -1,90 +1,62 @@
 //! Everything that a client's task waits for.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 
-use super::call::{Call, Heard};
+use super::call::{Call, Inbound, Interest};
 use super::clock::Clock;
-
-/// The events that may wait for the caller before the task stops reading frames.
-const EVENT_BUFFER: usize = 1024;
+use super::queue;
 
 /// The task's ends of the call and of the caller's channels, for commands `C` and events `E`.
 pub(super) struct Io<C, E> {
     pub(super) call: Option<Call>,
     pub(super) clock: Clock,
-    commands: mpsc::UnboundedReceiver<C>,
-    events: mpsc::Sender<E>,
-    /// Events that found the buffer full.
-    overflow: VecDeque<E>,
+    /// The task takes each command at once, also while it does not read, so few ever wait here.
+    pub(super) commands: mpsc::UnboundedReceiver<C>,
+    pub(super) events: queue::Sender<E>,
+    was_reading: bool,
 }
 
-pub(super) enum Happening<C> {
+pub(super) enum Event<C> {
     Command(C),
-    /// The request stream has room.
-    Room,
-    Heard(Heard),
-    /// A deadline has come, or the caller has taken an event.
+    Inbound(Inbound),
+    /// A deadline has come, or the caller has made room.
     Tick,
 }
 
 impl<C, E> Io<C, E> {
-    pub(super) fn new() -> (Self, mpsc::UnboundedSender<C>, mpsc::Receiver<E>) {
+    pub(super) fn new() -> (Self, mpsc::UnboundedSender<C>, queue::Receiver<E>) {
         let (commander, commands) = mpsc::unbounded_channel();
-        let (events, receiver) = mpsc::channel(EVENT_BUFFER);
-        let io =
-            Self { call: None, clock: Clock::start(), commands, events, overflow: VecDeque::new() };
+        let (events, receiver) = queue::new();
+        let io = Self { call: None, clock: Clock::start(), commands, events, was_reading: true };
         (io, commander, receiver)
     }
 
-    pub(super) fn emit(&mut self, event: E) {
-        self.overflow.push_back(event);
-        self.move_overflow();
-    }
-
-    /// Whether the caller keeps the task from reading. It still sends, and takes commands.
-    pub(super) fn is_blocked(&self) -> bool {
-        !self.overflow.is_empty()
-    }
-
-    /// The next thing to handle, or `None` once the caller has dropped its end.
+    /// The next thing to handle, or `None` once the caller has dropped its end. It is cancel safe.
     pub(super) async fn next(
         &mut self,
         deadline: Option<Duration>,
-        has_request: bool,
-    ) -> Option<Happening<C>> {
-        let blocked = self.is_blocked();
-        let timer = deadline.map(|at| tokio::time::sleep(at.saturating_sub(self.clock.now())));
-        let (up, down) = self.call.as_mut().map(|call| (&mut call.up, &mut call.down)).unzip();
-        let happening = tokio::select! {
-            () = self.events.closed() => return None,
-            Some(command) = self.commands.recv() => Happening::Command(command),
-            Some(()) = OptionFuture::from(up.map(|up| up.room())), if has_request => Happening::Room,
-            Some(heard) = OptionFuture::from(down.map(|down| down.next())), if !blocked => Happening::Heard(heard),
-            Some(()) = OptionFuture::from(timer) => Happening::Tick,
-            Ok(_) = self.events.reserve(), if blocked => Happening::Tick,
-        };
-        self.move_overflow();
-        Some(happening)
-    }
-
-    /// Cancels the call, and hands over the last events as the caller takes them.
-    pub(super) async fn finish(self) {
-        let Self { call, commands, events, overflow, .. } = self;
-        drop((call, commands));
-        for event in overflow {
-            events.send(event).await.ok();
+        interest: Interest,
+    ) -> Option<Event<C>> {
+        if self.events.is_closed() {
+            return None;
         }
-    }
-
-    fn move_overflow(&mut self) {
-        while let Ok(permit) = self.events.try_reserve()
-            && let Some(event) = self.overflow.pop_front()
+        if !self.was_reading
+            && let Some(call) = &mut self.call
         {
-            permit.send(event);
+            call.restart_watch(self.clock.now());
         }
+        self.was_reading = interest.read;
+
+        let timer = OptionFuture::from(deadline.map(|at| self.clock.sleep_until(at)));
+        let call = self.call.as_mut().map(|call| call.next(interest, &mut self.clock));
+        Some(tokio::select! {
+            Some(command) = self.commands.recv() => Event::Command(command),
+            Some(inbound) = OptionFuture::from(call) => Event::Inbound(inbound),
+            Some(()) = timer => Event::Tick,
+            () = self.events.changed() => Event::Tick,
+        })
     }
 }

@@ -13,9 +13,11 @@
 //! let topic = Add { topic: Topic::new(vec![0x00, 0xab]), cursor: Cursor::default() };
 //! let mut subscriber = Subscriber::start(node, Binding::V3, vec![topic]);
 //! while let Some(notice) = subscriber.next().await {
-//!     if let Notice::Envelope(envelope) = notice {
+//!     match notice {
 //!         // Save this position with the envelope's effects, and resume from it next time.
-//!         println!("{} is at {:?}", envelope.topic, envelope.position);
+//!         Notice::Envelope(envelope) => println!("{} is at {:?}", envelope.topic, envelope.position),
+//!         Notice::Connected | Notice::CaughtUp => {}
+//!         trouble => eprintln!("{trouble:?}"),
 //!     }
 //! }
 //! # }
@@ -24,6 +26,8 @@
 mod call;
 mod clock;
 mod io;
+mod query;
+mod queue;
 mod stream;
 mod subscriber;
 

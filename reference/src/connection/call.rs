@@ -119,7 +119,11 @@ impl Connection {
 
     /// Says whether the caller keeps the client from reading, which is not silence (CON-8).
     pub fn set_blocked(&mut self, now: Duration, blocked: bool) {
-        self.heard = (!blocked).then(|| self.heard.unwrap_or(now));
+        if blocked {
+            self.heard = None;
+        } else if self.heard.is_none() {
+            self.heard = Some(now);
+        }
     }
 
     /// Takes a frame. `None` stands for one of an unknown version or kind (CON-7).
@@ -141,8 +145,9 @@ impl Connection {
                 }
             }
             Some(Frame::Pong(nonce)) => {
-                let probed = Event::Probed { nonce, answered: true };
-                self.events.extend(self.probes.remove(&nonce).map(|_| probed));
+                if self.probes.remove(&nonce).is_some() {
+                    self.events.push_back(Event::Probed { nonce, answered: true });
+                }
             }
             Some(frame) => {
                 if let Frame::Started { keepalive } = frame
@@ -157,7 +162,8 @@ impl Connection {
 
     /// Ends the call, unless it has ended already.
     pub fn end(&mut self, ending: Ending) {
-        if std::mem::replace(&mut self.phase, Phase::Ended) != Phase::Ended {
+        if self.phase != Phase::Ended {
+            self.phase = Phase::Ended;
             self.probes.clear();
             self.events.push_back(Event::Ended(ending));
         }
@@ -200,13 +206,14 @@ impl Connection {
         if !self.has_request() {
             return None;
         }
-        // CON-1.
+        // Nothing may overtake the initial Mutate (CON-1).
         let urgent = if self.opened { self.urgent.pop_front() } else { None };
         let Some(request) = urgent.or_else(|| self.mutates.pop_front().map(Request::Mutate)) else {
             self.phase = Phase::Draining;
             return Some(Outgoing::HalfClose);
         };
-        if !std::mem::replace(&mut self.opened, true) {
+        if !self.opened {
+            self.opened = true;
             self.events.push_back(Event::Opened);
         }
         Some(Outgoing::Request(request))

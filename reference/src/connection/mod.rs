@@ -22,9 +22,24 @@
 
 mod backoff;
 mod call;
+#[cfg(feature = "client")]
+mod checked;
 mod ending;
+#[cfg(feature = "client")]
+mod landmarks;
+#[cfg(feature = "client")]
+mod link_watch;
+mod notice;
+pub(crate) mod size;
 mod subscription;
 
 pub use call::{Closed, Connection, Event, Outgoing};
+#[cfg(feature = "client")]
+pub(crate) use checked::{CheckedSubscription, LogCheck, QUERY_TIMEOUT};
 pub use ending::Ending;
-pub use subscription::{Notice, Order, Subscription};
+#[cfg(feature = "client")]
+pub(crate) use landmarks::{Answer, Digest, Landmark};
+#[cfg(feature = "client")]
+pub(crate) use link_watch::{LinkOrder, LinkWatch};
+pub use notice::Notice;
+pub use subscription::{Order, Subscription};

@@ -4,18 +4,23 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::backoff::Backoff;
-use super::{Closed, Connection, Ending, Event, Outgoing};
-use crate::subscribe::{Add, Cursor, Envelope, Frame, Mutate, Topic};
+use super::{Closed, Connection, Ending, Event, Notice, Outgoing, size};
+use crate::subscribe::{Add, Cursor, Frame, Mutate, Request, Topic};
 
 /// A million topics then take 100 waves, and stay inside every limit of SUB-29.
 const TOPICS_PER_MUTATE: usize = 10_000;
 const WAKE_PROBE: Duration = Duration::from_secs(5);
+/// A change that finds this much waiting in Mutates that remove topics replaces the call (CON-21).
+/// Every other add that waits is of a followed topic, so this bounds the whole queue.
+const MAX_REMOVAL_BYTES: usize = 16 << 20;
 
 /// A set of topics, and the [`Connection`] that currently carries them.
 ///
 /// After each call of a method, carry out every [`next_order`](Self::next_order) and take every
 /// [`next_notice`](Self::next_notice). Call [`tick`](Self::tick) at the
 /// [`deadline`](Self::deadline).
+///
+/// It takes the node's log to be the same on every call. `client::Subscriber` checks that.
 #[derive(Clone, Debug)]
 pub struct Subscription {
     topics: BTreeMap<Topic, Followed>,
@@ -49,6 +54,10 @@ struct Call {
     last_id: u64,
     /// The Mutates that await their CatchupComplete.
     open: BTreeSet<u64>,
+    /// The size of the unsent Mutates that remove topics.
+    removal_bytes: usize,
+    /// Whether too many changes wait, so that the next tick ends the call.
+    overrun: bool,
 }
 
 /// What a subscription asks of its transport.
@@ -60,28 +69,13 @@ pub enum Order {
     HangUp,
 }
 
-/// What a subscription tells its caller.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Notice {
-    /// A call has taken its first Mutate.
-    Connected,
-    /// The next envelope of a topic. Its position is the cursor to resume that topic from.
-    Envelope(Envelope),
-    /// Every topic has had its history on this call.
-    CaughtUp,
-    /// A call has failed, and another will follow.
-    Disconnected(Ending),
-    /// The last call has ended: after a half-close, or because another would fail too.
-    Ended(Ending),
-}
-
 impl Subscription {
     /// Dials for `topics`. Give each client its own `seed`, which spreads out its retries.
     pub fn new(topics: Vec<Add>, seed: u64, now: Duration) -> Self {
-        let follow = |Add { topic, cursor }| (topic, Followed { cursor, added_by: 0 });
+        let topics =
+            topics.into_iter().map(|add| (add.topic, Followed { cursor: add.cursor, added_by: 0 }));
         let mut subscription = Self {
-            topics: topics.into_iter().map(follow).collect(),
+            topics: topics.collect(),
             link: Link::WaitingUntil(now),
             closing: false,
             blocked: false,
@@ -96,6 +90,7 @@ impl Subscription {
     /// Follows each topic from its cursor. One that is followed already starts over from there.
     pub fn add(&mut self, adds: Vec<Add>) -> Result<(), Closed> {
         self.accepts()?;
+        self.check_backlog();
         // The last cursor given for a topic counts, on either binding.
         let distinct: BTreeMap<_, _> =
             adds.into_iter().map(|add| (add.topic, add.cursor)).collect();
@@ -116,6 +111,7 @@ impl Subscription {
     /// Stops following `topics`.
     pub fn remove(&mut self, mut topics: Vec<Topic>) -> Result<(), Closed> {
         self.accepts()?;
+        self.check_backlog();
         topics.retain(|topic| self.topics.remove(topic).is_some());
         for removes in topics.chunks(TOPICS_PER_MUTATE) {
             self.send(Mutate { removes: removes.into(), ..Mutate::default() });
@@ -161,8 +157,9 @@ impl Subscription {
 
     /// Runs the timers that are due.
     pub fn tick(&mut self, now: Duration) {
-        match self.link {
-            Link::WaitingUntil(at) if at <= now => self.dial(now),
+        match &self.link {
+            Link::WaitingUntil(at) if *at <= now => self.dial(now),
+            Link::Calling(call) if call.overrun => self.call_ended(now, Ending::Backlog),
             _ => self.with_connection(now, |connection| connection.tick(now)),
         }
     }
@@ -170,6 +167,7 @@ impl Subscription {
     /// When [`tick`](Self::tick) next has something to do.
     pub fn deadline(&self) -> Option<Duration> {
         match &self.link {
+            Link::Calling(call) if call.overrun => Some(call.dialled),
             Link::Calling(call) => call.connection.deadline(),
             Link::WaitingUntil(at) => Some(*at),
             Link::Finished => None,
@@ -185,6 +183,11 @@ impl Subscription {
     pub fn next_request(&mut self, now: Duration) -> Option<Outgoing> {
         let mut outgoing = None;
         self.with_connection(now, |connection| outgoing = connection.next_request());
+        if let Link::Calling(call) = &mut self.link
+            && let Some(Outgoing::Request(Request::Mutate(mutate))) = &outgoing
+        {
+            call.removal_bytes -= removal_bytes(mutate);
+        }
         outgoing
     }
 
@@ -196,6 +199,21 @@ impl Subscription {
     /// The oldest notice that the caller has not taken.
     pub fn next_notice(&mut self) -> Option<Notice> {
         self.notices.pop_front()
+    }
+
+    /// Whether a call has been dialled, and has not ended.
+    #[cfg(feature = "client")]
+    pub(super) fn has_call(&self) -> bool {
+        matches!(self.link, Link::Calling(_))
+    }
+
+    /// A new call names only the topics that are followed, and so replaces every waiting change.
+    fn check_backlog(&mut self) {
+        if let Link::Calling(call) = &mut self.link
+            && call.removal_bytes > MAX_REMOVAL_BYTES
+        {
+            call.overrun = true;
+        }
     }
 
     fn accepts(&self) -> Result<(), Closed> {
@@ -217,8 +235,12 @@ impl Subscription {
             dialled: now,
             last_id: 1,
             open: [1].into(),
+            removal_bytes: 0,
+            overrun: false,
         }));
-        mutates.into_iter().for_each(|mutate| _ = self.send(mutate));
+        for mutate in mutates {
+            self.send(mutate);
+        }
         self.orders.push_back(Order::Dial);
     }
 
@@ -226,8 +248,10 @@ impl Subscription {
     fn send(&mut self, mutate: Mutate) -> u64 {
         let Link::Calling(call) = &mut self.link else { return 0 };
         call.last_id += 1;
+        let bytes = removal_bytes(&mutate);
         if call.connection.mutate(Mutate { mutate_id: call.last_id, ..mutate }).is_ok() {
             call.open.insert(call.last_id);
+            call.removal_bytes += bytes;
         }
         call.last_id
     }
@@ -240,14 +264,13 @@ impl Subscription {
             match event {
                 Event::Opened => self.notices.push_back(Notice::Connected),
                 Event::Frame(Frame::Envelopes { tag, envelopes }) => {
-                    let is_next = |envelope: &Envelope| {
-                        self.topics.get_mut(&envelope.topic).is_some_and(|followed| {
-                            call.lane_of(followed) == tag
-                                && followed.cursor.raise(envelope.position)
-                        })
-                    };
-                    self.notices
-                        .extend(envelopes.into_iter().filter(is_next).map(Notice::Envelope));
+                    for envelope in envelopes {
+                        let Some(followed) = self.topics.get_mut(&envelope.topic) else { continue };
+                        if call.lane_of(followed) == tag && followed.cursor.raise(envelope.position)
+                        {
+                            self.notices.push_back(Notice::Envelope(envelope));
+                        }
+                    }
                 }
                 Event::Frame(Frame::CatchupComplete(id)) => {
                     if call.open.remove(&id) && call.open.is_empty() {
@@ -270,7 +293,8 @@ impl Subscription {
     }
 
     fn finish(&mut self, ending: Ending) {
-        (self.link, self.closing) = (Link::Finished, true);
+        self.link = Link::Finished;
+        self.closing = true;
         self.notices.push_back(Notice::Ended(ending));
     }
 }
@@ -281,4 +305,8 @@ impl Call {
     fn lane_of(&self, followed: &Followed) -> u64 {
         if self.open.contains(&followed.added_by) { followed.added_by } else { 0 }
     }
+}
+
+fn removal_bytes(mutate: &Mutate) -> usize {
+    if mutate.removes.is_empty() { 0 } else { size::of_mutate(mutate) }
 }

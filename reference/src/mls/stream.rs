@@ -34,7 +34,7 @@ impl Messages {
             let engine = client.engine();
             (engine.inbox(), engine.welcome_cursor()?, engine.last_message()?)
         };
-        let subscriber = Subscriber::start(
+        let subscriber = Subscriber::start_unchecked(
             client.0.node.clone(),
             Binding::V3,
             vec![add(WELCOME, &inbox.0, cursor)],

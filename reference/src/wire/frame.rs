@@ -26,6 +26,14 @@ pub fn encode_frame(binding: Binding, frame: &Frame) -> Bytes {
 /// An envelope whose topic or position cannot be read is skipped by itself, and a delivery that is
 /// left with none gives `None`. On v3, group messages precede welcomes.
 pub fn decode_frame(binding: Binding, bytes: Bytes) -> Result<Option<Frame>, WireError> {
+    Ok(decode_frame_counting(binding, bytes)?.0)
+}
+
+/// Like [`decode_frame`], with the number of envelopes that it skipped.
+pub(crate) fn decode_frame_counting(
+    binding: Binding,
+    bytes: Bytes,
+) -> Result<(Option<Frame>, usize), WireError> {
     match binding {
         Binding::V3 => decode::<V3Delivery>(bytes),
         Binding::D14n => decode::<D14nDelivery>(bytes),
@@ -50,13 +58,21 @@ fn encode<D: Delivery>(frame: &Frame) -> Bytes {
     Versioned { v1: Some(V1 { arm: Some(arm) }) }.encode_to_vec().into()
 }
 
-fn decode<D: Delivery>(bytes: Bytes) -> Result<Option<Frame>, WireError> {
-    let Some(V1 { arm: Some(arm) }) = Versioned::<D>::decode(bytes)?.v1 else { return Ok(None) };
-    Ok(Some(match arm {
-        Arm::Delivery(delivery) => match delivery.unpack() {
-            (_, envelopes) if envelopes.is_empty() => return Ok(None),
-            (tag, envelopes) => Frame::Envelopes { tag, envelopes },
-        },
+fn decode<D: Delivery>(bytes: Bytes) -> Result<(Option<Frame>, usize), WireError> {
+    let Some(V1 { arm: Some(arm) }) = Versioned::<D>::decode(bytes)?.v1 else {
+        return Ok((None, 0));
+    };
+    let mut skipped = 0;
+    let frame = match arm {
+        Arm::Delivery(delivery) => {
+            let sent = delivery.count();
+            let (tag, envelopes) = delivery.unpack();
+            skipped = sent - envelopes.len();
+            if envelopes.is_empty() {
+                return Ok((None, skipped));
+            }
+            Frame::Envelopes { tag, envelopes }
+        }
         Arm::Started(started) => Frame::Started {
             keepalive: Duration::from_millis(started.keepalive_interval_ms.into()),
         },
@@ -66,7 +82,8 @@ fn decode<D: Delivery>(bytes: Bytes) -> Result<Option<Frame>, WireError> {
             Frame::TopicsLive(live.topics.into_iter().map(Topic::new).collect())
         }
         Arm::CatchupComplete(complete) => Frame::CatchupComplete(complete.mutate_id),
-    }))
+    };
+    Ok((Some(frame), skipped))
 }
 
 #[derive(Message)]
@@ -103,6 +120,7 @@ enum Arm<D: Delivery> {
 /// One binding's form of a tag and its envelopes.
 trait Delivery: Message + Default {
     fn pack(tag: u64, envelopes: &[Envelope]) -> Self;
+    fn count(&self) -> usize;
     fn unpack(self) -> (u64, Vec<Envelope>);
 }
 
@@ -128,6 +146,10 @@ impl Delivery for V3Delivery {
         delivery
     }
 
+    fn count(&self) -> usize {
+        self.group_messages.len() + self.welcome_messages.len()
+    }
+
     fn unpack(self) -> (u64, Vec<Envelope>) {
         let messages = self.group_messages.into_iter().filter_map(payload::group_message);
         let welcomes = self.welcome_messages.into_iter().filter_map(payload::welcome);
@@ -147,6 +169,10 @@ impl Delivery for D14nDelivery {
     fn pack(tag: u64, envelopes: &[Envelope]) -> Self {
         let payloads = envelopes.iter().map(|envelope| envelope.payload.clone());
         Self { envelopes: payloads.collect(), mutate_id: tag }
+    }
+
+    fn count(&self) -> usize {
+        self.envelopes.len()
     }
 
     fn unpack(self) -> (u64, Vec<Envelope>) {

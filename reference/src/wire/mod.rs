@@ -21,7 +21,7 @@
 mod codec;
 mod frame;
 pub(crate) mod mls;
-mod payload;
+pub(crate) mod payload;
 mod publisher;
 mod request;
 pub(crate) mod signature;
@@ -35,6 +35,8 @@ mod packages {
 use tonic::codegen::http::uri::PathAndQuery;
 
 pub use self::codec::RawCodec;
+#[cfg(feature = "client")]
+pub(crate) use self::frame::decode_frame_counting;
 pub use self::frame::{decode_frame, encode_frame};
 pub use self::mls::{ContentType, MlsError, MlsHeader, mls_header, private_message};
 pub use self::packages::xmtp::identity::api::v1 as identity;

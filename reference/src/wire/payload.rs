@@ -63,14 +63,14 @@ pub fn published(binding: Binding, envelope: &Envelope) -> Option<Payload> {
 }
 
 /// Reads an encoded `GroupMessage`.
-pub(super) fn group_message(payload: Bytes) -> Option<Envelope> {
+pub(crate) fn group_message(payload: Bytes) -> Option<Envelope> {
     let message = group_message_v1(payload.clone())?;
     let position = Position { sequence: GROUP.into(), id: message.id };
     envelope(topic(GROUP, &message.group_id), position, payload)
 }
 
 /// Reads an encoded `WelcomeMessage`.
-pub(super) fn welcome(payload: Bytes) -> Option<Envelope> {
+pub(crate) fn welcome(payload: Bytes) -> Option<Envelope> {
     let (id, key) = match v3::WelcomeMessage::decode(payload.clone()).ok()?.version? {
         welcome_message::Version::V1(welcome) => (welcome.id, welcome.installation_key),
         welcome_message::Version::WelcomePointer(pointer) => (pointer.id, pointer.installation_key),
@@ -79,7 +79,7 @@ pub(super) fn welcome(payload: Bytes) -> Option<Envelope> {
 }
 
 /// Reads an encoded `OriginatorEnvelope`.
-pub(super) fn originated(payload: Bytes) -> Option<Envelope> {
+pub(crate) fn originated(payload: Bytes) -> Option<Envelope> {
     let (position, client) = unwrap_layers(payload.clone())?;
     envelope(Topic::new(client.aad?.target_topic), position, payload)
 }

@@ -77,7 +77,8 @@ async fn a_full_request_stream_stops_neither_reading_nor_the_pong() {
     let (mut stream, mut call) = open(Binding::V3).await;
     let mut tasks = JoinSet::new();
     for mutate_id in 0..MUTATES {
-        let (handle, removes) = (stream.handle(), vec![Topic::new(vec![0; 1 << 20])]);
+        let handle = stream.handle();
+        let removes = vec![Topic::new(vec![0; 1 << 20])];
         tasks.spawn(async move {
             handle.mutate(Mutate { mutate_id, removes, ..Mutate::default() }).await
         });
@@ -128,7 +129,9 @@ async fn xip_case_08_the_watchdog_ends_a_black_holed_call() {
 #[tokio::test(start_paused = true)]
 async fn a_caller_that_does_not_read_is_not_silence() {
     let (mut stream, call) = open(Binding::V3).await;
-    (0..3_000).for_each(|id| call.send(Frame::CatchupComplete(id)));
+    for id in 0..3_000 {
+        call.send(Frame::CatchupComplete(id));
+    }
     assert!(timeout(10 * K, call.cancelled()).await.is_err());
     for id in 0..3_000 {
         assert_eq!(stream.next().await, Ok(Frame::CatchupComplete(id)));
@@ -154,7 +157,8 @@ async fn a_half_close_drains_without_a_watchdog() {
 #[tokio::test(start_paused = true)]
 async fn dropping_the_stream_ends_its_task_and_its_call() {
     let (stream, call) = open(Binding::V3).await;
-    let (handle, started) = (stream.handle(), Instant::now());
+    let handle = stream.handle();
+    let started = Instant::now();
     drop(stream);
     call.cancelled().await;
     assert_eq!((handle.mutate(removal(2)).await, started.elapsed()), (Err(Closed), Duration::ZERO));

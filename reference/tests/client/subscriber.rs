@@ -131,7 +131,9 @@ async fn clients_that_fail_together_do_not_return_together() {
     for _ in 0..20 {
         accept(&mut mock).await.0.send_raw(Err(Status::unavailable("restarting")));
     }
-    let (failed, mut calls, mut waits) = (Instant::now(), Vec::new(), Vec::new());
+    let failed = Instant::now();
+    let mut calls = Vec::new();
+    let mut waits = Vec::new();
     for _ in 0..20 {
         calls.push(mock.accept().await);
         waits.push(failed.elapsed().as_millis());
@@ -139,14 +141,15 @@ async fn clients_that_fail_together_do_not_return_together() {
     assert!(100 <= waits[0] && waits[0] + 10 < waits[19] && waits[19] <= 201, "{waits:?}");
 }
 
+fn numbered(number: u32) -> Add {
+    Add { topic: Topic::new(number.to_be_bytes().to_vec()), cursor: Cursor::default() }
+}
+
 #[test]
 fn many_topics_are_split_over_mutates() {
-    let add = |number: u32| Add {
-        topic: Topic::new(number.to_be_bytes().to_vec()),
-        cursor: Cursor::default(),
-    };
-    let mut subscription = Subscription::new((0..25_000).map(add).collect(), 0, Duration::ZERO);
-    subscription.add((25_000..36_000).map(add).collect()).unwrap();
+    let mut subscription =
+        Subscription::new((0..25_000).map(numbered).collect(), 0, Duration::ZERO);
+    subscription.add((25_000..36_000).map(numbered).collect()).unwrap();
     let mut mutates = Vec::new();
     while let Some(Outgoing::Request(Request::Mutate(mutate))) =
         subscription.next_request(Duration::ZERO)
