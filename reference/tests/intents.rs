@@ -124,3 +124,59 @@ fn the_last_refusal_names_its_cause() {
     assert_eq!(failure.code(), "refused");
     assert_eq!(outcomes(queue.intents()), [Outcome::Failed(failure)]);
 }
+
+#[test]
+fn a_renewal_keeps_its_bytes_and_its_refusals_end_the_intent_that_waits() {
+    let (mut queue, mut group) = queue_of(&["a"]);
+    let mut requests = Vec::new();
+    for _ in 0..3 {
+        queue.renew("renewal".into());
+        requests.push(queue.publish(&mut group).unwrap());
+        queue.reply(Reply::Refused("no".into()));
+    }
+    assert_eq!(requests, [[(0, 1)]; 3]);
+    assert_eq!(outcomes(queue.intents()), [Outcome::Unknown, Outcome::Failed(Failure::Refused("no".into()))]);
+}
+
+#[test]
+fn no_key_is_spent_beyond_a_readers_reach() {
+    let mut keys = SpentKeys::default();
+    let mut renewal_from = None;
+    let mut spent = 0;
+    while keys.spend(Kind::Message) {
+        spent += 1;
+        renewal_from = renewal_from.or(keys.needs_renewal().then_some(spent));
+    }
+    assert_eq!((renewal_from, spent), (Some(500), 1000));
+    keys.message_was_read();
+    assert!(!keys.needs_renewal());
+    assert!(!SpentKeys { application: 0, handshake: 1000 }.needs_renewal());
+    assert!(!SpentKeys { application: 0, handshake: 1000 }.spend(Kind::Proposal));
+}
+
+#[test]
+fn leaving_ends_all_but_what_has_taken_effect() {
+    let (mut queue, mut group) = queue_of(&["a"]);
+    let request = queue.publish(&mut group).unwrap();
+    queue.reply(Reply::Ok);
+    queue.receive(&mut group, 1, &request[0]).unwrap();
+    for change in ["published", "waiting"] {
+        queue.call(&group, change.into(), None).unwrap();
+    }
+    queue.publish(&mut group).unwrap();
+    queue.leave();
+    let removed = Outcome::Failed(Failure::Removed);
+    assert_eq!(outcomes(queue.intents()), [Outcome::Applied, removed.clone(), removed]);
+}
+
+#[test]
+fn a_landmark_is_confirmed_by_its_own_envelope_alone() {
+    let landmark = Landmark::of(7, 100, b"envelope");
+    assert!(landmark.is_confirmed_by(Some(&landmark)));
+    assert!(!landmark.is_confirmed_by(None));
+    for other in [Landmark::of(8, 100, b"envelope"), Landmark::of(7, 101, b"envelope"), Landmark::of(7, 100, b"other")] {
+        assert!(!landmark.is_confirmed_by(Some(&other)));
+        assert_eq!(Landmark::at(7).is_confirmed_by(Some(&other)), other.position() == 7);
+    }
+    assert!(Landmark::START.is_confirmed_by(None));
+}

@@ -71,3 +71,31 @@ impl Drop for Joined {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::mls::{Client, Options, Request};
+
+    #[tokio::test]
+    async fn a_busy_database_stalls_no_task() {
+        let node = tonic::transport::Endpoint::from_static("http://127.0.0.1:1");
+        let group = Client::open(node, Options::default()).unwrap().create_group().unwrap();
+        let (release, released) = mpsc::channel::<()>();
+        group.client.0.engine.submit(move |_| released.recv(), drop);
+
+        // On this runtime's only thread, a call that waited for the engine would never return.
+        let mut queued = Box::pin(group.queue(Request::RotateKeys));
+        assert!((&mut queued).now_or_never().is_none());
+        assert!(group.sync().now_or_never().is_none());
+        assert!(group.messages_async().now_or_never().is_none());
+        assert_eq!(group.state().unwrap().epoch, 0);
+        assert_eq!(group.unfinished().unwrap(), []);
+
+        drop(release);
+        queued.await.unwrap();
+        assert_eq!(group.unfinished().unwrap().len(), 1);
+    }
+}

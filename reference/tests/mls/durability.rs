@@ -7,16 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
-use lockstep_reference::mls::{Client, Error, Options, Outcome, Request};
+use lockstep_reference::mls::{Client, Error, Outcome, Request};
 use tonic::transport::Endpoint;
 
-use crate::{Network, app_data, assert_agree};
-
-fn on(path: &Path) -> Options {
-    let mut options = Options::default();
-    options.database = Some(path.into());
-    options
-}
+use crate::{Network, app_data, assert_agree, on};
 
 #[tokio::test]
 async fn a_file_that_is_foreign_or_newer_is_refused_and_left_untouched() {
@@ -28,14 +22,14 @@ async fn a_file_that_is_foreign_or_newer_is_refused_and_left_untouched() {
     drop(network.open(on(&path("newer"))));
     rusqlite::Connection::open(path("newer"))
         .unwrap()
-        .pragma_update(None, "user_version", 2)
+        .pragma_update(None, "user_version", 3)
         .unwrap();
 
     for (name, refusal) in [
         ("text", Error::Foreign),
         ("byte", Error::Foreign),
         ("other", Error::Foreign),
-        ("newer", Error::Newer(2)),
+        ("newer", Error::Newer(3)),
     ] {
         let before = fs::read(path(name)).unwrap();
         let error = Client::open(network.endpoint.clone(), on(&path(name))).err().expect(name);
@@ -60,6 +54,22 @@ async fn a_new_file_is_private_and_is_not_made_through_a_broken_link() {
     let inbox = network.open(on(&file)).inbox();
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
     assert_eq!(network.open(on(&link)).inbox(), inbox);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_file_that_others_could_read_is_made_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let network = Network::start().await;
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("touched");
+    fs::write(&path, "").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+    let _client = Client::open_async(network.endpoint.clone(), on(&path)).await.unwrap();
+    for file in directory.path().read_dir().unwrap() {
+        assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
 }
 
 /// The test runs itself again as the process to kill, with this set to the node's URL and the file.

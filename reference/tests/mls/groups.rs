@@ -8,13 +8,9 @@ use lockstep_reference::intents::{Guard, IntentId};
 use lockstep_reference::mls::{Error, Options, Outcome, Request, Update};
 use lockstep_reference::node::Config;
 
-use crate::{Network, add, app_data, apply, assert_agree};
+use crate::{Network, add, app_data, apply, assert_agree, refused};
 
 const TAGS: ComponentId = ComponentId(0xC000);
-
-fn refused(code: &str) -> Outcome {
-    Outcome::Refused { code: code.into() }
-}
 
 fn register_and_write() -> Vec<Update> {
     let entry = Entry::new(ComponentType::ByteSet, [Policy::ALLOW, Policy::DENY, Policy::ADMIN]);

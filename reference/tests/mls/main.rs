@@ -4,14 +4,20 @@
 
 mod callbacks;
 mod durability;
+mod errors;
+mod gate;
 mod groups;
+mod lost_log;
+mod removal;
+mod retries;
 mod soak;
 mod versions;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use lockstep_reference::intents::Guard;
-use lockstep_reference::mls::{Client, Group, Options, Outcome, Request};
+use lockstep_reference::mls::{Client, Error, Group, Options, Outcome, Request, Ticket};
 use lockstep_reference::node::store::{self, Store};
 use lockstep_reference::node::{Config, Node};
 use tonic::transport::Endpoint;
@@ -59,6 +65,33 @@ async fn add(group: &Group, client: &Client) -> Group {
 
 async fn apply(group: &Group, request: Request) {
     assert_eq!(group.run(request).await.unwrap(), Outcome::Applied);
+}
+
+/// Options with a file.
+fn on(path: &Path) -> Options {
+    let mut options = Options::default();
+    options.database = Some(path.into());
+    options
+}
+
+fn send(text: &str) -> Request {
+    Request::Send(text.into())
+}
+
+fn refused(code: &str) -> Outcome {
+    Outcome::Refused { code: code.into() }
+}
+
+fn texts(group: &Group) -> Vec<String> {
+    let messages = group.messages().unwrap().into_iter();
+    messages.map(|message| String::from_utf8(message.body).unwrap()).collect()
+}
+
+fn ticket(outcome: Result<Outcome, Error>) -> Ticket {
+    match outcome {
+        Ok(Outcome::Unknown(ticket)) => ticket,
+        other => panic!("{other:?}"),
+    }
 }
 
 fn app_data(group: &Group) -> Option<String> {

@@ -1,9 +1,10 @@
-//! Envelopes of a version that the client does not know.
+//! Envelopes of a version that the client does not know (INT-38).
 
-use lockstep_reference::mls::{Error, Options, Request};
+use lockstep_reference::mls::{Error, Group, Options, Outcome, Request, Stall};
 use lockstep_reference::node::store::Draft;
 use lockstep_reference::subscribe::{Binding, Topic};
 
+use crate::gate::{Fate, Gate};
 use crate::{Network, add, apply};
 
 /// Stores `count` envelopes whose only field has a number that no version has.
@@ -34,4 +35,35 @@ async fn a_full_page_of_unknown_welcomes_hides_no_later_one() {
     let (alice, bob) = (network.create(), network.open(Options::default()));
     store_unknown(&network, 1, &bob.inbox().0, 100).await;
     assert_eq!(add(&alice, &bob).await.state().unwrap(), alice.state().unwrap());
+}
+
+#[tokio::test]
+async fn a_welcome_of_an_unknown_version_is_joined_once_it_is_understood() {
+    let network = Network::start().await;
+    let gate = Gate::open(&network.endpoint).await;
+    let bob = gate.member(Options::default());
+    let first = network.create();
+    bob.register().await.unwrap();
+    apply(&first, Request::Add(vec![bob.inbox()])).await;
+
+    gate.rule(|call| if call.method == "QueryWelcomeMessages" { Fate::HideFirstVersion } else { Fate::Pass });
+    let second = network.create();
+    apply(&second, Request::Add(vec![bob.inbox()])).await;
+    bob.sync().await.unwrap();
+    assert_eq!(bob.groups().iter().map(Group::id).collect::<Vec<_>>(), [second.id()]);
+
+    gate.heal();
+    bob.sync().await.unwrap();
+    assert_eq!(bob.group(first.id()).unwrap().state().unwrap(), first.state().unwrap());
+}
+
+#[tokio::test]
+async fn a_request_of_a_paused_group_says_why_it_waits() {
+    let network = Network::start().await;
+    let alice = network.create();
+    store_unknown(&network, 0, &alice.id().0, 1).await;
+    let Ok(Outcome::Stalled { ticket, cause: Stall::Paused }) = alice.run(Request::RotateKeys).await else {
+        panic!("it is not stalled");
+    };
+    assert!(matches!(alice.client().wait(ticket).await, Err(Error::Paused)));
 }

@@ -57,7 +57,7 @@ impl Driver {
         let streamed = client.snapshot().welcome_cursor;
         let welcomes = add(&client, Source::Welcomes, streamed);
         Self {
-            subscriber: Subscriber::start(client.0.node.clone(), Binding::V3, vec![welcomes]),
+            subscriber: Subscriber::start_unchecked(client.0.node.clone(), Binding::V3, vec![welcomes]),
             snapshot: client.0.snapshot.clone(),
             client,
             errors,
@@ -121,7 +121,8 @@ impl Driver {
                 }
             }
             // The node may have lost its logs since the last call, and only a sync finds that out.
-            Notice::Connected => {
+            // Nor does anything else tell which log has an envelope that cannot be read.
+            Notice::Connected | Notice::CursorMissing { .. } | Notice::Unreadable { .. } => {
                 for source in self.sources.keys().copied().collect::<Vec<_>>() {
                     self.wake(source);
                 }

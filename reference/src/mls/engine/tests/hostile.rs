@@ -162,6 +162,28 @@ fn a_storage_error_in_a_build_costs_no_attempt() {
     assert_eq!(table.outcome("alice", &queued), Outcome::Applied);
 }
 
+#[cfg(feature = "node")]
+#[tokio::test]
+async fn a_request_that_storage_stops_says_so() {
+    use crate::mls::{Client, Options, Request, Stall};
+
+    let mut config = crate::node::Config::default();
+    config.listen.set_port(0);
+    let node = crate::node::Node::start(config).await.unwrap();
+    let endpoint = format!("http://{}", node.address()).try_into().unwrap();
+    let client = Client::open(endpoint, Options::default()).unwrap();
+    let group = client.create_group().unwrap();
+    let fault = "CREATE TRIGGER fault BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'disk full'); END";
+    client.0.engine.run(|engine| Ok(engine.db.execute_batch(fault)?)).await.unwrap();
+
+    let Ok(Outcome::Stalled { ticket, cause }) = group.run(Request::Send("m".into())).await else {
+        panic!("it is not stalled");
+    };
+    assert_eq!(cause, Stall::Storage("disk full".into()));
+    client.0.engine.run(|engine| Ok(engine.db.execute_batch("DROP TRIGGER fault")?)).await.unwrap();
+    assert_eq!(client.wait(ticket).await.unwrap(), Outcome::Applied);
+}
+
 #[test]
 fn an_intent_of_an_unknown_kind_is_kept_and_skipped() {
     let mut table = Table::new(&["alice"]);

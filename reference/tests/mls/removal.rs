@@ -1,0 +1,103 @@
+//! What a removal ends (INT-35), what it does not (INT-36), and the way back (INT-37).
+
+use std::fs;
+
+use lockstep_reference::mls::{Error, Options, Outcome, Request};
+use tonic::Code;
+
+use crate::gate::{Fate, Gate};
+use crate::{Network, add, apply, assert_agree, on, refused, send, texts, ticket};
+
+#[tokio::test]
+async fn a_removal_ends_the_requests_and_their_tickets_outlast_a_rejoin() {
+    let network = Network::start().await;
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("bob");
+    let gate = Gate::open(&network.endpoint).await;
+    let alice = network.create();
+    let bob = add(&alice, &gate.member(on(&path))).await;
+    gate.fail("SendGroupMessages", Code::Unavailable);
+    let mut tickets = vec![ticket(bob.run(send("sent")).await), ticket(bob.queue(Request::name("n")).await)];
+    apply(&alice, Request::Remove(vec![bob.client().inbox()])).await;
+    gate.heal();
+
+    tickets.push(ticket(bob.queue(send("queued")).await));
+    assert_eq!(bob.run(send("last")).await.unwrap(), refused("removed"));
+    assert!(matches!(bob.run(send("too late")).await, Err(Error::Removed)));
+    drop(bob);
+
+    let bob = add(&alice, &gate.member(on(&path))).await;
+    assert_eq!(bob.invited_by(), Some(alice.client().inbox()));
+    assert_eq!(alice.invited_by(), None);
+    for ticket in tickets {
+        assert_eq!(bob.client().wait(ticket).await.unwrap(), refused("removed"));
+    }
+    apply(&bob, send("back")).await;
+    assert_agree(&[&alice, &bob]).await;
+    assert_eq!(texts(&alice), ["back"]);
+}
+
+#[tokio::test]
+async fn a_removed_member_still_sends_the_welcomes_that_it_owes() {
+    let network = Network::start().await;
+    let gate = Gate::open(&network.endpoint).await;
+    let alice = network.create();
+    let bob = add(&alice, &gate.member(Options::default())).await;
+    let carol = network.open(Options::default());
+    let dave = network.open(Options::default());
+    tokio::try_join!(carol.register(), dave.register()).unwrap();
+
+    let unreachable = carol.inbox().0;
+    gate.rule(move |call| {
+        // A welcome names all its newcomers, and only the request's first field says whom it is for.
+        let is_for_carol = call.request.windows(32).take(16).any(|key| key == unreachable);
+        if call.method == "SendWelcomeMessages" && is_for_carol { Fate::Fail(Code::Internal) } else { Fate::Pass }
+    });
+    apply(&bob, Request::Add(vec![carol.inbox(), dave.inbox()])).await;
+    apply(&bob, send("not held up")).await;
+    dave.sync().await.unwrap();
+    assert_eq!(texts(&dave.group(alice.id()).unwrap()), ["not held up"]);
+
+    apply(&alice, Request::Remove(vec![bob.client().inbox()])).await;
+    assert!(matches!(bob.sync().await, Err(Error::Node(_))));
+    assert_eq!(bob.unfinished().unwrap().len(), 1);
+    gate.heal();
+    assert!(matches!(bob.sync().await, Err(Error::Removed)));
+    assert_eq!(bob.unfinished().unwrap(), []);
+    carol.sync().await.unwrap();
+    assert_agree(&[&alice, &carol.group(alice.id()).unwrap()]).await;
+}
+
+#[tokio::test]
+async fn a_welcome_from_another_log_of_the_group_is_only_an_invitation() {
+    let network = Network::start().await;
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("carol");
+    let copy = directory.path().join("copy");
+    let alice = network.create();
+    let bob = network.invite(&alice, Options::default()).await;
+    let inbox = bob.client().inbox();
+    let carol = network.invite(&alice, on(&path)).await;
+    apply(&alice, Request::Remove(vec![inbox])).await;
+    carol.sync().await.unwrap();
+    drop(carol);
+    bob.client().sync().await.unwrap();
+    let held = bob.state().unwrap();
+
+    // A copy of Carol goes on in a log of her own, and only its welcome reaches the real node.
+    fs::copy(&path, &copy).unwrap();
+    let gate = Gate::open(&network.endpoint).await;
+    gate.keep_sends_apart();
+    let forked = gate.member(on(&copy)).group(alice.id()).unwrap();
+    assert_eq!(forked.run(Request::Add(vec![inbox])).await.unwrap(), Outcome::Applied);
+
+    bob.client().sync().await.unwrap();
+    assert_eq!(bob.state().unwrap(), held);
+    let [invitation] = &bob.client().invitations()[..] else { panic!("there is one invitation") };
+    assert_eq!((invitation.group, invitation.invited_by), (alice.id(), forked.client().inbox()));
+
+    add(&alice, bob.client()).await;
+    assert_agree(&[&alice, &bob]).await;
+    bob.client().decline(invitation).await.unwrap();
+    assert!(matches!(bob.client().accept(invitation).await, Err(Error::UnknownInvitation)));
+}
