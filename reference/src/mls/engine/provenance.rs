@@ -73,7 +73,7 @@ impl Provenance {
             sponsor: sponsor.inbox.0,
             epoch,
             newcomers: newcomers.into(),
-            signature: Blob(signature.map_err(Error::mls)?),
+            signature: Blob(signature.map_err(|error| Error::mls(format!("{error:?}")))?),
         });
         Ok(Self { anchor: Some(anchor), lineage })
     }
