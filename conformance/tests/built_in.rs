@@ -57,8 +57,12 @@ fn every_faulty_design_fails_its_vector_on_a_visible_result() {
 
 /// The rules about what lies outside a core's steps, such as sockets, files and keys. No vector can show
 /// them, so each is named by a file of live cases or of the reference's tests.
-const BEYOND_VECTORS: &[&str] =
-    &["src/client/cases", "../reference/tests", "../reference/src/mls/engine/tests", "../cli/tests/node"];
+const BEYOND_VECTORS: &[&str] = &[
+    "src/client/cases",
+    "../reference/tests",
+    "../reference/src/mls/engine/tests",
+    "../cli/tests/node",
+];
 
 /// The first such rule of each page. Those before it all have vectors.
 const FIRST_BEYOND_VECTORS: &[(&str, u32)] = &[("INT", 30), ("CON", 17), ("SUB", 35)];
@@ -81,14 +85,17 @@ fn every_must_has_a_vector_or_a_live_test() {
     let vectors = Vectors::built_in();
     let covered: BTreeSet<_> = vectors.iter().flat_map(|vector| vector.requirements()).collect();
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let tests: String = BEYOND_VECTORS.iter().map(|directory| sources(&root.join(directory))).collect();
-    let named: BTreeSet<_> = tests.split(|c: char| c != '-' && !c.is_ascii_alphanumeric()).collect();
+    let tests: String =
+        BEYOND_VECTORS.iter().map(|directory| sources(&root.join(directory))).collect();
+    let named: BTreeSet<_> =
+        tests.split(|c: char| c != '-' && !c.is_ascii_alphanumeric()).collect();
 
     let mut missing = Vec::new();
     for Requirement { id, text, .. } in Requirement::all() {
         let (page, number) = id.split_once('-').unwrap();
         let number: u32 = number.parse().unwrap();
-        let is_beyond = FIRST_BEYOND_VECTORS.iter().any(|&(of, first)| of == page && number >= first);
+        let is_beyond =
+            FIRST_BEYOND_VECTORS.iter().any(|&(of, first)| of == page && number >= first);
         let is_tested = covered.contains(id) || (is_beyond && named.contains(id.as_str()));
         if text.contains("MUST") && !is_tested {
             missing.push(id.as_str());

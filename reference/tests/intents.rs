@@ -135,7 +135,10 @@ fn a_renewal_keeps_its_bytes_and_its_refusals_end_the_intent_that_waits() {
         queue.reply(Reply::Refused("no".into()));
     }
     assert_eq!(requests, [[(0, 1)]; 3]);
-    assert_eq!(outcomes(queue.intents()), [Outcome::Unknown, Outcome::Failed(Failure::Refused("no".into()))]);
+    assert_eq!(
+        outcomes(queue.intents()),
+        [Outcome::Unknown, Outcome::Failed(Failure::Refused("no".into()))]
+    );
 }
 
 #[test]
@@ -174,7 +177,11 @@ fn a_landmark_is_confirmed_by_its_own_envelope_alone() {
     let landmark = Landmark::of(7, 100, b"envelope");
     assert!(landmark.is_confirmed_by(Some(&landmark)));
     assert!(!landmark.is_confirmed_by(None));
-    for other in [Landmark::of(8, 100, b"envelope"), Landmark::of(7, 101, b"envelope"), Landmark::of(7, 100, b"other")] {
+    for other in [
+        Landmark::of(8, 100, b"envelope"),
+        Landmark::of(7, 101, b"envelope"),
+        Landmark::of(7, 100, b"other"),
+    ] {
         assert!(!landmark.is_confirmed_by(Some(&other)));
         assert_eq!(Landmark::at(7).is_confirmed_by(Some(&other)), other.position() == 7);
     }

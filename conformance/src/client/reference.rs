@@ -184,7 +184,9 @@ fn perform(
     };
     let request = match &action {
         Action::Join | Action::Sync | Action::Migrate => None,
-        Action::Send { text, .. } | Action::Queue { text, .. } => Some(Request::Send(text.clone().into())),
+        Action::Send { text, .. } | Action::Queue { text, .. } => {
+            Some(Request::Send(text.clone().into()))
+        }
         Action::Write { value, guard } => {
             Some(Request::app_data(value, guard.as_ref().map(Into::into)))
         }
@@ -213,7 +215,9 @@ impl Call {
     fn told(&self) -> Judged<Told> {
         let (ticket, detail) = match self.result.get() {
             None => return Ok(Outcome::Running.into()),
-            Some(Err(error)) => return Ok(Told { detail: error.to_string(), ..Outcome::Failed.into() }),
+            Some(Err(error)) => {
+                return Ok(Told { detail: error.to_string(), ..Outcome::Failed.into() });
+            }
             Some(Ok(mls::Outcome::Unknown(ticket))) => (*ticket, String::new()),
             Some(Ok(mls::Outcome::Stalled { ticket, cause })) => (*ticket, cause.to_string()),
             Some(Ok(known)) => return Ok(told(known)),

@@ -14,8 +14,8 @@ use super::history::{Call, Entry, Epoch, Who};
 use super::network::{self, Fate, Gate, Network, Parked, Scope};
 use super::protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, Told, View};
 use crate::adapter::{self, Link};
-use crate::{Status, json};
 use crate::report::{Judged, Stop};
+use crate::{Status, json};
 
 /// A client that resends for as long as its caller waits is left to it after so many failures.
 const ENDURANCE: usize = 24;
@@ -107,7 +107,10 @@ impl<'a> Stage<'a> {
     pub(super) fn open(&mut self, who: Who, host: Option<Host>) -> Judged {
         self.step(format!("{who} opens"));
         let gate = self.network.gate().map_err(broken)?;
-        self.members.insert(who, Member { gate, inbox: String::new(), host, joined: None, was_removed: false });
+        self.members.insert(
+            who,
+            Member { gate, inbox: String::new(), host, joined: None, was_removed: false },
+        );
         self.reopen(who)
     }
 
@@ -145,12 +148,18 @@ impl<'a> Stage<'a> {
         let Created { group } = self.ask(Op::Create { member: who.into() })?;
         match hex::decode(&group) {
             Ok(id) => Ok(id.into()),
-            Err(_) => Err(Stop::failed(format!("the group id is not hex: {}", json::excerpt(&group)))),
+            Err(_) => {
+                Err(Stop::failed(format!("the group id is not hex: {}", json::excerpt(&group))))
+            }
         }
     }
 
     /// Takes `steps` in another group than the case's own. The monitor does not judge their calls.
-    pub(super) fn in_group<T>(&mut self, group: &Bytes, steps: impl FnOnce(&mut Self) -> Judged<T>) -> Judged<T> {
+    pub(super) fn in_group<T>(
+        &mut self,
+        group: &Bytes,
+        steps: impl FnOnce(&mut Self) -> Judged<T>,
+    ) -> Judged<T> {
         let own = std::mem::replace(&mut self.group, group.clone());
         let result = steps(self);
         self.group = own;
@@ -231,7 +240,13 @@ impl Stage<'_> {
         let call = self.calls.len();
         let group = hex::encode(&self.group);
         let told = Outcome::Running.into();
-        self.calls.push(Call { who, group: self.group.clone(), action: action.clone(), told, step });
+        self.calls.push(Call {
+            who,
+            group: self.group.clone(),
+            action: action.clone(),
+            told,
+            step,
+        });
         self.ask(Op::Call { call, member: who.into(), group, action }).map(|Done {}| call)
     }
 

@@ -62,7 +62,9 @@ impl Api {
         let mut messages = Vec::new();
         for data in envelopes {
             let v1 = group_message_input::V1 { data, ..Default::default() };
-            messages.push(v3::GroupMessageInput { version: Some(group_message_input::Version::V1(v1)) });
+            messages.push(v3::GroupMessageInput {
+                version: Some(group_message_input::Version::V1(v1)),
+            });
         }
         match self.0.clone().send_group_messages(v3::SendGroupMessagesRequest { messages }).await {
             Ok(_) => Ok(Reply::Ok),
@@ -74,7 +76,11 @@ impl Api {
     }
 
     /// What follows `landmark`, or `None` if the node's log does not hold it (INT-31).
-    pub(super) async fn read_from(&self, log: Log, landmark: Landmark) -> Result<Option<Page>, Error> {
+    pub(super) async fn read_from(
+        &self,
+        log: Log,
+        landmark: Landmark,
+    ) -> Result<Option<Page>, Error> {
         let mut page = self.read_after(log, landmark.query_cursor()).await?;
         let first = page.entries.first().and_then(Option::as_ref);
         if !landmark.is_confirmed_by(first.map(|entry| &entry.landmark)) {
@@ -123,7 +129,12 @@ impl Api {
         let messages = vec![v3::WelcomeMessageInput {
             version: Some(welcome_message_input::Version::V1(welcome)),
         }];
-        match self.0.clone().send_welcome_messages(v3::SendWelcomeMessagesRequest { messages }).await {
+        match self
+            .0
+            .clone()
+            .send_welcome_messages(v3::SendWelcomeMessagesRequest { messages })
+            .await
+        {
             Ok(_) => Ok(()),
             Err(status) => Err(failure(status, &format!("sending a welcome to group {group:?}"))),
         }
@@ -150,7 +161,8 @@ impl Api {
     async fn query_what_fits(&self, log: Log, cursor: u64) -> Result<Page, Status> {
         for limit in PAGE_LIMITS {
             match self.query(log, cursor, limit).await {
-                Err(status) if matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange) => {}
+                Err(status)
+                    if matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange) => {}
                 answer => return answer,
             }
         }

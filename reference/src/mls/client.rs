@@ -206,7 +206,8 @@ impl Client {
     }
 
     async fn sync_groups(&self, groups: Vec<GroupId>) -> BTreeMap<GroupId, Error> {
-        let syncs = stream::iter(groups).map(|id| async move { (id, self.sync_and_join(id).await) });
+        let syncs =
+            stream::iter(groups).map(|id| async move { (id, self.sync_and_join(id).await) });
         let mut results = syncs.buffer_unordered(CONCURRENT_GROUPS);
         let mut errors = BTreeMap::new();
         while let Some((id, result)) = results.next().await {

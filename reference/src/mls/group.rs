@@ -74,7 +74,11 @@ impl Group {
     /// # Errors
     ///
     /// [`Error::KeyReused`] if this group has had the key with another request.
-    pub async fn run_once(&self, key: impl AsRef<[u8]>, request: Request) -> Result<Outcome, Error> {
+    pub async fn run_once(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: Request,
+    ) -> Result<Outcome, Error> {
         let queued = self.queue_once(key, request).await?;
         Ok(self.pursue(queued).await)
     }
@@ -85,7 +89,11 @@ impl Group {
     }
 
     /// Like [`queue`](Self::queue), with a key as for [`run_once`](Self::run_once).
-    pub async fn queue_once(&self, key: impl AsRef<[u8]>, request: Request) -> Result<Outcome, Error> {
+    pub async fn queue_once(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: Request,
+    ) -> Result<Outcome, Error> {
         let id = self.id;
         let key = IdempotencyKey::new(key.as_ref(), &request);
         // A repeat is answered without the network, even if it is an Add.

@@ -104,7 +104,9 @@ impl IdempotencyKey {
     pub(super) fn new(key: &[u8], request: &Request) -> Self {
         let content = match request {
             Request::Send(body) => json!({ "send": hex::encode(body) }),
-            Request::Write(id, value, guard) => json!({ "write": [id.0, hex::encode(value), guard] }),
+            Request::Write(id, value, guard) => {
+                json!({ "write": [id.0, hex::encode(value), guard] })
+            }
             Request::Update(updates) => json!({ "update": updates }),
             Request::Add(inboxes) => json!({ "add": sorted_keys(inboxes) }),
             Request::Remove(inboxes) => json!({ "remove": sorted_keys(inboxes) }),

@@ -60,7 +60,8 @@ impl Group {
     /// An error means that the reply is unknown.
     async fn send(&self, request: Vec<Blob>) -> Result<Reply, Error> {
         let shared = &self.client.0;
-        let mut envelopes: Vec<Bytes> = request.into_iter().map(|Blob(bytes)| bytes.into()).collect();
+        let mut envelopes: Vec<Bytes> =
+            request.into_iter().map(|Blob(bytes)| bytes.into()).collect();
         let lost_after = shared.options.lose.as_ref().and_then(|lose| lose(envelopes.len()));
         let Some(arriving) = lost_after else { return shared.api.send(self.id, envelopes).await };
         if arriving > 0 {
@@ -79,9 +80,10 @@ impl Group {
             let welcome = Bytes::from(owed.welcome.0.clone());
             let metadata = Bytes::from(owed.metadata.0.clone());
             // Each is tried, so that a newcomer whose welcome fails keeps no other out.
-            let sends = owed.to.iter().map(|&to| {
-                shared.api.welcome(id, InboxId(to), welcome.clone(), metadata.clone())
-            });
+            let sends = owed
+                .to
+                .iter()
+                .map(|&to| shared.api.welcome(id, InboxId(to), welcome.clone(), metadata.clone()));
             let replies = futures_util::future::join_all(sends).await;
             let mut sent = Vec::new();
             for (&to, reply) in owed.to.iter().zip(replies) {

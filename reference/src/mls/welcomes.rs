@@ -75,7 +75,10 @@ impl Client {
             landmark = last.as_ref().map(|entry| entry.landmark);
             let reached = page.entries.iter().flatten().map(|entry| entry.landmark.position());
             cursor = reached.fold(cursor, u64::max);
-            self.0.engine.run(move |engine| engine.store_welcomes(before, page.entries, started)).await?;
+            self.0
+                .engine
+                .run(move |engine| engine.store_welcomes(before, page.entries, started))
+                .await?;
             if landmark.is_none() {
                 // Only the node can say where a page of unknown versions ends.
                 if page.full_at <= cursor {

@@ -98,7 +98,9 @@ impl Gate {
     async fn serve(self, request: http::Request<Body>) -> Result<http::Response<Body>, Infallible> {
         let path = request.uri().path().to_owned();
         if !path.ends_with("/Subscribe") {
-            let unary = service_fn(move |request: Request<Bytes>| self.clone().unary(path.clone(), request.into_inner()));
+            let unary = service_fn(move |request: Request<Bytes>| {
+                self.clone().unary(path.clone(), request.into_inner())
+            });
             return Ok(tonic::server::Grpc::new(RawCodec).unary(unary, request).await);
         }
         if let Fate::Fail(code) = self.fate(&path, Bytes::new()) {
@@ -127,7 +129,8 @@ impl Gate {
         }
         let mut node = tonic::client::Grpc::new(self.node());
         node.ready().await.map_err(|_| Status::unavailable("the node is down"))?;
-        let mut answer = node.unary(Request::new(request), path.parse().unwrap(), RawCodec).await?.into_inner();
+        let mut answer =
+            node.unary(Request::new(request), path.parse().unwrap(), RawCodec).await?.into_inner();
         if matches!(fate, Fate::HideFirstVersion) {
             let mut page = v3::QueryWelcomeMessagesResponse::decode(answer).unwrap();
             if let [first, _, ..] = &mut page.messages[..] {
@@ -141,7 +144,8 @@ impl Gate {
             let mut page = v3::QueryGroupMessagesResponse::decode(answer).unwrap();
             for (data, id) in apart.iter().cloned().zip(1 << 60..) {
                 let v1 = v3::group_message::V1 { id, data, ..Default::default() };
-                page.messages.push(v3::GroupMessage { version: Some(v3::group_message::Version::V1(v1)) });
+                page.messages
+                    .push(v3::GroupMessage { version: Some(v3::group_message::Version::V1(v1)) });
             }
             answer = page.encode_to_vec().into();
         }

@@ -21,7 +21,10 @@ async fn node_on(file: &Path) -> (Node, Endpoint) {
 async fn assert_stops(group: &Group) {
     let held = (group.state().unwrap(), texts(group));
     let outcome = group.run(send("into the void")).await.unwrap();
-    assert!(matches!(outcome, Outcome::Stalled { cause: Stall::LogLost(id), .. } if id == group.id()), "{outcome:?}");
+    assert!(
+        matches!(outcome, Outcome::Stalled { cause: Stall::LogLost(id), .. } if id == group.id()),
+        "{outcome:?}"
+    );
     assert!(matches!(group.sync().await, Err(Error::LogLost(id)) if id == group.id()));
     assert_eq!((group.state().unwrap(), texts(group)), held);
 }
@@ -77,7 +80,10 @@ async fn a_member_ahead_of_a_backup_stops_although_the_log_has_grown_again() {
     }
     assert_stops(&alice).await;
     let error = stream.next().await.unwrap_err();
-    assert!(matches!(&error, Error::Groups(errors) if matches!(errors[&alice.id()], Error::LogLost(_))), "{error}");
+    assert!(
+        matches!(&error, Error::Groups(errors) if matches!(errors[&alice.id()], Error::LogLost(_))),
+        "{error}"
+    );
 }
 
 #[tokio::test]

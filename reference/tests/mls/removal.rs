@@ -17,7 +17,8 @@ async fn a_removal_ends_the_requests_and_their_tickets_outlast_a_rejoin() {
     let alice = network.create();
     let bob = add(&alice, &gate.member(on(&path))).await;
     gate.fail("SendGroupMessages", Code::Unavailable);
-    let mut tickets = vec![ticket(bob.run(send("sent")).await), ticket(bob.queue(Request::name("n")).await)];
+    let mut tickets =
+        vec![ticket(bob.run(send("sent")).await), ticket(bob.queue(Request::name("n")).await)];
     apply(&alice, Request::Remove(vec![bob.client().inbox()])).await;
     gate.heal();
 
@@ -51,7 +52,11 @@ async fn a_removed_member_still_sends_the_welcomes_that_it_owes() {
     gate.rule(move |call| {
         // A welcome names all its newcomers, and only the request's first field says whom it is for.
         let is_for_carol = call.request.windows(32).take(16).any(|key| key == unreachable);
-        if call.method == "SendWelcomeMessages" && is_for_carol { Fate::Fail(Code::Internal) } else { Fate::Pass }
+        if call.method == "SendWelcomeMessages" && is_for_carol {
+            Fate::Fail(Code::Internal)
+        } else {
+            Fate::Pass
+        }
     });
     apply(&bob, Request::Add(vec![carol.inbox(), dave.inbox()])).await;
     apply(&bob, send("not held up")).await;

@@ -46,7 +46,9 @@ async fn a_welcome_of_an_unknown_version_is_joined_once_it_is_understood() {
     bob.register().await.unwrap();
     apply(&first, Request::Add(vec![bob.inbox()])).await;
 
-    gate.rule(|call| if call.method == "QueryWelcomeMessages" { Fate::HideFirstVersion } else { Fate::Pass });
+    gate.rule(|call| {
+        if call.method == "QueryWelcomeMessages" { Fate::HideFirstVersion } else { Fate::Pass }
+    });
     let second = network.create();
     apply(&second, Request::Add(vec![bob.inbox()])).await;
     bob.sync().await.unwrap();
@@ -62,7 +64,9 @@ async fn a_request_of_a_paused_group_says_why_it_waits() {
     let network = Network::start().await;
     let alice = network.create();
     store_unknown(&network, 0, &alice.id().0, 1).await;
-    let Ok(Outcome::Stalled { ticket, cause: Stall::Paused }) = alice.run(Request::RotateKeys).await else {
+    let Ok(Outcome::Stalled { ticket, cause: Stall::Paused }) =
+        alice.run(Request::RotateKeys).await
+    else {
         panic!("it is not stalled");
     };
     assert!(matches!(alice.client().wait(ticket).await, Err(Error::Paused)));

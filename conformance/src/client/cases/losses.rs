@@ -81,7 +81,11 @@ pub(super) const CASES: &[Case] = &[
             let new = invite_bob(s)?;
             s.run(BOB, Action::Join)?;
             let has_joined = s.in_group(&new, |s| s.is_in_group(BOB))?;
-            require!(has_joined, "INT-32", "bob has not joined a new group, because another is bad");
+            require!(
+                has_joined,
+                "INT-32",
+                "bob has not joined a new group, because another is bad"
+            );
             s.sync(BOB)?;
             provoked(s.gate(BOB).state().faults > 0, "a query for the bad group")
         },
@@ -206,14 +210,20 @@ fn nobody_goes_on(s: &mut Stage) -> Judged {
         }
         let after = s.read(who)?;
         let held = (before.epoch, before.value, before.messages);
-        expect("INT-31", &format!("what {who} holds"), held, (after.epoch, after.value, after.messages))?;
+        expect(
+            "INT-31",
+            &format!("what {who} holds"),
+            held,
+            (after.epoch, after.value, after.messages),
+        )?;
     }
     Ok(())
 }
 
 fn stops(s: &mut Stage, who: Who, action: Action) -> Judged {
     if s.run(who, action.clone())?.outcome == Outcome::Applied {
-        let message = format!("{who} {action} and is told applied, in a log that is not the one read");
+        let message =
+            format!("{who} {action} and is told applied, in a log that is not the one read");
         return Err(Stop::breach("INT-31", message));
     }
     Ok(())

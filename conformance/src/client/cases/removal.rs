@@ -75,7 +75,9 @@ pub(super) const CASES: &[Case] = &[
             s.join(CAROL)?;
             add_back(s, CAROL, "INT-37")?;
             match s.read(BOB)?.invited_by {
-                Some(inviter) => expect("INT-37", "bob's inviter", &s.members[CAROL].inbox, inviter),
+                Some(inviter) => {
+                    expect("INT-37", "bob's inviter", &s.members[CAROL].inbox, inviter)
+                }
                 None => Ok(()),
             }
         },
@@ -92,7 +94,12 @@ fn add_back(s: &mut Stage, adder: Who, requirement: &'static str) -> Judged {
     s.apply(adder, Action::Add { inboxes: s.inboxes(&[BOB]) })?;
     s.join(BOB)?;
     s.sync(BOB)?;
-    expect(requirement, "bob's epoch after he was added back", s.read(adder)?.epoch, s.read(BOB)?.epoch)
+    expect(
+        requirement,
+        "bob's epoch after he was added back",
+        s.read(adder)?.epoch,
+        s.read(BOB)?.epoch,
+    )
 }
 
 /// The monitor then judges whether what the callers were told is true.
@@ -101,7 +108,11 @@ fn have_ended(s: &mut Stage, calls: &[usize]) -> Judged {
         s.poll(call)?;
         let action = &s.calls[call].action;
         let has_ended = s.calls[call].told.outcome != Outcome::Unknown;
-        require!(has_ended, "INT-35", "bob was removed, and is still told unknown where he {action}");
+        require!(
+            has_ended,
+            "INT-35",
+            "bob was removed, and is still told unknown where he {action}"
+        );
     }
     Ok(())
 }

@@ -130,7 +130,10 @@ fn a_client_that_forgets_in_a_crash_fails() {
 }
 
 /// Answers each poll of the calls whose action `is_meant` with `told`, once they have returned.
-fn telling(is_meant: fn(&Value) -> bool, told: Value) -> impl FnMut(Value, &mut dyn Link) -> Judged<Value> {
+fn telling(
+    is_meant: fn(&Value) -> bool,
+    told: Value,
+) -> impl FnMut(Value, &mut dyn Link) -> Judged<Value> {
     let mut calls = Vec::new();
     move |line, link| {
         if line["op"] == "call" && is_meant(&line["action"]) {
@@ -146,10 +149,22 @@ fn telling(is_meant: fn(&Value) -> bool, told: Value) -> impl FnMut(Value, &mut 
 fn a_client_that_goes_on_with_another_log_fails() {
     let applied = json!({ "outcome": "applied" });
     breaks("log-is-lost", "INT-31", telling(|action| action["value"] == "bob's", applied.clone()));
-    breaks("log-is-restored-and-grows", "INT-31", telling(|action| action["text"] == "alice's", applied));
+    breaks(
+        "log-is-restored-and-grows",
+        "INT-31",
+        telling(|action| action["text"] == "alice's", applied),
+    );
     let unknown = json!({ "outcome": "unknown" });
-    breaks("log-is-restored", "INT-31", telling(|action| action["do"] == "sync", json!({ "outcome": "applied" })));
-    breaks("removal-ends-the-requests", "INT-35", telling(|action| action["text"] == "queued", unknown));
+    breaks(
+        "log-is-restored",
+        "INT-31",
+        telling(|action| action["do"] == "sync", json!({ "outcome": "applied" })),
+    );
+    breaks(
+        "removal-ends-the-requests",
+        "INT-35",
+        telling(|action| action["text"] == "queued", unknown),
+    );
 }
 
 #[test]
@@ -157,14 +172,18 @@ fn a_key_that_is_ignored_fails() {
     let drop_key = |line: &mut Value| {
         line.pointer_mut("/action/key").map(Value::take);
     };
-    for id in ["key-repeats-after-a-crash", "key-repeats-an-unsent-message", "key-repeats-a-failure"] {
+    for id in
+        ["key-repeats-after-a-crash", "key-repeats-an-unsent-message", "key-repeats-a-failure"]
+    {
         breaks(id, "INT-34", asking(drop_key));
     }
 }
 
 #[test]
 fn a_client_that_loses_a_message_or_a_welcome_fails() {
-    let hide = |view: &mut Value| view["messages"].as_array_mut().unwrap().retain(|text| text != "at last");
+    let hide = |view: &mut Value| {
+        view["messages"].as_array_mut().unwrap().retain(|text| text != "at last")
+    };
     breaks("refused-messages-spend-keys", "INT-30", answering("read", hide));
     let reverse = |view: &mut Value| view["messages"].as_array_mut().unwrap().reverse();
     breaks("messages-keep-their-order", "INT-33", answering("read", reverse));

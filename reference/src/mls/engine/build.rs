@@ -3,12 +3,12 @@
 use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 
-use super::transaction::{GroupTransaction, Halt, OwedWelcome, passing, updates};
 use super::identity::{inbox_of, read_key_package};
+use super::transaction::{GroupTransaction, Halt, OwedWelcome, passing, updates};
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Mutation, Shape, Travel};
 use crate::intents::{Form, Kind};
+use crate::mls::request::{Blob, Change};
 use crate::mls::{Update, refusal};
-use crate::mls::request::{Change, Blob};
 
 /// A membership value with sequence id 1 and no failed installations (REG-24).
 pub(super) const MEMBER: &[u8] = &[0x0a, 0x02, 0x08, 0x01];
@@ -72,7 +72,11 @@ impl GroupTransaction<'_> {
     }
 
     fn spend_key(&mut self, kind: Kind) -> Result<(), Halt> {
-        if self.pending.spent_keys.spend(kind) { Ok(()) } else { Err(Halt::Invalid(refusal::KEYS_SPENT)) }
+        if self.pending.spent_keys.spend(kind) {
+            Ok(())
+        } else {
+            Err(Halt::Invalid(refusal::KEYS_SPENT))
+        }
     }
 
     fn leaf_of(&self, inbox: InboxId) -> Option<LeafNodeIndex> {

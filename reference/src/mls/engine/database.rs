@@ -55,7 +55,9 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
         // Version 1 left what it deleted in the file's free pages.
         connection.execute_batch("VACUUM")?;
     }
-    SqliteStorageProvider::<Json, _>::new(&mut connection).run_migrations().map_err(Error::storage)?;
+    SqliteStorageProvider::<Json, _>::new(&mut connection)
+        .run_migrations()
+        .map_err(Error::storage)?;
     if found < VERSION {
         let transaction = connection.transaction()?;
         migration::to_version_2(&transaction)?;

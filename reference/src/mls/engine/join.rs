@@ -34,7 +34,8 @@ impl Engine {
         let inbox = self.identity.inbox;
         let mut dictionary = Dictionary::default_preset(inbox, [(inbox, 1)]).map_err(Error::mls)?;
         if rules == Rules::Hardened {
-            dictionary.merge([(ComponentId::FLOOR, Some(HARDENED_FLOOR.to_string().into()))].into());
+            dictionary
+                .merge([(ComponentId::FLOOR, Some(HARDENED_FLOOR.to_string().into()))].into());
         }
         let transaction = begin(&self.db, Durability::Now)?;
         let id = GroupId(self.crypto.random_array().map_err(Error::mls)?);
@@ -46,7 +47,10 @@ impl Engine {
 
     /// The invitations to a group that may be joined once the node has shown their landmarks, oldest
     /// first. Those that are out of date are dropped.
-    pub(in crate::mls) fn joinable(&mut self, id: GroupId) -> Result<Vec<(Invitation, Landmark)>, Error> {
+    pub(in crate::mls) fn joinable(
+        &mut self,
+        id: GroupId,
+    ) -> Result<Vec<(Invitation, Landmark)>, Error> {
         let mut offered = self.snapshot.borrow().invitations.clone();
         offered.retain(|invitation| invitation.group == id);
         let mut joinable = Vec::new();
@@ -88,7 +92,9 @@ impl Engine {
     pub(super) fn expire_invitations(&mut self, now: SystemTime) -> Result<(), Error> {
         let old: Vec<_> = self
             .db
-            .prepare_cached("SELECT group_id, inviter, epoch, digest FROM invitations WHERE received + ? <= ?")?
+            .prepare_cached(
+                "SELECT group_id, inviter, epoch, digest FROM invitations WHERE received + ? <= ?",
+            )?
             .query_map([GRACE.as_secs(), seconds(now)], invitation_of)?
             .collect::<Result<_, _>>()?;
         for invitation in old {
@@ -131,10 +137,14 @@ impl Engine {
         self.loaded = None;
         let transaction = begin(&self.db, Durability::Now)?;
         let provider = Provider::new(&transaction, &self.crypto);
-        let admission =
-            Admission::new(invitation.invited_by, landmark.position(), provenance(&transaction, invitation)?);
+        let admission = Admission::new(
+            invitation.invited_by,
+            landmark.position(),
+            provenance(&transaction, invitation)?,
+        );
         let take = "DELETE FROM invitations WHERE digest = ? RETURNING welcome";
-        let welcome: Vec<u8> = transaction.query_row(take, [invitation.digest], |row| row.get(0))?;
+        let welcome: Vec<u8> =
+            transaction.query_row(take, [invitation.digest], |row| row.get(0))?;
         let Reading::Valid(valid) = welcomes::read(&provider, &welcome)? else {
             return Err(Error::storage("an invitation's welcome can no longer be opened"));
         };
@@ -190,7 +200,9 @@ impl Engine {
 
 /// All of them, oldest first.
 pub(super) fn invitations(db: &Connection) -> Result<Vec<Invitation>, Error> {
-    let mut query = db.prepare_cached("SELECT group_id, inviter, epoch, digest FROM invitations ORDER BY serial")?;
+    let mut query = db.prepare_cached(
+        "SELECT group_id, inviter, epoch, digest FROM invitations ORDER BY serial",
+    )?;
     Ok(query.query_map([], invitation_of)?.collect::<Result<_, _>>()?)
 }
 
@@ -205,6 +217,7 @@ fn invitation_of(row: &rusqlite::Row) -> rusqlite::Result<Invitation> {
 
 fn provenance(db: &Connection, invitation: &Invitation) -> Result<Provenance, Error> {
     let query = "SELECT provenance FROM invitations WHERE digest = ?";
-    let stored: Option<String> = db.query_row(query, [invitation.digest], |row| row.get(0)).optional()?;
+    let stored: Option<String> =
+        db.query_row(query, [invitation.digest], |row| row.get(0)).optional()?;
     from_json(&stored.ok_or(Error::UnknownInvitation)?)
 }

@@ -2,10 +2,10 @@
 
 use openmls::prelude::*;
 
-use super::transaction::{GroupTransaction, Halt, dictionary, parse, passing, updates};
 use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
 use super::messages;
 use super::provenance::{Admission, KEY_BYTES, KEY_LABEL, Provenance};
+use super::transaction::{GroupTransaction, Halt, dictionary, parse, passing, updates};
 use crate::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
 use crate::intents::IntentId;
 use crate::mls::Error;
@@ -115,7 +115,8 @@ impl GroupTransaction<'_> {
         let crypto = self.provider.crypto();
         let admission = Admission::load(self.provider.db, self.id)?;
         let epoch = self.mls.epoch().as_u64();
-        let provenance = Provenance::new(self.identity, admission, self.id, epoch, newcomers, self.landmark)?;
+        let provenance =
+            Provenance::new(self.identity, admission, self.id, epoch, newcomers, self.landmark)?;
         let key = self.mls.export_secret(crypto, KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
         provenance.seal(crypto, &key)
     }

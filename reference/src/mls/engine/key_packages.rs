@@ -46,9 +46,14 @@ impl Engine {
     }
 
     /// Notes that the node has taken `package`, and so hands out no older one.
-    pub(in crate::mls) fn uploaded(&mut self, package: &[u8], now: SystemTime) -> Result<(), Error> {
+    pub(in crate::mls) fn uploaded(
+        &mut self,
+        package: &[u8],
+        now: SystemTime,
+    ) -> Result<(), Error> {
         let transaction = begin(&self.db, Durability::Later)?;
-        transaction.execute("UPDATE key_packages SET uploaded = true WHERE package = ?", [package])?;
+        transaction
+            .execute("UPDATE key_packages SET uploaded = true WHERE package = ?", [package])?;
         transaction.execute(
             "UPDATE key_packages SET replaced = ?2 WHERE replaced IS NULL
              AND serial < (SELECT serial FROM key_packages WHERE package = ?1)",
@@ -64,7 +69,11 @@ impl Engine {
     }
 
     /// Fails unless `bytes` are a valid key package of `inbox`.
-    pub(in crate::mls) fn check_key_package(&self, inbox: InboxId, bytes: &[u8]) -> Result<(), Error> {
+    pub(in crate::mls) fn check_key_package(
+        &self,
+        inbox: InboxId,
+        bytes: &[u8],
+    ) -> Result<(), Error> {
         match identity::read_key_package(&Provider::new(&self.db, &self.crypto), bytes) {
             Some((owner, _)) if owner == inbox => Ok(()),
             _ => Err(Error::NoKeyPackage(inbox)),
@@ -73,7 +82,10 @@ impl Engine {
 }
 
 /// The name by which the tables know a key package.
-pub(super) fn reference(crypto: &impl OpenMlsCrypto, package: &KeyPackage) -> Result<String, Error> {
+pub(super) fn reference(
+    crypto: &impl OpenMlsCrypto,
+    package: &KeyPackage,
+) -> Result<String, Error> {
     to_json(&package.hash_ref(crypto).map_err(Error::mls)?)
 }
 
@@ -98,6 +110,7 @@ pub(super) fn delete_spent(provider: &Provider, now: SystemTime) -> Result<(), E
 fn newest(db: &Connection, now: SystemTime) -> Result<Option<Newest>, Error> {
     let query = "SELECT package, created + ?1 <= ?2, used, uploaded FROM key_packages
                  ORDER BY serial DESC LIMIT 1";
-    let row = db.query_row(query, [DAY.as_secs(), seconds(now)], |row| row.try_into()).optional()?;
+    let row =
+        db.query_row(query, [DAY.as_secs(), seconds(now)], |row| row.try_into()).optional()?;
     Ok(row.map(|(package, is_old, used, uploaded)| Newest { package, is_old, used, uploaded }))
 }

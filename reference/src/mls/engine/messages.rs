@@ -41,7 +41,12 @@ impl Engine {
 }
 
 /// Stores a message, unless it has no key or is there already (INT-10).
-pub(super) fn insert(db: &Connection, group: GroupId, sender: InboxId, content: &[u8]) -> rusqlite::Result<()> {
+pub(super) fn insert(
+    db: &Connection,
+    group: GroupId,
+    sender: InboxId,
+    content: &[u8],
+) -> rusqlite::Result<()> {
     let Some((key, body)) = content.split_at_checked(KEY_BYTES) else { return Ok(()) };
     let mut insert = db.prepare_cached(
         "INSERT INTO messages (group_id, sender, key, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
@@ -51,7 +56,8 @@ pub(super) fn insert(db: &Connection, group: GroupId, sender: InboxId, content: 
 }
 
 pub(super) fn last_serial(db: &Connection) -> rusqlite::Result<i64> {
-    db.prepare_cached("SELECT coalesce(max(serial), 0) FROM messages")?.query_row([], |row| row.get(0))
+    db.prepare_cached("SELECT coalesce(max(serial), 0) FROM messages")?
+        .query_row([], |row| row.get(0))
 }
 
 fn message_of(row: &Row) -> rusqlite::Result<Message> {

@@ -75,6 +75,7 @@ fn spent_keys(db: &Connection, id: GroupId) -> Result<SpentKeys, Error> {
 
 fn own_generation(ratchets: &Value) -> u32 {
     let mut ratchets = ratchets.as_array().into_iter().flatten();
-    let generation = ratchets.find_map(|ratchet| ratchet["EncryptionRatchet"]["generation"].as_u64());
+    let generation =
+        ratchets.find_map(|ratchet| ratchet["EncryptionRatchet"]["generation"].as_u64());
     generation.unwrap_or(0).try_into().unwrap_or(u32::MAX)
 }

@@ -98,7 +98,10 @@ impl Engine {
             db,
             crypto,
             identity,
-            client: components::Client { version: HARDENED_FLOOR, hardened_floor: Some(HARDENED_FLOOR) },
+            client: components::Client {
+                version: HARDENED_FLOOR,
+                hardened_floor: Some(HARDENED_FLOOR),
+            },
             callbacks,
             groups,
             loaded: None,
@@ -130,7 +133,11 @@ impl Engine {
         &mut self,
         id: GroupId,
         durability: Durability,
-        step: impl FnOnce(&mut Queue<Change, Blob>, &mut GroupTransaction, &Reporter) -> Result<T, Error>,
+        step: impl FnOnce(
+            &mut Queue<Change, Blob>,
+            &mut GroupTransaction,
+            &Reporter,
+        ) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let held = self.groups.get_mut(&id).ok_or(Error::UnknownGroup)?;
         let Record { mut queue, landmark, pending } = held.record.clone();
@@ -208,7 +215,11 @@ fn state(mls: &MlsGroup) -> GroupState {
     }
 }
 
-fn group_snapshot(provider: &Provider, id: GroupId, record: &Record) -> Result<GroupSnapshot, Error> {
+fn group_snapshot(
+    provider: &Provider,
+    id: GroupId,
+    record: &Record,
+) -> Result<GroupSnapshot, Error> {
     let mls = load(provider, id);
     Ok(GroupSnapshot {
         is_removed: mls.as_ref().is_ok_and(|mls| !mls.is_active()),

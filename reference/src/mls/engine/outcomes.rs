@@ -73,7 +73,11 @@ impl Engine {
             return Ok(StoredOutcome::of_intent(under_way).in_group(group));
         }
         let key = params![group.0, intent.0.cast_signed()];
-        if self.db.prepare_cached("SELECT 1 FROM backlog WHERE group_id = ? AND id = ?")?.exists(key)? {
+        if self
+            .db
+            .prepare_cached("SELECT 1 FROM backlog WHERE group_id = ? AND id = ?")?
+            .exists(key)?
+        {
             return Ok(Outcome::Unknown(ticket));
         }
         let stored: Option<String> = self
@@ -92,7 +96,9 @@ impl Engine {
     ) -> Result<Option<Outcome>, Error> {
         let first: Option<([u8; 32], String)> = self
             .db
-            .prepare_cached("SELECT request, outcome FROM idempotency_keys WHERE group_id = ? AND key = ?")?
+            .prepare_cached(
+                "SELECT request, outcome FROM idempotency_keys WHERE group_id = ? AND key = ?",
+            )?
             .query_row(params![group.0, key.key], |row| row.try_into())
             .optional()?;
         let Some((request, outcome)) = first else { return Ok(None) };
@@ -107,10 +113,17 @@ impl Engine {
 }
 
 /// Keeps the outcome of an intent in a final state.
-pub(super) fn insert(db: &Connection, group: GroupId, intent: &Intent<Change, Blob>) -> Result<(), Error> {
+pub(super) fn insert(
+    db: &Connection,
+    group: GroupId,
+    intent: &Intent<Change, Blob>,
+) -> Result<(), Error> {
     let outcome = to_json(&StoredOutcome::of_intent(intent))?;
-    db.prepare_cached("INSERT INTO outcomes VALUES (?, ?, ?)")?
-        .execute(params![group.0, intent.id().0, outcome])?;
+    db.prepare_cached("INSERT INTO outcomes VALUES (?, ?, ?)")?.execute(params![
+        group.0,
+        intent.id().0,
+        outcome
+    ])?;
     Ok(())
 }
 
@@ -121,7 +134,11 @@ pub(super) fn insert_key(
     key: &IdempotencyKey,
     outcome: &StoredOutcome,
 ) -> Result<(), Error> {
-    db.prepare_cached("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?)")?
-        .execute(params![group.0, key.key, key.request, to_json(outcome)?])?;
+    db.prepare_cached("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?)")?.execute(params![
+        group.0,
+        key.key,
+        key.request,
+        to_json(outcome)?
+    ])?;
     Ok(())
 }

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 
-
 use openmls::prelude::*;
 use openmls_traits::signatures::Signer;
 use rusqlite::{Connection, params};
@@ -80,14 +79,21 @@ impl Provenance {
 
     pub(super) fn seal(&self, crypto: &impl OpenMlsCrypto, key: &[u8]) -> Result<Blob, Error> {
         let text = to_json(self)?;
-        let sealed = crypto.aead_encrypt(CIPHERSUITE.aead_algorithm(), key, text.as_bytes(), &NONCE, &[]);
+        let sealed =
+            crypto.aead_encrypt(CIPHERSUITE.aead_algorithm(), key, text.as_bytes(), &NONCE, &[]);
         sealed.map(Blob).map_err(Error::mls)
     }
 
     /// Metadata that cannot be opened says nothing. Of the rest, only true signatures are kept.
-    pub(super) fn open(crypto: &impl OpenMlsCrypto, key: &[u8], group: GroupId, sealed: &[u8]) -> Self {
+    pub(super) fn open(
+        crypto: &impl OpenMlsCrypto,
+        key: &[u8],
+        group: GroupId,
+        sealed: &[u8],
+    ) -> Self {
         let text = crypto.aead_decrypt(CIPHERSUITE.aead_algorithm(), key, sealed, &NONCE, &[]);
-        let said: Self = text.ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
+        let said: Self =
+            text.ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default();
         let mut lineage = Vec::new();
         let mut newcomers = 0;
         for introduction in said.lineage.into_iter().rev().take(LINEAGE) {
@@ -126,7 +132,10 @@ impl Admission {
     }
 
     pub(super) fn save(&self, db: &Connection, group: GroupId) -> Result<(), Error> {
-        db.execute("UPDATE groups SET admission = ? WHERE id = ?", params![to_json(self)?, group.0])?;
+        db.execute(
+            "UPDATE groups SET admission = ? WHERE id = ?",
+            params![to_json(self)?, group.0],
+        )?;
         Ok(())
     }
 
@@ -145,5 +154,6 @@ impl Introduction {
 
 /// Its start is that of nothing that MLS signs with the same key.
 fn signed_text(group: GroupId, epoch: u64, newcomers: &[[u8; 32]]) -> Vec<u8> {
-    [b"lockstep introduction", &group.0[..], &epoch.to_be_bytes(), newcomers.as_flattened()].concat()
+    [b"lockstep introduction", &group.0[..], &epoch.to_be_bytes(), newcomers.as_flattened()]
+        .concat()
 }

@@ -32,7 +32,11 @@ impl Record {
 
     /// Writes the record, after moving out the intents that wait or have ended. It returns the
     /// states of all the callers' intents that it held.
-    pub(super) fn save(&mut self, db: &Connection, group: GroupId) -> Result<Vec<(IntentId, State)>, Error> {
+    pub(super) fn save(
+        &mut self,
+        db: &Connection,
+        group: GroupId,
+    ) -> Result<Vec<(IntentId, State)>, Error> {
         // Only an Add has follow-up work: its welcomes (INT-15).
         let mut finished = Vec::new();
         for intent in self.queue.intents() {
@@ -48,8 +52,11 @@ impl Record {
         // A renewal that has to be built again is not kept: the next step sees whether one is needed.
         for intent in self.queue.take_waiting() {
             if intent.id() != IntentId::RENEWAL {
-                db.prepare_cached("INSERT INTO backlog VALUES (?, ?, ?)")?
-                    .execute(params![group.0, intent.id().0, to_json(&intent)?])?;
+                db.prepare_cached("INSERT INTO backlog VALUES (?, ?, ?)")?.execute(params![
+                    group.0,
+                    intent.id().0,
+                    to_json(&intent)?
+                ])?;
             }
         }
         for intent in self.queue.take_final() {
@@ -63,7 +70,11 @@ impl Record {
     }
 
     /// The states of the callers' intents in the record and in the backlog.
-    pub(super) fn unfinished(&self, db: &Connection, group: GroupId) -> Result<Vec<(IntentId, State)>, Error> {
+    pub(super) fn unfinished(
+        &self,
+        db: &Connection,
+        group: GroupId,
+    ) -> Result<Vec<(IntentId, State)>, Error> {
         let mut states: Vec<_> = self.queue.intents().iter().filter_map(caller_state).collect();
         let mut query = db.prepare_cached("SELECT intent FROM backlog WHERE group_id = ?")?;
         for intent in query.query_map([group.0], |row| row.get::<_, String>(0))? {
@@ -90,7 +101,11 @@ pub(super) fn take_from_backlog(
 }
 
 /// Ends the intents of a member that has been removed, those in the backlog too.
-pub(super) fn leave(db: &Connection, group: GroupId, queue: &mut Queue<Change, Blob>) -> Result<(), Error> {
+pub(super) fn leave(
+    db: &Connection,
+    group: GroupId,
+    queue: &mut Queue<Change, Blob>,
+) -> Result<(), Error> {
     let mut query = db.prepare("SELECT intent FROM backlog WHERE group_id = ? ORDER BY id")?;
     for intent in query.query_map([group.0], |row| row.get::<_, String>(0))? {
         queue.put_back(from_json(&intent?)?);

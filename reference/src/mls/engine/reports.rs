@@ -19,7 +19,10 @@ const ROUND: u64 = 0;
 
 impl Engine {
     /// Hands a round's changes to the reporter, and returns the report to start, if any.
-    pub(in crate::mls) fn end_round(&mut self, id: GroupId) -> Result<Option<(CallId, Change)>, Error> {
+    pub(in crate::mls) fn end_round(
+        &mut self,
+        id: GroupId,
+    ) -> Result<Option<(CallId, Change)>, Error> {
         let value = match &self.snapshot.borrow().group(id)?.state {
             Ok(state) => Ok(state.dictionary.get(ComponentId::APP_DATA).map(Vec::from)),
             Err(_) => Err(Unreadable),
@@ -37,7 +40,8 @@ impl Engine {
     ) -> Result<Option<(CallId, Change)>, Error> {
         let timeout = self.callbacks.app_data_timeout;
         let reporter = &mut self.held(id)?.reporter;
-        let outputs = if returned { reporter.returned(START, call) } else { reporter.tick(timeout) };
+        let outputs =
+            if returned { reporter.returned(START, call) } else { reporter.tick(timeout) };
         Ok(self.carry_out(id, outputs))
     }
 
@@ -63,7 +67,8 @@ impl Engine {
 
     fn save_mark(&self, id: GroupId, mark: &Mark) -> Result<(), Error> {
         let transaction = begin(&self.db, Durability::Now)?;
-        transaction.execute("UPDATE groups SET mark = ? WHERE id = ?", params![to_json(mark)?, id.0])?;
+        transaction
+            .execute("UPDATE groups SET mark = ? WHERE id = ?", params![to_json(mark)?, id.0])?;
         Ok(transaction.commit()?)
     }
 }

@@ -45,7 +45,11 @@ impl Engine {
 
     /// Returns the request to send for `head`, the intent whose turn it is. The request is on the disk
     /// by then (INT-4).
-    pub(in crate::mls) fn publish(&mut self, id: GroupId, head: IntentId) -> Result<Option<Vec<Blob>>, Error> {
+    pub(in crate::mls) fn publish(
+        &mut self,
+        id: GroupId,
+        head: IntentId,
+    ) -> Result<Option<Vec<Blob>>, Error> {
         self.transact(id, Durability::Now, |queue, group, _| {
             check_usable(group)?;
             // The round that made an earlier request was cancelled, or could not save its reply.
@@ -58,7 +62,12 @@ impl Engine {
         })
     }
 
-    pub(in crate::mls) fn reply(&mut self, id: GroupId, head: IntentId, reply: Reply) -> Result<(), Error> {
+    pub(in crate::mls) fn reply(
+        &mut self,
+        id: GroupId,
+        head: IntentId,
+        reply: Reply,
+    ) -> Result<(), Error> {
         // Forgetting an acknowledgement only causes a resend. A refusal may reach the caller.
         let is_refusal = matches!(reply, Reply::Refused(_));
         let durability = if is_refusal { Durability::Now } else { Durability::Later };
@@ -88,7 +97,11 @@ impl Engine {
     }
 
     /// Processes the envelopes that follow the landmark.
-    pub(in crate::mls) fn receive_page(&mut self, id: GroupId, page: Vec<Option<Entry>>) -> Result<(), Error> {
+    pub(in crate::mls) fn receive_page(
+        &mut self,
+        id: GroupId,
+        page: Vec<Option<Entry>>,
+    ) -> Result<(), Error> {
         for entry in page {
             // An envelope of an unknown version may be a commit, so a member that skipped it could fork.
             let Entry { landmark, data, .. } = entry.ok_or(Error::Paused)?;
@@ -99,7 +112,12 @@ impl Engine {
 
     /// Processes the next envelope of the log. If a power loss undoes that, reading it again gives the
     /// same result.
-    pub(super) fn receive(&mut self, id: GroupId, landmark: Landmark, envelope: &Blob) -> Result<(), Error> {
+    pub(super) fn receive(
+        &mut self,
+        id: GroupId,
+        landmark: Landmark,
+        envelope: &Blob,
+    ) -> Result<(), Error> {
         if landmark.position() <= self.record(id)?.queue.cursor() {
             return Ok(());
         }
@@ -114,7 +132,9 @@ impl Engine {
             show_own_message(queue, group, envelope)?;
             if !group.mls.is_active() {
                 record::leave(group.provider.db, id, queue)?;
-                let deleted = group.mls.delete_past_epoch_secrets(&group.provider, PastEpochDeletion::delete_all());
+                let deleted = group
+                    .mls
+                    .delete_past_epoch_secrets(&group.provider, PastEpochDeletion::delete_all());
                 deleted.map_err(Error::storage)?;
             }
             Ok(watched)
@@ -129,7 +149,12 @@ impl Engine {
     }
 
     /// Notes that the node has `welcome` for these newcomers. An Add finishes with the last (INT-15).
-    pub(in crate::mls) fn welcomed(&mut self, id: GroupId, welcome: &Blob, sent: &[[u8; 32]]) -> Result<(), Error> {
+    pub(in crate::mls) fn welcomed(
+        &mut self,
+        id: GroupId,
+        welcome: &Blob,
+        sent: &[[u8; 32]],
+    ) -> Result<(), Error> {
         self.transact(id, Durability::Later, |_, group, _| {
             let outbox = &mut group.pending.outbox;
             if let Some(owed) = outbox.iter_mut().find(|owed| owed.welcome == *welcome) {
@@ -148,10 +173,13 @@ fn show_own_message(
     envelope: &Blob,
 ) -> Result<(), Error> {
     for intent in queue.intents() {
-        if let (State::Committed, Change::Message(Blob(content))) = (intent.state(), intent.change()) {
+        if let (State::Committed, Change::Message(Blob(content))) =
+            (intent.state(), intent.change())
+        {
             messages::insert(group.provider.db, group.id, group.identity.inbox, content)?;
             // The keys of a past epoch say nothing about this one's.
-            if group.header(envelope) == Some(Header { kind: Kind::Message, epoch: group.epoch() }) {
+            if group.header(envelope) == Some(Header { kind: Kind::Message, epoch: group.epoch() })
+            {
                 group.pending.spent_keys.message_was_read();
             }
         }

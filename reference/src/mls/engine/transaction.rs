@@ -11,8 +11,8 @@ use crate::components::{self, ComponentId, Dictionary, InboxId};
 use crate::intents::{
     Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Unreadable, Verdict,
 };
+use crate::mls::request::{Blob, Change};
 use crate::mls::{Error, GroupId};
-use crate::mls::request::{Change, Blob};
 
 /// A rollback does not rewind an `MlsGroup`, so `mls` outlives only a transaction that commits.
 pub(super) struct GroupTransaction<'a> {

@@ -44,7 +44,8 @@ pub(super) struct ValidWelcome {
 
 impl WelcomeCursor {
     pub(super) fn load(db: &Connection) -> Result<Self, Error> {
-        let stored: String = db.query_row("SELECT welcome_landmark FROM client", [], |row| row.get(0))?;
+        let stored: String =
+            db.query_row("SELECT welcome_landmark FROM client", [], |row| row.get(0))?;
         let understood = from_json(&stored)?;
         Ok(Self { read: understood, understood })
     }
@@ -107,7 +108,11 @@ impl Engine {
 
     /// Deletes the invitations and key packages whose time is up. A sync that began at `started` has
     /// found `end` to be the last welcome.
-    pub(in crate::mls) fn expire(&mut self, end: Option<Landmark>, started: SystemTime) -> Result<(), Error> {
+    pub(in crate::mls) fn expire(
+        &mut self,
+        end: Option<Landmark>,
+        started: SystemTime,
+    ) -> Result<(), Error> {
         self.expire_invitations(started)?;
         // A welcome of an unknown version may need any of the key packages.
         if end == Some(self.welcomes.read) {
@@ -139,7 +144,8 @@ fn store_welcome(provider: &Provider, entry: &Entry, now: SystemTime) -> Result<
             return Ok(false);
         }
     };
-    let key = staged.export_secret(provider.crypto(), KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
+    let key =
+        staged.export_secret(provider.crypto(), KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
     let provenance = Provenance::open(provider.crypto(), &key, group, &entry.metadata);
     db.execute("INSERT INTO seen_welcomes VALUES (?)", [digest])?;
     db.execute("UPDATE key_packages SET used = true WHERE reference = ?", [&key_package])?;
@@ -195,9 +201,12 @@ pub(super) fn read(provider: &Provider, bytes: &[u8]) -> Result<Reading, Error> 
     }
     let id = staged.group_context().group_id().as_slice().try_into();
     Ok(match (id, inviter) {
-        (Ok(id), Some(inviter)) => {
-            Reading::Valid(Box::new(ValidWelcome { staged, group: GroupId(id), inviter, key_package }))
-        }
+        (Ok(id), Some(inviter)) => Reading::Valid(Box::new(ValidWelcome {
+            staged,
+            group: GroupId(id),
+            inviter,
+            key_package,
+        })),
         _ => Reading::Unknown,
     })
 }

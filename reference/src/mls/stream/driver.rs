@@ -57,12 +57,19 @@ impl Driver {
         let streamed = client.snapshot().welcome_cursor;
         let welcomes = add(&client, Source::Welcomes, streamed);
         Self {
-            subscriber: Subscriber::start_unchecked(client.0.node.clone(), Binding::V3, vec![welcomes]),
+            subscriber: Subscriber::start_unchecked(
+                client.0.node.clone(),
+                Binding::V3,
+                vec![welcomes],
+            ),
             snapshot: client.0.snapshot.clone(),
             client,
             errors,
             followed: BTreeSet::new(),
-            sources: HashMap::from([(Source::Welcomes, Progress { streamed, ..Progress::default() })]),
+            sources: HashMap::from([(
+                Source::Welcomes,
+                Progress { streamed, ..Progress::default() },
+            )]),
             syncs: FuturesUnordered::new(),
             permits: Arc::new(Semaphore::new(CONCURRENT_GROUPS)),
             calls: Backoff::default(),

@@ -173,7 +173,8 @@ async fn a_request_that_storage_stops_says_so() {
     let endpoint = format!("http://{}", node.address()).try_into().unwrap();
     let client = Client::open(endpoint, Options::default()).unwrap();
     let group = client.create_group().unwrap();
-    let fault = "CREATE TRIGGER fault BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'disk full'); END";
+    let fault =
+        "CREATE TRIGGER fault BEFORE INSERT ON messages BEGIN SELECT RAISE(FAIL, 'disk full'); END";
     client.0.engine.run(|engine| Ok(engine.db.execute_batch(fault)?)).await.unwrap();
 
     let Ok(Outcome::Stalled { ticket, cause }) = group.run(Request::Send("m".into())).await else {

@@ -87,7 +87,9 @@ impl Engine {
 
     /// Joins by the first invitation that needs no asking, and says whether there was one.
     fn join_any(&mut self, id: GroupId) -> bool {
-        let Some((invitation, _)) = self.joinable(id).unwrap().into_iter().next() else { return false };
+        let Some((invitation, _)) = self.joinable(id).unwrap().into_iter().next() else {
+            return false;
+        };
         self.join(&invitation).unwrap();
         true
     }
@@ -109,8 +111,10 @@ impl Table {
         table.group = table.member(creator).create_group(Rules::Hardened).unwrap();
 
         others.iter().for_each(|name| table.restart(name));
-        let packages =
-            others.iter().map(|name| Blob(table.member(name).key_package(SystemTime::now()).unwrap())).collect();
+        let packages = others
+            .iter()
+            .map(|name| Blob(table.member(name).key_package(SystemTime::now()).unwrap()))
+            .collect();
         table.call(creator, Change::Add(packages), None);
         table.publish(creator);
         table.catch_up(creator);
@@ -190,7 +194,8 @@ impl Table {
     /// The peer commits every proposal that it holds, and `updates`.
     fn sweep(&mut self, updates: Vec<Update>) {
         self.as_peer(|group| {
-            let held: Vec<_> = group.pending.held.iter().map(|(queued, _)| queued.clone()).collect();
+            let held: Vec<_> =
+                group.pending.held.iter().map(|(queued, _)| queued.clone()).collect();
             let mut proposals = Vec::new();
             for queued in &held {
                 group.mls.store_pending_proposal(group.provider.storage(), queued.clone()).unwrap();

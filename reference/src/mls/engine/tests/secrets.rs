@@ -89,6 +89,9 @@ fn the_file_overwrites_what_it_deletes_and_is_flushed_to_the_drive() {
     let table = Table::new(&["alice"]);
     for pragma in ["secure_delete", "fullfsync"] {
         let db = &table.members["alice"].db;
-        assert!(db.pragma_query_value(None, pragma, |row| row.get::<_, bool>(0)).unwrap(), "{pragma}");
+        assert!(
+            db.pragma_query_value(None, pragma, |row| row.get::<_, bool>(0)).unwrap(),
+            "{pragma}"
+        );
     }
 }

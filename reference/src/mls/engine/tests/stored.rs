@@ -29,7 +29,8 @@ fn bodies(member: &Engine, group: GroupId) -> Vec<Vec<u8>> {
 fn a_file_of_version_1_finishes_its_intents() {
     let directory = tempfile::tempdir().unwrap();
     let (mut alice, group) = open_dump(&directory, VERSION_1);
-    let states: Vec<_> = alice.snapshot.borrow().groups[&group].unfinished.values().copied().collect();
+    let states: Vec<_> =
+        alice.snapshot.borrow().groups[&group].unfinished.values().copied().collect();
     assert_eq!(states, [State::Published, State::ToPublish]);
     assert_eq!(alice.state(group).unwrap().app_data(), Some("old"));
     // The write that is built has spent a key of this epoch.
@@ -91,7 +92,10 @@ fn a_step_writes_no_more_for_a_long_backlog() {
 fn a_group_whose_state_is_damaged_keeps_no_other_from_opening() {
     let mut table = Table::new(&["alice"]);
     let damaged = table.group;
-    table.members["alice"].db.execute_batch("UPDATE openmls_group_data SET group_data = x'00'").unwrap();
+    table.members["alice"]
+        .db
+        .execute_batch("UPDATE openmls_group_data SET group_data = x'00'")
+        .unwrap();
     let sound = table.member("alice").create_group(Rules::Hardened).unwrap();
     table.restart("alice");
     assert!(matches!(table.members["alice"].state(damaged), Err(Error::Storage(_))));

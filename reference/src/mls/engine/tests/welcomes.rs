@@ -33,7 +33,9 @@ impl Table {
     /// Reads as far as the member can, takes the welcome, and says whether it has joined by any.
     fn offer(&mut self, name: &str, welcome: &OwedWelcome) -> bool {
         let group = self.group;
-        while self.members[name].groups.contains_key(&group) && matches!(self.receive(name), Ok(true)) {}
+        while self.members[name].groups.contains_key(&group)
+            && matches!(self.receive(name), Ok(true))
+        {}
         self.member(name).deliver(welcome);
         self.member(name).join_any(group)
     }
