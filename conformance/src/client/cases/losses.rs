@@ -76,7 +76,8 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-32"],
         setup: PAIR,
         play: |s| {
-            break_a_group(s)?;
+            let bad = break_a_group(s)?;
+            s.in_group(&bad, |s| s.sync(BOB))?;
             s.apply(ALICE, send("m"))?;
             let new = invite_bob(s)?;
             s.run(BOB, Action::Join)?;

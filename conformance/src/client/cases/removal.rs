@@ -17,10 +17,10 @@ pub(super) const CASES: &[Case] = &[
         play: |s| {
             let late = s.hold(BOB, send("late"))?;
             let queued = s.begin(BOB, Action::queue("queued"))?;
-            s.finish(queued)?;
             remove_bob(s)?;
             let late = s.acknowledge(late)?;
             s.finish(late)?;
+            s.finish(queued)?;
             s.sync(BOB)?;
             have_ended(s, &[late, queued])
         },
@@ -94,6 +94,7 @@ fn add_back(s: &mut Stage, adder: Who, requirement: &'static str) -> Judged {
     s.apply(adder, Action::Add { inboxes: s.inboxes(&[BOB]) })?;
     s.join(BOB)?;
     s.sync(BOB)?;
+    s.sync(adder)?;
     expect(
         requirement,
         "bob's epoch after he was added back",
