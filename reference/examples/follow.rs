@@ -4,7 +4,7 @@ use lockstep_reference::client::Subscriber;
 use lockstep_reference::connection::Notice;
 use lockstep_reference::node::{Config, Node};
 use lockstep_reference::subscribe::{Add, Binding, Cursor, Topic};
-use lockstep_reference::wire::Publisher;
+use lockstep_reference::wire::{self, Publisher};
 use tonic::transport::Endpoint;
 
 #[tokio::main]
@@ -25,7 +25,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             Notice::CaughtUp => publisher.publish(&topic, b"live").await?,
             Notice::Envelope(envelope) => {
                 println!("{:?}", envelope.position);
-                if envelope.position.id == 2 {
+                if wire::body(Binding::D14n, &envelope).is_some_and(|body| body == "live") {
                     subscriber.close();
                 }
             }

@@ -65,7 +65,10 @@ impl Node {
     pub async fn start(config: Config) -> Result<Self, NodeError> {
         // Binding comes first, so that a node that cannot run creates no database.
         let listener = config.bind().await?;
-        let (store, feed) = store::open(config.db.as_deref()).await?;
+        let (store, feed) = match &config.db {
+            Some(location) => store::open(Some(location)).await?,
+            None => store::open_from_clock().await?,
+        };
         Self::serve(config, listener, store, feed)
     }
 

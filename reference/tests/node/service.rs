@@ -77,6 +77,30 @@ async fn a_node_restarts_on_its_file_and_port() {
 }
 
 #[tokio::test]
+async fn a_node_that_restarts_in_memory_hands_out_no_id_again() {
+    for binding in BINDINGS {
+        let mut cursor = Cursor::default();
+        for _ in 0..3 {
+            let node = Node::start(config()).await.unwrap();
+            let publisher = Publisher::new(connect(node.address()).await, binding, 100);
+            publisher.publish(&topic('a'), b"a1").await.unwrap();
+
+            let mut stream = Stream::open(node.address(), binding).await;
+            let adds = vec![Add { topic: topic('a'), cursor }];
+            stream.mutate(Mutate { adds, mutate_id: 1, ..Mutate::default() });
+            stream.expect("1:a1 Live(a) Complete(1)").await;
+            publisher.publish(&topic('a'), b"a2").await.unwrap();
+            stream.expect("0:a2").await;
+
+            let last = stream.received[1].position;
+            assert_eq!(last.id, stream.received[0].position.id + 1);
+            assert!(last.id < 1 << 53);
+            cursor = Cursor::from_iter([last]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn every_service_is_healthy() {
     let peer = Peer::new(Binding::V3).await;
     let mut client = HealthClient::new(peer.channel.clone());

@@ -14,6 +14,7 @@ mod sqlite;
 mod tables;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -92,7 +93,7 @@ pub type Feed = mpsc::Receiver<(Binding, Vec<Envelope>)>;
 pub async fn open(location: Option<&str>) -> Result<(Arc<dyn Store>, Feed), StoreError> {
     let grown = Arc::new(Notify::new());
     let tables: Arc<dyn Tables> = match location {
-        None => Arc::new(Sqlite::in_memory(grown.clone()).await?),
+        None => Arc::new(Sqlite::in_memory(0, grown.clone()).await?),
         Some(location) => match location.split_once("://") {
             None => Arc::new(Sqlite::open(location.into(), grown.clone()).await?),
             Some(("postgres" | "postgresql", _)) => {
@@ -101,6 +102,24 @@ pub async fn open(location: Option<&str>) -> Result<(Arc<dyn Store>, Feed), Stor
             Some(_) => return Err(StoreError::BadUrl),
         },
     };
+    start(tables, grown).await
+}
+
+/// Opens a store in memory whose ids begin above the clock's microseconds (SUB-35).
+///
+/// Storing an envelope takes more than a microsecond, so an earlier store's ids are all lower. They
+/// stay below 2^53, and so are exact in JSON, until the year 2255.
+pub(super) async fn open_from_clock() -> Result<(Arc<dyn Store>, Feed), StoreError> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let grown = Arc::new(Notify::new());
+    let tables = Sqlite::in_memory(now.as_micros() as u64, grown.clone()).await?;
+    start(Arc::new(tables), grown).await
+}
+
+async fn start(
+    tables: Arc<dyn Tables>,
+    grown: Arc<Notify>,
+) -> Result<(Arc<dyn Store>, Feed), StoreError> {
     let (feed, feeder) = feed::start(tables.clone(), grown).await?;
     Ok((Arc::new(Log::new(tables, feeder)), feed))
 }

@@ -58,7 +58,8 @@ impl<'a> Page<'a> {
         sequence: Sequence,
         span: Span,
     ) -> Result<(), StoreError> {
-        self.add_ids(sequence, (span.after..span.last).map(|id| id + 1)).await
+        let after = span.after.max(self.tables.base());
+        self.add_ids(sequence, (after..span.last).map(|id| id + 1)).await
     }
 
     pub(super) fn into_envelopes(self) -> Vec<Envelope> {

@@ -65,6 +65,7 @@ pub(super) struct Search<'a, W> {
 impl<W: Wanted> Search<'_, W> {
     /// The lowest `limit` wanted ids of the span, in order.
     pub(super) async fn first(&self, mut span: Span, limit: usize) -> Result<Vec<u64>, StoreError> {
+        span.after = span.after.max(self.tables.base());
         let topics = self.wanted.floors(self.sequence.number).len();
         let (mut ids, mut rows) = (Vec::new(), topics.saturating_mul(ROWS_PER_SEEK));
         while rows > 0 && !span.is_empty() {

@@ -19,6 +19,9 @@ pub(super) const SHORT_TOPIC: i32 = 1024;
 /// agree with each other without a transaction, and none holds its connection for long.
 #[async_trait]
 pub(super) trait Tables: Send + Sync + 'static {
+    /// The id above which every sequence begins.
+    fn base(&self) -> u64;
+
     /// As [`Store::append`](super::Store::append). Every commit must wake the feed.
     async fn append(
         &self,

@@ -77,6 +77,10 @@ impl Postgres {
 
 #[async_trait]
 impl Tables for Postgres {
+    fn base(&self) -> u64 {
+        0
+    }
+
     async fn append(
         &self,
         sequence: Sequence,

@@ -20,7 +20,7 @@ use crate::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 const CLAIM_KEY: &str = "INSERT INTO digests VALUES (?1) ON CONFLICT DO NOTHING";
 
 const TAKE_IDS: &str = "
-    INSERT INTO sequences VALUES (?1, ?2, ?3)
+    INSERT INTO sequences VALUES (?1, ?2, ?4 + ?3)
     ON CONFLICT DO UPDATE SET last_id = last_id + ?3
     RETURNING last_id - ?3";
 
@@ -44,16 +44,17 @@ const FETCH: &str =
 
 pub(super) struct Sqlite {
     pool: Pool,
+    base: u64,
     grown: Arc<Notify>,
 }
 
 impl Sqlite {
     pub(super) async fn open(path: PathBuf, grown: Arc<Notify>) -> Result<Self, StoreError> {
-        Ok(Self { pool: Pool::open(path).await?, grown })
+        Ok(Self { pool: Pool::open(path).await?, base: 0, grown })
     }
 
-    pub(super) async fn in_memory(grown: Arc<Notify>) -> Result<Self, StoreError> {
-        Ok(Self { pool: Pool::in_memory().await?, grown })
+    pub(super) async fn in_memory(base: u64, grown: Arc<Notify>) -> Result<Self, StoreError> {
+        Ok(Self { pool: Pool::in_memory().await?, base, grown })
     }
 
     /// Reads in a transaction, so that SQLite takes its locks once and not for every statement.
@@ -67,16 +68,21 @@ impl Sqlite {
 
 #[async_trait]
 impl Tables for Sqlite {
+    fn base(&self) -> u64 {
+        self.base
+    }
+
     async fn append(
         &self,
         sequence: Sequence,
         drafts: Vec<Draft>,
     ) -> Result<Vec<Option<Envelope>>, StoreError> {
         let grown = self.grown.clone();
+        let base = self.base;
         let work = move |connection: &mut Connection| {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let envelopes = insert(&transaction, sequence, drafts)?;
+            let envelopes = insert(&transaction, sequence, base, drafts)?;
             transaction.commit()?;
             // Here, because the caller may be gone by now.
             grown.notify_one();
@@ -173,6 +179,7 @@ impl Tables for Sqlite {
 fn insert(
     transaction: &Connection,
     sequence: Sequence,
+    base: u64,
     drafts: Vec<Draft>,
 ) -> rusqlite::Result<Vec<Option<Envelope>>> {
     let mut batch = Batch::new(sequence, drafts);
@@ -189,7 +196,7 @@ fn insert(
 
     let (binding, number) = sequence.columns();
     let mut take_ids = transaction.prepare_cached(TAKE_IDS)?;
-    let after = take_ids.query_row((binding, number, batch.count()), |row| row.get(0))?;
+    let after = take_ids.query_row((binding, number, batch.count(), base), |row| row.get(0))?;
     let envelopes = batch.seal(after);
 
     let mut insert = transaction.prepare_cached(INSERT)?;
