@@ -1,5 +1,6 @@
 //! `lockstep node`.
 
+use std::env::{self, VarError};
 use std::io::{self, IsTerminal, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -19,6 +20,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDRESS", default_value_t = Config::default().listen)]
     listen: SocketAddr,
     /// An SQLite file or a postgres:// URL; without it, everything is kept in memory
+    ///
+    /// The default is the environment variable LOCKSTEP_DB. If the URL has no password, PGPASSWORD
+    /// supplies it.
     #[arg(long, value_name = "FILE|URL")]
     db: Option<String>,
     /// How long a stream may be idle before the node pings it, such as 500ms or 30s
@@ -43,7 +47,10 @@ pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
 
     let mut config = Config::default();
     config.listen = args.listen;
-    config.db = args.db;
+    config.db = match args.db {
+        Some(location) => Some(location),
+        None => db_from_environment()?,
+    };
     config.keepalive = args.keepalive.into();
     config.node_id = args.node_id;
     config.record = args.record;
@@ -55,6 +62,16 @@ pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
     result
 }
 
+/// Unlike an argument, the environment is hidden from other users.
+fn db_from_environment() -> io::Result<Option<String>> {
+    match env::var("LOCKSTEP_DB") {
+        Ok(location) => Ok(Some(location)),
+        Err(VarError::NotPresent) => Ok(None),
+        // The error's own message would repeat the value.
+        Err(VarError::NotUnicode(_)) => Err(io::Error::other("LOCKSTEP_DB is not UTF-8")),
+    }
+}
+
 async fn serve(config: Config, out: &mut Stdout) -> Result<Exit, Error> {
     let node = Node::start(config).await?;
     // Before the address is printed, since whoever reads it may send a signal at once.
@@ -62,7 +79,7 @@ async fn serve(config: Config, out: &mut Stdout) -> Result<Exit, Error> {
     writeln!(out, "listening on http://{}", node.address())?;
     out.flush()?;
     interrupted.await;
-    node.shutdown().await;
+    node.finish().await?;
     Ok(Exit::Success)
 }
 

@@ -8,8 +8,11 @@ use std::time::Duration;
 
 use tokio::net::TcpListener;
 
+use super::budget;
 use super::store::StoreError;
 use crate::subscribe::Limits;
+
+const MIN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The settings of a node.
 #[derive(Clone, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub struct Config {
     pub node_id: u32,
     /// What each stream may ask for.
     pub limits: Limits,
+    /// The bytes that all connections, calls and queues may hold together. 480 MiB by default.
+    pub memory: usize,
     /// A file to append a trace of every Subscribe stream to, for `lockstep validate`.
     pub record: Option<PathBuf>,
 }
@@ -37,6 +42,7 @@ impl fmt::Debug for Config {
             .field("keepalive", &self.keepalive)
             .field("node_id", &self.node_id)
             .field("limits", &self.limits)
+            .field("memory", &self.memory)
             .field("record", &self.record)
             .finish_non_exhaustive()
     }
@@ -50,6 +56,7 @@ impl Default for Config {
             keepalive: Duration::from_secs(30),
             node_id: 100,
             limits: Limits::default(),
+            memory: budget::DEFAULT_BYTES,
             record: None,
         }
     }
@@ -65,12 +72,17 @@ impl Config {
         TcpListener::bind(self.listen).await.map_err(|source| self.cannot_listen(source))
     }
 
+    /// How long a client may leave a request unfinished, or a finished call unread.
+    pub(super) fn patience(&self) -> Duration {
+        self.keepalive.max(MIN_PATIENCE)
+    }
+
     pub(super) fn cannot_listen(&self, source: io::Error) -> NodeError {
         NodeError::Listen { address: self.listen, source }
     }
 }
 
-/// Why a node cannot start.
+/// Why a node cannot start, or did not record all of its trace.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum NodeError {
@@ -85,7 +97,7 @@ pub enum NodeError {
         /// What the operating system said.
         source: io::Error,
     },
-    /// The trace cannot be written.
+    /// The trace cannot be written, or another node is writing it.
     #[error("cannot record to {}: {source}", path.display())]
     Record {
         /// The file.

@@ -1,13 +1,15 @@
 //! Takes each stored envelope to the streams that watch its topic.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use indexmap::map::Entry;
 use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 use tokio::sync::Notify;
 
+use super::budget::{Budget, Lease, Share};
+use super::lock;
 use super::writer::MAX_BATCH;
 use crate::subscribe::{Envelope, Input, Topic};
 
@@ -15,6 +17,10 @@ use crate::subscribe::{Envelope, Input, Topic};
 /// reaches either bound.
 const QUEUE_ENVELOPES: usize = 2 * MAX_BATCH;
 const QUEUE_BYTES: usize = 64 << 20;
+/// A backlog of this size is kept however short memory is.
+const SMALL_BACKLOG_BYTES: usize = 64 << 10;
+/// A place in a queue, with the room that the queue keeps to grow.
+const PLACE_BYTES: usize = 2 * size_of::<Envelope>();
 /// A stream takes about one frame from its queue at a time.
 const TAKE_BYTES: usize = 1 << 20;
 
@@ -24,9 +30,14 @@ pub struct Router {
     /// Clients choose the keys, so the hasher must stay a keyed one. An `IndexMap` keeps its entries
     /// dense, and grows without hashing them again.
     index: Mutex<IndexMap<Topic, SmallVec<[Arc<Inbox>; 1]>>>,
+    budget: Arc<Budget>,
 }
 
 impl Router {
+    pub(super) fn new(budget: Arc<Budget>) -> Self {
+        Self { index: Mutex::default(), budget }
+    }
+
     /// Never waits for a stream. The clones of an envelope share its payload.
     pub fn route(&self, envelopes: &[Envelope]) {
         let mut batches = HashMap::new();
@@ -38,7 +49,7 @@ impl Router {
             }
         }
         for (inbox, batch) in batches.into_values() {
-            inbox.push(batch);
+            inbox.push(batch, &self.budget);
         }
     }
 
@@ -52,6 +63,9 @@ impl Router {
         inboxes.get_mut().retain(|other| !Arc::ptr_eq(other, inbox));
         if inboxes.get().is_empty() {
             inboxes.swap_remove();
+        }
+        if index.len() < index.capacity() / 8 {
+            index.shrink_to_fit();
         }
     }
 }
@@ -67,7 +81,14 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(router: Arc<Router>) -> Self {
-        Self { router, inbox: Arc::default(), topics: IndexSet::new() }
+        let queue = Mutex::new(Queue {
+            envelopes: VecDeque::new(),
+            bytes: 0,
+            places: router.budget.empty(Share::Messages),
+            overflowed: false,
+        });
+        let inbox = Arc::new(Inbox { queue, changed: Notify::new() });
+        Self { router, inbox, topics: IndexSet::new() }
     }
 
     pub fn watch(&mut self, topics: Vec<Topic>) {
@@ -79,6 +100,9 @@ impl Watcher {
     pub fn unwatch(&mut self, topics: Vec<Topic>) {
         for topic in topics.into_iter().filter(|topic| self.topics.swap_remove(topic)) {
             self.router.remove(topic, &self.inbox);
+        }
+        if self.topics.len() < self.topics.capacity() / 8 {
+            self.topics.shrink_to_fit();
         }
     }
 
@@ -103,37 +127,47 @@ impl Drop for Watcher {
     }
 }
 
-#[derive(Default)]
 struct Inbox {
     queue: Mutex<Queue>,
     changed: Notify,
 }
 
 impl Inbox {
-    fn push(&self, batch: Vec<Envelope>) {
-        lock(&self.queue).push(batch);
+    fn push(&self, batch: Vec<Envelope>, budget: &Budget) {
+        lock(&self.queue).push(batch, budget);
         self.changed.notify_one();
     }
 }
 
 /// The live envelopes that a stream has yet to take.
-#[derive(Default)]
 struct Queue {
     envelopes: VecDeque<Envelope>,
     bytes: usize,
+    /// Payloads are shared, and carry their own leases.
+    places: Lease,
     /// Once set it stays set, so nothing follows a dropped envelope.
     overflowed: bool,
 }
 
 impl Queue {
     /// Only the backlog is judged, so a stream that keeps up is never ended by the size of a batch.
-    fn push(&mut self, batch: Vec<Envelope>) {
-        if self.overflowed || self.envelopes.len() >= QUEUE_ENVELOPES || self.bytes >= QUEUE_BYTES {
-            *self = Self { overflowed: true, ..Self::default() };
-            return;
+    fn push(&mut self, batch: Vec<Envelope>, budget: &Budget) {
+        if self.overflowed || self.is_full(budget) {
+            self.overflowed = true;
+            self.envelopes = VecDeque::new();
+        } else {
+            self.bytes += batch.iter().map(|envelope| envelope.payload.len()).sum::<usize>();
+            self.envelopes.extend(batch);
         }
-        self.bytes += batch.iter().map(|envelope| envelope.payload.len()).sum::<usize>();
-        self.envelopes.extend(batch);
+        self.places.resize(self.envelopes.len() * PLACE_BYTES);
+    }
+
+    /// As memory runs out, the streams that are furthest behind are the first to be full.
+    fn is_full(&self, budget: &Budget) -> bool {
+        let backlog = self.bytes + self.envelopes.len() * PLACE_BYTES;
+        self.envelopes.len() >= QUEUE_ENVELOPES
+            || self.bytes >= QUEUE_BYTES
+            || backlog > SMALL_BACKLOG_BYTES && backlog / 4 > budget.room()
     }
 
     fn take(&mut self) -> Vec<Envelope> {
@@ -145,14 +179,11 @@ impl Queue {
             taken.push(envelope);
         }
         self.bytes -= bytes;
+        self.places.resize(self.envelopes.len() * PLACE_BYTES);
         if self.envelopes.is_empty() {
             // A burst must not leave its room behind in every idle stream.
             self.envelopes.shrink_to(16);
         }
         taken
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

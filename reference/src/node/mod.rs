@@ -3,6 +3,7 @@
 //! It is a shell around the checked cores of [`subscribe`](crate::subscribe). A publish is checked
 //! (`api`), waits for its turn (`writer`), and is appended to the [`store`]. The store's feed is
 //! routed by topic (`live`) to the streams, each of which runs one session (`stream`).
+//! Calls come in through `transport` and `front`, and all that they hold counts against one `budget`.
 //!
 //! ```
 //! use lockstep_reference::node::{Config, Node, NodeError};
@@ -20,20 +21,25 @@
 
 mod api;
 mod backend;
+mod budget;
 mod config;
+mod entries;
+mod feed;
+mod front;
 // For the benchmarks. It is not part of the stable interface.
 #[doc(hidden)]
 pub mod live;
+mod private;
 mod record;
 mod refusal;
 mod server;
-mod socket;
 pub mod store;
 mod stream;
+mod transport;
 mod writer;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -43,7 +49,7 @@ use tokio_util::task::TaskTracker;
 
 use self::backend::Backend;
 pub use self::config::{Config, NodeError};
-use self::record::Recorder;
+use self::record::Recording;
 use self::store::{Feed, Store};
 
 /// How long a shutdown waits for clients, and then for the store.
@@ -58,6 +64,7 @@ pub struct Node {
     /// Closes the sockets. It implies `stop`.
     cut: DropGuard,
     tasks: TaskTracker,
+    recording: Recording,
 }
 
 impl Node {
@@ -89,12 +96,23 @@ impl Node {
 
     /// Ends every stream with UNAVAILABLE (SUB-34), and gives calls in progress a second to finish.
     pub async fn shutdown(self) {
+        // The failure was logged when it happened.
+        self.finish().await.ok();
+    }
+
+    /// Like [`shutdown`](Self::shutdown), but says whether the trace is whole.
+    ///
+    /// # Errors
+    ///
+    /// [`NodeError::Record`] if a write to [`Config::record`] failed, so that the trace ends early.
+    pub async fn finish(self) -> Result<(), NodeError> {
         tracing::info!("shutting down");
         self.stop.cancel();
         self.tasks.close();
         timeout(GRACE, self.tasks.wait()).await.ok();
         drop(self.cut);
         timeout(GRACE, self.tasks.wait()).await.ok();
+        self.recording.close()
     }
 
     fn serve(
@@ -104,16 +122,23 @@ impl Node {
         feed: Feed,
     ) -> Result<Self, NodeError> {
         let address = listener.local_addr().map_err(|source| config.cannot_listen(source))?;
-        let recorder = Recorder::open(config.record.as_deref())?;
+        let recording = Recording::open(config.record.as_deref())?;
         tracing::info!(%address, node_id = config.node_id, "listening");
 
         let cut = CancellationToken::new();
         let stop = cut.child_token();
         let tasks = TaskTracker::new();
+        let feed_health = store.feed_health();
+        let recorder = recording.recorder();
         let backend =
             Arc::new(Backend::new(config, store, recorder, stop.child_token(), tasks.clone()));
-        let sockets = socket::accept(listener, cut.clone());
-        tasks.spawn(server::serve(backend, feed, sockets, stop.clone()));
-        Ok(Self { address, stop, cut: cut.drop_guard(), tasks })
+        let sockets = transport::accept(listener, Arc::clone(&backend), cut.clone());
+        tasks.spawn(server::serve(backend, feed, feed_health, sockets, stop.clone()));
+        Ok(Self { address, stop, cut: cut.drop_guard(), tasks, recording })
     }
+}
+
+/// A panic in one call must not take the others with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,31 +1,44 @@
 //! Traces of Subscribe streams, in the format of docs/traces.md.
 
 use std::fmt::Arguments;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use tonic::{Code, Status};
 
-use super::NodeError;
+use super::{NodeError, lock, private};
 use crate::subscribe::{Binding, Envelope, Frame, Position};
 use crate::wire;
 
 /// The line with which each run of a node begins.
 const START: &str = "{\"version\":1,\"event\":\"start\"}\n";
 
+/// A node's hold on its trace. Dropping it ends the trace, and frees the file for another node.
+#[derive(Debug)]
+pub(super) struct Recording(Option<Arc<Trace>>);
+
 /// Does nothing, at no cost, unless it was given a file.
 #[derive(Clone)]
 pub(super) struct Recorder(Option<Arc<Trace>>);
 
+#[derive(Debug)]
 struct Trace {
-    /// `None` after a failed write: a trace with a hole would show faults that never were.
-    file: Mutex<Option<File>>,
+    path: PathBuf,
+    output: Mutex<Output>,
     began: Instant,
     streams: AtomicU64,
+}
+
+#[derive(Debug)]
+struct Output {
+    /// `None` once the recording is closed.
+    file: Option<File>,
+    /// Nothing is written after a failure: a trace with a hole would show faults that never were.
+    failure: Option<io::Error>,
 }
 
 /// One stream's part of the trace.
@@ -35,14 +48,44 @@ pub(super) struct Tape {
     stream: u64,
 }
 
-impl Recorder {
+impl Recording {
     pub(super) fn open(path: Option<&Path>) -> Result<Self, NodeError> {
         let Some(path) = path else { return Ok(Self(None)) };
         let file = begin(path).map_err(|source| NodeError::Record { path: path.into(), source })?;
-        let (file, began, streams) = (Mutex::new(Some(file)), Instant::now(), AtomicU64::new(1));
-        Ok(Self(Some(Arc::new(Trace { file, began, streams }))))
+        Ok(Self(Some(Arc::new(Trace {
+            path: path.into(),
+            output: Mutex::new(Output { file: Some(file), failure: None }),
+            began: Instant::now(),
+            streams: AtomicU64::new(1),
+        }))))
     }
 
+    pub(super) fn recorder(&self) -> Recorder {
+        Recorder(self.0.clone())
+    }
+
+    /// Fails if any line was not written.
+    pub(super) fn close(&self) -> Result<(), NodeError> {
+        let Some(trace) = &self.0 else { return Ok(()) };
+        let mut output = lock(&trace.output);
+        if let Some(file) = output.file.take() {
+            // A child process may hold a copy of the descriptor, which would keep the lock.
+            file.unlock().ok();
+        }
+        match output.failure.take() {
+            Some(source) => Err(NodeError::Record { path: trace.path.clone(), source }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.close().ok();
+    }
+}
+
+impl Recorder {
     pub(super) fn stored(&self, binding: Binding, envelopes: &[Envelope]) {
         if self.0.is_none() {
             return;
@@ -64,11 +107,12 @@ impl Recorder {
     /// One unbuffered write a line, so that the trace is of use after a kill.
     fn line(&self, fields: Arguments) {
         let Some(trace) = &self.0 else { return };
-        let mut file = trace.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut output = lock(&trace.output);
+        let Output { file: Some(file), failure: None } = &mut *output else { return };
         let line = format!("{{\"t_ms\":{},{fields}}}\n", trace.began.elapsed().as_millis());
-        if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(line.as_bytes())) {
+        if let Err(error) = file.write_all(line.as_bytes()) {
             tracing::error!(%error, "the trace cannot be written, and ends here");
-            *file = None;
+            output.failure = Some(error);
         }
     }
 }
@@ -111,7 +155,14 @@ impl Tape {
 
 /// Appends to an earlier trace, and leaves any other file alone.
 fn begin(path: &Path) -> io::Result<File> {
-    let mut file = File::options().read(true).append(true).create(true).open(path)?;
+    let mut file = private::open(path)?;
+    // A device such as /dev/null belongs to everyone.
+    if file.metadata()?.is_file() {
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => io::Error::other("another node is recording to it"),
+            TryLockError::Error(error) => error,
+        })?;
+    }
     if file.metadata()?.len() > 0 {
         let (mut first, mut last) = (Vec::new(), [0]);
         (&file).take(START.len() as u64).read_to_end(&mut first)?;
@@ -124,6 +175,7 @@ fn begin(path: &Path) -> io::Result<File> {
             return Err(io::Error::other("its last line is cut short; remove that line"));
         }
     }
+    private::restrict(path)?;
     file.write_all(START.as_bytes())?;
     Ok(file)
 }

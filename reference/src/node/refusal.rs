@@ -1,4 +1,4 @@
-//! Why a unary call fails.
+//! Why a call fails, unless a session ends it.
 
 use tonic::{Code, Status};
 
@@ -45,16 +45,31 @@ pub(super) enum Refusal {
 
     #[error("more than {0} envelopes in one publish")]
     TooManyEnvelopes(usize),
+    #[error("more than {0} {1} in one request")]
+    TooManyEntries(usize, &'static str),
+    #[error("the request is too large: the limit is {MAX_MESSAGE_BYTES} bytes")]
+    RequestTooLarge,
+    #[error("the node's memory budget is used up, so try again later")]
+    OutOfMemory,
     #[error("once stored, this could not be sent in a message of {MAX_MESSAGE_BYTES} bytes")]
     Unframeable,
     #[error("the response would be larger than {MAX_MESSAGE_BYTES} bytes, so ask for less")]
     ResponseTooLarge,
+
+    #[error("compressed requests are not supported")]
+    Compressed,
+    #[error("the request is missing or cut short")]
+    RequestBroke,
+    #[error("the rest of the request did not come in time")]
+    RequestStalled,
 
     // What the database said goes to the log, and not to clients.
     #[error("the store is unavailable")]
     StoreUnavailable,
     #[error("the store failed")]
     StoreFailed,
+    #[error("the node cannot follow its store, or the store has lost envelopes")]
+    FeedInterrupted,
     #[error("the node was interrupted")]
     Interrupted,
 }
@@ -68,11 +83,18 @@ impl From<StoreError> for Refusal {
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
         let code = match refusal {
-            Refusal::TooManyEnvelopes(_) | Refusal::Unframeable | Refusal::ResponseTooLarge => {
-                Code::ResourceExhausted
-            }
-            Refusal::StoreUnavailable | Refusal::Interrupted => Code::Unavailable,
-            Refusal::StoreFailed => Code::Internal,
+            Refusal::TooManyEnvelopes(_)
+            | Refusal::TooManyEntries(..)
+            | Refusal::RequestTooLarge
+            | Refusal::OutOfMemory
+            | Refusal::Unframeable
+            | Refusal::ResponseTooLarge => Code::ResourceExhausted,
+            Refusal::StoreUnavailable
+            | Refusal::RequestStalled
+            | Refusal::FeedInterrupted
+            | Refusal::Interrupted => Code::Unavailable,
+            Refusal::StoreFailed | Refusal::RequestBroke => Code::Internal,
+            Refusal::Compressed => Code::Unimplemented,
             _ => Code::InvalidArgument,
         };
         tracing::debug!(?code, %refusal, "refused");

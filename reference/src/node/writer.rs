@@ -1,11 +1,13 @@
 //! Runs the [`WriteQueue`] of one binding against the store.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_util::task::TaskTracker;
 
+use super::front::RequestLease;
+use super::lock;
 use super::refusal::Refusal;
 use super::store::{Draft, Store};
 use crate::subscribe::{Binding, Envelope, WriteQueue};
@@ -27,6 +29,8 @@ struct Publish {
     drafts: Vec<Draft>,
     reply: oneshot::Sender<Result<Vec<Envelope>, Refusal>>,
     _place: OwnedSemaphorePermit,
+    /// Bounds the queue in bytes, also when the caller has hung up.
+    _lease: Option<RequestLease>,
 }
 
 impl Writer {
@@ -40,12 +44,14 @@ impl Writer {
         self: &Arc<Self>,
         sequence: u32,
         drafts: Vec<Draft>,
+        lease: Option<RequestLease>,
     ) -> Result<Vec<Envelope>, Refusal> {
         let place = Arc::clone(&self.places).acquire_owned().await;
         let place = place.map_err(|_| Refusal::Interrupted)?;
         let (reply, result) = oneshot::channel();
 
-        let first = self.queue().push(sequence, Publish { drafts, reply, _place: place });
+        let publish = Publish { drafts, reply, _place: place, _lease: lease };
+        let first = self.queue().push(sequence, publish);
         if let Some(first) = first {
             // In a task of its own, because the queue must move on even if this caller hangs up.
             self.tasks.spawn(Arc::clone(self).drain(sequence, first));
@@ -79,6 +85,6 @@ impl Writer {
     }
 
     fn queue(&self) -> MutexGuard<'_, WriteQueue<Publish>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 }

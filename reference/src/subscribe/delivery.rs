@@ -71,6 +71,7 @@ impl Delivery {
             out.push(Output::Watch(watch));
         }
 
+        self.shrink();
         self.end_emptied_waves(out);
         if begins.is_empty() {
             out.send(Frame::CatchupComplete(mutate_id));
@@ -148,6 +149,17 @@ impl Delivery {
         }
     }
 
+    #[cfg(feature = "node")]
+    pub(super) fn memory(&self) -> usize {
+        /// A topic's entries in the tables of the session and of a shell's live feed.
+        const TABLE_BYTES: usize = 200;
+        /// A held envelope, with the room that its list keeps to grow.
+        const HELD_BYTES: usize = 2 * size_of::<Envelope>();
+
+        let waves = self.waves.values().map(|wave| wave.weight + wave.held_count * HELD_BYTES);
+        self.topics.len() * TABLE_BYTES + self.registered_weight + waves.sum::<usize>()
+    }
+
     pub(super) fn has_waves(&self) -> bool {
         !self.waves.is_empty()
     }
@@ -217,8 +229,16 @@ impl Delivery {
             }
             opened.push(topic.clone());
         }
+        self.shrink();
         out.send_topics_live(opened);
         out.send(Frame::CatchupComplete(mutate_id));
+    }
+
+    /// Topics that have left must not keep their room.
+    fn shrink(&mut self) {
+        if self.topics.len() < self.topics.capacity() / 8 {
+            self.topics.shrink_to_fit();
+        }
     }
 
     /// The registration of `topic`, if `wave` still owns it.

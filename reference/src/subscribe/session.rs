@@ -70,6 +70,12 @@ impl Session {
         (self.phase != Phase::Ended).then_some(deadline)
     }
 
+    /// About how many bytes the stream's topics and waves take, beside the payloads that they hold.
+    #[cfg(feature = "node")]
+    pub(crate) fn memory(&self) -> usize {
+        self.delivery.memory()
+    }
+
     fn handle(&mut self, input: Input, out: &mut Outbox) -> Result<(), SubscribeError> {
         match input {
             Input::Request(_) if self.phase == Phase::HalfClosed => {}

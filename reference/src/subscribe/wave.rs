@@ -20,12 +20,22 @@ pub(super) struct Wave {
     owned: usize,
     /// By topic, so that a remove finds its envelopes without a search.
     held: IndexMap<Topic, Vec<Envelope>>,
+    /// How many envelopes it holds.
+    pub(super) held_count: usize,
 }
 
 impl Wave {
     pub(super) fn new(read: ReadId, topics: IndexMap<Topic, Cursor>) -> Self {
         let (owned, weight) = (topics.len(), topics.iter().map(weight).sum());
-        Self { read, topics: Arc::new(topics), weight, scan: None, owned, held: IndexMap::new() }
+        Self {
+            read,
+            topics: Arc::new(topics),
+            weight,
+            scan: None,
+            owned,
+            held: IndexMap::new(),
+            held_count: 0,
+        }
     }
 
     pub(super) fn next_read(&self) -> Output {
@@ -36,13 +46,16 @@ impl Wave {
     }
 
     pub(super) fn hold(&mut self, envelope: Envelope) {
+        self.held_count += 1;
         self.held.entry(envelope.topic.clone()).or_default().push(envelope);
     }
 
     /// Gives up a topic that it owns, and returns what it held for it.
     pub(super) fn disown(&mut self, topic: &Topic) -> Vec<Envelope> {
         self.owned -= 1;
-        self.held.swap_remove(topic).unwrap_or_default()
+        let held = self.held.swap_remove(topic).unwrap_or_default();
+        self.held_count -= held.len();
+        held
     }
 
     pub(super) fn owns_nothing(&self) -> bool {
@@ -52,6 +65,7 @@ impl Wave {
     /// Takes all that it holds, in the order of its lane (SUB-12, SUB-13).
     pub(super) fn fold(&mut self) -> Vec<Envelope> {
         let mut envelopes: Vec<_> = self.held.drain(..).flat_map(|(_, held)| held).collect();
+        self.held_count = 0;
         envelopes.sort_by_key(|envelope| envelope.position);
         envelopes
     }

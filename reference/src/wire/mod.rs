@@ -22,6 +22,8 @@ mod codec;
 mod frame;
 pub(crate) mod mls;
 mod payload;
+#[cfg(feature = "node")]
+mod pieces;
 mod publisher;
 mod request;
 pub(crate) mod signature;
@@ -43,6 +45,8 @@ pub use self::packages::xmtp::mls::api::v1 as v3;
 pub use self::packages::xmtp::mls::message_contents;
 pub use self::packages::xmtp::xmtpv4::{envelopes, message_api as d14n, metadata_api as metadata};
 pub use self::payload::{body, published};
+#[cfg(feature = "node")]
+pub(crate) use self::pieces::frame_pieces;
 pub use self::publisher::Publisher;
 pub use self::request::{decode_request, encode_request};
 pub use self::signature::Payer;

@@ -6,6 +6,7 @@ use tonic::{Request, Response};
 
 use super::d14n_rules::{self, Batch};
 use super::{Api, Entries, Reply, require, stored};
+use crate::node::front::RequestLease;
 use crate::node::refusal::Refusal;
 use crate::node::store::Filter;
 use crate::subscribe::{Binding, Cursor, Topic};
@@ -27,17 +28,20 @@ impl PublishApi for Api {
         &self,
         request: Request<PublishPayerEnvelopesRequest>,
     ) -> Reply<PublishPayerEnvelopesResponse> {
-        let (envelopes, node_id) = (request.into_inner().payer_envelopes, self.0.config.node_id);
+        let lease = RequestLease::of(&request);
+        let envelopes = request.into_inner().payer_envelopes;
+        let node_id = self.0.config.node_id;
         let key = self.0.key.clone();
-        // Recovering the keys of a large batch takes seconds.
-        let checked = spawn_blocking(move || d14n_rules::check(envelopes, node_id, &key));
-        let Batch { drafts, depends_on } = checked.await.map_err(|_| Refusal::Interrupted)??;
+        // Recovering the keys of a large batch takes seconds, and goes on if the caller hangs up.
+        let checked = spawn_blocking(move || (d14n_rules::check(envelopes, node_id, &key), lease));
+        let (batch, lease) = checked.await.map_err(|_| Refusal::Interrupted)?;
+        let Batch { drafts, depends_on } = batch?;
         if depends_on.iter().len() > 0 {
             let ceiling = self.0.ceiling(Binding::D14n).await.map_err(Refusal::from)?;
             d14n_rules::check_reached(&depends_on, &ceiling)?;
         }
 
-        let envelopes = self.0.side(Binding::D14n).writer.append(node_id, drafts).await?;
+        let envelopes = self.0.side(Binding::D14n).writer.append(node_id, drafts, lease).await?;
         let envelopes = envelopes.into_iter().map(|envelope| stored(envelope.payload));
         let originator_envelopes = envelopes.collect::<Result<_, _>>()?;
         Ok(Response::new(PublishPayerEnvelopesResponse { originator_envelopes }))
@@ -57,7 +61,7 @@ impl QueryApi for Api {
             _ => MAX_PAGE,
         };
         let mut envelopes = Entries::new();
-        for row in self.0.query(Binding::D14n, filter, limit).await.map_err(Refusal::from)? {
+        for row in self.0.query(Binding::D14n, filter, limit).await? {
             // A page may be short here, because clients read on until one is empty.
             match envelopes.push(stored(row.payload)?) {
                 Err(_) if !envelopes.list.is_empty() => break,

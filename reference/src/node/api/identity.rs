@@ -6,6 +6,7 @@ use tonic::{Request, Response};
 
 use super::v3_rules::draft;
 use super::{Api, Entries, Reply, check_batch, check_frameable, require, stored};
+use crate::node::front::RequestLease;
 use crate::node::refusal::Refusal;
 use crate::node::store::Draft;
 use crate::wire::associations::IdentityUpdate;
@@ -25,7 +26,8 @@ impl IdentityApi for Api {
         &self,
         request: Request<PublishIdentityUpdateRequest>,
     ) -> Reply<PublishIdentityUpdateResponse> {
-        self.append(IDENTITY, drafts(request.into_inner())?).await?;
+        let lease = RequestLease::of(&request);
+        self.append(IDENTITY, drafts(request.into_inner())?, lease).await?;
         Ok(Response::new(PublishIdentityUpdateResponse {}))
     }
 
@@ -50,9 +52,12 @@ impl IdentityApi for Api {
         request: Request<GetInboxIdsRequest>,
     ) -> Reply<GetInboxIdsResponse> {
         let mut responses = Entries::new();
+        // An inbox id is a copy, which the lease of its row covers.
+        let mut rows = Vec::new();
         for asked in request.into_inner().requests {
             let get_inbox_ids_request::Request { identifier, identifier_kind } = asked;
             let newest = self.newest(IDENTITY, topic(IDENTIFIER, identifier.as_bytes())).await?;
+            rows.extend(newest.clone());
             let inbox_id = newest.map(stored).transpose()?;
             responses.push(get_inbox_ids_response::Response {
                 identifier,

@@ -14,6 +14,7 @@ use prost::Message;
 use tonic::{Response, Status};
 
 use super::backend::Backend;
+use super::front::RequestLease;
 use super::refusal::Refusal;
 use super::store::{Draft, Filter};
 use super::writer::MAX_BATCH;
@@ -31,8 +32,13 @@ pub(super) struct Api(pub(super) Arc<Backend>);
 
 /// Access to the v3 sequences, each of which is numbered like the kind of its topics.
 impl Api {
-    async fn append(&self, kind: u8, drafts: Vec<Draft>) -> Result<(), Refusal> {
-        self.0.side(Binding::V3).writer.append(kind.into(), drafts).await.map(drop)
+    async fn append(
+        &self,
+        kind: u8,
+        drafts: Vec<Draft>,
+        lease: Option<RequestLease>,
+    ) -> Result<(), Refusal> {
+        self.0.side(Binding::V3).writer.append(kind.into(), drafts, lease).await.map(drop)
     }
 
     /// The topic's envelopes above `id`, oldest first.
@@ -44,7 +50,7 @@ impl Api {
         limit: usize,
     ) -> Result<Vec<Envelope>, Refusal> {
         let cursor = Cursor::from_iter([Position { sequence: kind.into(), id }]);
-        Ok(self.0.query(Binding::V3, Filter::Topics(vec![topic], cursor), limit).await?)
+        self.0.query(Binding::V3, Filter::Topics(vec![topic], cursor), limit).await
     }
 
     /// The topic's envelopes below `id`, newest first.
@@ -56,7 +62,7 @@ impl Api {
         limit: usize,
     ) -> Result<Vec<Envelope>, Refusal> {
         let position = Position { sequence: kind.into(), id };
-        Ok(self.0.query(Binding::V3, Filter::Before(topic, position), limit).await?)
+        self.0.query(Binding::V3, Filter::Before(topic, position), limit).await
     }
 
     async fn newest(&self, kind: u8, topic: Topic) -> Result<Option<Bytes>, Refusal> {

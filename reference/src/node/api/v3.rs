@@ -6,6 +6,7 @@ use prost::Message;
 use tonic::{Request, Response};
 
 use super::{Api, Entries, Reply, check_batch, require, stored, v3_rules};
+use crate::node::front::RequestLease;
 use crate::node::refusal::Refusal;
 use crate::wire::topic::{GROUP, KEY_PACKAGE, WELCOME, topic};
 use crate::wire::v3::mls_api_server::MlsApi;
@@ -16,20 +17,22 @@ const MAX_PAGE: u32 = 100;
 #[async_trait]
 impl MlsApi for Api {
     async fn send_group_messages(&self, request: Request<SendGroupMessagesRequest>) -> Reply<()> {
+        let lease = RequestLease::of(&request);
         let messages = request.into_inner().messages;
         check_batch(&messages)?;
         let drafts = messages.into_iter().map(v3_rules::group_message).collect::<Result<_, _>>()?;
-        Ok(Response::new(self.append(GROUP, drafts).await?))
+        Ok(Response::new(self.append(GROUP, drafts, lease).await?))
     }
 
     async fn send_welcome_messages(
         &self,
         request: Request<SendWelcomeMessagesRequest>,
     ) -> Reply<()> {
+        let lease = RequestLease::of(&request);
         let messages = request.into_inner().messages;
         check_batch(&messages)?;
         let drafts = messages.into_iter().map(v3_rules::welcome).collect::<Result<_, _>>()?;
-        Ok(Response::new(self.append(WELCOME, drafts).await?))
+        Ok(Response::new(self.append(WELCOME, drafts, lease).await?))
     }
 
     async fn query_group_messages(
@@ -65,7 +68,10 @@ impl MlsApi for Api {
                 && let Some(GroupMessage { version: Some(group_message::Version::V1(message)) }) =
                     &mut group_message
             {
+                // Slices of the row would keep its content in memory.
                 message.data = Bytes::new();
+                message.group_id = Bytes::copy_from_slice(&message.group_id);
+                message.sender_hmac = Bytes::copy_from_slice(&message.sender_hmac);
             }
             responses.push(get_newest_group_message_response::Response { group_message })?;
         }
@@ -73,8 +79,9 @@ impl MlsApi for Api {
     }
 
     async fn upload_key_package(&self, request: Request<UploadKeyPackageRequest>) -> Reply<()> {
+        let lease = RequestLease::of(&request);
         let draft = v3_rules::key_package(request.into_inner())?;
-        Ok(Response::new(self.append(KEY_PACKAGE, vec![draft]).await?))
+        Ok(Response::new(self.append(KEY_PACKAGE, vec![draft], lease).await?))
     }
 
     async fn fetch_key_packages(

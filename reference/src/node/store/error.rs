@@ -16,6 +16,14 @@ pub enum StoreError {
     /// The location is a URL, but not one of PostgreSQL's.
     #[error("the database URL is not of the form postgres://user:password@host:port/database")]
     BadUrl,
+    /// The location is empty, or names a database as another program would, such as `:memory:`,
+    /// `file:node.db` or `host=x password=y`. No file was created.
+    #[error(
+        "the database is neither a plain file name nor a URL of the form \
+         postgres://user@host:port/database; give none for a store in memory, or put ./ before \
+         the name of a file"
+    )]
+    BadLocation,
     /// The URL has `sslmode=require`.
     #[error("the database URL requires TLS, which this node does not support")]
     TlsRequired,

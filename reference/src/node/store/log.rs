@@ -4,22 +4,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio_util::task::AbortOnDropHandle;
 
+use super::feed::Feeder;
 use super::page::{PAGE_BYTES, Page};
 use super::search::{Search, Wanted};
 use super::tables::{Sequence, Span, Tables};
-use super::{Draft, Filter, Query, Store, StoreError};
+use super::{Draft, FeedHealth, Filter, Query, Store, StoreError};
 use crate::subscribe::{Binding, Cursor, Envelope, Row, Scan};
 
 pub(super) struct Log {
     tables: Arc<dyn Tables>,
-    _feeder: AbortOnDropHandle<()>,
+    feeder: Feeder,
 }
 
 impl Log {
-    pub(super) fn new(tables: Arc<dyn Tables>, feeder: AbortOnDropHandle<()>) -> Self {
-        Self { tables, _feeder: feeder }
+    pub(super) fn new(tables: Arc<dyn Tables>, feeder: Feeder) -> Self {
+        Self { tables, feeder }
     }
 
     /// Fills `page` with the wanted rows of these spans.
@@ -56,12 +56,21 @@ impl Store for Log {
     }
 
     async fn scan(&self, binding: Binding, scan: &Scan) -> Result<(Vec<Row>, bool), StoreError> {
+        self.scan_within(binding, scan, PAGE_BYTES).await
+    }
+
+    async fn scan_within(
+        &self,
+        binding: Binding,
+        scan: &Scan,
+        bytes: usize,
+    ) -> Result<(Vec<Row>, bool), StoreError> {
         // The pages so far have covered every sequence before the one that they ended in.
         let after = scan.after();
         let mut spans = Span::between(binding, &after.into_iter().collect(), scan.ceiling());
         spans.retain(|(sequence, _)| after.is_none_or(|after| after.sequence <= sequence.number));
 
-        let mut page = Page::new(&*self.tables, scan.limit(), PAGE_BYTES);
+        let mut page = Page::new(&*self.tables, scan.limit(), bytes);
         self.search(&mut page, spans, scan).await?;
         let more = page.is_full();
         Ok((page.into_envelopes().into_iter().map(Row::Envelope).collect(), more))
@@ -90,5 +99,9 @@ impl Store for Log {
             }
         }
         Ok(page.into_envelopes())
+    }
+
+    fn feed_health(&self) -> FeedHealth {
+        self.feeder.health.clone()
     }
 }

@@ -6,6 +6,7 @@
 mod batch;
 mod error;
 mod feed;
+mod location;
 mod log;
 mod page;
 mod postgres;
@@ -18,10 +19,12 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 
 pub use self::error::StoreError;
+use self::location::Location;
 use self::log::Log;
+pub(super) use self::page::PAGE_BYTES;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
 use self::tables::Tables;
@@ -49,8 +52,23 @@ pub trait Store: Send + Sync + 'static {
     /// The next rows of a wave, and whether there may be more. A page is bounded in bytes too.
     async fn scan(&self, binding: Binding, scan: &Scan) -> Result<(Vec<Row>, bool), StoreError>;
 
+    /// Like [`scan`](Self::scan), but the page should end once its payloads total `bytes`.
+    async fn scan_within(
+        &self,
+        binding: Binding,
+        scan: &Scan,
+        _bytes: usize,
+    ) -> Result<(Vec<Row>, bool), StoreError> {
+        self.scan(binding, scan).await
+    }
+
     /// The envelopes that `query` selects.
     async fn query(&self, binding: Binding, query: Query) -> Result<Vec<Envelope>, StoreError>;
+
+    /// The health of the store's [`Feed`]. By default it is always healthy.
+    fn feed_health(&self) -> FeedHealth {
+        watch::channel(Ok(())).1
+    }
 }
 
 /// An envelope that has no id yet.
@@ -89,18 +107,21 @@ pub enum Filter {
 /// sequence. It waits for a slow reader without delaying appends, and ends with its store.
 pub type Feed = mpsc::Receiver<(Binding, Vec<Envelope>)>;
 
+/// Holds an error while the [`Feed`] has a lasting fault.
+///
+/// Every change means that the feed was interrupted, even one from `Ok` to `Ok`: the store has then
+/// lost envelopes, and the feed goes on from the store's new ceiling.
+pub type FeedHealth = watch::Receiver<Result<(), StoreError>>;
+
 /// Opens a `postgres://` URL or an SQLite file, or without a location a store in memory.
+///
+/// If the URL has no password, the environment variable `PGPASSWORD` supplies it.
 pub async fn open(location: Option<&str>) -> Result<(Arc<dyn Store>, Feed), StoreError> {
     let grown = Arc::new(Notify::new());
-    let tables: Arc<dyn Tables> = match location {
+    let tables: Arc<dyn Tables> = match location.map(Location::parse).transpose()? {
         None => Arc::new(Sqlite::in_memory(0, grown.clone()).await?),
-        Some(location) => match location.split_once("://") {
-            None => Arc::new(Sqlite::open(location.into(), grown.clone()).await?),
-            Some(("postgres" | "postgresql", _)) => {
-                Arc::new(Postgres::open(location, grown.clone()).await?)
-            }
-            Some(_) => return Err(StoreError::BadUrl),
-        },
+        Some(Location::File(path)) => Arc::new(Sqlite::open(path.into(), grown.clone()).await?),
+        Some(Location::Postgres(url)) => Arc::new(Postgres::open(url, grown.clone()).await?),
     };
     start(tables, grown).await
 }

@@ -5,7 +5,7 @@ use super::tables::{Sequence, Span, Tables};
 use crate::subscribe::Envelope;
 
 /// The payload bytes at which a page of a scan or of the feed is full.
-pub(super) const PAGE_BYTES: usize = 4 << 20;
+pub(in crate::node) const PAGE_BYTES: usize = 4 << 20;
 
 /// The most ids to fetch in one statement.
 const FETCH_IDS: usize = 1024;

@@ -13,6 +13,9 @@ pub(super) const SCHEMA_VERSION: i32 = 1;
 /// The longest topic that [`Tables::walk`] returns. This bounds the memory of a walk.
 pub(super) const SHORT_TOPIC: i32 = 1024;
 
+/// How much of a payload tells it from any other with its id. The time of storing is in there.
+pub(super) const SAMPLE_BYTES: i32 = 256;
+
 /// The statements of one database.
 ///
 /// Rows never change, and ids become visible in order (SUB-32). So reads at or below a ceiling
@@ -44,6 +47,9 @@ pub(super) trait Tables: Send + Sync + 'static {
 
     /// The highest `limit` ids that a topic has up to `last`, from the highest down.
     async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError>;
+
+    /// The first [`SAMPLE_BYTES`] of an envelope's payload, if there is such an envelope.
+    async fn sample(&self, sequence: Sequence, id: u64) -> Result<Option<Vec<u8>>, StoreError>;
 
     /// The envelopes with these ids, in the order given, until their payloads total `bytes`.
     async fn fetch(

@@ -9,6 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::node::backend::Backend;
+use crate::node::refusal::Refusal;
 use crate::subscribe::{Binding, Input, ReadId, Scan};
 
 /// A stream has at most this many pages being read or not yet sent, however many waves it has.
@@ -21,7 +22,7 @@ pub(super) struct Reads {
     binding: Binding,
     /// A read without a scan is of the ceiling.
     waiting: VecDeque<(ReadId, Option<Scan>)>,
-    running: Vec<(ReadId, AbortOnDropHandle<Input>)>,
+    running: Vec<(ReadId, AbortOnDropHandle<Result<Input, Refusal>>)>,
 }
 
 impl Reads {
@@ -39,7 +40,7 @@ impl Reads {
     }
 
     /// Starts the reads that there is room for, and waits for an answer. It is safe to cancel.
-    pub(super) async fn next(&mut self) -> Input {
+    pub(super) async fn next(&mut self) -> Result<Input, Refusal> {
         while self.running.len() < CONCURRENT
             && let Some((read, scan)) = self.waiting.pop_front()
         {
@@ -52,7 +53,11 @@ impl Reads {
         }
         let (answer, index, _) = select_all(self.running.iter_mut().map(|(_, task)| task)).await;
         let (read, _) = self.running.remove(index);
-        answer.unwrap_or(Input::ReadFailed { read })
+        match answer {
+            Ok(Ok(input)) => Ok(input),
+            Ok(Err(Refusal::OutOfMemory)) => Err(Refusal::OutOfMemory),
+            Ok(Err(_)) | Err(_) => Ok(Input::ReadFailed { read }),
+        }
     }
 }
 
@@ -61,12 +66,10 @@ async fn answer(
     binding: Binding,
     read: ReadId,
     scan: Option<Scan>,
-) -> Input {
-    let answer = match scan {
-        None => backend.ceiling(binding).await.map(|ceiling| Input::Ceiling { read, ceiling }),
-        Some(scan) => {
-            backend.scan(binding, &scan).await.map(|(rows, more)| Input::Page { read, rows, more })
-        }
+) -> Result<Input, Refusal> {
+    let Some(scan) = scan else {
+        return Ok(Input::Ceiling { read, ceiling: backend.ceiling(binding).await? });
     };
-    answer.unwrap_or(Input::ReadFailed { read })
+    let (rows, more) = backend.scan(binding, &scan).await?;
+    Ok(Input::Page { read, rows, more })
 }

@@ -21,17 +21,19 @@ const CLAIM_KEYS: &str = "
 
 /// The notification is sent by the commit, and only then.
 const TAKE_IDS: &str = "
-    INSERT INTO lockstep.sequences VALUES ($1, $2, $3)
-    ON CONFLICT (binding, sequence) DO UPDATE SET last_id = sequences.last_id + $3
+    INSERT INTO lockstep.sequences VALUES ($1, $2, $4::bigint + $3::bigint)
+    ON CONFLICT (binding, sequence) DO UPDATE SET last_id = greatest(sequences.last_id, $4) + $3
     RETURNING last_id - $3, pg_notify('lockstep', '')";
 
 const INSERT: &str = "
     INSERT INTO lockstep.envelopes
     SELECT $1, $2, * FROM unnest($3::bigint[], $4::bytea[], $5::bytea[], $6::bytea[])";
 
+/// Takes ids above both the sequence's newest and `seen`.
 pub(super) async fn append(
     mut client: Client,
     sequence: Sequence,
+    seen: u64,
     drafts: Vec<Draft>,
 ) -> Result<Vec<Option<Envelope>>, StoreError> {
     let mut batch = Batch::new(sequence, drafts);
@@ -42,7 +44,7 @@ pub(super) async fn append(
         return Ok(batch.seal(0));
     }
 
-    let after = take_ids(&transaction, sequence, batch.count()).await?;
+    let after = take_ids(&transaction, sequence, seen, batch.count()).await?;
     // Sealing may sign every envelope, which is too slow for an async thread.
     let envelopes = spawn_blocking(move || batch.seal(after)).await?;
     insert(&transaction, sequence, &envelopes).await?;
@@ -65,11 +67,15 @@ async fn claim(transaction: &Transaction<'_>, keys: Vec<Key>) -> Result<HashSet<
 async fn take_ids(
     transaction: &Transaction<'_>,
     sequence: Sequence,
+    seen: u64,
     count: usize,
 ) -> Result<u64, StoreError> {
     let (binding, number) = sequence.columns();
     let statement = transaction.prepare_cached(TAKE_IDS).await?;
-    unsigned(&transaction.query_one(&statement, &[&binding, &number, &signed(count)]).await?, 0)
+    let row = transaction
+        .query_one(&statement, &[&binding, &number, &signed(count), &signed(seen)])
+        .await?;
+    unsigned(&row, 0)
 }
 
 async fn insert(

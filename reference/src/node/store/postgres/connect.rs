@@ -35,6 +35,11 @@ pub(super) fn configure(url: &str) -> Result<Config, StoreError> {
     if config.get_ssl_mode() == SslMode::Require {
         return Err(StoreError::TlsRequired);
     }
+    if config.get_password().is_none_or(<[u8]>::is_empty)
+        && let Some(password) = std::env::var_os("PGPASSWORD")
+    {
+        config.password(password.as_encoded_bytes());
+    }
     let theirs = config.get_options().unwrap_or_default();
     config.options(format!("{theirs} -c {}", SETTINGS.join(" -c ")));
     if config.get_application_name().is_none() {

@@ -5,17 +5,22 @@ mod connect;
 mod listen;
 mod schema;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use deadpool_postgres::Pool;
 use tokio::sync::Notify;
+use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::tables::{Key, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed};
+use super::tables::{
+    Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
+};
 use super::{Draft, StoreError};
+use crate::node::lock;
 use crate::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 
 const CEILING: &str = "SELECT sequence, last_id FROM lockstep.sequences WHERE binding = $1";
@@ -35,6 +40,10 @@ const SEEK: &str = "
 const SEEK_BACK: &str = "
     SELECT id FROM lockstep.envelopes WHERE topic_key = $1 AND id <= $2 ORDER BY id DESC LIMIT $3";
 
+const SAMPLE: &str = "
+    SELECT substring(payload FROM 1 FOR $4) FROM lockstep.envelopes
+    WHERE binding = $1 AND sequence = $2 AND id = $3";
+
 /// `LIMIT 1` keeps the join a lookup for each id. `length` does not load a large payload.
 const FETCH: &str = "
     SELECT id, topic, payload FROM (
@@ -51,6 +60,9 @@ pub(super) struct Postgres {
     /// Apart from the readers, so that appends that queue for a sequence cannot starve the feed.
     writers: Pool,
     readers: Pool,
+    /// The highest id that this node has seen in each sequence. It takes only higher ones, even if
+    /// the database is restored from a backup (SUB-35).
+    seen: Mutex<HashMap<Sequence, u64>>,
     _listener: AbortOnDropHandle<()>,
 }
 
@@ -60,18 +72,35 @@ impl Postgres {
         let (writers, readers) = (connect::pool(&config)?, connect::pool(&config)?);
         schema::prepare(&mut writers.get().await?).await?;
         let listener = tokio::spawn(listen::listen(config, grown));
-        Ok(Self { writers, readers, _listener: AbortOnDropHandle::new(listener) })
+        Ok(Self {
+            writers,
+            readers,
+            seen: Mutex::default(),
+            _listener: AbortOnDropHandle::new(listener),
+        })
     }
 
+    fn note_seen(&self, binding: Binding, position: Position) {
+        let mut seen = lock(&self.seen);
+        let highest = seen.entry(Sequence { binding, number: position.sequence }).or_default();
+        *highest = position.id.max(*highest);
+    }
+
+    /// A server that hangs, or a table that stays locked, fails like a broken connection.
     async fn read<T, C: FromIterator<T>>(
         &self,
         sql: &str,
         values: &[&(dyn ToSql + Sync)],
         parse: impl Fn(&Row) -> Result<T, StoreError>,
     ) -> Result<C, StoreError> {
-        let client = self.readers.get().await?;
-        let statement = client.prepare_cached(sql).await?;
-        client.query(&statement, values).await?.iter().map(parse).collect()
+        let query = async {
+            let client = self.readers.get().await?;
+            let statement = client.prepare_cached(sql).await?;
+            Ok::<_, StoreError>(client.query(&statement, values).await?)
+        };
+        let rows = timeout(connect::PATIENCE, query).await;
+        let rows = rows.map_err(|_| StoreError::Unavailable("a read took too long".into()))??;
+        rows.iter().map(parse).collect()
     }
 }
 
@@ -88,14 +117,24 @@ impl Tables for Postgres {
     ) -> Result<Vec<Option<Envelope>>, StoreError> {
         // In its own task, so that a caller who stops polling cannot keep the sequence locked.
         let client = self.writers.get().await?;
-        tokio::spawn(append::append(client, sequence, drafts)).await?
+        let seen = lock(&self.seen).get(&sequence).copied().unwrap_or(0);
+        let envelopes = tokio::spawn(append::append(client, sequence, seen, drafts)).await??;
+        if let Some(last) = envelopes.iter().flatten().next_back() {
+            self.note_seen(sequence.binding, last.position);
+        }
+        Ok(envelopes)
     }
 
     async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError> {
-        self.read(CEILING, &[&binding_column(binding)], |row| {
-            Ok(Position { sequence: unsigned(row, 0)?, id: unsigned(row, 1)? })
-        })
-        .await
+        let ceiling: Cursor = self
+            .read(CEILING, &[&binding_column(binding)], |row| {
+                Ok(Position { sequence: unsigned(row, 0)?, id: unsigned(row, 1)? })
+            })
+            .await?;
+        for position in ceiling.iter() {
+            self.note_seen(binding, position);
+        }
+        Ok(ceiling)
     }
 
     async fn walk(
@@ -122,6 +161,15 @@ impl Tables for Postgres {
     async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError> {
         let (key, last, limit) = (&topic[..], signed(last), signed(limit));
         self.read(SEEK_BACK, &[&key, &last, &limit], |row| unsigned(row, 0)).await
+    }
+
+    async fn sample(&self, sequence: Sequence, id: u64) -> Result<Option<Vec<u8>>, StoreError> {
+        let (binding, number) = sequence.columns();
+        let id = signed(id);
+        let mut found: Vec<Vec<u8>> = self
+            .read(SAMPLE, &[&binding, &number, &id, &SAMPLE_BYTES], |row| Ok(row.try_get(0)?))
+            .await?;
+        Ok(found.pop())
     }
 
     async fn fetch(

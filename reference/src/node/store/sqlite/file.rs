@@ -7,6 +7,7 @@ use std::{io, thread};
 
 use rusqlite::{Connection, OpenFlags};
 
+use crate::node::private;
 use crate::node::store::StoreError;
 use crate::node::store::tables::{SCHEMA_VERSION, check_version};
 
@@ -29,7 +30,7 @@ impl StoreFile {
     /// Creates the store if the file is missing or empty.
     pub(super) fn claim(path: &Path) -> Result<Self, StoreError> {
         if !path.try_exists()? {
-            File::options().append(true).create(true).open(path)?;
+            private::open(path)?;
         }
         // Links must lead to the same lock, and SQLite gives names like `:memory:` a meaning.
         let path = path.canonicalize()?;
@@ -37,7 +38,12 @@ impl StoreFile {
         // The first look leaves no lock file beside a stranger. Only the second cannot be stale.
         inspect(&path)?;
         let file = Self { _lock: lock(&path)?, path };
-        if inspect(&file.path)? == Contents::Nothing {
+        let contents = inspect(&file.path)?;
+        // Earlier releases left these open to others. SQLite gives new ones the database's mode.
+        for suffix in ["", "-wal", "-shm", "-lock"] {
+            private::restrict(&beside(&file.path, suffix))?;
+        }
+        if contents == Contents::Nothing {
             create(&mut file.connect()?)?;
         }
         Ok(file)
@@ -88,9 +94,7 @@ fn inspect(path: &Path) -> Result<Contents, StoreError> {
 
 /// Locks a file beside the database, since a lock on the database would disturb SQLite's own.
 fn lock(database: &Path) -> Result<File, StoreError> {
-    let mut path = database.as_os_str().to_owned();
-    path.push("-lock");
-    let file = File::options().append(true).read(true).create(true).open(path)?;
+    let file = private::open(&beside(database, "-lock"))?;
     for _ in 0..LOCK_TRIES {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -99,6 +103,12 @@ fn lock(database: &Path) -> Result<File, StoreError> {
         }
     }
     Err(StoreError::InUse)
+}
+
+fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
 }
 
 impl From<io::Error> for StoreError {

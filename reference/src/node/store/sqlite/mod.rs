@@ -13,7 +13,9 @@ use tokio::sync::Notify;
 
 use self::pool::Pool;
 use super::batch::Batch;
-use super::tables::{Key, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed};
+use super::tables::{
+    Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
+};
 use super::{Draft, StoreError};
 use crate::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 
@@ -38,6 +40,11 @@ const SEEK: &str =
 
 const SEEK_BACK: &str =
     "SELECT id FROM envelopes WHERE topic_key = ?1 AND id <= ?2 ORDER BY id DESC";
+
+// Of an empty blob, `substr` gives NULL.
+const SAMPLE: &str = "
+    SELECT coalesce(substr(payload, 1, ?4), x'') FROM envelopes
+    WHERE binding = ?1 AND sequence = ?2 AND id = ?3";
 
 const FETCH: &str =
     "SELECT topic, payload FROM envelopes WHERE binding = ?1 AND sequence = ?2 AND id = ?3";
@@ -143,6 +150,15 @@ impl Tables for Sqlite {
         self.read(move |connection| {
             let mut seek = connection.prepare_cached(SEEK_BACK)?;
             seek.query_map((topic, signed(last)), |row| row.get(0))?.take(limit).collect()
+        })
+        .await
+    }
+
+    async fn sample(&self, sequence: Sequence, id: u64) -> Result<Option<Vec<u8>>, StoreError> {
+        let (binding, number) = sequence.columns();
+        let values = (binding, number, signed(id), SAMPLE_BYTES);
+        self.read(move |connection| {
+            connection.prepare_cached(SAMPLE)?.query_row(values, |row| row.get(0)).optional()
         })
         .await
     }

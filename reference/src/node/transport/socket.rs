@@ -3,35 +3,46 @@
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{Sleep, sleep};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
-use tonic::transport::server::{Connected, TcpConnectInfo, TcpIncoming};
+use tonic::transport::server::{Connected, TcpIncoming};
+
+use super::Connection;
+use crate::node::backend::Backend;
+use crate::node::budget::Share;
 
 /// After this much silence, TCP starts to ask whether the peer is still there.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
 /// Accepting fails at once for as long as file descriptors are short.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// What a connection takes beside its calls, mostly in HTTP/2's buffers.
+const CONNECTION_BYTES: usize = 32 << 10;
+/// HTTP/2's own keepalive begins only once the client has sent its preface.
+const PREFACE_BYTES: usize = 24;
 
 /// The listener's connections, all of which fail once `cut` is cancelled.
-pub(super) fn accept(
+pub(in crate::node) fn accept(
     listener: TcpListener,
+    backend: Arc<Backend>,
     cut: CancellationToken,
 ) -> impl Stream<Item = Result<Socket, Infallible>> {
     let incoming =
         TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(TCP_KEEPALIVE));
     incoming.filter_map(move |accepted| {
-        let cut = cut.child_token();
+        let socket = accepted.map(|tcp| Socket::admit(tcp, &backend, cut.child_token()));
         async move {
-            match accepted {
-                Ok(tcp) => Some(Ok(Socket { tcp, cut: Box::pin(cut.cancelled_owned()) })),
+            match socket {
+                Ok(socket) => socket.map(Ok),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    sleep(ACCEPT_PAUSE).await;
                     None
                 }
             }
@@ -39,12 +50,30 @@ pub(super) fn accept(
     })
 }
 
-pub(super) struct Socket {
+pub(in crate::node) struct Socket {
     tcp: TcpStream,
     cut: Pin<Box<WaitForCancellationFutureOwned>>,
+    connection: Arc<Connection>,
+    preface_left: usize,
+    preface_deadline: Pin<Box<Sleep>>,
 }
 
 impl Socket {
+    /// Closes a connection for which the budget has no room.
+    fn admit(tcp: TcpStream, backend: &Backend, cut: CancellationToken) -> Option<Self> {
+        let Ok(lease) = backend.budget.take(Share::Connections, CONNECTION_BYTES) else {
+            tracing::debug!("there is no memory for another connection");
+            return None;
+        };
+        Some(Self {
+            connection: Arc::new(Connection::new(tcp.peer_addr().ok(), cut.clone(), lease)),
+            tcp,
+            cut: Box::pin(cut.cancelled_owned()),
+            preface_left: PREFACE_BYTES,
+            preface_deadline: Box::pin(sleep(backend.config.patience())),
+        })
+    }
+
     fn unless_cut(&mut self, cx: &mut Context<'_>) -> io::Result<Pin<&mut TcpStream>> {
         match self.cut.as_mut().poll(cx) {
             Poll::Ready(()) => Err(io::ErrorKind::ConnectionAborted.into()),
@@ -53,11 +82,20 @@ impl Socket {
     }
 }
 
-impl Connected for Socket {
-    type ConnectInfo = TcpConnectInfo;
+impl Drop for Socket {
+    fn drop(&mut self) {
+        // An orderly close would leave the kernel holding all that the client has not read.
+        if self.connection.was_closed_unread() {
+            self.tcp.set_zero_linger().ok();
+        }
+    }
+}
 
-    fn connect_info(&self) -> TcpConnectInfo {
-        self.tcp.connect_info()
+impl Connected for Socket {
+    type ConnectInfo = Arc<Connection>;
+
+    fn connect_info(&self) -> Arc<Connection> {
+        Arc::clone(&self.connection)
     }
 }
 
@@ -67,7 +105,16 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.unless_cut(cx)?.poll_read(cx, buffer)
+        let before = buffer.filled().len();
+        let read = self.unless_cut(cx)?.poll_read(cx, buffer);
+        self.preface_left = self.preface_left.saturating_sub(buffer.filled().len() - before);
+        if read.is_pending()
+            && self.preface_left > 0
+            && self.preface_deadline.as_mut().poll(cx).is_ready()
+        {
+            return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+        }
+        read
     }
 }
 
