@@ -37,6 +37,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    tune_allocator();
+
     let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
     tracing_subscriber::fmt()
         .with_env_filter(filter.from_env_lossy())
@@ -60,6 +63,38 @@ pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
     // Whatever was acknowledged is stored, so a blocked thread is not worth waiting long for.
     runtime.shutdown_timeout(Duration::from_secs(1));
     result
+}
+
+/// Runs this command again, in the same process, with settings that make glibc return memory.
+///
+/// By default it keeps freed blocks of up to 32 MiB in a heap for each thread, which can double what
+/// the node's budget allows. Safe code can change that only through the environment at the start.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn tune_allocator() {
+    use std::os::unix::process::CommandExt;
+
+    /// A mark of our own, because glibc drops its variables in a privileged process.
+    const TUNED: &str = "LOCKSTEP_MALLOC_TUNED";
+    const SETTINGS: [(&str, &str); 3] = [
+        ("MALLOC_ARENA_MAX", "2"),
+        ("MALLOC_MMAP_THRESHOLD_", "524288"),
+        ("MALLOC_TRIM_THRESHOLD_", "8388608"),
+    ];
+
+    if env::var_os(TUNED).is_some() {
+        return;
+    }
+    let Ok(program) = env::current_exe() else { return };
+    let mut arguments = env::args_os();
+    let mut command = std::process::Command::new(program);
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(TUNED, "1");
+    for (name, value) in SETTINGS {
+        if env::var_os(name).is_none() {
+            command.env(name, value);
+        }
+    }
+    let error = command.exec();
+    writeln!(io::stderr(), "warning: cannot tune the allocator: {error}").ok();
 }
 
 /// Unlike an argument, the environment is hidden from other users.

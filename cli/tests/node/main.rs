@@ -1,6 +1,10 @@
 //! `lockstep node` as a process.
 #![cfg(unix)]
 
+mod feed;
+mod files;
+#[cfg(target_os = "linux")]
+mod memory;
 mod stress;
 
 use std::collections::BTreeSet;
@@ -167,10 +171,15 @@ impl Process {
 
     /// Fails if it has died or panicked.
     fn stop_cleanly(&mut self) {
+        assert_eq!(self.stop(), (Some(0), String::new()));
+    }
+
+    /// Sends SIGTERM, and returns the exit code and standard error.
+    fn stop(&mut self) -> (Option<i32>, String) {
         let kill = format!("kill {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         let code = self.child.wait().unwrap().code();
-        assert_eq!((code, fs::read_to_string(&self.errors).unwrap()), (Some(0), String::new()));
+        (code, fs::read_to_string(&self.errors).unwrap())
     }
 
     async fn connect(&self) -> Channel {

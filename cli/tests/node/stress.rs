@@ -5,15 +5,15 @@ use std::time::Duration;
 use super::*;
 
 /// Turns a hang into a failure.
-async fn in_time<T>(work: impl Future<Output = T>) -> T {
+pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(240), work).await.expect("the test hangs")
 }
 
-fn numbered(number: usize) -> Topic {
+pub(crate) fn numbered(number: usize) -> Topic {
     Topic::new([&[0], &number.to_be_bytes()[..]].concat())
 }
 
-fn follow(channel: &Channel, topic: Topic) -> Subscriber {
+pub(crate) fn follow(channel: &Channel, topic: Topic) -> Subscriber {
     let (channel, adds) = (channel.clone(), vec![Add { topic, cursor: Cursor::default() }]);
     Subscriber::with_dialer(move || channel.clone(), Binding::V3, adds)
 }

@@ -151,7 +151,10 @@ async fn every_requirement_that_shows_from_outside_has_a_case() {
     let mut hidden: Vec<_> = ids.filter(|id| !covered.contains(id)).collect();
     hidden.sort_unstable();
     // These need a fault inside the node, or its overload.
-    assert_eq!(hidden, ["SUB-27", "SUB-28", "SUB-31", "SUB-32", "SUB-33", "SUB-34"]);
+    let inside = ["SUB-27", "SUB-28", "SUB-31", "SUB-32", "SUB-33", "SUB-34"];
+    // These need its restart, its overload or its files.
+    let around = ["SUB-35", "SUB-36", "SUB-37", "SUB-38", "SUB-39", "SUB-40"];
+    assert_eq!(hidden, [inside, around].concat());
 }
 
 #[tokio::test(flavor = "multi_thread")]

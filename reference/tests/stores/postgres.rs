@@ -136,3 +136,43 @@ async fn urls_are_refused_without_their_password() {
     let error = refusal(&format!("postgresql://{place}")).await;
     assert!(error.is_passing() && !format!("{error:?}").contains("secret"), "{error}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_restored_database_interrupts_the_feed_and_no_id_is_used_again() {
+    let database = Database::create().await;
+    let (store, mut feed) = store::open(Some(&database.url())).await.unwrap();
+    let mut health = store.feed_health();
+    append(&store, 0, [draft(1), draft(1), draft(1)]).await;
+    fed(&mut feed, 3).await;
+
+    let restore = "DELETE FROM lockstep.envelopes WHERE id > 1;
+                   UPDATE lockstep.sequences SET last_id = 1";
+    database.client().await.batch_execute(restore).await.unwrap();
+    in_time(health.changed()).await.unwrap();
+    assert_eq!(*health.borrow(), Ok(()));
+
+    assert_eq!(append(&store, 0, [draft(1)]).await, [envelope(1, 0, 4)]);
+    assert_eq!(fed(&mut feed, 1).await, [envelope(1, 0, 4)]);
+    assert_eq!(stored(&store, 0).await, [envelope(1, 0, 1), envelope(1, 0, 4)]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn an_outage_that_lasts_takes_the_feed_down_until_it_is_over() {
+    let database = Database::create().await;
+    let name = &database.name;
+    let (store, _feed) = store::open(Some(&database.url())).await.unwrap();
+    let mut health = store.feed_health();
+
+    administer(&format!("ALTER DATABASE {name} ALLOW_CONNECTIONS false")).await;
+    administer(&format!(
+        "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '{name}'"
+    ))
+    .await;
+    let error = in_time(health.wait_for(Result::is_err)).await.unwrap().clone().unwrap_err();
+    assert!(error.is_passing(), "{error}");
+
+    administer(&format!("ALTER DATABASE {name} ALLOW_CONNECTIONS true")).await;
+    in_time(health.wait_for(Result::is_ok)).await.unwrap();
+}

@@ -11,6 +11,7 @@ mod log;
 mod page;
 mod postgres;
 mod search;
+mod seen;
 mod sqlite;
 mod tables;
 

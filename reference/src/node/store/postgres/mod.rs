@@ -5,8 +5,7 @@ mod connect;
 mod listen;
 mod schema;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use deadpool_postgres::Pool;
@@ -16,11 +15,11 @@ use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::seen::Seen;
 use super::tables::{
     Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
 };
 use super::{Draft, StoreError};
-use crate::node::lock;
 use crate::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 
 const CEILING: &str = "SELECT sequence, last_id FROM lockstep.sequences WHERE binding = $1";
@@ -60,9 +59,7 @@ pub(super) struct Postgres {
     /// Apart from the readers, so that appends that queue for a sequence cannot starve the feed.
     writers: Pool,
     readers: Pool,
-    /// The highest id that this node has seen in each sequence. It takes only higher ones, even if
-    /// the database is restored from a backup (SUB-35).
-    seen: Mutex<HashMap<Sequence, u64>>,
+    seen: Seen,
     _listener: AbortOnDropHandle<()>,
 }
 
@@ -75,15 +72,9 @@ impl Postgres {
         Ok(Self {
             writers,
             readers,
-            seen: Mutex::default(),
+            seen: Seen::default(),
             _listener: AbortOnDropHandle::new(listener),
         })
-    }
-
-    fn note_seen(&self, binding: Binding, position: Position) {
-        let mut seen = lock(&self.seen);
-        let highest = seen.entry(Sequence { binding, number: position.sequence }).or_default();
-        *highest = position.id.max(*highest);
     }
 
     /// A server that hangs, or a table that stays locked, fails like a broken connection.
@@ -117,11 +108,10 @@ impl Tables for Postgres {
     ) -> Result<Vec<Option<Envelope>>, StoreError> {
         // In its own task, so that a caller who stops polling cannot keep the sequence locked.
         let client = self.writers.get().await?;
-        let seen = lock(&self.seen).get(&sequence).copied().unwrap_or(0);
+        let seen = self.seen.highest(sequence);
         let envelopes = tokio::spawn(append::append(client, sequence, seen, drafts)).await??;
-        if let Some(last) = envelopes.iter().flatten().next_back() {
-            self.note_seen(sequence.binding, last.position);
-        }
+        let last = envelopes.iter().flatten().next_back();
+        self.seen.note(sequence.binding, last.map(|last| last.position));
         Ok(envelopes)
     }
 
@@ -131,9 +121,7 @@ impl Tables for Postgres {
                 Ok(Position { sequence: unsigned(row, 0)?, id: unsigned(row, 1)? })
             })
             .await?;
-        for position in ceiling.iter() {
-            self.note_seen(binding, position);
-        }
+        self.seen.note(binding, ceiling.iter());
         Ok(ceiling)
     }
 

@@ -23,6 +23,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(20);
 /// A file that holds a store, and that no other store can open while this lives.
 pub(super) struct StoreFile {
     path: PathBuf,
+    identity: (u64, u64),
     _lock: File,
 }
 
@@ -37,7 +38,7 @@ impl StoreFile {
 
         // The first look leaves no lock file beside a stranger. Only the second cannot be stale.
         inspect(&path)?;
-        let file = Self { _lock: lock(&path)?, path };
+        let file = Self { _lock: lock(&path)?, identity: identity(&path)?, path };
         let contents = inspect(&file.path)?;
         // Earlier releases left these open to others. SQLite gives new ones the database's mode.
         for suffix in ["", "-wal", "-shm", "-lock"] {
@@ -47,6 +48,14 @@ impl StoreFile {
             create(&mut file.connect()?)?;
         }
         Ok(file)
+    }
+
+    /// SQLite would go on using a file that was deleted or replaced, and acknowledge writes to it.
+    pub(super) fn check_in_place(&self) -> Result<(), StoreError> {
+        if identity(&self.path).ok() != Some(self.identity) {
+            return Err(StoreError::Failed("the file was deleted or replaced".into()));
+        }
+        Ok(())
     }
 
     /// With a write-ahead log, reads do not block writes. A commit returns once it is on the disk.
@@ -103,6 +112,21 @@ fn lock(database: &Path) -> Result<File, StoreError> {
         }
     }
     Err(StoreError::InUse)
+}
+
+/// A file's device and inode.
+#[cfg(unix)]
+fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+
+    let metadata = path.metadata()?;
+    Ok((metadata.dev(), metadata.ino()))
+}
+
+/// Windows does not let a file that SQLite has open be deleted or replaced.
+#[cfg(not(unix))]
+fn identity(_: &Path) -> io::Result<(u64, u64)> {
+    Ok((0, 0))
 }
 
 fn beside(database: &Path, suffix: &str) -> PathBuf {

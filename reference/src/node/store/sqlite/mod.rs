@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 
 use self::pool::Pool;
 use super::batch::Batch;
+use super::seen::Seen;
 use super::tables::{
     Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
 };
@@ -23,7 +24,7 @@ const CLAIM_KEY: &str = "INSERT INTO digests VALUES (?1) ON CONFLICT DO NOTHING"
 
 const TAKE_IDS: &str = "
     INSERT INTO sequences VALUES (?1, ?2, ?4 + ?3)
-    ON CONFLICT DO UPDATE SET last_id = last_id + ?3
+    ON CONFLICT DO UPDATE SET last_id = max(last_id, ?4) + ?3
     RETURNING last_id - ?3";
 
 const INSERT: &str = "INSERT INTO envelopes VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
@@ -52,16 +53,17 @@ const FETCH: &str =
 pub(super) struct Sqlite {
     pool: Pool,
     base: u64,
+    seen: Seen,
     grown: Arc<Notify>,
 }
 
 impl Sqlite {
     pub(super) async fn open(path: PathBuf, grown: Arc<Notify>) -> Result<Self, StoreError> {
-        Ok(Self { pool: Pool::open(path).await?, base: 0, grown })
+        Ok(Self { pool: Pool::open(path).await?, base: 0, seen: Seen::default(), grown })
     }
 
     pub(super) async fn in_memory(base: u64, grown: Arc<Notify>) -> Result<Self, StoreError> {
-        Ok(Self { pool: Pool::in_memory().await?, base, grown })
+        Ok(Self { pool: Pool::in_memory().await?, base, seen: Seen::default(), grown })
     }
 
     /// Reads in a transaction, so that SQLite takes its locks once and not for every statement.
@@ -85,29 +87,35 @@ impl Tables for Sqlite {
         drafts: Vec<Draft>,
     ) -> Result<Vec<Option<Envelope>>, StoreError> {
         let grown = self.grown.clone();
-        let base = self.base;
+        let floor = self.seen.highest(sequence).max(self.base);
         let work = move |connection: &mut Connection| {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let envelopes = insert(&transaction, sequence, base, drafts)?;
+            let envelopes = insert(&transaction, sequence, floor, drafts)?;
             transaction.commit()?;
             // Here, because the caller may be gone by now.
             grown.notify_one();
             Ok(envelopes)
         };
-        self.pool.writer().run(work).await
+        let envelopes = self.pool.writer().run(work).await?;
+        let last = envelopes.iter().flatten().next_back();
+        self.seen.note(sequence.binding, last.map(|last| last.position));
+        Ok(envelopes)
     }
 
     async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError> {
-        self.read(move |connection| {
-            connection
-                .prepare_cached(CEILING)?
-                .query_map([binding_column(binding)], |row| {
-                    Ok(Position { sequence: row.get(0)?, id: row.get(1)? })
-                })?
-                .collect()
-        })
-        .await
+        let ceiling: Cursor = self
+            .read(move |connection| {
+                connection
+                    .prepare_cached(CEILING)?
+                    .query_map([binding_column(binding)], |row| {
+                        Ok(Position { sequence: row.get(0)?, id: row.get(1)? })
+                    })?
+                    .collect()
+            })
+            .await?;
+        self.seen.note(binding, ceiling.iter());
+        Ok(ceiling)
     }
 
     async fn walk(
@@ -192,10 +200,11 @@ impl Tables for Sqlite {
     }
 }
 
+/// Takes ids above both the sequence's newest and `floor`.
 fn insert(
     transaction: &Connection,
     sequence: Sequence,
-    base: u64,
+    floor: u64,
     drafts: Vec<Draft>,
 ) -> rusqlite::Result<Vec<Option<Envelope>>> {
     let mut batch = Batch::new(sequence, drafts);
@@ -212,7 +221,7 @@ fn insert(
 
     let (binding, number) = sequence.columns();
     let mut take_ids = transaction.prepare_cached(TAKE_IDS)?;
-    let after = take_ids.query_row((binding, number, batch.count(), base), |row| row.get(0))?;
+    let after = take_ids.query_row((binding, number, batch.count(), floor), |row| row.get(0))?;
     let envelopes = batch.seal(after);
 
     let mut insert = transaction.prepare_cached(INSERT)?;

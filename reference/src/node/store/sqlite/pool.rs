@@ -66,7 +66,14 @@ impl Shared {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let mut turn = self.0.clone().lock_owned().await;
-        Ok(spawn_blocking(move || work(&mut turn.0)).await??)
+        spawn_blocking(move || {
+            let (connection, file) = &mut *turn;
+            if let Some(file) = file {
+                file.check_in_place()?;
+            }
+            Ok(work(connection)?)
+        })
+        .await?
     }
 }
 
