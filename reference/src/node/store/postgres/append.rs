@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use deadpool_postgres::{Client, Transaction};
 use tokio::task::spawn_blocking;
 
-use super::unsigned;
+use super::{LARGE_BYTES, unsigned};
 use crate::node::store::batch::Batch;
 use crate::node::store::tables::{Key, Sequence, signed};
 use crate::node::store::{Draft, StoreError};
@@ -49,6 +49,11 @@ pub(super) async fn append(
     let envelopes = spawn_blocking(move || batch.seal(after)).await?;
     insert(&transaction, sequence, &envelopes).await?;
     transaction.commit().await?;
+
+    let bytes: usize = envelopes.iter().flatten().map(|envelope| envelope.payload.len()).sum();
+    if bytes > LARGE_BYTES {
+        drop(Client::take(client));
+    }
     Ok(envelopes)
 }
 

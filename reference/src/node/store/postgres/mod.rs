@@ -8,8 +8,8 @@ mod schema;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use deadpool_postgres::Pool;
-use tokio::sync::Notify;
+use deadpool_postgres::{Client, Pool};
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
@@ -43,9 +43,10 @@ const SAMPLE: &str = "
     SELECT substring(payload FROM 1 FOR $4) FROM lockstep.envelopes
     WHERE binding = $1 AND sequence = $2 AND id = $3";
 
-/// `LIMIT 1` keeps the join a lookup for each id. `length` does not load a large payload.
+/// `LIMIT 1` keeps the join a lookup for each id. `length` does not load a large payload, and one
+/// that is larger than `$5` is left out.
 const FETCH: &str = "
-    SELECT id, topic, payload FROM (
+    SELECT id, topic, CASE WHEN length(payload) <= $5 THEN payload END FROM (
         SELECT *, sum(length(payload)) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) AS total
         FROM unnest($3::bigint[]) WITH ORDINALITY AS wanted (id, place),
         LATERAL (
@@ -55,10 +56,20 @@ const FETCH: &str = "
     ) AS page
     WHERE total - length(payload) < $4 ORDER BY place";
 
+const FETCH_LARGE: &str =
+    "SELECT payload FROM lockstep.envelopes WHERE binding = $1 AND sequence = $2 AND id = $3";
+
+/// A connection keeps a buffer of the size of its largest message. So one that has carried more than
+/// this is closed.
+const LARGE_BYTES: usize = 4 << 20;
+/// A large payload is in memory several times while it is read.
+const LARGE_READS: usize = 2;
+
 pub(super) struct Postgres {
     /// Apart from the readers, so that appends that queue for a sequence cannot starve the feed.
     writers: Pool,
     readers: Pool,
+    large_reads: Semaphore,
     seen: Seen,
     _listener: AbortOnDropHandle<()>,
 }
@@ -72,26 +83,35 @@ impl Postgres {
         Ok(Self {
             writers,
             readers,
+            large_reads: Semaphore::new(LARGE_READS),
             seen: Seen::default(),
             _listener: AbortOnDropHandle::new(listener),
         })
     }
 
-    /// A server that hangs, or a table that stays locked, fails like a broken connection.
     async fn read<T, C: FromIterator<T>>(
         &self,
         sql: &str,
         values: &[&(dyn ToSql + Sync)],
         parse: impl Fn(&Row) -> Result<T, StoreError>,
     ) -> Result<C, StoreError> {
-        let query = async {
+        let rows = in_time(async {
             let client = self.readers.get().await?;
             let statement = client.prepare_cached(sql).await?;
-            Ok::<_, StoreError>(client.query(&statement, values).await?)
-        };
-        let rows = timeout(connect::PATIENCE, query).await;
-        let rows = rows.map_err(|_| StoreError::Unavailable("a read took too long".into()))??;
-        rows.iter().map(parse).collect()
+            Ok(client.query(&statement, values).await?)
+        });
+        rows.await?.iter().map(parse).collect()
+    }
+
+    async fn large_payload(&self, sequence: Sequence, id: u64) -> Result<Vec<u8>, StoreError> {
+        let _turn = self.large_reads.acquire().await;
+        let (binding, number) = sequence.columns();
+        in_time(async {
+            let client = Client::take(self.readers.get().await?);
+            let row = client.query_one(FETCH_LARGE, &[&binding, &number, &signed(id)]).await?;
+            Ok(row.try_get(0)?)
+        })
+        .await
     }
 }
 
@@ -168,15 +188,29 @@ impl Tables for Postgres {
     ) -> Result<Vec<Envelope>, StoreError> {
         let (binding, number) = sequence.columns();
         let ids: Vec<_> = ids.into_iter().map(signed).collect();
-        self.read(FETCH, &[&binding, &number, &ids, &signed(bytes)], |row| {
-            Ok(Envelope {
-                position: sequence.at(unsigned(row, 0)?),
-                topic: Topic::new(row.try_get::<_, Vec<u8>>(1)?),
-                payload: row.try_get::<_, Vec<u8>>(2)?.into(),
-            })
-        })
-        .await
+        let values: [&(dyn ToSql + Sync); _] =
+            [&binding, &number, &ids, &signed(bytes), &(LARGE_BYTES as i32)];
+        let rows: Vec<(u64, Vec<u8>, Option<Vec<u8>>)> = self
+            .read(FETCH, &values, |row| Ok((unsigned(row, 0)?, row.try_get(1)?, row.try_get(2)?)))
+            .await?;
+
+        let mut envelopes = Vec::with_capacity(rows.len());
+        for (id, topic, payload) in rows {
+            let payload = match payload {
+                Some(payload) => payload,
+                None => self.large_payload(sequence, id).await?,
+            };
+            let topic = Topic::new(topic);
+            envelopes.push(Envelope { topic, position: sequence.at(id), payload: payload.into() });
+        }
+        Ok(envelopes)
     }
+}
+
+/// A server that hangs, or a table that stays locked, fails like a broken connection.
+async fn in_time<T>(read: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    let result = timeout(connect::PATIENCE, read).await;
+    result.map_err(|_| StoreError::Unavailable("a read took too long".into()))?
 }
 
 /// Reads a `bigint` that the schema keeps in the range of `T`.
