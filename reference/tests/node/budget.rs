@@ -195,17 +195,19 @@ async fn an_unread_stream_does_not_close_a_connection_that_others_use() {
     let mutate = wire::encode_request(Binding::V3, &Request::Mutate(add(1, "a")));
     let requests = tokio_stream::once(mutate).chain(tokio_stream::pending());
     let mut unread = call(&channel, &path, requests).await.unwrap();
+    // Started and the first envelope, whose page has left the second one waiting.
+    unread.message().await.unwrap().unwrap();
+    assert!(unread.message().await.unwrap().unwrap().len() > 2 * MIB);
     let health = "/grpc.health.v1.Health/Watch";
     let mut other = call(&channel, health, tokio_stream::once(Bytes::new())).await.unwrap();
     other.message().await.unwrap().unwrap();
 
-    // Each query is a round trip, in which the node acts on the time that has passed.
+    // Each check is a round trip, in which the node acts on the time that has passed.
     for _ in 0..20 {
         advance(K / 4).await;
         let check = "/grpc.health.v1.Health/Check";
         call(&channel, check, tokio_stream::once(Bytes::new())).await.unwrap();
     }
-    unread.message().await.unwrap().unwrap();
     assert_eq!(unread.message().await.unwrap_err().code(), Code::Unavailable);
     tokio::spawn(peer.node.shutdown());
     assert_eq!(other.message().await.unwrap().unwrap()[..], [0x08, 2], "NOT_SERVING");
