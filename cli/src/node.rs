@@ -1,5 +1,6 @@
 //! `lockstep node`.
 
+use std::env::{self, VarError};
 use std::io::{self, IsTerminal, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -19,6 +20,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDRESS", default_value_t = Config::default().listen)]
     listen: SocketAddr,
     /// An SQLite file or a postgres:// URL; without it, everything is kept in memory
+    ///
+    /// The default is the environment variable LOCKSTEP_DB. If the URL has no password, PGPASSWORD
+    /// supplies it.
     #[arg(long, value_name = "FILE|URL")]
     db: Option<String>,
     /// How long a stream may be idle before the node pings it, such as 500ms or 30s
@@ -33,6 +37,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    tune_allocator();
+
     let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
     tracing_subscriber::fmt()
         .with_env_filter(filter.from_env_lossy())
@@ -43,7 +50,10 @@ pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
 
     let mut config = Config::default();
     config.listen = args.listen;
-    config.db = args.db;
+    config.db = match args.db {
+        Some(location) => Some(location),
+        None => db_from_environment()?,
+    };
     config.keepalive = args.keepalive.into();
     config.node_id = args.node_id;
     config.record = args.record;
@@ -55,6 +65,48 @@ pub(crate) fn run(args: Args, out: &mut Stdout) -> Result<Exit, Error> {
     result
 }
 
+/// Runs this command again, in the same process, with settings that make glibc return memory.
+///
+/// By default it keeps freed blocks of up to 32 MiB in a heap for each thread, which can double what
+/// the node's budget allows. Safe code can change that only through the environment at the start.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn tune_allocator() {
+    use std::os::unix::process::CommandExt;
+
+    /// A mark of our own, because glibc drops its variables in a privileged process.
+    const TUNED: &str = "LOCKSTEP_MALLOC_TUNED";
+    const SETTINGS: [(&str, &str); 3] = [
+        ("MALLOC_ARENA_MAX", "2"),
+        ("MALLOC_MMAP_THRESHOLD_", "524288"),
+        ("MALLOC_TRIM_THRESHOLD_", "8388608"),
+    ];
+
+    if env::var_os(TUNED).is_some() {
+        return;
+    }
+    let Ok(program) = env::current_exe() else { return };
+    let mut arguments = env::args_os();
+    let mut command = std::process::Command::new(program);
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(TUNED, "1");
+    for (name, value) in SETTINGS {
+        if env::var_os(name).is_none() {
+            command.env(name, value);
+        }
+    }
+    let error = command.exec();
+    writeln!(io::stderr(), "warning: cannot tune the allocator: {error}").ok();
+}
+
+/// Unlike an argument, the environment is hidden from other users.
+fn db_from_environment() -> io::Result<Option<String>> {
+    match env::var("LOCKSTEP_DB") {
+        Ok(location) => Ok(Some(location)),
+        Err(VarError::NotPresent) => Ok(None),
+        // The error's own message would repeat the value.
+        Err(VarError::NotUnicode(_)) => Err(io::Error::other("LOCKSTEP_DB is not UTF-8")),
+    }
+}
+
 async fn serve(config: Config, out: &mut Stdout) -> Result<Exit, Error> {
     let node = Node::start(config).await?;
     // Before the address is printed, since whoever reads it may send a signal at once.
@@ -62,7 +114,7 @@ async fn serve(config: Config, out: &mut Stdout) -> Result<Exit, Error> {
     writeln!(out, "listening on http://{}", node.address())?;
     out.flush()?;
     interrupted.await;
-    node.shutdown().await;
+    node.finish().await?;
     Ok(Exit::Success)
 }
 

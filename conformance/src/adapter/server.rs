@@ -24,6 +24,7 @@ const FEATURES: &[&str] = &[
     "stream",
     "change-callbacks",
     "idempotency-key",
+    "long-refusals",
 ];
 
 /// Answers the lines of one kind of case.

@@ -302,6 +302,7 @@ impl Stage<'_> {
             Fate::RequestLost => "loses",
             Fate::ReplyLost => "loses its reply to",
             Fate::Refused => "refuses",
+            Fate::Forgotten => "acknowledges and loses",
         };
         self.step(format!("the node {what} {who}'s {which}"));
         self.gate(who).state().plan.sends = Some((fate, scope));

@@ -21,24 +21,57 @@ pub(super) const CASES: &[Case] = &[
     Case {
         id: "client-refused-messages-spend-keys",
         requirements: &["INT-30"],
-        setup: PAIR,
+        setup: Setup { uses: &["long-refusals"], ..PAIR },
         play: |s| {
-            spend_keys(s, |number| send(&format!("refused {number}")))?;
+            spend_keys(s, FORWARD_DISTANCE + 10, send)?;
             s.apply(BOB, send("at last"))?;
             s.sync(ALICE)?;
             let is_read = s.read(ALICE)?.messages.contains(&"at last".into());
-            expect("INT-30", "whether alice reads bob's message", true, is_read)
+            expect("INT-30", "whether alice reads bob's message after the refusals", true, is_read)
         },
     },
     Case {
         id: "client-refused-writes-spend-keys",
         requirements: &["INT-30"],
-        setup: Setup { uses: &["guard"], ..PAIR },
+        setup: Setup { uses: &["long-refusals", "guard", "reopen"], ..PAIR },
         play: |s| {
-            spend_keys(s, |number| swap("s", &format!("refused {number}")))?;
+            // No process sees as many as half of the keys go.
+            for _ in 0..3 {
+                spend_keys(s, FORWARD_DISTANCE / 3 + 10, |value| swap("s", value))?;
+                s.crash()?;
+            }
             s.apply(BOB, swap("s", "at last"))?;
             s.sync(ALICE)?;
-            expect("INT-30", "alice's value", "at last", s.read(ALICE)?.value)
+            expect(
+                "INT-30",
+                "alice's value after bob's first write that was let through",
+                "at last",
+                s.read(ALICE)?.value,
+            )
+        },
+    },
+    Case {
+        id: "client-acknowledged-message-is-lost",
+        requirements: &["INT-31"],
+        setup: PAIR,
+        play: |s| {
+            forget(s, send("m"))?;
+            let is_read = s.read(ALICE)?.messages.contains(&"m".into());
+            expect(
+                "INT-31",
+                "whether alice reads the message that bob had to resend",
+                true,
+                is_read,
+            )
+        },
+    },
+    Case {
+        id: "client-acknowledged-commit-is-lost",
+        requirements: &["INT-31"],
+        setup: PAIR,
+        play: |s| {
+            forget(s, write("b"))?;
+            expect("INT-31", "alice's value, which bob had to resend", "b", s.read(ALICE)?.value)
         },
     },
     Case {
@@ -114,16 +147,66 @@ pub(super) const CASES: &[Case] = &[
             s.step("the outage ends");
             s.gate(BOB).state().plan.sends = None;
             s.apply(BOB, send("two"))?;
-            for who in [BOB, BOB, ALICE] {
-                s.sync(who)?;
+            are_in_order(s, &["one", "two"])
+        },
+    },
+    Case {
+        id: "client-queue-keeps-its-order-through-faults",
+        requirements: &["INT-33"],
+        setup: Setup { uses: &["queue"], ..PAIR },
+        play: |s| {
+            for fate in [Fate::Refused, Fate::RequestLost, Fate::ReplyLost, Fate::Forgotten] {
+                let texts = [1, 2, 3].map(|number| format!("{fate:?} {number}"));
+                for text in &texts {
+                    s.run(BOB, Action::queue(text))?;
+                }
+                s.suffer(BOB, Action::Sync, fate, Scope::Next)?;
+                are_in_order(s, &texts.each_ref().map(String::as_str))?;
             }
-            let mut shown = s.read(ALICE)?.messages;
-            shown.retain(|text| text == "one" || text == "two");
-            // A client may have given the first up, and said so.
-            if shown.len() < 2 {
-                return Ok(());
-            }
-            expect("INT-33", "the order of bob's messages", ["one", "two"], shown)
+            Ok(())
+        },
+    },
+    Case {
+        id: "client-unknown-welcome-is-read-again",
+        requirements: &["INT-38"],
+        setup: Setup { uses: &["reopen"], ..PAIR },
+        play: |s| {
+            let unknown = invite_bob(s)?;
+            s.step("bob's welcomes are of an unknown version, until he is upgraded and restarted");
+            s.gate(BOB).state().plan.unknown_welcomes = true;
+            s.run(BOB, Action::Join)?;
+            s.gate(BOB).state().plan.unknown_welcomes = false;
+            s.crash()?;
+            s.run(BOB, Action::Join)?;
+            let has_joined = s.in_group(&unknown, |s| s.is_in_group(BOB))?;
+            require!(has_joined, "INT-38", "bob has passed a welcome for good");
+            Ok(())
+        },
+    },
+    Case {
+        id: "client-key-hides-no-other-message",
+        requirements: &["INT-34"],
+        setup: KEYED,
+        play: |s| {
+            let other = invite_bob(s)?;
+            s.run(BOB, Action::Join)?;
+            s.in_group(&other, |s| s.apply(BOB, keyed("m")))?;
+            // Another member's key is its own too. The monitor judges what the two are told.
+            s.apply(ALICE, keyed("alice's"))?;
+            repeat(s, Outcome::Applied, 1)?;
+            let is_applied =
+                s.in_group(&other, |s| s.run(BOB, keyed("other")))?.outcome == Outcome::Applied;
+            s.in_group(&other, |s| {
+                s.run(BOB, Action::Send { text: "m".into(), key: Some("k2".into()) })?;
+                s.run(ALICE, Action::Sync)?;
+                let expected = if is_applied { &["m", "other", "m"][..] } else { &["m", "m"] };
+                expect(
+                    "INT-34",
+                    "what alice shows of the other group",
+                    expected,
+                    s.read(ALICE)?.messages,
+                )
+            })
         },
     },
     Case {
@@ -161,16 +244,15 @@ pub(super) const CASES: &[Case] = &[
     },
 ];
 
-/// Has the node refuse Bob's calls until he has sent it more requests than a reader skips keys, or has
-/// made enough calls for that. Then the refusals stop.
-fn spend_keys(s: &mut Stage, action: fn(usize) -> Action) -> Judged {
+/// Has the node refuse so many of Bob's requests. Each of his calls has a text of its own.
+fn spend_keys(s: &mut Stage, requests: usize, action: fn(&str) -> Action) -> Judged {
     s.doom(BOB, Fate::Refused, Scope::All);
-    let step = s.step("bob calls until the node has refused over 1,000 requests");
+    let step = s.step(format!("bob calls until the node has refused {requests} requests"));
     let before = s.gate(BOB).state().sent.len();
-    for number in 0..FORWARD_DISTANCE + 10 {
-        let call = s.begin_during(step, BOB, action(number))?;
+    for _ in 0..requests {
+        let call = s.begin_during(step, BOB, action(&format!("refused {}", s.calls.len())))?;
         s.finish(call)?;
-        if s.gate(BOB).state().sent.len() - before > FORWARD_DISTANCE + 10 {
+        if s.gate(BOB).state().sent.len() - before >= requests {
             break;
         }
     }
@@ -178,6 +260,30 @@ fn spend_keys(s: &mut Stage, action: fn(usize) -> Action) -> Judged {
     s.step("the refusals stop");
     s.gate(BOB).state().plan.sends = None;
     Ok(())
+}
+
+/// The node acknowledges Bob's request and loses it, but nothing that anyone has read.
+fn forget(s: &mut Stage, action: Action) -> Judged {
+    s.suffer(BOB, action, Fate::Forgotten, Scope::Next)?;
+    come_through(s)
+}
+
+/// One sync may only find that an attempt has to be made again.
+fn come_through(s: &mut Stage) -> Judged {
+    for who in [BOB, BOB, ALICE] {
+        s.sync(who)?;
+    }
+    Ok(())
+}
+
+/// Bob may have given some of `texts` up. The monitor judges whether he has said so.
+fn are_in_order(s: &mut Stage, texts: &[&str]) -> Judged {
+    come_through(s)?;
+    let mut shown = s.read(ALICE)?.messages;
+    shown.retain(|text| texts.contains(&text.as_str()));
+    let mut expected = texts.to_vec();
+    expected.retain(|text| shown.iter().any(|it| it == text));
+    expect("INT-33", "the order of bob's messages", expected, shown)
 }
 
 fn end_of_log(s: &Stage) -> Judged<u64> {

@@ -56,6 +56,8 @@ pub(in crate::client) struct Plan {
     pub(in crate::client) rewind: bool,
     /// Queries see the log only up to this position.
     pub(in crate::client) horizon: Option<u64>,
+    /// Every welcome appears to be of an unknown version.
+    pub(in crate::client) unknown_welcomes: bool,
     /// Every query for this group fails with INTERNAL.
     pub(in crate::client) broken_group: Option<Bytes>,
     /// Queries do not see this part of the log.
@@ -84,6 +86,8 @@ pub(in crate::client) enum Fate {
     ReplyLost,
     /// Nothing is stored, and the node says so.
     Refused,
+    /// The node says that all is stored, and then has lost it.
+    Forgotten,
 }
 
 /// The requests that meet a fate.
@@ -196,6 +200,7 @@ impl MlsApi for Gate {
             }
             Some(Fate::RequestLost) => Err(lost()),
             Some(Fate::Refused) => Err(Parked::refusal()),
+            Some(Fate::Forgotten) => Ok(Response::new(())),
             Some(Fate::Held) => {
                 let (reply, replied) = oneshot::channel();
                 self.state().parked = Some(Parked { envelopes: request.messages, reply });
@@ -210,6 +215,18 @@ impl MlsApi for Gate {
     ) -> Result<Response<()>, Status> {
         self.state().spend(|plan| &mut plan.failing_welcomes)?;
         self.client().send_welcome_messages(request.into_inner()).await
+    }
+
+    async fn query_welcome_messages(
+        &self,
+        request: Request<v3::QueryWelcomeMessagesRequest>,
+    ) -> Result<Response<v3::QueryWelcomeMessagesResponse>, Status> {
+        let mut page =
+            self.client().query_welcome_messages(request.into_inner()).await?.into_inner();
+        if self.state().plan.unknown_welcomes {
+            page.messages.fill(v3::WelcomeMessage { version: None });
+        }
+        Ok(Response::new(page))
     }
 
     async fn query_group_messages(
@@ -259,9 +276,12 @@ impl Service<http::Request<Body>> for Gate {
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
         let mut gate = self.clone();
         match request.uri().path().strip_prefix("/xmtp.mls.api.v1.MlsApi/") {
-            Some("SendGroupMessages" | "SendWelcomeMessages" | "QueryGroupMessages") => {
-                MlsApiServer::new(gate).call(request)
-            }
+            Some(
+                "SendGroupMessages"
+                | "SendWelcomeMessages"
+                | "QueryGroupMessages"
+                | "QueryWelcomeMessages",
+            ) => MlsApiServer::new(gate).call(request),
             Some("Subscribe") => {
                 Box::pin(async move { Ok(Grpc::new(RawCodec).streaming(gate, request).await) })
             }

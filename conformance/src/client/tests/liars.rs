@@ -181,16 +181,16 @@ fn a_key_that_is_ignored_fails() {
 
 #[test]
 fn a_client_that_loses_a_message_or_a_welcome_fails() {
-    let hide = |view: &mut Value| {
-        view["messages"].as_array_mut().unwrap().retain(|text| text != "at last")
-    };
-    breaks("refused-messages-spend-keys", "INT-30", answering("read", hide));
+    let hide =
+        |view: &mut Value| view["messages"].as_array_mut().unwrap().retain(|text| text != "m");
+    breaks("acknowledged-message-is-lost", "INT-31", answering("read", hide));
     let reverse = |view: &mut Value| view["messages"].as_array_mut().unwrap().reverse();
     breaks("messages-keep-their-order", "INT-33", answering("read", reverse));
     for (id, requirement, deaf, joins) in [
         ("owed-welcome-outlasts-a-rejoin", "INT-36", "carol", 0),
         ("newer-member-adds-one-back", "INT-37", "bob", 1),
         ("bad-group-stops-no-other", "INT-32", "bob", 2),
+        ("unknown-welcome-is-read-again", "INT-38", "bob", 2),
     ] {
         let mut seen = 0;
         breaks(id, requirement, |mut line, link| {

@@ -5,7 +5,7 @@ use super::tables::{Sequence, Span, Tables};
 use crate::subscribe::Envelope;
 
 /// The payload bytes at which a page of a scan or of the feed is full.
-pub(super) const PAGE_BYTES: usize = 4 << 20;
+pub(in crate::node) const PAGE_BYTES: usize = 4 << 20;
 
 /// The most ids to fetch in one statement.
 const FETCH_IDS: usize = 1024;
@@ -58,7 +58,8 @@ impl<'a> Page<'a> {
         sequence: Sequence,
         span: Span,
     ) -> Result<(), StoreError> {
-        self.add_ids(sequence, (span.after..span.last).map(|id| id + 1)).await
+        let after = span.after.max(self.tables.base());
+        self.add_ids(sequence, (after..span.last).map(|id| id + 1)).await
     }
 
     pub(super) fn into_envelopes(self) -> Vec<Envelope> {

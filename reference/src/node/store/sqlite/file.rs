@@ -7,6 +7,7 @@ use std::{io, thread};
 
 use rusqlite::{Connection, OpenFlags};
 
+use crate::node::private;
 use crate::node::store::StoreError;
 use crate::node::store::tables::{SCHEMA_VERSION, check_version};
 
@@ -22,6 +23,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(20);
 /// A file that holds a store, and that no other store can open while this lives.
 pub(super) struct StoreFile {
     path: PathBuf,
+    identity: (u64, u64),
     _lock: File,
 }
 
@@ -29,18 +31,31 @@ impl StoreFile {
     /// Creates the store if the file is missing or empty.
     pub(super) fn claim(path: &Path) -> Result<Self, StoreError> {
         if !path.try_exists()? {
-            File::options().append(true).create(true).open(path)?;
+            private::open(path)?;
         }
         // Links must lead to the same lock, and SQLite gives names like `:memory:` a meaning.
         let path = path.canonicalize()?;
 
         // The first look leaves no lock file beside a stranger. Only the second cannot be stale.
         inspect(&path)?;
-        let file = Self { _lock: lock(&path)?, path };
-        if inspect(&file.path)? == Contents::Nothing {
+        let file = Self { _lock: lock(&path)?, identity: identity(&path)?, path };
+        let contents = inspect(&file.path)?;
+        // Earlier releases left these open to others. SQLite gives new ones the database's mode.
+        for suffix in ["", "-wal", "-shm", "-lock"] {
+            private::restrict(&beside(&file.path, suffix))?;
+        }
+        if contents == Contents::Nothing {
             create(&mut file.connect()?)?;
         }
         Ok(file)
+    }
+
+    /// SQLite would go on using a file that was deleted or replaced, and acknowledge writes to it.
+    pub(super) fn check_in_place(&self) -> Result<(), StoreError> {
+        if identity(&self.path).ok() != Some(self.identity) {
+            return Err(StoreError::Failed("the file was deleted or replaced".into()));
+        }
+        Ok(())
     }
 
     /// With a write-ahead log, reads do not block writes. A commit returns once it is on the disk.
@@ -88,9 +103,7 @@ fn inspect(path: &Path) -> Result<Contents, StoreError> {
 
 /// Locks a file beside the database, since a lock on the database would disturb SQLite's own.
 fn lock(database: &Path) -> Result<File, StoreError> {
-    let mut path = database.as_os_str().to_owned();
-    path.push("-lock");
-    let file = File::options().append(true).read(true).create(true).open(path)?;
+    let file = private::open(&beside(database, "-lock"))?;
     for _ in 0..LOCK_TRIES {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -99,6 +112,27 @@ fn lock(database: &Path) -> Result<File, StoreError> {
         }
     }
     Err(StoreError::InUse)
+}
+
+/// A file's device and inode.
+#[cfg(unix)]
+fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+
+    let metadata = path.metadata()?;
+    Ok((metadata.dev(), metadata.ino()))
+}
+
+/// Windows does not let a file that SQLite has open be deleted or replaced.
+#[cfg(not(unix))]
+fn identity(_: &Path) -> io::Result<(u64, u64)> {
+    Ok((0, 0))
+}
+
+fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
 }
 
 impl From<io::Error> for StoreError {
