@@ -22,7 +22,6 @@ mod codec;
 mod frame;
 pub(crate) mod mls;
 pub(crate) mod payload;
-mod payload;
 #[cfg(feature = "node")]
 mod pieces;
 mod publisher;
