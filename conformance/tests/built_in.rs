@@ -60,7 +60,7 @@ fn every_faulty_design_fails_its_vector_on_a_visible_result() {
 const BEYOND_VECTORS: &[&str] = &[
     "src/client/cases",
     "../reference/tests",
-    "../reference/src/mls/engine/tests",
+    "../reference/src/shells/mls/engine/tests",
     "../cli/tests/node",
 ];
 

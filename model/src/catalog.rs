@@ -3,8 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use crate::definition::Definition;
-use crate::protocol::Protocol;
+use crate::define::{Definition, Protocol};
 use crate::query::{Query, UsageError, find};
 use crate::{Comparison, ModelInfo, Replay, Report, SavedTrace};
 use crate::{check, compare, explore, replay, simulate};

@@ -8,11 +8,9 @@ use std::time::Duration;
 
 use stateright::{Model, Path, Property};
 
-use crate::definition::Scenario;
+use crate::define::{Predicate, Protocol, Scenario, Story, sentence};
 use crate::plan::Plan;
-use crate::protocol::{Predicate, Protocol};
 use crate::schedule::{after, enabled};
-use crate::story::{Story, sentence};
 use crate::trace::view;
 use crate::{Trace, UsageError, render};
 

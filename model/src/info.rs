@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 
-use crate::definition::{Definition, Design, Scenario};
-use crate::protocol::{Property, Protocol, Rule};
-use crate::settings::{Setting, Settings};
+use crate::define::{Definition, Design, Property, Protocol, Rule, Scenario, Setting, Settings};
 
 /// A model's parts, for `lockstep list`.
 #[derive(Clone, Debug, Serialize)]

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::settings::{self, Setting};
-use crate::view::{Datum, Variable};
+use crate::define::{Datum, Variable};
+use crate::define::{Setting, setting_text};
 use crate::{Query, Violation};
 
 /// The newest version of `#meta.lockstep`.
@@ -105,7 +105,7 @@ impl SavedTrace {
 }
 
 fn set(query: Query, values: &Map<String, Value>) -> Query {
-    values.iter().fold(query, |query, (key, value)| query.set(key, &settings::text(value)))
+    values.iter().fold(query, |query, (key, value)| query.set(key, &setting_text(value)))
 }
 
 pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {

@@ -18,77 +18,50 @@
 mod catalog;
 mod check;
 mod compare;
-mod definition;
+pub mod define;
 mod explore;
 mod info;
 mod itf;
+// The conformance crate drives these step by step. They change whenever a model does, so they are
+// not part of the stable interface.
+#[doc(hidden)]
+pub mod models;
 mod plan;
-mod protocol;
 mod query;
 mod render;
 mod replay;
 mod report;
 mod schedule;
-mod settings;
 mod simulate;
-mod small;
-mod story;
 mod trace;
-mod view;
 
-/// What it takes to write a model: implement [`Protocol`](define::Protocol), with [`settings!`],
-/// [`switches!`] and [`events!`] for its tables, and give a [`Definition`](define::Definition) to
-/// [`Model::new`]. `examples/key_package.rs` is a whole one.
-pub mod define {
-    pub use crate::definition::Definition;
-    pub use crate::protocol::{Predicate, Property, Protocol};
-    pub use crate::settings::Settings;
-    pub use crate::story::{Event, Story};
-    pub use crate::view::{Place, View};
-}
-
-// The conformance crate drives these step by step. They change whenever a model does, so they are
-// not part of the stable interface.
-#[doc(hidden)]
-pub mod callbacks;
-#[doc(hidden)]
-pub mod connection;
-#[doc(hidden)]
-pub mod intents;
-#[doc(hidden)]
-pub mod registry;
-#[doc(hidden)]
-pub mod seam;
+/// What the other crates of Lockstep need, and users do not.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::check::Graph;
-    pub use crate::define::*;
-    pub use crate::definition::{Design, Scenario};
+    pub use crate::define::{Design, Scenario, sentence, setting_text};
     pub use crate::render::{page, section};
-    pub use crate::settings::{Limit, Parse, setting, text as setting_text};
-    pub use crate::small::{List, Set};
-    pub use crate::story::sentence;
 }
 
 pub use catalog::Model;
 pub use compare::{Comparison, Difference, Repair, SwitchValues};
+pub use define::Setting;
 pub use info::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
 pub use itf::{SavedTrace, TraceError};
 pub use query::{Progress, Query, UsageError};
 pub use render::Format;
 pub use replay::Replay;
 pub use report::{PropertyResult, Report, Verdict, Violation, Witness};
-pub use settings::Setting;
 pub use trace::Trace;
 
 /// Every built-in model.
 pub fn models() -> Vec<Model> {
     vec![
-        Model::new(intents::intents()),
-        Model::new(intents::guard()),
-        Model::new(seam::seam()),
-        Model::new(connection::connection()),
-        Model::new(callbacks::callbacks()),
-        Model::new(registry::registry()),
+        Model::new(models::intents::intents()),
+        Model::new(models::intents::guard()),
+        Model::new(models::subscribe::seam()),
+        Model::new(models::connection::connection()),
+        Model::new(models::callbacks::callbacks()),
+        Model::new(models::components::registry()),
     ]
 }

@@ -1,10 +1,8 @@
 //! A query with its names resolved.
 
 use crate::check::{self, Budget};
-use crate::definition::{Definition, Design, Scenario};
-use crate::protocol::{Property, Protocol};
+use crate::define::{Definition, Design, Property, Protocol, Scenario, Setting, Settings};
 use crate::query::{Query, UsageError, find};
-use crate::settings::{Setting, Settings};
 
 pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) model: &'static str,

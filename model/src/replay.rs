@@ -2,12 +2,10 @@
 
 use serde::Serialize;
 
-use crate::definition::Definition;
+use crate::define::{Definition, Protocol, Settings};
 use crate::plan::Plan;
-use crate::protocol::Protocol;
 use crate::query::find;
 use crate::schedule::{self, after, enabled};
-use crate::settings::Settings;
 use crate::{Query, SavedTrace, Trace, UsageError, Violation};
 
 /// The result of [`Model::replay`](crate::Model::replay). It says nothing of other schedules.

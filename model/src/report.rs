@@ -3,10 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::definition::Scenario;
+use crate::define::{Property, Protocol, Scenario, Settings};
 use crate::plan::Plan;
-use crate::protocol::{Property, Protocol};
-use crate::settings::Settings;
 use crate::trace::Trace;
 
 /// The answer to a search.

@@ -2,8 +2,7 @@
 
 use ahash::AHashMap;
 
-use crate::protocol::{Property, Protocol, Rule};
-use crate::story::Story;
+use crate::define::{Property, Protocol, Rule, Story};
 
 /// A path from the initial state. For liveness it ends in a loop, which may be empty.
 #[derive(Clone)]

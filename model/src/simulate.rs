@@ -7,8 +7,8 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use crate::check::Budget;
+use crate::define::{Protocol, Rule};
 use crate::plan::Plan;
-use crate::protocol::{Protocol, Rule};
 use crate::schedule::{self, Broken};
 use crate::{Query, Report, Trace, Verdict, Violation};
 

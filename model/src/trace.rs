@@ -2,12 +2,9 @@
 
 use serde::Serialize;
 
+use crate::define::{Place, Protocol, Setting, Settings, Story, View, sentence};
 use crate::plan::Plan;
-use crate::protocol::Protocol;
 use crate::schedule::Schedule;
-use crate::settings::{Setting, Settings};
-use crate::story::{Story, sentence};
-use crate::view::{Place, View};
 
 /// A schedule in plain words. It displays as numbered steps.
 #[derive(Clone, Debug, Serialize)]

@@ -33,17 +33,15 @@
 //! other modules are shells that run those cores, each behind the cargo feature of its name:
 //! `wire`, `node`, `client` and `mls`.
 
-pub mod callbacks;
-pub mod components;
-pub mod connection;
-pub mod intents;
-pub mod subscribe;
+mod cores;
+mod shells;
 
+pub use cores::{callbacks, components, connection, intents, subscribe};
 #[cfg(feature = "client")]
-pub mod client;
+pub use shells::client;
 #[cfg(feature = "mls")]
-pub mod mls;
+pub use shells::mls;
 #[cfg(feature = "node")]
-pub mod node;
+pub use shells::node;
 #[cfg(feature = "wire")]
-pub mod wire;
+pub use shells::wire;

@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use lockstep_model::callbacks::{self as model, Action, Callbacks, Event, Hitch, Report, Reporter};
-use lockstep_model::callbacks::{Seat, State, Told, Value};
-use lockstep_model::internals::{Protocol, Story};
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::callbacks::{
+    self as model, Action, Callbacks, Event, Hitch, Report, Reporter,
+};
+use lockstep_model::models::callbacks::{Seat, State, Told, Value};
 
 use super::schedules::{core_only, events};
 use super::{Bridge, Draft, beyond};

@@ -1,11 +1,11 @@
 //! The `connection` model in the words of `connection` cases for its client, and of `subscribe`
 //! cases for its node's timers.
 
-use lockstep_model::connection::{
+use lockstep_model::define::Topic;
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::connection::{
     self as model, Action, Connection, Event, Fault, State, Timers, Told,
 };
-use lockstep_model::internals::{Protocol, Story};
-use lockstep_model::seam::Topic;
 
 use super::connection_subject::{ClientSubject, TimersSubject};
 use super::schedules::{core_only, events};

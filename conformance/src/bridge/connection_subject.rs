@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use lockstep_model::connection::{self as model, Client, Connection, Timers};
-use lockstep_model::internals::Story;
-use lockstep_model::seam::Topic;
+use lockstep_model::define::Story;
+use lockstep_model::define::Topic;
+use lockstep_model::models::connection::{self as model, Client, Connection, Timers};
 
 use super::beyond;
 use super::connection::{KEEPALIVE_MS, output, topic};

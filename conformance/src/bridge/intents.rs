@@ -1,8 +1,10 @@
 //! The `intents` and `guard` models in the words of `intents` cases.
 
-use lockstep_model::intents::{self as model, Action, Event, Hitch, IntentId, Intents, Member};
-use lockstep_model::intents::{MemberId, State, Status, Value};
-use lockstep_model::internals::Protocol;
+use lockstep_model::define::Protocol;
+use lockstep_model::models::intents::{
+    self as model, Action, Event, Hitch, IntentId, Intents, Member,
+};
+use lockstep_model::models::intents::{MemberId, State, Status, Value};
 
 use super::intents_subject::ModelSubject;
 use super::schedules::{core_only, events};

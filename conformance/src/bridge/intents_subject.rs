@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use lockstep_model::intents::{self as model, Hitch, IntentId, Intents, Log, Member, MemberId};
-use lockstep_model::intents::{Position, Switches, Value, Wish};
-use lockstep_model::internals::{Protocol, Story};
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::intents::{
+    self as model, Hitch, IntentId, Intents, Log, Member, MemberId,
+};
+use lockstep_model::models::intents::{Position, Switches, Value, Wish};
 
 use super::beyond;
 use super::intents::{NAMES, answer, intent_name};

@@ -14,7 +14,7 @@ mod seam;
 mod seam_subject;
 mod walk;
 
-use lockstep_model::internals::{Definition, Protocol};
+use lockstep_model::define::{Definition, Protocol};
 use lockstep_model::{Model, Query, SavedTrace, UsageError};
 use serde_json::Value;
 
@@ -103,12 +103,12 @@ impl<P: Bridge> Bridged for Definition<P> {
 
 fn all() -> Vec<Box<dyn Bridged>> {
     vec![
-        Box::new(lockstep_model::intents::intents()),
-        Box::new(lockstep_model::intents::guard()),
-        Box::new(lockstep_model::seam::seam()),
-        Box::new(lockstep_model::connection::connection()),
-        Box::new(lockstep_model::callbacks::callbacks()),
-        Box::new(lockstep_model::registry::registry()),
+        Box::new(lockstep_model::models::intents::intents()),
+        Box::new(lockstep_model::models::intents::guard()),
+        Box::new(lockstep_model::models::subscribe::seam()),
+        Box::new(lockstep_model::models::connection::connection()),
+        Box::new(lockstep_model::models::callbacks::callbacks()),
+        Box::new(lockstep_model::models::components::registry()),
     ]
 }
 

@@ -1,8 +1,10 @@
 //! The `registry` model in the bytes of `commit` and `batch` cases.
 
-use lockstep_model::internals::{Protocol, Story};
-use lockstep_model::registry::{self as model, Action, Batch, Change, Client, Dictionary, Policy};
-use lockstep_model::registry::{Proposal, Refusal, Registry, Role, Route, State};
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::components::{
+    self as model, Action, Batch, Change, Client, Dictionary, Policy,
+};
+use lockstep_model::models::components::{Proposal, Refusal, Registry, Role, Route, State};
 use serde_json::{Map, Value, json};
 
 use super::schedules::core_only;

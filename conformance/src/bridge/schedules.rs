@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use heck::ToKebabCase;
-use lockstep_model::internals::{Definition, Event, Graph, Story, sentence};
+use lockstep_model::define::{Definition, Event, Story};
+use lockstep_model::internals::{Graph, sentence};
 use lockstep_model::{Query, SavedTrace};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};

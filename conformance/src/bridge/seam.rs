@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use lockstep_model::internals::{Protocol, Story};
-use lockstep_model::seam::{self as model, Action, Event, Move, Seam, State, Topic};
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::subscribe::{self as model, Action, Event, Move, Seam, State, Topic};
 
 use super::schedules::{core_only, events};
 use super::seam_subject::ModelSubject;

@@ -1,7 +1,9 @@
 //! The session of the `seam` model behind the adapter interface.
 
-use lockstep_model::internals::{Protocol, Story};
-use lockstep_model::seam::{self as model, Input, Seam, Session, Switches, Topic, Wave};
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::subscribe::{
+    self as model, Input, Seam, Session, Switches, Topic, Wave,
+};
 
 use super::beyond;
 use super::seam::{add, cursor, ending, envelope, frame, sequence, topic};

@@ -3,7 +3,8 @@
 use std::vec::IntoIter;
 
 use ahash::AHashSet;
-use lockstep_model::internals::{Definition, Scenario, Story, sentence};
+use lockstep_model::define::{Definition, Story};
+use lockstep_model::internals::{Scenario, sentence};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -106,7 +107,9 @@ impl<P: Bridge> Walker<P> {
 
 #[cfg(test)]
 mod tests {
-    use lockstep_model::{callbacks, connection, intents, registry, seam};
+    use lockstep_model::models::{
+        callbacks, components as registry, connection, intents, subscribe as seam,
+    };
 
     use super::*;
 

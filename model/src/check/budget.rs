@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use crate::protocol::{Property, Protocol};
+use crate::define::{Property, Protocol};
 use crate::query::{Progress, Query};
 
 /// Why a search left states out.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::budget::{Budget, CutOff, NO_ROOM};
 use crate::Query;
-use crate::protocol::Protocol;
+use crate::define::Protocol;
 use crate::schedule::{after, enabled};
 
 /// The states that are expanded at once.

@@ -9,7 +9,7 @@ use petgraph::graph::NodeIndex;
 use petgraph::visit::{EdgeRef, NodeFiltered};
 
 use super::Graph;
-use crate::protocol::Protocol;
+use crate::define::Protocol;
 use crate::schedule::Schedule;
 
 /// A fair schedule that stays away from `goal` for ever, with the shortest way into its loop.

@@ -14,8 +14,8 @@ use std::time::Instant;
 use self::budget::CUT_SHORT;
 pub(crate) use self::budget::{Budget, CutOff};
 pub use self::graph::Graph;
+use crate::define::{Property, Protocol, Rule};
 use crate::plan::Plan;
-use crate::protocol::{Property, Protocol, Rule};
 use crate::schedule::Schedule;
 use crate::{Query, Report, Trace, Verdict, Violation, Witness};
 

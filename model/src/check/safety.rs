@@ -17,9 +17,8 @@ use stateright::{Checker, Model, Property};
 
 use super::budget::{Budget, CutOff, NO_ROOM, NO_SCHEDULE, STATE_LIMIT, STRIDE, UNSOUND_SYMMETRY};
 use super::symmetry;
-use crate::protocol::{Predicate, Protocol};
+use crate::define::{Predicate, Protocol, Story};
 use crate::schedule::{after, enabled};
-use crate::story::Story;
 
 const WATCHED: &str = "the watched invariants hold";
 

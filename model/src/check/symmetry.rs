@@ -5,7 +5,7 @@
 
 use ahash::AHashSet;
 
-use crate::protocol::{Predicate, Protocol};
+use crate::define::{Predicate, Protocol};
 use crate::schedule::{after, enabled};
 
 const WALKS: u64 = 300;

@@ -178,9 +178,9 @@ fn both_traversals_count_the_same_states() {
             );
         }
     }
-    compare(crate::intents::intents(), "race");
-    compare(crate::intents::guard(), "swap");
-    compare(crate::seam::seam(), "faults");
+    compare(crate::models::intents::intents(), "race");
+    compare(crate::models::intents::guard(), "swap");
+    compare(crate::models::subscribe::seam(), "faults");
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn random_walks_judge_loops_as_the_search_does() {
 
 #[test]
 fn symmetry_leaves_out_states_and_changes_no_verdict() {
-    let seam = crate::seam::seam();
+    let seam = crate::models::subscribe::seam();
     let (mut with, mut without) = (0, 0);
     for design in &seam.designs {
         let scenario = design.breaks.map_or("d14n-overlap", |(_, scenario)| scenario);
@@ -228,7 +228,8 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
 
 #[test]
 fn a_symmetry_that_a_property_breaks_is_not_used() {
-    let protocol = crate::seam::seam().plan(&Query::new("reference")).unwrap().protocol(0);
+    let protocol =
+        crate::models::subscribe::seam().plan(&Query::new("reference")).unwrap().protocol(0);
     assert!(symmetry::is_sound(&protocol, &[|_, _| true]));
     assert!(!symmetry::is_sound(
         &protocol,

@@ -5,10 +5,9 @@ use serde::Serialize;
 
 use crate::Trace;
 use crate::check::{Budget, CutOff};
+use crate::define::{Protocol, Story, sentence};
 use crate::plan::Plan;
-use crate::protocol::Protocol;
 use crate::schedule::enabled;
-use crate::story::{Story, sentence};
 
 /// A schedule that both designs take alike, and a next step that they do not.
 #[derive(Clone, Debug, Serialize)]

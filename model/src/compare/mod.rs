@@ -7,10 +7,9 @@ use serde::Serialize;
 
 pub use self::difference::Difference;
 pub use self::repair::Repair;
+use crate::define::{Property, Protocol, Settings};
 use crate::plan::Plan;
-use crate::protocol::{Property, Protocol};
 use crate::schedule::{self, Schedule};
-use crate::settings::Settings;
 use crate::{Query, Report, Trace, Verdict, Violation, check};
 
 /// The result of [`Model::compare`](crate::Model::compare). Each pair is in the order of the queries.

@@ -9,9 +9,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::check::{self, Budget};
+use crate::define::{Property, Protocol, Settings};
 use crate::plan::Plan;
-use crate::protocol::{Property, Protocol};
-use crate::settings::Settings;
 use crate::{schedule, simulate};
 
 /// The least that a design must change.

@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::svg;
 use crate::Violation;
-use crate::view::View;
+use crate::define::View;
 
 /// A whole page around `body`.
 pub fn page(title: &str, body: Markup) -> String {

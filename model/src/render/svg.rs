@@ -4,7 +4,7 @@
 use maud::{Markup, html};
 
 use crate::Trace;
-use crate::view::Place;
+use crate::define::Place;
 
 /// Lengths in pixels. `LETTER` is a generous width for the 12 px font.
 const LANE: usize = 240;

@@ -1,0 +1,129 @@
+//! Everything that makes up one model.
+
+use crate::define::{Property, Protocol};
+
+/// A transition system with its name, scenarios, designs and properties.
+#[non_exhaustive]
+pub struct Definition<P: Protocol> {
+    #[doc(hidden)]
+    pub name: &'static str,
+    pub(crate) about: &'static str,
+    /// The bounds that a search covers by default.
+    #[doc(hidden)]
+    pub scenarios: Vec<Scenario<P::Bounds>>,
+    /// Larger ones, whose invariants take minutes to check.
+    pub(crate) deep: Vec<Scenario<P::Bounds>>,
+    /// Ones that no search can finish, for random walks.
+    pub(crate) wide: Vec<Scenario<P::Bounds>>,
+    /// The switches of the reference design.
+    pub(crate) safeguards: P::Switches,
+    /// `reference` first.
+    #[doc(hidden)]
+    pub designs: Vec<Design>,
+    #[doc(hidden)]
+    pub properties: Vec<Property<P>>,
+}
+
+/// Bounds with a name.
+#[derive(Clone)]
+pub struct Scenario<B> {
+    /// The name that `--set scenario=` takes.
+    pub name: &'static str,
+    /// What it exercises.
+    pub about: &'static str,
+    /// Its bounds.
+    pub bounds: B,
+}
+
+/// The reference design with some safeguards off.
+#[derive(Clone, Copy)]
+pub struct Design {
+    /// The name that `--design` takes.
+    pub name: &'static str,
+    /// The mistake that it makes.
+    pub about: &'static str,
+    /// The switches that are off.
+    pub off: &'static [&'static str],
+    /// The property that it breaks, and a scenario that shows it.
+    pub breaks: Option<(&'static str, &'static str)>,
+}
+
+impl Design {
+    pub(crate) const REFERENCE: Self =
+        Self { name: "reference", about: "Every safeguard is on", off: &[], breaks: None };
+}
+
+impl<P: Protocol> Definition<P> {
+    /// A model whose design `reference` has these switches. It needs at least one scenario.
+    pub fn new(name: &'static str, about: &'static str, safeguards: P::Switches) -> Self {
+        Self {
+            name,
+            about,
+            scenarios: Vec::new(),
+            deep: Vec::new(),
+            wide: Vec::new(),
+            safeguards,
+            designs: vec![Design::REFERENCE],
+            properties: Vec::new(),
+        }
+    }
+
+    /// Adds bounds that a search covers by default.
+    pub fn scenario(mut self, name: &'static str, about: &'static str, bounds: P::Bounds) -> Self {
+        self.scenarios.push(Scenario { name, about, bounds });
+        self
+    }
+
+    /// Adds larger bounds, which are searched only if a query names them.
+    pub fn deep_scenario(
+        mut self,
+        name: &'static str,
+        about: &'static str,
+        bounds: P::Bounds,
+    ) -> Self {
+        self.deep.push(Scenario { name, about, bounds });
+        self
+    }
+
+    /// Adds bounds that no search can finish, for random walks.
+    pub fn wide_scenario(
+        mut self,
+        name: &'static str,
+        about: &'static str,
+        bounds: P::Bounds,
+    ) -> Self {
+        self.wide.push(Scenario { name, about, bounds });
+        self
+    }
+
+    /// Adds a design that has these switches off.
+    pub fn design(
+        mut self,
+        name: &'static str,
+        about: &'static str,
+        off: &'static [&'static str],
+    ) -> Self {
+        self.designs.push(Design { name, about, off, breaks: None });
+        self
+    }
+
+    /// Says that the design added last breaks `property`, and that `scenario` shows it.
+    pub fn breaks(mut self, property: &'static str, scenario: &'static str) -> Self {
+        if let Some(design) = self.designs.last_mut() {
+            design.breaks = Some((property, scenario));
+        }
+        self
+    }
+
+    /// Adds these claims.
+    pub fn properties(mut self, properties: impl IntoIterator<Item = Property<P>>) -> Self {
+        self.properties.extend(properties);
+        self
+    }
+
+    /// Adds a claim.
+    pub fn property(mut self, property: Property<P>) -> Self {
+        self.properties.push(property);
+        self
+    }
+}

@@ -1,0 +1,131 @@
+//! What a model consists of.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+use crate::define::{Event, Place, Settings, Story, View};
+
+/// A transition system, fixed by its bounds and switches.
+pub trait Protocol: Clone + Send + Sync + 'static {
+    /// How much of the protocol one search covers.
+    type Bounds: Settings;
+    /// The safeguards. The reference design has all of them on.
+    type Switches: Settings;
+    /// The whole world at one instant.
+    type State: Clone + Eq + Hash + Debug + Send + Sync;
+    /// One atomic step of one actor. A saved trace names it by its `Debug` text.
+    type Action: Copy + Eq + Debug + Send + Sync;
+    /// One branch that a step can take.
+    type Event: Event;
+
+    /// The order of the lanes in a diagram. Others follow as they appear.
+    const PARTIES: &'static [&'static str] = &[];
+
+    /// The system for these bounds and switches.
+    fn new(bounds: Self::Bounds, switches: Self::Switches) -> Self;
+
+    /// The state before anything has happened.
+    fn initial(&self) -> Self::State;
+
+    /// Appends the enabled actions, always in the same order.
+    fn actions(&self, state: &Self::State, actions: &mut Vec<Self::Action>);
+
+    /// Takes an enabled action, and tells `story` which branches it took.
+    fn step(&self, state: &mut Self::State, action: Self::Action, story: &mut Story<Self::Event>);
+
+    /// Whether the fixed-size state has room for one more step. A search that meets a state
+    /// without room is incomplete.
+    fn has_room(&self, _state: &Self::State) -> bool {
+        true
+    }
+
+    /// Renames what is interchangeable, so that states that differ only in those names become
+    /// equal. Steps and invariants must not depend on the names; a search tries that out first, and
+    /// does without this if they do.
+    fn canonicalize(&self, _state: &mut Self::State) {}
+
+    /// Gives what a reader should see of a state: the same variables for every state.
+    fn view(&self, state: &Self::State, view: &mut View);
+
+    /// Where an event belongs in a sequence diagram, if `action` causes it in the state `before`.
+    fn place(&self, before: &Self::State, action: Self::Action, event: &Self::Event) -> Place;
+}
+
+/// A question about one state.
+pub type Predicate<P> = fn(&P, &<P as Protocol>::State) -> bool;
+
+/// A claim about every schedule. It never reads a switch.
+pub struct Property<P: Protocol> {
+    pub(crate) name: &'static str,
+    /// The claim in one line.
+    pub(crate) about: &'static str,
+    /// The requirements that it formalises.
+    pub(crate) requirements: &'static [&'static str],
+    pub(crate) rule: Rule<P>,
+    /// A situation that puts the claim to the test.
+    pub(crate) witness: (&'static str, Predicate<P>),
+}
+
+impl<P: Protocol> Property<P> {
+    /// `holds` is true in every reachable state.
+    pub fn always(name: &'static str, about: &'static str, holds: Predicate<P>) -> Self {
+        Self::new(name, about, Rule::Always(holds))
+    }
+
+    /// From every reachable state, every schedule comes to `goal`, if each `fair` action that stays
+    /// enabled is taken in the end. `fairness` is that assumption in words.
+    pub fn eventually(
+        name: &'static str,
+        about: &'static str,
+        goal: Predicate<P>,
+        (fairness, fair): (&'static str, fn(&P::Action) -> bool),
+    ) -> Self {
+        Self::new(name, about, Rule::Eventually { goal, fair, fairness })
+    }
+
+    /// Claims nothing, but shows the shortest schedule to its [witness](Self::witness). It is for
+    /// behaviour that is allowed and worth knowing.
+    pub fn possible(name: &'static str, about: &'static str) -> Self {
+        Self::new(name, about, Rule::Possible)
+    }
+
+    /// Names a situation that puts the claim to the test. If no search reaches it, the claim may
+    /// hold only because nothing happens. A property without one never counts as witnessed.
+    pub fn witness(self, about: &'static str, reached: Predicate<P>) -> Self {
+        Self { witness: (about, reached), ..self }
+    }
+
+    /// Names the requirements that it formalises.
+    pub fn requirements(self, requirements: &'static [&'static str]) -> Self {
+        Self { requirements, ..self }
+    }
+
+    /// What must be true in every state, if this is a safety property.
+    pub(crate) fn invariant(&self) -> Option<Predicate<P>> {
+        match self.rule {
+            Rule::Always(holds) => Some(holds),
+            Rule::Eventually { .. } | Rule::Possible => None,
+        }
+    }
+
+    fn new(name: &'static str, about: &'static str, rule: Rule<P>) -> Self {
+        Self { name, about, requirements: &[], rule, witness: ("none is given", |_, _| false) }
+    }
+}
+
+/// The kinds of claim.
+pub(crate) enum Rule<P: Protocol> {
+    /// True in every reachable state.
+    Always(Predicate<P>),
+    /// From every reachable state, every fair schedule comes to `goal`.
+    Eventually {
+        /// What must come about.
+        goal: Predicate<P>,
+        /// The actions that are taken in the end if they stay enabled (weak fairness).
+        fair: fn(&P::Action) -> bool,
+        /// That assumption in words.
+        fairness: &'static str,
+    },
+    /// Claims nothing, but shows the shortest schedule to its witness.
+    Possible,
+}

@@ -1,0 +1,9 @@
+//! The built-in models, one folder for each area of the specification.
+//!
+//! Each uses only what [`define`](crate::define) offers to anyone, and none uses another.
+
+pub mod callbacks;
+pub mod components;
+pub mod connection;
+pub mod intents;
+pub mod subscribe;

@@ -1,0 +1,230 @@
+//! The calls of the v3 binding that a client makes.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Status};
+
+use super::{Error, GroupId};
+use crate::cores::components::InboxId;
+use crate::cores::intents::{Landmark, Reply};
+use crate::shells::wire::MAX_MESSAGE_BYTES;
+use crate::shells::wire::message_contents::WelcomeWrapperAlgorithm;
+use crate::shells::wire::v3::mls_api_client::MlsApiClient;
+use crate::shells::wire::v3::{
+    self, group_message, group_message_input, welcome_message, welcome_message_input,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The entries to ask for. Each is tried if the one before is too large for a gRPC message.
+const PAGE_LIMITS: [u32; 3] = [100, 16, 2];
+
+pub(super) struct Api(MlsApiClient<Channel>);
+
+/// A log that the node keeps.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Log {
+    Group(GroupId),
+    Welcomes(InboxId),
+}
+
+/// Part of a log. It has no entries only at the log's end.
+#[derive(Debug, Default)]
+pub(super) struct Page {
+    /// `None` is an entry of an unknown version, which hides even its position.
+    pub(super) entries: Vec<Option<Entry>>,
+    /// The position of the last entry, if the page is full. Otherwise 0.
+    pub(super) full_at: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) landmark: Landmark,
+    pub(super) data: Bytes,
+    /// Only a welcome has any.
+    pub(super) metadata: Bytes,
+}
+
+impl Api {
+    pub(super) fn new(node: Endpoint) -> Self {
+        // HTTP/2 pings replace a connection that has gone silent. The v3 node wants them 15 s apart.
+        let node =
+            node.timeout(TIMEOUT).connect_timeout(TIMEOUT).http2_keep_alive_interval(2 * TIMEOUT);
+        Self(MlsApiClient::new(node.connect_lazy()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+    }
+
+    /// An error means that the reply is unknown. Only INVALID_ARGUMENT says that the node stored
+    /// nothing of an envelope.
+    pub(super) async fn send(&self, group: GroupId, envelopes: Vec<Bytes>) -> Result<Reply, Error> {
+        let mut messages = Vec::new();
+        for data in envelopes {
+            let v1 = group_message_input::V1 { data, ..Default::default() };
+            messages.push(v3::GroupMessageInput {
+                version: Some(group_message_input::Version::V1(v1)),
+            });
+        }
+        match self.0.clone().send_group_messages(v3::SendGroupMessagesRequest { messages }).await {
+            Ok(_) => Ok(Reply::Ok),
+            Err(status) if status.code() == Code::InvalidArgument => {
+                Ok(Reply::Refused(status.message().into()))
+            }
+            Err(status) => Err(failure(status, &format!("sending to group {group:?}"))),
+        }
+    }
+
+    /// What follows `landmark`, or `None` if the node's log does not hold it (INT-31).
+    pub(super) async fn read_from(
+        &self,
+        log: Log,
+        landmark: Landmark,
+    ) -> Result<Option<Page>, Error> {
+        let mut page = self.read_after(log, landmark.query_cursor()).await?;
+        let first = page.entries.first().and_then(Option::as_ref);
+        if !landmark.is_confirmed_by(first.map(|entry| &entry.landmark)) {
+            return Ok(None);
+        }
+        if landmark != Landmark::START {
+            page.entries.remove(0);
+        }
+        Ok(Some(page))
+    }
+
+    /// What follows `cursor`, in whatever log the node has now.
+    pub(super) async fn read_after(&self, log: Log, cursor: u64) -> Result<Page, Error> {
+        let mut page = self.query_what_fits(log, cursor).await.map_err(|status| match log {
+            Log::Group(group) => failure(status, &format!("reading group {group:?}")),
+            Log::Welcomes(_) => failure(status, "reading welcomes"),
+        })?;
+        // A node may answer from further back than it was asked to.
+        let repeated = page.entries.iter().rposition(|entry| {
+            entry.as_ref().is_some_and(|entry| entry.landmark.position() <= cursor)
+        });
+        if let Some(last) = repeated {
+            page.entries.drain(..=last);
+            if page.entries.is_empty() {
+                return Err(Status::unavailable("the node sent only what was read before").into());
+            }
+        }
+        Ok(page)
+    }
+
+    /// The welcome is not wrapped. Of XMTP's wrappers, only this one needs no further key.
+    pub(super) async fn welcome(
+        &self,
+        group: GroupId,
+        to: InboxId,
+        welcome: Bytes,
+        metadata: Bytes,
+    ) -> Result<(), Error> {
+        let welcome = welcome_message_input::V1 {
+            installation_key: key(to),
+            data: welcome,
+            wrapper_algorithm: WelcomeWrapperAlgorithm::SymmetricKey.into(),
+            welcome_metadata: metadata,
+            ..Default::default()
+        };
+        let messages = vec![v3::WelcomeMessageInput {
+            version: Some(welcome_message_input::Version::V1(welcome)),
+        }];
+        match self
+            .0
+            .clone()
+            .send_welcome_messages(v3::SendWelcomeMessagesRequest { messages })
+            .await
+        {
+            Ok(_) => Ok(()),
+            Err(status) => Err(failure(status, &format!("sending a welcome to group {group:?}"))),
+        }
+    }
+
+    pub(super) async fn upload_key_package(&self, bytes: Vec<u8>) -> Result<(), Error> {
+        let key_package = Some(v3::KeyPackageUpload { key_package_tls_serialized: bytes.into() });
+        match self.0.clone().upload_key_package(v3::UploadKeyPackageRequest { key_package }).await {
+            Ok(_) => Ok(()),
+            Err(status) => Err(failure(status, "uploading a key package")),
+        }
+    }
+
+    /// Empty if the node has none.
+    pub(super) async fn key_package(&self, inbox: InboxId) -> Result<Bytes, Error> {
+        let request = v3::FetchKeyPackagesRequest { installation_keys: vec![key(inbox)] };
+        let response = self.0.clone().fetch_key_packages(request).await;
+        let response = response.map_err(|status| failure(status, "fetching a key package"))?;
+        let found = response.into_inner().key_packages.pop();
+        Ok(found.map(|package| package.key_package_tls_serialized).unwrap_or_default())
+    }
+
+    /// Gives two entries at least, if the log has them: a landmark, and one that is new.
+    async fn query_what_fits(&self, log: Log, cursor: u64) -> Result<Page, Status> {
+        for limit in PAGE_LIMITS {
+            match self.query(log, cursor, limit).await {
+                Err(status)
+                    if matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange) => {}
+                answer => return answer,
+            }
+        }
+        // One entry always fits.
+        let mut page = self.query(log, cursor, 1).await?;
+        if page.full_at > cursor {
+            let second = self.query(log, page.full_at, 1).await?;
+            page.entries.extend(second.entries);
+            page.full_at = second.full_at;
+        }
+        Ok(page)
+    }
+
+    async fn query(&self, log: Log, cursor: u64, limit: u32) -> Result<Page, Status> {
+        let direction = v3::SortDirection::Ascending.into();
+        let paging_info = Some(v3::PagingInfo { direction, limit, id_cursor: cursor });
+        let mut node = self.0.clone();
+        let (entries, next) = match log {
+            Log::Group(group) => {
+                let group_id = Bytes::copy_from_slice(&group.0);
+                let request = v3::QueryGroupMessagesRequest { group_id, paging_info };
+                let response = node.query_group_messages(request).await?.into_inner();
+                (response.messages.into_iter().map(group_entry).collect(), response.paging_info)
+            }
+            Log::Welcomes(inbox) => {
+                let request =
+                    v3::QueryWelcomeMessagesRequest { installation_key: key(inbox), paging_info };
+                let response = node.query_welcome_messages(request).await?.into_inner();
+                (response.messages.into_iter().map(welcome_entry).collect(), response.paging_info)
+            }
+        };
+        Ok(Page { entries, full_at: next.map_or(0, |paging| paging.id_cursor) })
+    }
+}
+
+fn group_entry(message: v3::GroupMessage) -> Option<Entry> {
+    let group_message::Version::V1(v1) = message.version?;
+    let landmark = Landmark::of(v1.id, v1.created_ns, &v1.data);
+    Some(Entry { landmark, data: v1.data, metadata: Bytes::new() })
+}
+
+fn welcome_entry(message: v3::WelcomeMessage) -> Option<Entry> {
+    Some(match message.version? {
+        welcome_message::Version::V1(v1) => {
+            let landmark = Landmark::of(v1.id, v1.created_ns, &v1.data);
+            Entry { landmark, data: v1.data, metadata: v1.welcome_metadata }
+        }
+        // This client cannot follow a pointer, so it is a welcome that cannot be read.
+        welcome_message::Version::WelcomePointer(pointer) => {
+            let landmark = Landmark::of(pointer.id, pointer.created_ns, &pointer.welcome_pointer);
+            Entry { landmark, data: Bytes::new(), metadata: Bytes::new() }
+        }
+    })
+}
+
+/// Says what failed. A status with a source was made by the transport and not by the node, so it is
+/// an outage whatever code tonic has chosen for it.
+fn failure(status: Status, during: &str) -> Error {
+    let code = if status.source().is_some() { Code::Unavailable } else { status.code() };
+    Status::new(code, format!("{} (while {during})", status.message())).into()
+}
+
+fn key(inbox: InboxId) -> Bytes {
+    Bytes::copy_from_slice(&inbox.0)
+}

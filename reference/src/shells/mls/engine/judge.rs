@@ -1,0 +1,200 @@
+//! From envelopes of the log to messages, held proposals and merged commits.
+
+use openmls::prelude::*;
+
+use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
+use super::messages;
+use super::provenance::{Admission, KEY_BYTES, KEY_LABEL, Provenance};
+use super::transaction::{GroupTransaction, Halt, dictionary, parse, passing, updates};
+use crate::cores::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
+use crate::cores::intents::IntentId;
+use crate::shells::mls::Error;
+use crate::shells::mls::request::Blob;
+
+/// For everything that MLS itself refuses, and for a sender that is no member.
+const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
+/// For every other kind of proposal, GroupContextExtensions included (XIP-81, 3.2).
+const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
+const MEMBERS_DIFFER: Halt = Halt::Invalid("MembershipMismatch");
+
+impl GroupTransaction<'_> {
+    pub(super) fn try_show(&mut self, envelope: &Blob) -> Result<(), Halt> {
+        let message = self.open(envelope)?;
+        // The sender may have left the tree since. Every leaf's credential is its inbox.
+        let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
+        // Its sender has been told that it never takes effect (INT-35).
+        let built_in = message.epoch().as_u64();
+        let mut departures = self.pending.departures.iter();
+        if departures.any(|&(inbox, first_without)| inbox == sender.0 && built_in < first_without) {
+            return Err(Halt::Invalid("SenderWasRemoved"));
+        }
+        let ProcessedMessageContent::ApplicationMessage(content) = message.into_content() else {
+            return Err(UNAUTHENTIC);
+        };
+        Ok(messages::insert(self.provider.db, self.id, sender, &content.into_bytes())?)
+    }
+
+    /// An own proposal meets the same check as on its receivers.
+    pub(super) fn try_hold(&mut self, envelope: &Blob, own: Option<IntentId>) -> Result<(), Halt> {
+        let queued = match own {
+            Some(_) => self.pending.own_proposal.clone().ok_or(UNAUTHENTIC)?,
+            None => match self.open(envelope)?.into_content() {
+                ProcessedMessageContent::ProposalMessage(queued) => *queued,
+                _ => return Err(UNAUTHENTIC),
+            },
+        };
+        let proposed = self.app_data(&queued)?.ok_or(UNSUPPORTED)?;
+        components::Group::open(&self.dictionary(), self.client)?.admit(proposed)?;
+        self.pending.held.push((queued, own));
+        Ok(())
+    }
+
+    /// Merges another member's commit, and returns the intents whose proposals it swept.
+    pub(super) fn merge(&mut self, envelope: &Blob) -> Result<Vec<IntentId>, Halt> {
+        for (queued, _) in &self.pending.held {
+            self.mls.store_pending_proposal(self.provider.storage(), queued.clone())?;
+        }
+        let message = self.open(envelope)?;
+        let committer = self.member(message.sender())?;
+        let staged = match message.into_content() {
+            ProcessedMessageContent::StagedCommitMessage(staged) => *staged,
+            ProcessedMessageContent::UnresolvedAppDataCommit(unresolved) => {
+                let stored = self.dictionary();
+                let rules = components::Group::open(&stored, self.client)?;
+                let changes = rules.apply(unresolved.app_data_update_proposals().map(to_core))?;
+                let updates = updates(self.mls.app_data_dictionary_updater(), &changes);
+                self.mls
+                    .stage_app_data_commit(&self.provider, *unresolved, updates)
+                    .map_err(staging)?
+            }
+            _ => return Err(UNAUTHENTIC),
+        };
+        self.validate(&staged, committer)?;
+        self.pending.departures.extend(self.departures(&staged));
+
+        let referenced = |queued: &QueuedProposal| {
+            staged
+                .queued_proposals()
+                .any(|carried| carried.proposal_reference_ref() == queued.proposal_reference_ref())
+        };
+        let swept = self
+            .pending
+            .held
+            .iter()
+            .filter(|(queued, _)| referenced(queued))
+            .filter_map(|(_, own)| *own)
+            .collect();
+        self.mls.merge_staged_commit(&self.provider, staged).map_err(passing)?;
+        Ok(swept)
+    }
+
+    /// Merges the commit whose echo this is, after the checks that its receivers make.
+    pub(super) fn merge_own(&mut self) -> Result<Vec<IntentId>, Halt> {
+        // With nothing pending, openmls would report a merge that it has not made.
+        let staged =
+            self.mls.pending_commit().ok_or_else(|| passing("the pending commit is missing"))?;
+        self.validate(staged, self.identity.inbox)?;
+        self.pending.departures.extend(self.departures(staged));
+        self.mls.merge_pending_commit(&self.provider).map_err(passing)?;
+        if let Some(mut owed) = self.pending.own_welcome.take() {
+            owed.metadata = self.seal_provenance(&owed.to)?;
+            self.pending.outbox.push(owed);
+        }
+        Ok(Vec::new())
+    }
+
+    /// The members that a commit removes, each with the epoch that it begins.
+    fn departures(&self, staged: &StagedCommit) -> Vec<([u8; 32], u64)> {
+        let epoch = staged.group_context().epoch().as_u64();
+        let leaves = staged.remove_proposals().map(|queued| queued.remove_proposal().removed());
+        leaves.filter_map(|leaf| self.inbox_at(leaf)).map(|inbox| (inbox.0, epoch)).collect()
+    }
+
+    /// For the `newcomers` of the commit that has just been merged.
+    fn seal_provenance(&self, newcomers: &[[u8; 32]]) -> Result<Blob, Error> {
+        let crypto = self.provider.crypto();
+        let admission = Admission::load(self.provider.db, self.id)?;
+        let epoch = self.mls.epoch().as_u64();
+        let provenance =
+            Provenance::new(self.identity, admission, self.id, epoch, newcomers, self.landmark)?;
+        let key = self.mls.export_secret(crypto, KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
+        provenance.seal(crypto, &key)
+    }
+
+    /// REG-22, and the checks that spec/components.md leaves to an MLS client.
+    fn validate(&self, staged: &StagedCommit, committer: InboxId) -> Result<(), Halt> {
+        let owner =
+            |leaf: &LeafNode| inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential());
+        if staged.update_path_leaf_node().is_some_and(|leaf| owner(leaf) != Some(committer)) {
+            return Err(UNAUTHENTIC);
+        }
+        // Each moved inbox, and whether it is a member afterwards.
+        let (mut body, mut moves) = (Vec::new(), Vec::new());
+        for queued in staged.queued_proposals() {
+            match (self.app_data(queued)?, queued.proposal()) {
+                (Some(proposed), _) => body.push(proposed),
+                (_, Proposal::Add(add)) => {
+                    moves.push((inbox_of_package(add.key_package()).ok_or(UNAUTHENTIC)?, true))
+                }
+                (_, Proposal::Remove(remove)) => {
+                    moves.push((self.inbox_at(remove.removed()).ok_or(UNAUTHENTIC)?, false))
+                }
+                _ => return Err(UNSUPPORTED),
+            }
+        }
+
+        let stored = self.dictionary();
+        let rules = components::Group::open(&stored, self.client)?;
+        let changes: Changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
+        rules.validate(&body, &Vec::from_iter(moves.iter().map(|&(inbox, _)| inbox)), &changes)?;
+
+        // The membership's policy judges an Add or a Remove, so each needs its mutation there.
+        let after = dictionary(staged.group_context().extensions());
+        let members =
+            Shape::InboxMap.decode(after.get(ComponentId::MEMBERSHIP).unwrap_or_default())?;
+        let listed = |inbox| members.iter().any(|&(key, _)| key == Key::Inbox(inbox));
+        if moves.iter().all(|&(inbox, stays)| listed(inbox) == stays) {
+            Ok(())
+        } else {
+            Err(MEMBERS_DIFFER)
+        }
+    }
+
+    /// The app-data proposal that `queued` is, if it is one. Its sender must be a member either way.
+    fn app_data<'q>(&self, queued: &'q QueuedProposal) -> Result<Option<Proposed<'q>>, Halt> {
+        let proposer = self.member(queued.sender())?;
+        let Proposal::AppDataUpdate(update) = queued.proposal() else { return Ok(None) };
+        Ok(Some(to_core(update).by(proposer)))
+    }
+
+    fn member(&self, sender: &Sender) -> Result<InboxId, Halt> {
+        let Sender::Member(leaf) = sender else { return Err(UNAUTHENTIC) };
+        self.inbox_at(*leaf).ok_or(UNAUTHENTIC)
+    }
+
+    fn open(&mut self, envelope: &Blob) -> Result<ProcessedMessage, Halt> {
+        let message = parse(envelope).ok_or(UNAUTHENTIC)?;
+        self.mls.process_message(&self.provider, message).map_err(|error| match error {
+            ProcessMessageError::StorageError(error) => error.into(),
+            ProcessMessageError::InvalidCommit(error) => staging(error),
+            _ => UNAUTHENTIC,
+        })
+    }
+}
+
+/// openmls reports a failed read of this member's own keys as their absence.
+fn staging(error: StageCommitError) -> Halt {
+    match error {
+        StageCommitError::MissingDecryptionKey => passing(error),
+        StageCommitError::MissingProposal => Halt::Invalid("MissingProposal"),
+        _ => UNAUTHENTIC,
+    }
+}
+
+pub(super) fn to_core(update: &AppDataUpdateProposal) -> components::Proposal<'_> {
+    let payload = match update.operation() {
+        AppDataUpdateOperation::Update(payload) => Some(payload.as_slice()),
+        AppDataUpdateOperation::Remove => None,
+    };
+    components::Proposal { component: ComponentId(update.component_id()), payload }
+}

@@ -1,0 +1,231 @@
+//! A member without a network. Each method is one SQLite transaction, in which MLS state, intents,
+//! cursor and messages change together or not at all.
+
+mod build;
+mod database;
+mod identity;
+mod join;
+mod judge;
+mod key_packages;
+mod messages;
+mod migration;
+pub(super) mod offline;
+mod outcomes;
+mod provenance;
+mod record;
+mod reports;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod transaction;
+mod welcomes;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use openmls::prelude::{MlsGroup, OpenMlsProvider};
+use openmls_rust_crypto::RustCrypto;
+use rusqlite::Connection;
+use tokio::sync::watch;
+
+use super::request::{Blob, Change};
+use super::snapshot::{GroupSnapshot, Snapshot};
+use super::{Error, GroupId, GroupState};
+use crate::cores::callbacks::{Callbacks, Reporter};
+use crate::cores::components::{self, Version};
+use crate::cores::intents::Queue;
+use database::{Durability, Provider, begin, from_json};
+use identity::{Identity, inbox_of};
+use provenance::Admission;
+use record::Record;
+use transaction::GroupTransaction;
+use welcomes::WelcomeCursor;
+
+/// This client's version, and the floor of the hardened rules. XMTP has assigned none, so it is far
+/// above any version of libxmtp, whose clients would pause under it.
+const HARDENED_FLOOR: Version = Version::new(100, 0, 0);
+
+pub(super) struct Engine {
+    db: Connection,
+    crypto: RustCrypto,
+    identity: Identity,
+    client: components::Client,
+    callbacks: Callbacks<()>,
+    groups: BTreeMap<GroupId, HeldGroup>,
+    /// The group that was used last, while it is known to equal what is stored. Loading one costs
+    /// more than the cryptography of a commit.
+    loaded: Option<(GroupId, MlsGroup)>,
+    welcomes: WelcomeCursor,
+    snapshot: watch::Sender<Snapshot>,
+    /// SQLite's count of changed rows when the journal was last emptied.
+    scrubbed_at: u64,
+}
+
+struct HeldGroup {
+    /// Equal to what is stored, but for a request in flight.
+    record: Record,
+    reporter: Reporter,
+}
+
+impl Engine {
+    pub(super) fn open(path: Option<&Path>, callbacks: Callbacks<()>) -> Result<Self, Error> {
+        let db = database::open(path)?;
+        let crypto = RustCrypto::default();
+        let transaction = begin(&db, Durability::Now)?;
+        let provider = Provider::new(&transaction, &crypto);
+        let identity = Identity::load(&provider)?;
+        let mut snapshot = Snapshot {
+            inbox: identity.inbox,
+            groups: BTreeMap::new(),
+            invitations: join::invitations(&transaction)?,
+            welcome_cursor: 0,
+            last_message: messages::last_serial(&transaction)?,
+        };
+        let mut groups = BTreeMap::new();
+        let mut query = transaction.prepare("SELECT id, record, mark FROM groups")?;
+        for row in query.query_map([], |row| <([u8; 16], String, String)>::try_from(row))? {
+            let (id, record, mark) = row?;
+            let record = from_json(&record)?;
+            snapshot.groups.insert(GroupId(id), group_snapshot(&provider, GroupId(id), &record)?);
+            let reporter = Reporter::new(&callbacks, from_json(&mark)?);
+            groups.insert(GroupId(id), HeldGroup { record, reporter });
+        }
+        drop(query);
+        transaction.commit()?;
+
+        let mut engine = Self {
+            welcomes: WelcomeCursor::load(&db)?,
+            db,
+            crypto,
+            identity,
+            client: components::Client {
+                version: HARDENED_FLOOR,
+                hardened_floor: Some(HARDENED_FLOOR),
+            },
+            callbacks,
+            groups,
+            loaded: None,
+            snapshot: watch::Sender::new(snapshot),
+            scrubbed_at: u64::MAX,
+        };
+        let welcome_cursor = engine.welcome_landmark().position();
+        engine.snapshot.send_modify(|snapshot| snapshot.welcome_cursor = welcome_cursor);
+        engine.scrub()?;
+        Ok(engine)
+    }
+
+    pub(super) fn watch(&self) -> watch::Receiver<Snapshot> {
+        self.snapshot.subscribe()
+    }
+
+    /// Puts every transaction on the disk, and empties the journal, whose old pages hold the keys
+    /// and texts that those transactions deleted (INT-40).
+    pub(super) fn scrub(&mut self) -> Result<(), Error> {
+        if self.scrubbed_at != self.db.total_changes() {
+            self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+            self.scrubbed_at = self.db.total_changes();
+        }
+        Ok(())
+    }
+
+    /// Runs `step` on a group, and saves everything that it changed, or nothing.
+    fn transact<T>(
+        &mut self,
+        id: GroupId,
+        durability: Durability,
+        step: impl FnOnce(
+            &mut Queue<Change, Blob>,
+            &mut GroupTransaction,
+            &Reporter,
+        ) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let held = self.groups.get_mut(&id).ok_or(Error::UnknownGroup)?;
+        let Record { mut queue, landmark, pending } = held.record.clone();
+        let transaction = begin(&self.db, durability)?;
+        let provider = Provider::new(&transaction, &self.crypto);
+        let mls = match self.loaded.take() {
+            Some((loaded, mls)) if loaded == id => mls,
+            _ => load(&provider, id)?,
+        };
+        let epoch = mls.epoch();
+        let mut group = GroupTransaction {
+            id,
+            provider,
+            identity: &self.identity,
+            client: &self.client,
+            mls,
+            pending,
+            landmark,
+            halted: false,
+            interrupted: None,
+        };
+
+        let result = step(&mut queue, &mut group, &held.reporter)?;
+        let GroupTransaction { mls, pending, landmark, halted, interrupted, .. } = group;
+        if let Some(error) = interrupted {
+            return Err(error);
+        }
+        let mut record = Record { queue, landmark, pending };
+        let intents = record.save(&transaction, id)?;
+        let last_message = messages::last_serial(&transaction)?;
+        transaction.commit()?;
+
+        held.record = record;
+        let state = (mls.epoch() != epoch).then(|| state(&mls));
+        self.snapshot.send_modify(|snapshot| {
+            snapshot.last_message = last_message;
+            let Some(group) = snapshot.groups.get_mut(&id) else { return };
+            group.note(intents);
+            group.cursor = landmark.position();
+            group.is_removed = !mls.is_active();
+            if let Some(state) = state {
+                group.state = Ok(state);
+            }
+        });
+        if !halted {
+            self.loaded = Some((id, mls));
+        }
+        Ok(result)
+    }
+
+    fn record(&self, id: GroupId) -> Result<&Record, Error> {
+        self.groups.get(&id).map(|held| &held.record).ok_or(Error::UnknownGroup)
+    }
+
+    fn held(&mut self, id: GroupId) -> Result<&mut HeldGroup, Error> {
+        self.groups.get_mut(&id).ok_or(Error::UnknownGroup)
+    }
+}
+
+fn mls_group_id(id: GroupId) -> openmls::group::GroupId {
+    openmls::group::GroupId::from_slice(&id.0)
+}
+
+fn load(provider: &Provider, id: GroupId) -> Result<MlsGroup, Error> {
+    let group = MlsGroup::load(provider.storage(), &mls_group_id(id))?;
+    group.ok_or_else(|| Error::storage("a group's MLS state is missing"))
+}
+
+fn state(mls: &MlsGroup) -> GroupState {
+    GroupState {
+        epoch: mls.epoch().as_u64(),
+        epoch_authenticator: mls.epoch_authenticator().as_slice().into(),
+        members: mls.members().filter_map(|member| inbox_of(&member.signature_key)).collect(),
+        dictionary: transaction::dictionary(mls.extensions()),
+    }
+}
+
+fn group_snapshot(
+    provider: &Provider,
+    id: GroupId,
+    record: &Record,
+) -> Result<GroupSnapshot, Error> {
+    let mls = load(provider, id);
+    Ok(GroupSnapshot {
+        is_removed: mls.as_ref().is_ok_and(|mls| !mls.is_active()),
+        state: mls.map(|mls| state(&mls)),
+        invited_by: Admission::load(provider.db, id)?.invited_by(),
+        cursor: record.landmark.position(),
+        unfinished: record.unfinished(provider.db, id)?.into_iter().collect(),
+    })
+}

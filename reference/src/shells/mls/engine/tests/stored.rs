@@ -1,0 +1,124 @@
+//! The client's file as users keep it.
+
+use super::*;
+use crate::cores::intents::{SpentKeys, State};
+
+/// A dump of a lone member's file. It has sent "hello" and written "old". Its guarded write of
+/// "new" is built and not yet echoed, and "bye" waits behind that.
+const VERSION_1: &str = include_str!("version-1.sql");
+
+/// A member that found itself removed with two messages queued. It has registered
+/// twice, and has read a message of its adder.
+const VERSION_1_REMOVED: &str = include_str!("version-1-removed.sql");
+
+fn open_dump(directory: &TempDir, dump: &str) -> (Engine, GroupId) {
+    let path = directory.path().join("member");
+    Connection::open(&path).unwrap().execute_batch(dump).unwrap();
+    drop(Engine::open(Some(&path), Callbacks::default()).unwrap());
+    // What is tested is the file that the migration has left.
+    let member = Engine::open(Some(&path), Callbacks::default()).unwrap();
+    let group = *member.groups.keys().next().unwrap();
+    (member, group)
+}
+
+fn bodies(member: &Engine, group: GroupId) -> Vec<Vec<u8>> {
+    member.messages(group).unwrap().into_iter().map(|message| message.body).collect()
+}
+
+#[test]
+fn a_file_of_version_1_finishes_its_intents() {
+    let directory = tempfile::tempdir().unwrap();
+    let (mut alice, group) = open_dump(&directory, VERSION_1);
+    let states: Vec<_> =
+        alice.snapshot.borrow().groups[&group].unfinished.values().copied().collect();
+    assert_eq!(states, [State::Published, State::ToPublish]);
+    assert_eq!(alice.state(group).unwrap().app_data(), Some("old"));
+    // The write that is built has spent a key of this epoch.
+    let spent = alice.record(group).unwrap().pending.spent_keys;
+    assert_eq!(spent, SpentKeys { application: 0, handshake: 1 });
+
+    echo(&mut alice, group);
+    for intent in (1..=4).map(IntentId) {
+        assert_eq!(alice.outcome(Ticket { group, intent }).unwrap(), Outcome::Applied);
+    }
+    assert_eq!(alice.state(group).unwrap().app_data(), Some("new"));
+    assert_eq!(bodies(&alice, group), [&b"hello"[..], b"bye"]);
+}
+
+#[test]
+fn a_removed_member_of_version_1_ends_its_intents_and_replaces_its_key_packages() {
+    let directory = tempfile::tempdir().unwrap();
+    let (mut bob, group) = open_dump(&directory, VERSION_1_REMOVED);
+    assert_eq!(bob.unfinished(group), []);
+    for intent in [1, 2].map(IntentId) {
+        let removed = Outcome::Refused { code: "removed".into() };
+        assert_eq!(bob.outcome(Ticket { group, intent }).unwrap(), removed);
+    }
+    assert_eq!(bodies(&bob, group), [b"hello"]);
+
+    let now = SystemTime::now();
+    assert!(bob.needs_registering(now).unwrap());
+    let package = bob.key_package(now).unwrap();
+    bob.uploaded(&package, now).unwrap();
+    assert_eq!(secrets::key_packages(&bob), 3);
+    bob.expire(Some(Landmark::START), now + key_packages::GRACE).unwrap();
+    assert_eq!(secrets::key_packages(&bob), 1);
+}
+
+#[test]
+fn a_step_writes_no_more_for_a_long_backlog() {
+    let mut table = Table::new(&["alice"]);
+    let group = table.group;
+    let mut lengths = Vec::new();
+    for queued in [1, 100] {
+        for _ in 0..queued {
+            let message = table.member("alice").message(b"text").unwrap();
+            table.call("alice", message, None);
+        }
+        let alice = table.member("alice");
+        let before = alice.db.total_changes();
+        alice.next_request(group).unwrap().unwrap();
+        let intents = alice.record(group).unwrap().queue.intents().len();
+        lengths.push((intents, alice.db.total_changes() - before));
+        alice.answer(group, Reply::Unknown);
+        if queued == 1 {
+            table.settle();
+        }
+    }
+    assert_eq!(lengths[0], lengths[1]);
+}
+
+#[test]
+fn a_group_whose_state_is_damaged_keeps_no_other_from_opening() {
+    let mut table = Table::new(&["alice"]);
+    let damaged = table.group;
+    table.members["alice"]
+        .db
+        .execute_batch("UPDATE openmls_group_data SET group_data = x'00'")
+        .unwrap();
+    let sound = table.member("alice").create_group(Rules::Hardened).unwrap();
+    table.restart("alice");
+    assert!(matches!(table.members["alice"].state(damaged), Err(Error::Storage(_))));
+    assert_eq!(table.members["alice"].state(sound).unwrap().epoch, 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_new_file_is_for_its_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let table = Table::new(&["alice"]);
+    for file in table.directory.path().read_dir().unwrap() {
+        assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+/// Plays a node that stores each request, until there is no other.
+fn echo(member: &mut Engine, group: GroupId) {
+    while let Some(request) = member.next_request(group).unwrap() {
+        member.answer(group, Reply::Ok);
+        for envelope in request {
+            member.receive(group, Landmark::at(member.cursor(group) + 1), &envelope).unwrap();
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! One MLS group inside one transaction, as the intent queue sees it.
+
+use openmls::component::ComponentData;
+use openmls::prelude::tls_codec::Deserialize as _;
+use openmls::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::database::Provider;
+use super::identity::{Identity, inbox_of, past_epochs};
+use crate::cores::components::{self, ComponentId, Dictionary, InboxId};
+use crate::cores::intents::{
+    Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Unreadable, Verdict,
+};
+use crate::shells::mls::request::{Blob, Change};
+use crate::shells::mls::{Error, GroupId};
+
+/// A rollback does not rewind an `MlsGroup`, so `mls` outlives only a transaction that commits.
+pub(super) struct GroupTransaction<'a> {
+    pub(super) id: GroupId,
+    pub(super) provider: Provider<'a>,
+    pub(super) identity: &'a Identity,
+    pub(super) client: &'a components::Client,
+    pub(super) mls: MlsGroup,
+    pub(super) pending: PendingState,
+    /// The envelope that is being processed, or else the last one that was.
+    pub(super) landmark: Landmark,
+    /// Set if a step stopped half-way, which may leave `mls` ahead of what openmls has stored.
+    pub(super) halted: bool,
+    /// Set if a build met a passing failure. The transaction then rolls back, and costs no attempt.
+    pub(super) interrupted: Option<Error>,
+}
+
+/// What a member keeps of a group beside openmls's state and the queue.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct PendingState {
+    /// This epoch's proposals in the log's order, each with its intent if it is this member's. They
+    /// are kept out of openmls, which refuses to send a message while it holds any.
+    pub(super) held: Vec<(QueuedProposal, Option<IntentId>)>,
+    /// What the latest commit's attempt holds besides its bytes.
+    pub(super) own_proposal: Option<QueuedProposal>,
+    pub(super) own_welcome: Option<OwedWelcome>,
+    #[serde(default)]
+    pub(super) spent_keys: SpentKeys,
+    /// The welcomes of commits that have been applied. They outlast the epoch, and a removal.
+    pub(super) outbox: Vec<OwedWelcome>,
+    /// The members that were removed within the window, each with the first epoch that lacked it.
+    #[serde(default)]
+    pub(super) departures: Vec<([u8; 32], u64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::shells::mls) struct OwedWelcome {
+    /// The newcomers for whom the node has not yet taken it.
+    pub(in crate::shells::mls) to: Vec<[u8; 32]>,
+    pub(in crate::shells::mls) welcome: Blob,
+    /// The sealed provenance, from the commit's echo on.
+    #[serde(default)]
+    pub(in crate::shells::mls) metadata: Blob,
+}
+
+/// Why a step went no further.
+pub(super) enum Halt {
+    /// Every member would say the same. It holds a stable code.
+    Invalid(&'static str),
+    /// It may work later, so nothing may be concluded (INT-12).
+    Passing(Error),
+}
+
+pub(super) fn passing(cause: impl ToString) -> Halt {
+    Halt::Passing(Error::storage(cause))
+}
+
+impl From<components::Error> for Halt {
+    fn from(error: components::Error) -> Self {
+        match error {
+            components::Error::ProtocolVersionTooLow => Self::Passing(Error::Paused),
+            other => Self::Invalid(other.code()),
+        }
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Passing(error)
+    }
+}
+
+impl From<rusqlite::Error> for Halt {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Passing(error.into())
+    }
+}
+
+impl GroupTransaction<'_> {
+    pub(super) fn dictionary(&self) -> Dictionary {
+        dictionary(self.mls.extensions())
+    }
+
+    pub(super) fn inbox_at(&self, leaf: LeafNodeIndex) -> Option<InboxId> {
+        inbox_of(&self.mls.member_at(leaf)?.signature_key)
+    }
+
+    pub(super) fn value(&self, id: ComponentId) -> Option<Vec<u8>> {
+        value(&self.mls, id)
+    }
+
+    /// Drops what belonged to the epoch that a commit has just ended.
+    fn begin_epoch(&mut self) {
+        let PendingState { outbox, mut departures, .. } = std::mem::take(&mut self.pending);
+        let oldest_readable = self.epoch().saturating_sub(past_epochs() as u64);
+        departures.retain(|&(_, first_without)| first_without > oldest_readable);
+        self.pending = PendingState { outbox, departures, ..PendingState::default() };
+    }
+
+    /// An envelope that is invalid is skipped.
+    fn skip_invalid(&mut self, result: Result<(), Halt>) -> Result<(), Error> {
+        self.halted |= result.is_err();
+        match result {
+            Err(Halt::Passing(error)) => return Err(error),
+            Err(Halt::Invalid(code)) => tracing::debug!(code, "skipping an envelope"),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn value(mls: &MlsGroup, id: ComponentId) -> Option<Vec<u8>> {
+    Some(mls.extensions().app_data_dictionary()?.dictionary().get(&id.0)?.into())
+}
+
+pub(super) fn dictionary(extensions: &Extensions<GroupContext>) -> Dictionary {
+    let entries = extensions
+        .app_data_dictionary()
+        .into_iter()
+        .flat_map(|extension| extension.dictionary().entries());
+    entries.map(|entry| (ComponentId(entry.id()), entry.data().into())).collect()
+}
+
+/// Gives openmls the result of the apply stage.
+pub(super) fn updates(
+    mut updater: AppDataDictionaryUpdater,
+    changes: &components::Changes,
+) -> Option<AppDataUpdates> {
+    for (id, value) in changes {
+        match value {
+            Some(value) => updater.set(ComponentData::from_parts(id.0, value.clone().into())),
+            None => updater.remove(&id.0),
+        }
+    }
+    updater.changes()
+}
+
+pub(super) fn parse(Blob(bytes): &Blob) -> Option<ProtocolMessage> {
+    MlsMessageIn::tls_deserialize_exact(bytes).ok()?.try_into_protocol_message().ok()
+}
+
+impl Group for GroupTransaction<'_> {
+    type Change = Change;
+    type Envelope = Blob;
+    type Error = Error;
+
+    fn epoch(&self) -> u64 {
+        self.mls.epoch().as_u64()
+    }
+
+    fn shape(&self, change: &Change) -> Shape {
+        match change {
+            Change::Message(_) => Shape::Message,
+            Change::Write(update) => {
+                Shape::Write { bytes: update.proposal().payload.map_or(0, <[u8]>::len) }
+            }
+            Change::Unknown(_) => Shape::Unknown,
+            _ => Shape::Commit,
+        }
+    }
+
+    /// It decodes no other component (CBK-9).
+    fn read(&self, change: &Change) -> Result<Option<Vec<u8>>, Unreadable> {
+        let Change::Write(update) = change else { return Err(Unreadable) };
+        Ok(self.value(update.proposal().component))
+    }
+
+    fn build(&mut self, _: IntentId, change: &Change, form: Form) -> Built<Blob> {
+        let built = self.try_build(change, form);
+        self.halted |= built.is_err();
+        match built {
+            Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
+            Ok(envelopes) => Built::Envelopes(envelopes),
+            Err(Halt::Invalid(code)) => Built::Failed(code.into()),
+            Err(Halt::Passing(error)) => {
+                let reason = error.to_string();
+                self.interrupted = Some(error);
+                Built::Failed(reason)
+            }
+        }
+    }
+
+    fn header(&self, envelope: &Blob) -> Option<Header> {
+        let message = parse(envelope)?;
+        let kind = match message.content_type() {
+            ContentType::Application => Kind::Message,
+            ContentType::Proposal => Kind::Proposal,
+            ContentType::Commit => Kind::Commit,
+        };
+        Some(Header { kind, epoch: message.epoch().as_u64() })
+    }
+
+    fn show(&mut self, _: u64, message: &Blob) -> Result<(), Error> {
+        let shown = self.try_show(message);
+        self.skip_invalid(shown)
+    }
+
+    fn hold(&mut self, _: u64, proposal: &Blob, own: Option<IntentId>) -> Result<(), Error> {
+        let held = self.try_hold(proposal, own);
+        self.skip_invalid(held)
+    }
+
+    fn apply(&mut self, _: u64, commit: &Blob, own: Option<IntentId>) -> Result<Verdict, Error> {
+        let merged = if own.is_some() { self.merge_own() } else { self.merge(commit) };
+        self.halted |= merged.is_err();
+        self.mls.clear_pending_proposals(self.provider.storage())?;
+        match merged {
+            Ok(swept) => {
+                self.begin_epoch();
+                Ok(Verdict::Applied { swept })
+            }
+            Err(Halt::Invalid(code)) => {
+                tracing::warn!(code, "skipping a commit");
+                Ok(Verdict::Rejected(code.into()))
+            }
+            Err(Halt::Passing(error)) => Err(error),
+        }
+    }
+}

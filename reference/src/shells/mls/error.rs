@@ -1,0 +1,125 @@
+//! Why a client could not do something. What became of a request is an `Outcome` instead.
+
+use std::collections::BTreeMap;
+
+use tonic::Code;
+
+use super::GroupId;
+use crate::cores::components::InboxId;
+
+/// None of these says anything about an intent that is already queued.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The database could not be read or written. Nothing has changed, so try again.
+    #[error("the database failed: {0}")]
+    Storage(String),
+    /// Another client has the file open.
+    #[error("the database is in use by another client")]
+    InUse,
+    /// The file is something else. It was left untouched.
+    #[error("the file is not a Lockstep client database")]
+    Foreign,
+    /// The file has this schema version. It was left untouched.
+    #[error("the database has version {0}, which is newer than this build")]
+    Newer(i32),
+    /// The node could not be reached, or refused a call. The message names the call's group.
+    #[error("the node answered {:?}: {}", .0.code(), .0.message())]
+    Node(Box<tonic::Status>),
+    /// The node's log of the group is not the one that this member has read (INT-31). The member
+    /// keeps what it has, and neither sends nor reads until the node shows that log again.
+    #[error("the node has lost the log that this member has read of group {0:?}")]
+    LogLost(GroupId),
+    /// The node refuses an attempt that it may have stored before, so the attempt can be neither
+    /// given up nor passed (INT-22). Every sync sends it again.
+    #[error("the requests of group {group:?} are blocked, because the node refuses one: {reason}")]
+    Blocked {
+        /// The group whose requests wait.
+        group: GroupId,
+        /// What the node said.
+        reason: String,
+    },
+    /// These groups could not be synced, each for its own reason. All others were.
+    #[error("{}", describe(.0))]
+    Groups(BTreeMap<GroupId, Error>),
+    /// The group's floor is above this client (REG-19), or its next envelope is of an unknown
+    /// version. The cursor is held until an upgrade.
+    #[error("the group is paused, because it needs a newer client")]
+    Paused,
+    /// This member has been removed from the group.
+    #[error("this member has been removed from the group")]
+    Removed,
+    /// The client is not in that group.
+    #[error("this client has no such group")]
+    UnknownGroup,
+    /// The ticket is not this client's.
+    #[error("this client has no record of that intent")]
+    UnknownIntent,
+    /// The invitation has been accepted or declined, or has expired.
+    #[error("this client no longer holds that invitation")]
+    UnknownInvitation,
+    /// The idempotency key belongs to an earlier request with other content. Nothing was queued.
+    #[error("the idempotency key was used for another request")]
+    KeyReused,
+    /// The node has no valid key package for that member.
+    #[error("there is no valid key package for {0:?}")]
+    NoKeyPackage(InboxId),
+    /// Keys or a group could not be made.
+    #[error("MLS failed: {0}")]
+    Mls(String),
+}
+
+impl Error {
+    /// Whether this only says that the node is out of reach or busy, which waiting mends.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::Node(status) => matches!(
+                status.code(),
+                Code::Unavailable
+                    | Code::Cancelled
+                    | Code::DeadlineExceeded
+                    | Code::ResourceExhausted
+                    | Code::Aborted
+            ),
+            Self::Groups(errors) => errors.values().all(Self::is_outage),
+            _ => false,
+        }
+    }
+
+    pub(super) fn storage(cause: impl ToString) -> Self {
+        Self::Storage(cause.to_string())
+    }
+
+    pub(super) fn mls(cause: impl ToString) -> Self {
+        Self::Mls(cause.to_string())
+    }
+}
+
+/// Names the first few groups, since an outage can fail thousands.
+fn describe(errors: &BTreeMap<GroupId, Error>) -> String {
+    const NAMED: usize = 8;
+    let mut parts = Vec::new();
+    for (group, error) in errors.iter().take(NAMED) {
+        parts.push(format!("group {group:?} could not be synced: {error}"));
+    }
+    if errors.len() > NAMED {
+        parts.push(format!("nor could {} more", errors.len() - NAMED));
+    }
+    parts.join("; ")
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::DatabaseBusy) => Self::InUse,
+            Some(rusqlite::ErrorCode::NotADatabase) => Self::Foreign,
+            _ => Self::storage(error),
+        }
+    }
+}
+
+impl From<tonic::Status> for Error {
+    fn from(status: tonic::Status) -> Self {
+        Self::Node(Box::new(status))
+    }
+}

@@ -1,0 +1,178 @@
+//! One group, as its member uses it.
+
+use super::request::{Blob, Change, IdempotencyKey};
+use super::{
+    Client, Error, GroupId, GroupState, Message, Outcome, Request, Stall, Ticket, Update, refusal,
+};
+use crate::cores::components::InboxId;
+use crate::cores::intents::IntentId;
+
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+/// A handle to one group of a [`Client`]. It is cheap to clone.
+#[derive(Clone)]
+pub struct Group {
+    pub(super) client: Client,
+    pub(super) id: GroupId,
+}
+
+impl Group {
+    pub(super) fn new(client: &Client, id: GroupId) -> Self {
+        Self { client: client.clone(), id }
+    }
+
+    /// Its id.
+    pub fn id(&self) -> GroupId {
+        self.id
+    }
+
+    /// Its client.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// The group as far as this member has synced it.
+    pub fn state(&self) -> Result<GroupState, Error> {
+        self.client.snapshot().group(self.id)?.state.clone()
+    }
+
+    /// Who last added this member, as MLS authenticated it. It is `None` for the group's creator,
+    /// and for a member that joined with a database of version 1.
+    pub fn invited_by(&self) -> Option<InboxId> {
+        self.client.snapshot().group(self.id).ok()?.invited_by
+    }
+
+    /// Its messages so far, this member's included, in the order of the log.
+    pub fn messages(&self) -> Result<Vec<Message>, Error> {
+        let id = self.id;
+        self.client.0.engine.run_blocking(move |engine| engine.messages(id))
+    }
+
+    /// Like [`messages`](Self::messages), without blocking the thread.
+    pub async fn messages_async(&self) -> Result<Vec<Message>, Error> {
+        let id = self.id;
+        self.client.0.engine.run(move |engine| engine.messages(id)).await
+    }
+
+    /// The requests that have not finished, such as those from before a restart.
+    pub fn unfinished(&self) -> Result<Vec<Ticket>, Error> {
+        let snapshot = self.client.snapshot();
+        let intents = snapshot.group(self.id)?.unfinished.keys();
+        Ok(intents.map(|&intent| Ticket { group: self.id, intent }).collect())
+    }
+
+    /// Queues `request` and syncs until its outcome is known, or something gets in the way. An error
+    /// means that nothing was queued.
+    pub async fn run(&self, request: Request) -> Result<Outcome, Error> {
+        let queued = self.queue(request).await?;
+        Ok(self.pursue(queued).await)
+    }
+
+    /// Like [`run`](Self::run), and safe to repeat, even after a crash. A later call with the same
+    /// `key` queues nothing, and gives the outcome of the first (INT-34).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KeyReused`] if this group has had the key with another request.
+    pub async fn run_once(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: Request,
+    ) -> Result<Outcome, Error> {
+        let queued = self.queue_once(key, request).await?;
+        Ok(self.pursue(queued).await)
+    }
+
+    /// Queues `request` for the next sync. Only adding members needs the network for this.
+    pub async fn queue(&self, request: Request) -> Result<Outcome, Error> {
+        self.call(request, None).await
+    }
+
+    /// Like [`queue`](Self::queue), with a key as for [`run_once`](Self::run_once).
+    pub async fn queue_once(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: Request,
+    ) -> Result<Outcome, Error> {
+        let id = self.id;
+        let key = IdempotencyKey::new(key.as_ref(), &request);
+        // A repeat is answered without the network, even if it is an Add.
+        match self.client.0.engine.run(move |engine| engine.first_outcome(id, &key)).await? {
+            Some(first) => Ok(first),
+            None => self.call(request, Some(key)).await,
+        }
+    }
+
+    /// Publishes what is queued, reads the log to its end, and runs the callbacks.
+    ///
+    /// # Errors
+    ///
+    /// Whatever kept it from that, such as [`Error::Node`], [`Error::Blocked`] or [`Error::LogLost`].
+    /// The requests stay queued.
+    pub async fn sync(&self) -> Result<(), Error> {
+        let newest = self.client.snapshot().group(self.id)?.unfinished.keys().next_back().copied();
+        self.sync_up_to(newest).await
+    }
+
+    pub(super) fn is_unfinished(&self, intent: IntentId) -> bool {
+        let snapshot = self.client.snapshot();
+        snapshot.group(self.id).is_ok_and(|group| group.unfinished.contains_key(&intent))
+    }
+
+    async fn call(&self, request: Request, key: Option<IdempotencyKey>) -> Result<Outcome, Error> {
+        let (change, guard) = match request {
+            Request::Send(body) if body.len() > MAX_MESSAGE_BYTES => {
+                return Ok(Outcome::Refused { code: refusal::TOO_LONG.into() });
+            }
+            Request::Send(body) => {
+                (self.client.0.engine.run(move |engine| engine.message(&body)).await?, None)
+            }
+            Request::Write(component, value, guard) => {
+                (Change::Write(Update::set(component, value)), guard)
+            }
+            Request::Update(updates) => (Change::Update(updates), None),
+            Request::Add(inboxes) => (Change::Add(self.key_packages(inboxes).await?), None),
+            Request::Remove(inboxes) => {
+                (Change::Remove(distinct(inboxes).iter().map(|inbox| inbox.0).collect()), None)
+            }
+            Request::RotateKeys => (Change::RotateKeys, None),
+        };
+        let id = self.id;
+        self.client.0.engine.run(move |engine| engine.call(id, change, guard, key)).await
+    }
+
+    async fn key_packages(&self, inboxes: Vec<InboxId>) -> Result<Vec<Blob>, Error> {
+        let shared = &self.client.0;
+        let mut packages = Vec::new();
+        for inbox in distinct(inboxes) {
+            let package = shared.api.key_package(inbox).await?;
+            packages.push(Blob(package.to_vec()));
+            shared.engine.run(move |engine| engine.check_key_package(inbox, &package)).await?;
+        }
+        Ok(packages)
+    }
+
+    /// Syncs for a request that is queued, so no failure here may look as if it were not.
+    async fn pursue(&self, queued: Outcome) -> Outcome {
+        let Outcome::Unknown(ticket) = queued else { return queued };
+        let synced = self.sync_up_to(Some(ticket.intent)).await;
+        let obstacle = match (self.client.outcome_async(ticket).await, synced) {
+            (Ok(Outcome::Unknown(_)), Err(error)) | (Err(error), _) => error,
+            (Ok(outcome), _) => return outcome,
+        };
+        let cause = match obstacle {
+            Error::Node(_) | Error::Blocked { .. } => return Outcome::Unknown(ticket),
+            Error::Paused => Stall::Paused,
+            Error::LogLost(group) => Stall::LogLost(group),
+            Error::Storage(cause) => Stall::Storage(cause),
+            other => Stall::Storage(other.to_string()),
+        };
+        Outcome::Stalled { ticket, cause }
+    }
+}
+
+fn distinct(mut inboxes: Vec<InboxId>) -> Vec<InboxId> {
+    inboxes.sort();
+    inboxes.dedup();
+    inboxes
+}

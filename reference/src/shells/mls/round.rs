@@ -1,0 +1,185 @@
+//! A sync, as a series of rounds: publish, receive, follow up, and then report.
+//!
+//! A round sends one attempt at most, and the next intent is not built before that attempt's echo.
+//! So a message that has to be built again is overtaken by no later one (INT-33).
+
+use bytes::Bytes;
+use tonic::Status;
+
+use super::api::Log;
+use super::engine::Engine;
+use super::request::Blob;
+use super::{Error, Group};
+use crate::cores::components::InboxId;
+use crate::cores::intents::{IntentId, Reply, State};
+
+/// The rounds that one call spends on an intent before it leaves the outcome unknown.
+const ROUNDS: usize = 16;
+
+/// The refusals of an attempt that one call takes before it says that the group is blocked.
+const REFUSALS: usize = 3;
+
+/// One call's rounds.
+struct Rounds<'a> {
+    group: &'a Group,
+    /// The newest intent that the call works for.
+    last: Option<IntentId>,
+    has_read: bool,
+    /// A welcome that cannot be sent holds up no intent, so its error waits for the call's end.
+    unsent_welcome: Option<Error>,
+}
+
+impl Group {
+    /// Reads the log, and decides the intents up to `last`.
+    pub(super) async fn sync_up_to(&self, last: Option<IntentId>) -> Result<(), Error> {
+        let mut rounds = Rounds { group: self, last, has_read: false, unsent_welcome: None };
+        let result = rounds.run().await;
+        let scrubbed = self.client.0.engine.run(Engine::scrub).await;
+        match (result, rounds.unsent_welcome) {
+            // A member that was removed still owes its welcomes (INT-36).
+            (Ok(()) | Err(Error::Removed | Error::Paused), Some(error)) => Err(error),
+            (result, _) => result.and(scrubbed),
+        }
+    }
+
+    /// Reads the log to its end.
+    async fn receive(&self) -> Result<(), Error> {
+        let shared = &self.client.0;
+        let id = self.id;
+        loop {
+            let landmark = shared.engine.run(move |engine| engine.landmark(id)).await?;
+            let page = shared.api.read_from(Log::Group(id), landmark).await?;
+            let entries = page.ok_or(Error::LogLost(id))?.entries;
+            if entries.is_empty() {
+                return Ok(());
+            }
+            shared.engine.run(move |engine| engine.receive_page(id, entries)).await?;
+        }
+    }
+
+    /// An error means that the reply is unknown.
+    async fn send(&self, request: Vec<Blob>) -> Result<Reply, Error> {
+        let shared = &self.client.0;
+        let mut envelopes: Vec<Bytes> =
+            request.into_iter().map(|Blob(bytes)| bytes.into()).collect();
+        let lost_after = shared.options.lose.as_ref().and_then(|lose| lose(envelopes.len()));
+        let Some(arriving) = lost_after else { return shared.api.send(self.id, envelopes).await };
+        if arriving > 0 {
+            envelopes.truncate(arriving);
+            shared.api.send(self.id, envelopes).await.ok();
+        }
+        Err(Status::unavailable("the reply was lost on purpose").into())
+    }
+
+    /// A welcome may go out twice. The node drops the second, and so would its reader.
+    async fn send_welcomes(&self) -> Result<(), Error> {
+        let shared = &self.client.0;
+        let id = self.id;
+        let mut result = Ok(());
+        for owed in shared.engine.run(move |engine| engine.outbox(id)).await? {
+            let welcome = Bytes::from(owed.welcome.0.clone());
+            let metadata = Bytes::from(owed.metadata.0.clone());
+            // Each is tried, so that a newcomer whose welcome fails keeps no other out.
+            let sends = owed
+                .to
+                .iter()
+                .map(|&to| shared.api.welcome(id, InboxId(to), welcome.clone(), metadata.clone()));
+            let replies = futures_util::future::join_all(sends).await;
+            let mut sent = Vec::new();
+            for (&to, reply) in owed.to.iter().zip(replies) {
+                match reply {
+                    Ok(()) => sent.push(to),
+                    Err(error) => result = Err(error),
+                }
+            }
+            shared.engine.run(move |engine| engine.welcomed(id, &owed.welcome, &sent)).await?;
+        }
+        result
+    }
+}
+
+impl Rounds<'_> {
+    async fn run(&mut self) -> Result<(), Error> {
+        loop {
+            let head = self.head().map(|(id, _)| id);
+            let is_decided = self.run_for(head).await?;
+            if !is_decided || self.head().is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Runs rounds until it is no longer `head`'s turn, and says whether that happened.
+    async fn run_for(&mut self, head: Option<IntentId>) -> Result<bool, Error> {
+        let mut refusals = 0;
+        let mut cursor = 0;
+        for _ in 0..ROUNDS {
+            cursor = self.cursor()?;
+            match self.round().await {
+                Err(Error::Blocked { .. }) if refusals + 1 < REFUSALS => refusals += 1,
+                other => other?,
+            }
+            if head.is_none() || self.head().map(|(id, _)| id) != head {
+                return Ok(true);
+            }
+        }
+        // An intent that keeps losing races is not stuck, but one whose log stands still is.
+        if self.cursor()? == cursor {
+            let id = self.group.id;
+            let message = format!("the log of group {id:?} lacks what the node has acknowledged");
+            return Err(Status::unavailable(message).into());
+        }
+        Ok(false)
+    }
+
+    async fn round(&mut self) -> Result<(), Error> {
+        let guard = self.group.client.lock_group(self.group.id).await;
+        let exchanged = self.exchange().await;
+        // A welcome would lead its newcomer into the log that was lost.
+        if self.unsent_welcome.is_none() && !matches!(exchanged, Err(Error::LogLost(_))) {
+            self.unsent_welcome = self.group.send_welcomes().await.err();
+        }
+        // A callback may write to this group, so it runs with no lock held (CBK-3).
+        drop(guard);
+        let reported = self.group.report().await;
+        exchanged.and(reported)
+    }
+
+    /// Sends the attempt of the intent whose turn it is, and looks for its echo.
+    async fn exchange(&mut self) -> Result<(), Error> {
+        let engine = &self.group.client.0.engine;
+        let id = self.group.id;
+        if !self.has_read {
+            // Nothing is sent to a log that has not been recognised. And a build that fails, or finds
+            // nothing to do, is final, so it must not rest on state from before the call.
+            self.group.receive().await?;
+            engine.run(move |engine| engine.doubt_replies(id)).await?;
+            self.has_read = true;
+        }
+        let Some((head, _)) = self.head() else { return Ok(()) };
+        let Some(request) = engine.run(move |engine| engine.publish(id, head)).await? else {
+            return self.group.receive().await;
+        };
+
+        let sent = self.group.send(request).await;
+        let reply = sent.clone().unwrap_or(Reply::Unknown);
+        engine.run(move |engine| engine.reply(id, head, reply)).await?;
+        // The log may hold what a lost reply did not say.
+        self.group.receive().await?;
+        match (sent, self.head()) {
+            (Err(error), Some((still, _))) if still == head => Err(error),
+            (Ok(Reply::Refused(reason)), Some((still, State::Published))) if still == head => {
+                Err(Error::Blocked { group: id, reason })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn head(&self) -> Option<(IntentId, State)> {
+        self.group.client.snapshot().group(self.group.id).ok()?.head(self.last?)
+    }
+
+    fn cursor(&self) -> Result<u64, Error> {
+        Ok(self.group.client.snapshot().group(self.group.id)?.cursor)
+    }
+}

@@ -1,0 +1,55 @@
+//! What the database held at its last commit, as far as callers may read it without waiting.
+
+use std::collections::BTreeMap;
+
+use super::{Error, GroupId, GroupState, Invitation};
+use crate::cores::components::InboxId;
+use crate::cores::intents::{IntentId, State};
+
+/// Only the engine writes it, after each commit.
+#[derive(Debug)]
+pub(super) struct Snapshot {
+    pub(super) inbox: InboxId,
+    pub(super) groups: BTreeMap<GroupId, GroupSnapshot>,
+    /// The welcomes that have been neither joined nor dropped, oldest first.
+    pub(super) invitations: Vec<Invitation>,
+    pub(super) welcome_cursor: u64,
+    /// The serial of the newest message, in any group.
+    pub(super) last_message: i64,
+}
+
+#[derive(Debug)]
+pub(super) struct GroupSnapshot {
+    /// An error if its MLS state cannot be read, which must not keep other groups from opening.
+    pub(super) state: Result<GroupState, Error>,
+    pub(super) invited_by: Option<InboxId>,
+    pub(super) is_removed: bool,
+    pub(super) cursor: u64,
+    /// The callers' intents that are not final, except those of a kind that this client cannot build.
+    pub(super) unfinished: BTreeMap<IntentId, State>,
+}
+
+impl Snapshot {
+    pub(super) fn group(&self, id: GroupId) -> Result<&GroupSnapshot, Error> {
+        self.groups.get(&id).ok_or(Error::UnknownGroup)
+    }
+}
+
+impl GroupSnapshot {
+    /// Takes the states in which a transaction has left these intents.
+    pub(super) fn note(&mut self, intents: Vec<(IntentId, State)>) {
+        for (id, state) in intents {
+            if state.is_final() {
+                self.unfinished.remove(&id);
+            } else {
+                self.unfinished.insert(id, state);
+            }
+        }
+    }
+
+    /// The intent whose turn it is: the oldest whose outcome is unknown, unless it came after `last`.
+    pub(super) fn head(&self, last: IntentId) -> Option<(IntentId, State)> {
+        let mut intents = self.unfinished.range(..=last).map(|(&id, &state)| (id, state));
+        intents.find(|&(_, state)| state != State::Committed)
+    }
+}

@@ -1,0 +1,233 @@
+//! The tables in SQLite. There is one writer, so ids become visible in order (SUB-32).
+
+mod file;
+mod pool;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use tokio::sync::Notify;
+
+use self::pool::Pool;
+use super::batch::Batch;
+use super::seen::Seen;
+use super::tables::{
+    Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
+};
+use super::{Draft, StoreError};
+use crate::cores::subscribe::{Binding, Cursor, Envelope, Position, Topic};
+
+const CLAIM_KEY: &str = "INSERT INTO digests VALUES (?1) ON CONFLICT DO NOTHING";
+
+const TAKE_IDS: &str = "
+    INSERT INTO sequences VALUES (?1, ?2, ?4 + ?3)
+    ON CONFLICT DO UPDATE SET last_id = max(last_id, ?4) + ?3
+    RETURNING last_id - ?3";
+
+const INSERT: &str = "INSERT INTO envelopes VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+
+const CEILING: &str = "SELECT sequence, last_id FROM sequences WHERE binding = ?1";
+
+const WALK: &str = "
+    SELECT id, CASE WHEN length(topic) <= ?5 THEN topic END FROM envelopes
+    WHERE binding = ?1 AND sequence = ?2 AND id > ?3 AND id <= ?4 ORDER BY id";
+
+// These two are limited by reading no further: SQLite compiles a statement anew for a bound LIMIT.
+const SEEK: &str =
+    "SELECT id FROM envelopes WHERE topic_key = ?1 AND id > ?2 AND id <= ?3 ORDER BY id";
+
+const SEEK_BACK: &str =
+    "SELECT id FROM envelopes WHERE topic_key = ?1 AND id <= ?2 ORDER BY id DESC";
+
+// Of an empty blob, `substr` gives NULL.
+const SAMPLE: &str = "
+    SELECT coalesce(substr(payload, 1, ?4), x'') FROM envelopes
+    WHERE binding = ?1 AND sequence = ?2 AND id = ?3";
+
+const FETCH: &str =
+    "SELECT topic, payload FROM envelopes WHERE binding = ?1 AND sequence = ?2 AND id = ?3";
+
+pub(super) struct Sqlite {
+    pool: Pool,
+    base: u64,
+    seen: Seen,
+    grown: Arc<Notify>,
+}
+
+impl Sqlite {
+    pub(super) async fn open(path: PathBuf, grown: Arc<Notify>) -> Result<Self, StoreError> {
+        Ok(Self { pool: Pool::open(path).await?, base: 0, seen: Seen::default(), grown })
+    }
+
+    pub(super) async fn in_memory(base: u64, grown: Arc<Notify>) -> Result<Self, StoreError> {
+        Ok(Self { pool: Pool::in_memory().await?, base, seen: Seen::default(), grown })
+    }
+
+    /// Reads in a transaction, so that SQLite takes its locks once and not for every statement.
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.pool.reader().run(|connection| work(&*connection.transaction()?)).await
+    }
+}
+
+#[async_trait]
+impl Tables for Sqlite {
+    fn base(&self) -> u64 {
+        self.base
+    }
+
+    async fn append(
+        &self,
+        sequence: Sequence,
+        drafts: Vec<Draft>,
+    ) -> Result<Vec<Option<Envelope>>, StoreError> {
+        let grown = self.grown.clone();
+        let floor = self.seen.highest(sequence).max(self.base);
+        let work = move |connection: &mut Connection| {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let envelopes = insert(&transaction, sequence, floor, drafts)?;
+            transaction.commit()?;
+            // Here, because the caller may be gone by now.
+            grown.notify_one();
+            Ok(envelopes)
+        };
+        let envelopes = self.pool.writer().run(work).await?;
+        let last = envelopes.iter().flatten().next_back();
+        self.seen.note(sequence.binding, last.map(|last| last.position));
+        Ok(envelopes)
+    }
+
+    async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError> {
+        let ceiling: Cursor = self
+            .read(move |connection| {
+                connection
+                    .prepare_cached(CEILING)?
+                    .query_map([binding_column(binding)], |row| {
+                        Ok(Position { sequence: row.get(0)?, id: row.get(1)? })
+                    })?
+                    .collect()
+            })
+            .await?;
+        self.seen.note(binding, ceiling.iter());
+        Ok(ceiling)
+    }
+
+    async fn walk(
+        &self,
+        sequence: Sequence,
+        span: Span,
+    ) -> Result<Vec<(u64, Option<Topic>)>, StoreError> {
+        let (binding, number) = sequence.columns();
+        let values = (binding, number, signed(span.after), signed(span.last), SHORT_TOPIC);
+        self.read(move |connection| {
+            connection
+                .prepare_cached(WALK)?
+                .query_map(values, |row| {
+                    let (id, topic): (u64, Option<Vec<u8>>) = row.try_into()?;
+                    Ok((id, topic.map(Topic::new)))
+                })?
+                .collect()
+        })
+        .await
+    }
+
+    async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError> {
+        self.read(move |connection| {
+            let mut seek = connection.prepare_cached(SEEK)?;
+            let mut ids = Vec::new();
+            for (key, span) in topics {
+                let values = (key, signed(span.after), signed(span.last));
+                for id in seek.query_map(values, |row| row.get(0))?.take(limit) {
+                    ids.push(id?);
+                }
+            }
+            ids.sort_unstable();
+            ids.truncate(limit);
+            Ok(ids)
+        })
+        .await
+    }
+
+    async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError> {
+        self.read(move |connection| {
+            let mut seek = connection.prepare_cached(SEEK_BACK)?;
+            seek.query_map((topic, signed(last)), |row| row.get(0))?.take(limit).collect()
+        })
+        .await
+    }
+
+    async fn sample(&self, sequence: Sequence, id: u64) -> Result<Option<Vec<u8>>, StoreError> {
+        let (binding, number) = sequence.columns();
+        let values = (binding, number, signed(id), SAMPLE_BYTES);
+        self.read(move |connection| {
+            connection.prepare_cached(SAMPLE)?.query_row(values, |row| row.get(0)).optional()
+        })
+        .await
+    }
+
+    async fn fetch(
+        &self,
+        sequence: Sequence,
+        ids: Vec<u64>,
+        bytes: usize,
+    ) -> Result<Vec<Envelope>, StoreError> {
+        let (binding, number) = sequence.columns();
+        self.read(move |connection| {
+            let mut fetch = connection.prepare_cached(FETCH)?;
+            let mut envelopes = Vec::with_capacity(ids.len());
+            let mut total = 0;
+            for id in ids {
+                let row = fetch.query_row((binding, number, signed(id)), |row| row.try_into());
+                let Some::<(Vec<u8>, Vec<u8>)>((topic, payload)) = row.optional()? else {
+                    continue;
+                };
+                total += payload.len();
+                let (topic, payload) = (Topic::new(topic), payload.into());
+                envelopes.push(Envelope { topic, position: sequence.at(id), payload });
+                if total >= bytes {
+                    break;
+                }
+            }
+            Ok(envelopes)
+        })
+        .await
+    }
+}
+
+/// Takes ids above both the sequence's newest and `floor`.
+fn insert(
+    transaction: &Connection,
+    sequence: Sequence,
+    floor: u64,
+    drafts: Vec<Draft>,
+) -> rusqlite::Result<Vec<Option<Envelope>>> {
+    let mut batch = Batch::new(sequence, drafts);
+    let mut new = HashSet::new();
+    for key in batch.repeat_keys() {
+        if transaction.prepare_cached(CLAIM_KEY)?.execute([key])? == 1 {
+            new.insert(key);
+        }
+    }
+    batch.drop_repeats(new);
+    if batch.count() == 0 {
+        return Ok(batch.seal(0));
+    }
+
+    let (binding, number) = sequence.columns();
+    let mut take_ids = transaction.prepare_cached(TAKE_IDS)?;
+    let after = take_ids.query_row((binding, number, batch.count(), floor), |row| row.get(0))?;
+    let envelopes = batch.seal(after);
+
+    let mut insert = transaction.prepare_cached(INSERT)?;
+    for Envelope { topic, position, payload } in envelopes.iter().flatten() {
+        let key = sequence.topic_key(topic);
+        insert.execute((binding, number, position.id, key, topic.as_bytes(), &payload[..]))?;
+    }
+    Ok(envelopes)
+}
