@@ -1,4 +1,5 @@
-//! Nodes that lose their log, or cannot read it. No stream goes on as if nothing had happened.
+//! Nodes that lose their log (SUB-35), or cannot read it (SUB-39). No stream goes on as if nothing had
+//! happened.
 
 use rusqlite::Connection;
 use tonic_health::pb::HealthCheckRequest;

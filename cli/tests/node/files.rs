@@ -1,4 +1,4 @@
-//! The files that a node writes, and the password that it is given.
+//! The files that a node writes, and the password that it is given (SUB-40).
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;

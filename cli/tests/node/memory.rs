@@ -1,4 +1,4 @@
-//! Clients that send too much or read nothing, against the node's memory and sockets.
+//! Clients that send too much or read nothing, against the node's memory and sockets (SUB-38).
 
 use std::cell::Cell;
 

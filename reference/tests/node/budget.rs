@@ -1,4 +1,4 @@
-//! What a request may build, and how clients share the node's memory.
+//! What a request may build (SUB-37), and how clients share the node's memory (SUB-36).
 
 use std::time::Duration;
 
