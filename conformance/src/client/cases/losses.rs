@@ -33,7 +33,7 @@ pub(super) const CASES: &[Case] = &[
     Case {
         id: "client-refused-writes-spend-keys",
         requirements: &["INT-30"],
-        setup: Setup { uses: &["long-refusals", "guard", "reopen"], ..PAIR },
+        setup: Setup { uses: &["guard", "reopen"], ..PAIR },
         play: |s| {
             // No process sees as many as half of the keys go.
             for _ in 0..3 {
