@@ -2,9 +2,8 @@
 
 mod completions;
 mod conform;
-mod demo;
-mod load;
-mod node;
+#[cfg_attr(not(feature = "live"), path = "live/absent.rs")]
+mod live;
 mod output;
 mod target;
 mod validate;
@@ -56,9 +55,9 @@ enum Command {
     #[command(subcommand)]
     Vectors(vectors::Command),
     /// Run the reference node, which serves both bindings over gRPC
-    Node(node::Args),
+    Node(live::NodeArgs),
     /// Measure a node's catch-up rate or live latency
-    Load(load::Args),
+    Load(live::LoadArgs),
     /// Watch real MLS members race through a real node
     Demo,
     /// Be an adapter for the reference implementation, on standard input and output
@@ -88,14 +87,22 @@ enum Error {
     Model(#[from] lockstep_model::UsageError),
     #[error(transparent)]
     Conformance(#[from] lockstep_conformance::Error),
+    #[cfg(feature = "live")]
     #[error(transparent)]
     Node(#[from] lockstep_reference::node::NodeError),
+    #[cfg(feature = "live")]
     #[error(transparent)]
     Client(#[from] lockstep_reference::mls::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("run this inside a checkout of Lockstep; `vectors export DIR` works anywhere")]
     NoCheckout,
+    #[cfg(not(feature = "live"))]
+    #[error(
+        "`{0}` needs the feature `live`, which this build lacks. Build again without \
+         --no-default-features, as in `cargo install --path cli`"
+    )]
+    NeedsLive(&'static str),
 }
 
 fn main() -> ExitCode {
@@ -113,24 +120,27 @@ fn main() -> ExitCode {
         Command::Conform(args) => conform::run(&args, out),
         Command::Validate(args) => validate::run(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
-        Command::Node(args) => node::run(args, out),
-        Command::Load(args) => load::run(&args, out),
-        Command::Demo => demo::run(out),
+        Command::Node(args) => live::node(args, out),
+        Command::Load(args) => live::load(&args, out),
+        Command::Demo => live::demo(out),
         Command::Adapter => lockstep_conformance::serve_reference(io::stdin().lock(), out)
             .map(|()| Exit::Success)
             .map_err(Error::from),
     };
-    ExitCode::from(result.map(|exit| exit as u8).unwrap_or_else(|error| {
-        writeln!(io::stderr(), "error: {error}").ok();
-        2
-    }))
+    match result {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(error) => {
+            writeln!(io::stderr(), "error: {error}").ok();
+            ExitCode::from(2)
+        }
+    }
 }
 
 /// Any longer one could overflow a clock that it is added to.
 fn duration(text: &str) -> Result<std::time::Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    match duration.as_secs() <= 366 * 24 * 60 * 60 {
-        true => Ok(duration),
-        false => Err("it must be at most a year".into()),
+    if duration.as_secs() > 366 * 24 * 60 * 60 {
+        return Err("it must be at most a year".into());
     }
+    Ok(duration)
 }

@@ -33,18 +33,24 @@ impl Stdout {
         indent: &str,
         rows: &[[String; N]],
     ) -> io::Result<()> {
-        let column = |index: usize| rows.iter().map(move |row| &row[index]);
-        let is_number = |cell: &String| cell.chars().all(|c| c.is_ascii_digit() || c == ',');
-        let layout: [_; N] = std::array::from_fn(|index| {
-            let width = column(index).map(|cell| cell.chars().count()).max().unwrap_or(0);
-            (width, rows.len() > 1 && column(index).skip(1).all(is_number))
-        });
+        let mut widths = [0; N];
+        let mut numeric = [rows.len() > 1; N];
+        for (number, row) in rows.iter().enumerate() {
+            for (column, cell) in row.iter().enumerate() {
+                widths[column] = widths[column].max(cell.chars().count());
+                numeric[column] &=
+                    number == 0 || cell.chars().all(|c| c.is_ascii_digit() || c == ',');
+            }
+        }
         for row in rows {
-            let pad = |(cell, &(width, right))| match right {
-                true => format!("{cell:>width$}"),
-                false => format!("{cell:<width$}"),
-            };
-            let cells: Vec<_> = row.iter().zip(&layout).map(pad).collect();
+            let mut cells = Vec::new();
+            for ((cell, width), is_numeric) in row.iter().zip(widths).zip(numeric) {
+                cells.push(if is_numeric {
+                    format!("{cell:>width$}")
+                } else {
+                    format!("{cell:<width$}")
+                });
+            }
             writeln!(self, "{indent}{}", cells.join("  ").trim_end())?;
         }
         Ok(())

@@ -1,8 +1,11 @@
 //! The arguments that name a live node.
 
-use std::path::PathBuf;
+// Without the feature `live` they are still parsed, so that the command can say what it lacks.
+#![cfg_attr(not(feature = "live"), allow(dead_code))]
 
-use lockstep_conformance::NodeTester;
+use std::path::PathBuf;
+use std::time::Duration;
+
 use lockstep_reference::subscribe::Binding;
 
 #[derive(clap::Args)]
@@ -10,7 +13,7 @@ use lockstep_reference::subscribe::Binding;
 pub(crate) struct Target {
     /// The node, at an http:// or https:// address. Messages are published to fresh topics there
     #[arg(long, value_name = "URL", requires = "binding")]
-    node: Option<String>,
+    pub(crate) node: Option<String>,
     /// Its API: v3 or d14n
     #[arg(long, requires = "node")]
     binding: Option<Binding>,
@@ -25,14 +28,32 @@ pub(crate) struct Target {
     ca_cert: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Live nodes")]
+pub(crate) struct NodeCases {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// Picks the random schedules
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "node")]
+    pub(crate) seed: u64,
+    /// How many random schedules to run
+    #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u32).range(..=100_000), requires = "node")]
+    pub(crate) schedules: u32,
+    /// How long to keep one stream open [default: three keepalive intervals]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration, requires = "node")]
+    pub(crate) hold: Option<Duration>,
+}
+
 fn originator(text: &str) -> Result<(u32, String), &'static str> {
     let parsed = text.split_once('=').and_then(|(id, url)| Some((id.parse().ok()?, url.into())));
     parsed.ok_or("give a node id and its URL, such as 200=http://127.0.0.1:5557")
 }
 
+#[cfg(feature = "live")]
 impl Target {
-    pub(crate) fn tester(&self) -> Option<NodeTester> {
-        let mut tester = NodeTester::new(self.node.clone()?, self.binding?);
+    pub(crate) fn tester(&self) -> Option<lockstep_conformance::NodeTester> {
+        let mut tester = lockstep_conformance::NodeTester::new(self.node.clone()?, self.binding?);
         tester.node_id = self.node_id;
         tester.originators = self.originator.clone();
         tester.ca_cert = self.ca_cert.clone();

@@ -27,14 +27,14 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let mut validator = Validator::default();
-    (validator.binding, validator.level) = (args.binding, args.level);
+    validator.binding = args.binding;
+    validator.level = args.level;
     let path = &args.file;
-    let validation = match path.as_os_str() == "-" {
-        true => validator.validate(path, io::stdin().lock())?,
-        false => {
-            let file = File::open(path).map_err(output::naming(path))?;
-            validator.validate(path, BufReader::new(file))?
-        }
+    let validation = if path.as_os_str() == "-" {
+        validator.validate(path, io::stdin().lock())?
+    } else {
+        let file = File::open(path).map_err(output::naming(path))?;
+        validator.validate(path, BufReader::new(file))?
     };
 
     if args.json {
@@ -45,7 +45,8 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
         let rows = failure.details().into_iter().map(|(label, text)| [label.into(), text]);
         out.table("  ", &rows.collect::<Vec<_>>())?;
     } else {
-        let (lines, kind) = (count(validation.lines), validation.kind);
+        let lines = count(validation.lines);
+        let kind = validation.kind;
         writeln!(out, "{}: {lines} lines ({kind}) break no requirement.", path.display())?;
     }
     Ok(match validation.status {

@@ -3,10 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use crate::check::{Budget, Plan, Query, SavedTrace, UsageError, compare, find, search, simulate};
 use crate::define::{Definition, Protocol};
-use crate::query::{Query, UsageError, find};
-use crate::{Comparison, ModelInfo, Replay, Report, SavedTrace};
-use crate::{check, compare, explore, replay, simulate};
+use crate::report::{Comparison, ModelInfo, Replay, Report, explore};
 
 /// A model, and everything that can be asked of it.
 #[derive(Clone)]
@@ -83,22 +82,25 @@ impl<P: Protocol> Erased for Definition<P> {
     }
 
     fn check(&self, query: &Query) -> Result<Report, UsageError> {
-        Ok(check::run(&self.plan(query)?, query))
+        let plan = self.plan(query)?;
+        Ok(Report::of_search(&plan, &search::run(&plan, &Budget::new(query))))
     }
 
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {
         let scenarios = [&self.wide[..], &self.scenarios].concat();
-        Ok(simulate::run(&self.plan_in(scenarios, query)?, query, seed))
+        let plan = self.plan_in(scenarios, query)?;
+        Ok(Report::of_simulation(&plan, &simulate::run(&plan, query, seed)))
     }
 
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError> {
         let plan = self.plan(first)?;
-        let other = crate::plan::Plan { scenarios: plan.scenarios.clone(), ..self.plan(second)? };
-        Ok(compare::run([&plan, &other], first))
+        let other = Plan { scenarios: plan.scenarios.clone(), ..self.plan(second)? };
+        let plans = [&plan, &other];
+        Ok(Comparison::new(plans, compare::run(plans, first)))
     }
 
     fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError> {
-        replay::run(self, saved, query)
+        Ok(Replay::new(self.replayed(saved, query)?, saved))
     }
 
     fn explore(&self, query: &Query, address: SocketAddr) -> Result<SocketAddr, UsageError> {

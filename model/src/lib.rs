@@ -17,42 +17,30 @@
 
 mod catalog;
 mod check;
-mod compare;
 pub mod define;
-mod explore;
-mod info;
-mod itf;
 // The conformance crate drives these step by step. They change whenever a model does, so they are
 // not part of the stable interface.
 #[doc(hidden)]
 pub mod models;
-mod plan;
-mod query;
-mod render;
-mod replay;
 mod report;
-mod schedule;
-mod simulate;
-mod trace;
+#[cfg(test)]
+mod tests;
 
 /// What the other crates of Lockstep need, and users do not.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::check::Graph;
     pub use crate::define::{Design, Scenario, sentence, setting_text};
-    pub use crate::render::{page, section};
+    pub use crate::report::{page, section};
 }
 
 pub use catalog::Model;
-pub use compare::{Comparison, Difference, Repair, SwitchValues};
+pub use check::compare::{Repair, SwitchValues};
+pub use check::{Progress, Query, SavedTrace, TraceError, UsageError, Verdict};
 pub use define::Setting;
-pub use info::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
-pub use itf::{SavedTrace, TraceError};
-pub use query::{Progress, Query, UsageError};
-pub use render::Format;
-pub use replay::Replay;
-pub use report::{PropertyResult, Report, Verdict, Violation, Witness};
-pub use trace::Trace;
+pub use report::{Comparison, Difference, Format, Replay, Trace};
+pub use report::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
+pub use report::{PropertyResult, Report, Violation, Witness};
 
 /// Every built-in model.
 pub fn models() -> Vec<Model> {

@@ -1,17 +1,16 @@
 //! `lockstep conform`.
 
-mod node;
 mod print;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lockstep_conformance::{Adapter, ClientSuite, KnownFailures, Level, Report, Status, Vectors};
+use lockstep_conformance::{Adapter, KnownFailures, Level, Report, Status, Vectors};
 
 pub(crate) use self::print::failures;
 use crate::output::{self, Stdout, progress};
-use crate::{Error, Exit};
+use crate::target::NodeCases;
+use crate::{Error, Exit, live};
 
 /// The flags that a replay leaves out, and whether each takes a value.
 const NOT_REPLAYED: [(&str, bool); 5] = [
@@ -53,7 +52,7 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    node: node::Args,
+    node: NodeCases,
 }
 
 impl Args {
@@ -64,12 +63,15 @@ impl Args {
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let known = args.known_failing.as_deref().map(KnownFailures::read).transpose()?;
-    let mut report = match (args.node.tester(), &args.client) {
-        (Some(tester), _) => node::run(tester, args)?,
-        (_, Some(command)) => client(args, command)?,
+    let only = args.only.as_deref();
+    let mut report = match (&args.node.target.node, &args.client) {
+        (Some(_), _) => live::test_node(&args.node, only, args.timeout)?,
+        (_, Some(command)) => live::test_client(args.start(command), only)?,
         _ => vectors(args)?,
     };
-    known.iter().for_each(|known| report.excuse(known));
+    if let Some(known) = &known {
+        report.excuse(known);
+    }
     for case in report.cases.iter_mut().filter(|case| case.status == Status::Failed) {
         case.replay = Some(replay(&case.id, case.level));
     }
@@ -100,23 +102,16 @@ fn vectors(args: &Args) -> Result<Report, Error> {
     Ok(lockstep_conformance::run(&vectors, &mut adapter, |_| bar.inc(1))?)
 }
 
-fn client(args: &Args, command: &str) -> Result<Report, Error> {
-    let mut suite = ClientSuite::built_in();
-    if let Some(pattern) = &args.only {
-        suite = suite.only(pattern)?;
-    }
-    let mut adapter = args.start(command);
-    let bar = progress("cases", suite.ids().len());
-    Ok(suite.run(&mut adapter, |_| bar.inc(1))?)
-}
-
 /// This process's command line, narrowed to one case.
 fn replay(id: &str, level: Level) -> String {
-    let text = |word: OsString| word.to_string_lossy().into_owned();
-    let (mut given, mut words) = (std::env::args_os().map(text), Vec::new());
+    let mut given = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let mut words = Vec::new();
     while let Some(word) = given.next() {
         match NOT_REPLAYED.iter().find(|(flag, _)| word.split('=').next() == Some(flag)) {
-            Some(&(flag, true)) if word == flag => _ = given.next(),
+            Some(&(flag, true)) if word == flag => {
+                // Its value is the next word.
+                given.next();
+            }
             Some(_) => {}
             None => words.push(word),
         }
@@ -124,9 +119,10 @@ fn replay(id: &str, level: Level) -> String {
     if level != Level::Core {
         words.extend(["--level".into(), level.to_string()]);
     }
-    match id.starts_with('-') {
-        true => words.push(format!("--only={id}")),
-        false => words.extend(["--only".into(), id.into()]),
+    if id.starts_with('-') {
+        words.push(format!("--only={id}"));
+    } else {
+        words.extend(["--only".into(), id.into()]);
     }
     shlex::try_join(words.iter().map(String::as_str)).expect("no argument or id holds a NUL")
 }

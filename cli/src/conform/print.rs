@@ -11,8 +11,8 @@ const DETAILED: usize = 10;
 
 /// Those that are not known, and core failures first.
 pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
-    let is_news = |case: &&CaseResult| case.status == Status::Failed && !case.known_failure;
-    let mut failed: Vec<_> = report.cases.iter().filter(is_news).collect();
+    let mut failed: Vec<_> =
+        with(report, Status::Failed).filter(|case| !case.known_failure).collect();
     failed.sort_by_key(|case| case.level);
     for case in failed.iter().take(DETAILED) {
         writeln!(out, "FAILED {} ({})\n  {}", case.id, case.level, message(case))?;
@@ -27,34 +27,38 @@ pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
 }
 
 pub(super) fn summary(report: &Report, level: Level, out: &mut Stdout) -> io::Result<()> {
-    let row = |name: &str, Counts { passed, failed, skipped, inconclusive, .. }| {
-        [name.into(), count(passed), count(failed), count(skipped), count(inconclusive)]
-    };
     let header = [&report.implementation, "passed", "failed", "skipped", "inconclusive"];
     let rows =
         [header.map(String::from), row("core", report.core), row("hardened", report.hardened)];
     out.table("", &rows)?;
 
-    let with = |status| report.cases.iter().filter(move |case| case.status == status);
-    let mut reasons: Vec<_> = with(Status::Skipped).map(message).collect();
+    let mut reasons: Vec<_> = with(report, Status::Skipped).map(message).collect();
     reasons.sort_unstable();
     for same in reasons.chunk_by(PartialEq::eq).take(DETAILED) {
         writeln!(out, "Skipped {}: {}", same.len(), same[0])?;
     }
-    for case in with(Status::Inconclusive) {
+    for case in with(report, Status::Inconclusive) {
         writeln!(out, "Inconclusive {}: {}", case.id, message(case))?;
     }
-    match with(Status::Failed).filter(|case| case.known_failure).count() {
+    match with(report, Status::Failed).filter(|case| case.known_failure).count() {
         0 => {}
         known => writeln!(out, "Known failures: {known}")?,
     }
     for surprise in &report.surprises {
         writeln!(out, "UNEXPECTED {surprise}")?;
     }
-    if with(Status::Failed).any(|case| case.level > level && !case.known_failure) {
+    if with(report, Status::Failed).any(|case| case.level > level && !case.known_failure) {
         writeln!(out, "Hardened failures change the exit code only with --level hardened.")?;
     }
     Ok(())
+}
+
+fn row(name: &str, Counts { passed, failed, skipped, inconclusive, .. }: Counts) -> [String; 5] {
+    [name.into(), count(passed), count(failed), count(skipped), count(inconclusive)]
+}
+
+fn with(report: &Report, status: Status) -> impl Iterator<Item = &CaseResult> {
+    report.cases.iter().filter(move |case| case.status == status)
 }
 
 fn message(case: &CaseResult) -> &str {

@@ -60,9 +60,11 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
 }
 
 pub(crate) fn simulate(args: &SimulateArgs, out: &mut Stdout) -> Result<Exit, Error> {
-    args.search.run(out, |model, query| match args.search.limits.bounds_the_work() {
-        true => model.simulate(&query, args.seed),
-        false => model.simulate(&query.time(Duration::from_secs(5)), args.seed),
+    args.search.run(out, |model, mut query| {
+        if !args.search.limits.bounds_the_work() {
+            query = query.time(Duration::from_secs(5));
+        }
+        model.simulate(&query, args.seed)
     })
 }
 
@@ -72,8 +74,10 @@ impl Search {
         out: &mut Stdout,
         search: impl Fn(&Model, Query) -> Result<Report, lockstep_model::UsageError>,
     ) -> Result<Exit, Error> {
-        let (model, query) = self.subject.resolve()?;
-        let query = self.property.iter().fold(query, Query::property);
+        let (model, mut query) = self.subject.resolve()?;
+        if let Some(property) = &self.property {
+            query = query.property(property);
+        }
         let watch = self.limits.watch();
         let mut report = search(&model, watch.limit(query))?;
         drop(watch);
@@ -82,8 +86,14 @@ impl Search {
         let designs = model.info().designs;
         let known = designs.iter().find(|d| d.name == report.design).and_then(|d| d.breaks);
         report.violations.sort_by_key(|v| (Some(v.property) != known, v.trace.steps.len()));
-        report.violations.iter_mut().for_each(Requirement::explain);
-        if self.output.json { out.json(&report) } else { print(&report, out) }?;
+        for violation in &mut report.violations {
+            Requirement::explain(violation);
+        }
+        if self.output.json {
+            out.json(&report)?;
+        } else {
+            print(&report, out)?;
+        }
         self.output.save(report.violations.first())?;
         Ok(report.verdict.into())
     }
@@ -101,7 +111,9 @@ pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
     for witness in &report.witnesses {
         write!(out, "\nAllowed: {}\n{}.\n{}", witness.name, witness.about, witness.trace)?;
     }
-    report.violations.iter().try_for_each(|violation| write!(out, "\n{violation}"))?;
+    for violation in &report.violations {
+        write!(out, "\n{violation}")?;
+    }
 
     writeln!(out)?;
     let sought_witnesses = report.properties.iter().any(|result| result.witnessed);

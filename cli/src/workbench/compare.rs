@@ -58,10 +58,13 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let watch = args.limits.watch();
     let mut comparison = model.compare(&watch.limit(first), &second)?;
     drop(watch);
-    comparison.violation.iter_mut().for_each(Requirement::explain);
-    match args.output.json {
-        true => out.json(&comparison)?,
-        false => print(&model, &comparison, [&args.first.text, &args.second.text], out)?,
+    if let Some(violation) = &mut comparison.violation {
+        Requirement::explain(violation);
+    }
+    if args.output.json {
+        out.json(&comparison)?;
+    } else {
+        print(&model, &comparison, [&args.first.text, &args.second.text], out)?;
     }
     args.output.save(comparison.violation.as_ref())?;
     Ok(if comparison.cut_off.is_some() { Exit::Incomplete } else { Exit::Success })
@@ -78,13 +81,14 @@ fn print(
     if switches.is_empty() {
         writeln!(out, "The two designs have the same switches.")?;
     } else {
-        let about = model.info().switches;
-        let about = |key| about.iter().find(|switch| switch.key == key).map_or("", |s| s.about);
-        let rows = switches
-            .iter()
-            .map(|SwitchValues { key, values: [a, b], .. }| [*key, a, b, about(*key)]);
-        let rows = [["Switch", names[0], names[1], ""]].into_iter().chain(rows);
-        out.table("", &rows.map(|row| row.map(String::from)).collect::<Vec<_>>())?;
+        let all = model.info().switches;
+        let mut rows = vec![["Switch", names[0], names[1], ""].map(String::from)];
+        for SwitchValues { key, values: [a, b], .. } in switches {
+            let about =
+                all.iter().find(|switch| switch.key == *key).map_or("", |switch| switch.about);
+            rows.push([*key, a, b, about].map(String::from));
+        }
+        out.table("", &rows)?;
     }
 
     let mut rows = vec![["Property", names[0], names[1]].map(String::from)];
@@ -116,8 +120,9 @@ fn print(
     }
     if let Some(Difference { shared, then, .. }) = difference {
         writeln!(out, "\nThey first differ at step {}:", shared.steps.len() + 1)?;
-        let told = |side: usize| then[side].clone().unwrap_or("It cannot take that step.".into());
-        out.table("  ", &[0, 1].map(|side| [names[side].into(), told(side)]))?;
+        let steps =
+            then.each_ref().map(|step| step.as_deref().unwrap_or("It cannot take that step."));
+        out.table("  ", &[0, 1].map(|side| [names[side].into(), steps[side].into()]))?;
     }
 
     for repairs in repairs.chunk_by(|a, b| a.side == b.side) {
@@ -139,5 +144,8 @@ fn print(
         });
         out.table("  ", &rows.collect::<Vec<_>>())?;
     }
-    comparison.cut_off.iter().try_for_each(|reason| writeln!(out, "\nincomplete: {reason}"))
+    if let Some(reason) = comparison.cut_off {
+        writeln!(out, "\nincomplete: {reason}")?;
+    }
+    Ok(())
 }

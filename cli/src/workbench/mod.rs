@@ -63,8 +63,11 @@ impl Subject {
 }
 
 impl Settings {
-    fn apply(&self, query: Query) -> Query {
-        self.set.iter().fold(query, |query, (key, value)| query.set(key, value))
+    fn apply(&self, mut query: Query) -> Query {
+        for (key, value) in &self.set {
+            query = query.set(key, value);
+        }
+        query
     }
 }
 

@@ -35,7 +35,9 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let query = args.settings.apply(query);
     let replay = Model::named(saved.model()).and_then(|model| model.replay(&saved, &query));
     let mut replay = replay.map_err(io::Error::other).map_err(output::naming(&args.file))?;
-    replay.violations.iter_mut().for_each(Requirement::explain);
+    for violation in &mut replay.violations {
+        Requirement::explain(violation);
+    }
 
     if args.output.json {
         out.json(&replay)?;
@@ -48,7 +50,9 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
                 replay.skipped
             )?;
         }
-        replay.violations.iter().try_for_each(|violation| write!(out, "\n{violation}"))?;
+        for violation in &replay.violations {
+            write!(out, "\n{violation}")?;
+        }
         if replay.violations.is_empty() {
             write!(
                 out,

@@ -25,13 +25,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
-    let models = match args.models.is_empty() {
-        true => lockstep_model::models(),
-        false => args.models.iter().map(|name| Model::named(name)).collect::<Result<_, _>>()?,
-    };
+    let mut models =
+        args.models.iter().map(|name| Model::named(name)).collect::<Result<Vec<_>, _>>()?;
+    if models.is_empty() {
+        models = lockstep_model::models();
+    }
     let watch = args.limits.watch();
-    let query = |design: &str| watch.limit(Query::new(design).after_violation(AFTER_VIOLATION));
-    let page = lockstep_conformance::overview(&models, &Vectors::built_in(), query)?;
+    let page = lockstep_conformance::overview(&models, &Vectors::built_in(), |design: &str| {
+        watch.limit(Query::new(design).after_violation(AFTER_VIOLATION))
+    })?;
     let stopped = page.incomplete || watch.has_stopped();
     drop(watch);
     output::save(&args.out, &page.html)?;

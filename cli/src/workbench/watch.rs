@@ -1,7 +1,7 @@
 //! Follows a search: shows how far it is, and stops it on Ctrl-C or at a memory cap.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -42,45 +42,60 @@ impl Limits {
     /// Call it once in a process.
     pub(crate) fn watch(&self) -> Watch {
         let progress = Arc::new(Progress::default());
-        let (interrupted, mut again) = (Arc::clone(&progress), false);
-        let on_interrupt = move || match std::mem::replace(&mut again, true) {
-            false => interrupted.stop("it was interrupted"),
-            true => std::process::exit(130),
-        };
+        let interrupted = Arc::clone(&progress);
+        let mut is_second = false;
         // Without a handler, Ctrl-C still ends the process.
-        ctrlc::set_handler(on_interrupt).ok();
+        ctrlc::set_handler(move || {
+            if is_second {
+                std::process::exit(130);
+            }
+            is_second = true;
+            interrupted.stop("it was interrupted");
+        })
+        .ok();
 
         let (watching, done) = mpsc::channel();
-        let (watched, cap) = (Arc::clone(&progress), self.max_memory.map(|size| size.as_u64()));
-        let thread = thread::spawn(move || {
-            let (mut memory, bar) = (Memory::new(cap), ProgressBar::new_spinner());
-            loop {
-                if memory.is_at_cap() {
-                    watched.stop("the memory cap was reached");
-                }
-                if done.recv_timeout(Duration::from_millis(50)) != Err(RecvTimeoutError::Timeout) {
-                    return bar.finish_and_clear();
-                }
-                let (states, seconds) = (watched.states(), bar.elapsed().as_secs_f64());
-                let (rate, depth) = (count((states as f64 / seconds) as usize), watched.depth());
-                bar.set_message(format!(
-                    "{} states, {rate} a second, depth {depth}",
-                    count(states)
-                ));
-                bar.tick();
-            }
-        });
+        let watched = Arc::clone(&progress);
+        let cap = self.max_memory.map(|size| size.as_u64());
+        let thread = thread::spawn(move || follow(&watched, cap, &done));
         let deadline = self.time.map(|time| Instant::now() + time);
         Watch { progress, max_states: self.max_states, deadline, thread: Some((watching, thread)) }
     }
 }
 
+/// Shows the progress, and stops the searches at the memory cap, until `done` is closed.
+fn follow(progress: &Progress, cap: Option<u64>, done: &Receiver<()>) {
+    let mut memory = Memory::new(cap);
+    let bar = ProgressBar::new_spinner();
+    loop {
+        if memory.is_at_cap() {
+            progress.stop("the memory cap was reached");
+        }
+        if done.recv_timeout(Duration::from_millis(50)) != Err(RecvTimeoutError::Timeout) {
+            break;
+        }
+        let states = progress.states();
+        let rate = count((states as f64 / bar.elapsed().as_secs_f64()) as usize);
+        bar.set_message(format!(
+            "{} states, {rate} a second, depth {}",
+            count(states),
+            progress.depth()
+        ));
+        bar.tick();
+    }
+    bar.finish_and_clear();
+}
+
 impl Watch {
     /// Puts a search under these limits. All searches share one clock.
-    pub(crate) fn limit(&self, query: Query) -> Query {
-        let left = self.deadline.map(|at| at.saturating_duration_since(Instant::now()));
-        let query = self.max_states.into_iter().fold(query, Query::max_states);
-        left.into_iter().fold(query, Query::time).progress(Arc::clone(&self.progress))
+    pub(crate) fn limit(&self, mut query: Query) -> Query {
+        if let Some(states) = self.max_states {
+            query = query.max_states(states);
+        }
+        if let Some(deadline) = self.deadline {
+            query = query.time(deadline.saturating_duration_since(Instant::now()));
+        }
+        query.progress(Arc::clone(&self.progress))
     }
 
     /// Whether Ctrl-C, the memory cap or the clock has stopped the searches.

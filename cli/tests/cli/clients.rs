@@ -1,5 +1,9 @@
 //! `conform --client`, on the reference's MLS client and on adapters that do not behave.
 
+use std::sync::Mutex;
+use std::thread;
+
+use lockstep_conformance::ClientSuite;
 use serde_json::{Value, json};
 
 use crate::{LOCKSTEP, Ran, lockstep};
@@ -19,13 +23,24 @@ fn shell(supports: Value, rest: &str) -> String {
     format!("read line; echo '{hello}'; {rest}")
 }
 
+/// The cases mostly wait, so several run side by side, each with an adapter of its own.
 #[test]
 fn the_reference_passes_every_case() {
-    let report = conform(&reference(), "*").json();
-    let cases = report["cases"].as_array().unwrap();
-    let others: Vec<_> = cases.iter().filter(|case| case["status"] != "passed").collect();
-    assert!(others.is_empty(), "{others:#?}");
-    assert!(cases.len() >= 70);
+    let suite = ClientSuite::built_in();
+    assert!(suite.ids().len() >= 90);
+    let waiting = Mutex::new(suite.ids().collect::<Vec<_>>());
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while let Some(id) = { waiting.lock().unwrap().pop() } {
+                    let report = conform(&reference(), id).json();
+                    let cases = report["cases"].as_array().unwrap();
+                    let case = cases.iter().find(|case| case["id"] == id).unwrap();
+                    assert_eq!(case["status"], "passed", "{case:#}");
+                }
+            });
+        }
+    });
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 #[cfg(unix)]
 mod adapters;
-#[cfg(unix)]
+#[cfg(all(unix, feature = "live"))]
 mod clients;
 mod models;
 #[cfg(unix)]

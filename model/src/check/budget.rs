@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use super::{Progress, Query};
 use crate::define::{Property, Protocol};
-use crate::query::{Progress, Query};
 
 /// Why a search left states out.
 pub(crate) type CutOff = &'static str;
@@ -13,7 +13,7 @@ pub(crate) type CutOff = &'static str;
 pub(super) const NO_ROOM: CutOff = "a state outgrew what the model can represent";
 pub(super) const CUT_SHORT: CutOff =
     "the search for further violations was cut short; a state limit extends it";
-pub(super) const NO_SCHEDULE: CutOff =
+pub(crate) const NO_SCHEDULE: CutOff =
     "an invariant was violated, but the search has no schedule to show";
 pub(super) const UNSOUND_SYMMETRY: CutOff = "an invariant was violated, but there is no schedule to show, as the model's symmetry is unsound; search without it";
 pub(super) const STATE_LIMIT: CutOff = "the state limit was reached";
@@ -71,8 +71,12 @@ impl Budget {
     }
 
     pub(crate) fn has_time(&self) -> Result<(), CutOff> {
-        let late = self.deadline.is_some_and(|at| Instant::now() >= at);
-        let late = late.then_some("the time limit was reached");
-        self.progress.stopped.get().copied().or(late).map_or(Ok(()), Err)
+        if let Some(reason) = self.progress.stopped.get() {
+            return Err(reason);
+        }
+        if self.deadline.is_some_and(|at| Instant::now() >= at) {
+            return Err("the time limit was reached");
+        }
+        Ok(())
     }
 }

@@ -6,10 +6,10 @@ use indexmap::IndexSet;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rayon::prelude::*;
 
+use super::Query;
 use super::budget::{Budget, CutOff, NO_ROOM};
-use crate::Query;
+use super::schedule::{after, enabled};
 use crate::define::Protocol;
-use crate::schedule::{after, enabled};
 
 /// The states that are expanded at once.
 const BATCH: usize = 1024;
@@ -55,7 +55,9 @@ impl<P: Protocol> Graph<P> {
                 }
                 let from = NodeIndex::new(graph.expanded.len());
                 graph.expanded.push(steps.is_some());
-                graph.cut_off = graph.cut_off.or(steps.is_none().then_some(NO_ROOM));
+                if steps.is_none() {
+                    graph.cut_off = Some(NO_ROOM);
+                }
                 for (action, to) in steps.unwrap_or_default() {
                     let to = to.unwrap_or_else(|next| graph.add(*next, Some((from, action))));
                     graph.transitions.add_edge(from, to, action);
@@ -70,11 +72,16 @@ impl<P: Protocol> Graph<P> {
     /// Each action with the state that it leads to, by number if that is known. `None` without room.
     fn steps(&self, protocol: &P, from: usize) -> Option<Vec<Step<P>>> {
         let state = &self.states[from];
-        let step = |action| {
+        if !protocol.has_room(state) {
+            return None;
+        }
+        let mut steps = Vec::new();
+        for action in enabled(protocol, state) {
             let next = after(protocol, state, action);
-            (action, self.states.get_index_of(&next).map(NodeIndex::new).ok_or_else(|| next.into()))
-        };
-        protocol.has_room(state).then(|| enabled(protocol, state).into_iter().map(step).collect())
+            let known = self.states.get_index_of(&next).map(NodeIndex::new);
+            steps.push((action, known.ok_or_else(|| next.into())));
+        }
+        Some(steps)
     }
 
     fn add(&mut self, state: P::State, step: Option<(NodeIndex, P::Action)>) -> NodeIndex {

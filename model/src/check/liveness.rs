@@ -9,8 +9,8 @@ use petgraph::graph::NodeIndex;
 use petgraph::visit::{EdgeRef, NodeFiltered};
 
 use super::Graph;
+use super::schedule::Schedule;
 use crate::define::Protocol;
-use crate::schedule::Schedule;
 
 /// A fair schedule that stays away from `goal` for ever, with the shortest way into its loop.
 pub(super) fn counterexample<P: Protocol>(
@@ -18,12 +18,15 @@ pub(super) fn counterexample<P: Protocol>(
     goal: impl Fn(&P::State) -> bool,
     fair: fn(&P::Action) -> bool,
 ) -> Option<Schedule<P::Action>> {
-    let misses = |node: NodeIndex| graph.is_expanded(node) && !goal(graph.state(node.index()));
-    let missing: Vec<bool> = graph.transitions.node_indices().map(misses).collect();
+    let nodes = graph.transitions.node_indices();
+    let missing: Vec<bool> =
+        nodes.map(|node| graph.is_expanded(node) && !goal(graph.state(node.index()))).collect();
     let subgraph = NodeFiltered::from_fn(&graph.transitions, |node| missing[node.index()]);
 
     let mut components = kosaraju_scc(&subgraph);
-    components.iter_mut().for_each(|nodes| nodes.sort());
+    for nodes in &mut components {
+        nodes.sort();
+    }
     components.sort_by_key(|nodes| nodes[0]);
     components.iter().find_map(|nodes| {
         let component = Component { graph, nodes };
@@ -52,23 +55,29 @@ impl<P: Protocol> Component<'_, P> {
     /// What a loop through the first state owes to the fair actions enabled there. `None` if one
     /// of them is enabled throughout and always leaves the component.
     fn duties(&self, fair: fn(&P::Action) -> bool) -> Option<Vec<Duty<P::Action>>> {
-        let edges = |node| self.graph.transitions.edges(node);
-        let duty = |action: P::Action| {
-            self.nodes.iter().find_map(|&node| {
-                match edges(node).find(|edge| *edge.weight() == action) {
-                    None => Some((node, None)),
-                    Some(edge) if self.contains(edge.target()) => {
-                        Some((node, Some((action, edge.target()))))
-                    }
-                    Some(_) => None,
-                }
-            })
-        };
-        let enabled = edges(self.nodes[0]).map(|edge| *edge.weight());
-        let mut duties: Vec<_> = enabled.filter(fair).map(duty).collect::<Option<_>>()?;
+        let mut duties = Vec::new();
+        for edge in self.graph.transitions.edges(self.nodes[0]) {
+            if fair(edge.weight()) {
+                duties.push(self.duty(*edge.weight())?);
+            }
+        }
         // Nearest first, which tends to give the shorter loop.
         duties.sort_by_key(|&(node, _)| node);
         Some(duties)
+    }
+
+    /// The first state in which `action` is disabled, or can be taken without leaving the component.
+    fn duty(&self, action: P::Action) -> Option<Duty<P::Action>> {
+        for &node in self.nodes {
+            match self.graph.transitions.edges(node).find(|edge| *edge.weight() == action) {
+                None => return Some((node, None)),
+                Some(edge) if self.contains(edge.target()) => {
+                    return Some((node, Some((action, edge.target()))));
+                }
+                Some(_) => {}
+            }
+        }
+        None
     }
 
     /// A loop from the first state that meets every duty. Steps that change nothing are left out.

@@ -16,63 +16,72 @@ use std::time::Duration;
 use stateright::{Checker, Model, Property};
 
 use super::budget::{Budget, CutOff, NO_ROOM, NO_SCHEDULE, STATE_LIMIT, STRIDE, UNSOUND_SYMMETRY};
+use super::schedule::{after, enabled};
 use super::symmetry;
 use crate::define::{Predicate, Protocol, Story};
-use crate::schedule::{after, enabled};
 
 const WATCHED: &str = "the watched invariants hold";
 
 /// The states that are searched breadth first before a space counts as large.
 const SMALL: usize = 10_000;
 
-pub(super) struct Outcome<A> {
-    pub(super) states: usize,
-    pub(super) generated: usize,
-    pub(super) depth: usize,
-    pub(super) cut_off: Option<CutOff>,
+pub(crate) struct Outcome<A> {
+    pub(crate) states: usize,
+    pub(crate) generated: usize,
+    pub(crate) depth: usize,
+    pub(crate) cut_off: Option<CutOff>,
     /// In the order of the invariants.
-    pub(super) counterexamples: Vec<Option<Vec<A>>>,
+    pub(crate) counterexamples: Vec<Option<Vec<A>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
+pub(crate) enum Order {
     BreadthFirst,
     DepthFirst,
 }
 
 /// Finds a counterexample to each invariant: a shortest one, unless the budget ends first. An entry
 /// of `None` is passed over. `reports` says whether this search is the one to show its progress.
-pub(super) fn search<P: Protocol>(
+pub(crate) fn search<P: Protocol>(
     protocol: &P,
     invariants: &[Option<Predicate<P>>],
     budget: &Budget,
     suspect: bool,
     reports: bool,
 ) -> Outcome<P::Action> {
-    let run = |order, budget: &Budget| search_in(order, protocol, invariants, budget, reports);
-    if suspect || budget.violated.load(Relaxed) || budget.states.is_some_and(|limit| limit <= SMALL)
-    {
-        return run(Order::BreadthFirst, budget);
+    let is_small = budget.states.is_some_and(|limit| limit <= SMALL);
+    if suspect || budget.violated.load(Relaxed) || is_small {
+        return search_in(Order::BreadthFirst, protocol, invariants, budget, reports);
     }
     let mut small = budget.clone();
     small.states = Some(SMALL);
-    let first = run(Order::BreadthFirst, &small);
-    if first.cut_off != Some(STATE_LIMIT) {
-        return first;
+    let mut outcome = search_in(Order::BreadthFirst, protocol, invariants, &small, reports);
+    if outcome.cut_off != Some(STATE_LIMIT) {
+        return outcome;
     }
-    let found = |outcome: &Outcome<_>| outcome.counterexamples.iter().any(Option::is_some);
-    let deep = if found(&first) { first } else { run(Order::DepthFirst, &budget.renewed()) };
-    if !found(&deep) {
-        return deep;
+    if !outcome.is_violated() {
+        outcome = search_in(Order::DepthFirst, protocol, invariants, &budget.renewed(), reports);
     }
-    let mut shortest = run(Order::BreadthFirst, budget);
-    let pairs = shortest.counterexamples.iter_mut().zip(deep.counterexamples);
-    pairs.for_each(|(short, long)| *short = short.take().or(long));
+    if !outcome.is_violated() {
+        return outcome;
+    }
+    let mut shortest = search_in(Order::BreadthFirst, protocol, invariants, budget, reports);
+    for (short, long) in shortest.counterexamples.iter_mut().zip(outcome.counterexamples) {
+        if short.is_none() {
+            *short = long;
+        }
+    }
     shortest
 }
 
+impl<A> Outcome<A> {
+    fn is_violated(&self) -> bool {
+        self.counterexamples.iter().any(Option::is_some)
+    }
+}
+
 /// Breadth first it goes on to the other invariants after a violation. Depth first it stops there.
-pub(super) fn search_in<P: Protocol>(
+pub(crate) fn search_in<P: Protocol>(
     order: Order,
     protocol: &P,
     invariants: &[Option<Predicate<P>>],
@@ -122,26 +131,26 @@ fn finish<P: Protocol>(
     mut checker: impl Checker<Watcher<P>> + Sync,
     outcome: &mut Outcome<P::Action>,
 ) -> Option<(Vec<P::Action>, P::State)> {
-    let (workers, (working, done)) = (checker.handles(), mpsc::channel::<()>());
-    let (checker, watcher) = (&checker, checker.model());
-    // stateright counts the first state as depth 1.
-    let depth = || checker.max_depth().saturating_sub(1);
+    let workers = checker.handles();
+    let (working, done) = mpsc::channel::<()>();
+    let checker = &checker;
+    let watcher = checker.model();
     std::thread::scope(|scope| {
         scope.spawn(move || {
             while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
-                watcher
-                    .budget
-                    .progress
-                    .depth
-                    .fetch_max(if watcher.reports { depth() } else { 0 }, Relaxed);
+                if watcher.reports {
+                    watcher.budget.progress.depth.fetch_max(depth(checker), Relaxed);
+                }
             }
         });
         let _working = working;
-        workers.into_iter().for_each(|worker| worker.join().expect("a step does not panic"));
+        for worker in workers {
+            worker.join().expect("a step does not panic");
+        }
     });
     outcome.states = outcome.states.max(watcher.visited.load(Relaxed));
     outcome.generated = outcome.generated.max(checker.state_count());
-    outcome.depth = outcome.depth.max(depth());
+    outcome.depth = outcome.depth.max(depth(checker));
     outcome.cut_off = watcher.stopped.get().or(watcher.outgrown.get()).copied();
 
     let Some(path) = checker.discovery(WATCHED).filter(|path| !watcher.holds(path.last_state()))
@@ -156,13 +165,14 @@ fn finish<P: Protocol>(
         return Some((path.clone().into_actions(), P::State::clone(path.last_state())));
     }
     // The path is one of stand-ins, so each step is taken again under the real names.
-    let (protocol, mut actions) = (&watcher.protocol, Vec::new());
+    let protocol = &watcher.protocol;
+    let mut actions = Vec::new();
     let mut state = protocol.initial();
     for stand_in in &path.into_states()[1..] {
-        let leads_there = |&action: &P::Action| {
+        let leading_there = enabled(protocol, &state).into_iter().find(|&action| {
             symmetry::canonical(protocol, after(protocol, &state, action)) == **stand_in
-        };
-        let Some(action) = enabled(protocol, &state).into_iter().find(leads_there) else {
+        });
+        let Some(action) = leading_there else {
             outcome.cut_off = Some(UNSOUND_SYMMETRY);
             return None;
         };
@@ -170,6 +180,11 @@ fn finish<P: Protocol>(
         actions.push(action);
     }
     Some((actions, state))
+}
+
+/// stateright counts the first state as depth 1.
+fn depth<P: Protocol>(checker: &impl Checker<Watcher<P>>) -> usize {
+    checker.max_depth().saturating_sub(1)
 }
 
 /// A [`Protocol`] as a stateright model.

@@ -5,8 +5,8 @@
 
 use ahash::AHashSet;
 
+use super::schedule::{after, enabled};
 use crate::define::{Predicate, Protocol};
-use crate::schedule::{after, enabled};
 
 const WALKS: u64 = 300;
 const STEPS: usize = 40;
@@ -17,20 +17,29 @@ pub(super) fn canonical<P: Protocol>(protocol: &P, mut state: P::State) -> P::St
 }
 
 /// Whether each state met has the verdicts and, up to renaming, the successors of its stand-in.
-pub(super) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Predicate<P>]) -> bool {
-    let behaviour = |state: &P::State| {
-        let next = enabled(protocol, state).into_iter().map(|a| after(protocol, state, a));
-        let next: AHashSet<_> = next.map(|next| canonical(protocol, next)).collect();
-        (next, invariants.iter().map(|holds| holds(protocol, state)).collect::<Vec<_>>())
-    };
-    (0..WALKS).all(|seed| {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let step = |state: &P::State| {
-            rng.choice(enabled(protocol, state)).map(|a| after(protocol, state, a))
-        };
-        std::iter::successors(Some(protocol.initial()), step).take(STEPS).all(|state| {
+pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Predicate<P>]) -> bool {
+    for seed in 0..WALKS {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut state = protocol.initial();
+        for _ in 0..STEPS {
             let stand_in = canonical(protocol, state.clone());
-            stand_in == state || behaviour(&stand_in) == behaviour(&state)
-        })
-    })
+            if stand_in != state {
+                let same_verdicts = invariants
+                    .iter()
+                    .all(|holds| holds(protocol, &stand_in) == holds(protocol, &state));
+                if !same_verdicts || successors(protocol, &stand_in) != successors(protocol, &state)
+                {
+                    return false;
+                }
+            }
+            let Some(action) = random.choice(enabled(protocol, &state)) else { break };
+            state = after(protocol, &state, action);
+        }
+    }
+    true
+}
+
+fn successors<P: Protocol>(protocol: &P, state: &P::State) -> AHashSet<P::State> {
+    let actions = enabled(protocol, state).into_iter();
+    actions.map(|action| canonical(protocol, after(protocol, state, action))).collect()
 }

@@ -52,8 +52,8 @@ impl View {
     }
 
     pub(crate) fn get(&self, like: &Variable) -> Option<&Datum> {
-        let same = |v: &&Variable| v.party == like.party && v.name == like.name;
-        self.0.iter().find(same).map(|variable| &variable.datum)
+        let found = self.0.iter().find(|it| it.party == like.party && it.name == like.name)?;
+        Some(&found.datum)
     }
 
     /// A line for each party. Empty lists are left out.
@@ -78,11 +78,14 @@ impl View {
     }
 
     fn by_party(&self, clause: impl Fn(&Variable) -> Option<String>) -> Vec<String> {
-        let line = |variables: &[Variable]| {
+        let mut lines = Vec::new();
+        for variables in self.0.chunk_by(|a, b| a.party == b.party) {
             let clauses: Vec<_> = variables.iter().filter_map(&clause).collect();
-            (!clauses.is_empty()).then(|| format!("{}: {}", variables[0].party, clauses.join("; ")))
-        };
-        self.0.chunk_by(|a, b| a.party == b.party).filter_map(line).collect()
+            if !clauses.is_empty() {
+                lines.push(format!("{}: {}", variables[0].party, clauses.join("; ")));
+            }
+        }
+        lines
     }
 }
 

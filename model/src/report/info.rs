@@ -72,41 +72,50 @@ pub struct PropertyInfo {
 
 impl<P: Protocol> Definition<P> {
     pub(crate) fn info(&self) -> ModelInfo {
-        let design = |design: &Design| DesignInfo {
+        ModelInfo {
+            name: self.name,
+            about: self.about,
+            designs: self.designs.iter().map(DesignInfo::of).collect(),
+            switches: self.safeguards.list(),
+            scenarios: self.scenarios.iter().map(ScenarioInfo::of).collect(),
+            deep: self.deep.iter().map(ScenarioInfo::of).collect(),
+            wide: self.wide.iter().map(ScenarioInfo::of).collect(),
+            properties: self.properties.iter().map(PropertyInfo::of).collect(),
+        }
+    }
+}
+
+impl DesignInfo {
+    fn of(design: &Design) -> Self {
+        Self {
             name: design.name,
             about: design.about,
             switches_off: design.off,
             breaks: design.breaks.map(|(property, _)| property),
+        }
+    }
+}
+
+impl ScenarioInfo {
+    fn of<B: Settings>(scenario: &Scenario<B>) -> Self {
+        Self { name: scenario.name, about: scenario.about, bounds: scenario.bounds.list() }
+    }
+}
+
+impl PropertyInfo {
+    fn of<P: Protocol>(property: &Property<P>) -> Self {
+        let (kind, fairness) = match property.rule {
+            Rule::Always(_) => ("safety", None),
+            Rule::Eventually { fairness, .. } => ("liveness", Some(fairness)),
+            Rule::Possible => ("witness", None),
         };
-        let scenario = |scenario: &Scenario<P::Bounds>| ScenarioInfo {
-            name: scenario.name,
-            about: scenario.about,
-            bounds: scenario.bounds.list(),
-        };
-        let property = |property: &Property<P>| {
-            let (kind, fairness) = match property.rule {
-                Rule::Always(_) => ("safety", None),
-                Rule::Eventually { fairness, .. } => ("liveness", Some(fairness)),
-                Rule::Possible => ("witness", None),
-            };
-            PropertyInfo {
-                name: property.name,
-                kind,
-                about: property.about,
-                requirements: property.requirements,
-                witness: property.witness.0,
-                fairness,
-            }
-        };
-        ModelInfo {
-            name: self.name,
-            about: self.about,
-            designs: self.designs.iter().map(design).collect(),
-            switches: self.safeguards.list(),
-            scenarios: self.scenarios.iter().map(scenario).collect(),
-            deep: self.deep.iter().map(scenario).collect(),
-            wide: self.wide.iter().map(scenario).collect(),
-            properties: self.properties.iter().map(property).collect(),
+        Self {
+            name: property.name,
+            kind,
+            about: property.about,
+            requirements: property.requirements,
+            witness: property.witness.0,
+            fairness,
         }
     }
 }

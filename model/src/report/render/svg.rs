@@ -3,8 +3,8 @@
 
 use maud::{Markup, html};
 
-use crate::Trace;
 use crate::define::Place;
+use crate::report::Trace;
 
 /// Lengths in pixels. `LETTER` is a generous width for the 12 px font.
 const LANE: usize = 240;
@@ -27,7 +27,9 @@ pub(super) fn draw(trace: &Trace, caption: &[String], id: &str) -> Markup {
 
     let top = pen.y + 10;
     pen.y = top + 34;
-    let (mut bands, mut strokes, mut tops) = (Vec::new(), Vec::new(), Vec::new());
+    let mut bands = Vec::new();
+    let mut strokes = Vec::new();
+    let mut tops = Vec::new();
     for (index, step) in trace.detail.strokes.iter().enumerate() {
         let from = pen.y;
         pen.y += 6;
@@ -82,7 +84,8 @@ impl Pen<'_> {
     }
 
     fn lines(&mut self, text: &str, x: usize, width: usize) -> Markup {
-        let (lines, top) = (textwrap::wrap(text, width / LETTER), self.y);
+        let lines = textwrap::wrap(text, width / LETTER);
+        let top = self.y;
         self.y += LINE * lines.len();
         html! { @for (n, line) in lines.iter().enumerate() { text x=(x) y=(top + LINE * n + 11) { (line) } } }
     }
@@ -93,7 +96,9 @@ impl Pen<'_> {
     }
 
     fn stroke(&mut self, place: &Place, text: &str) -> Markup {
-        let (from, to, top) = (self.x(&place.from), self.x(&place.to), self.y);
+        let from = self.x(&place.from);
+        let to = self.x(&place.to);
+        let top = self.y;
         if from == to {
             self.y += 4;
             let label = self.lines(text, from, LANE - 24);
@@ -105,15 +110,14 @@ impl Pen<'_> {
             };
         }
         // The label stays between the sender and its neighbour, so that it crosses no lane.
-        let ahead = |x: usize, by: usize| if to > from { x + by } else { x - by };
-        let behind = |x: usize, by: usize| if to > from { x - by } else { x + by };
-        let label = self.lines(text, ahead(from, LANE / 2), LANE - 10);
+        let label = self.lines(text, towards(from, to, LANE / 2), LANE - 10);
         let y = self.y + 5;
         self.y += 17;
-        let tip = if place.lost { behind(to, 40) } else { to };
-        let head = match place.lost {
-            true => format!("M{} {}l10 10m0 -10l-10 10", tip - 5, y - 5),
-            false => format!("M{0} {1}L{tip} {y}L{0} {2}", behind(tip, 8), y - 4, y + 4),
+        let tip = if place.lost { towards(to, from, 40) } else { to };
+        let head = if place.lost {
+            format!("M{} {}l10 10m0 -10l-10 10", tip - 5, y - 5)
+        } else {
+            format!("M{0} {1}L{tip} {y}L{0} {2}", towards(tip, from, 8), y - 4, y + 4)
         };
         html! {
             g text-anchor="middle" { (label) }
@@ -123,4 +127,9 @@ impl Pen<'_> {
             }
         }
     }
+}
+
+/// The point that lies `distance` from `x`, in the direction of `goal`.
+fn towards(x: usize, goal: usize, distance: usize) -> usize {
+    if goal > x { x + distance } else { x - distance }
 }

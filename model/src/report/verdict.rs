@@ -3,22 +3,13 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::define::{Property, Protocol, Scenario, Settings};
-use crate::plan::Plan;
-use crate::trace::Trace;
+use super::Trace;
+use crate::check::search::Outcome;
+use crate::check::simulate::Simulation;
+use crate::check::{CutOff, Plan, Verdict};
+use crate::define::{Property, Protocol, Rule, Setting, Settings};
 
-/// The answer to a search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Verdict {
-    /// The whole space within the bounds was searched, and nothing was violated.
-    Holds,
-    /// A schedule violates a property.
-    Violated,
-    /// The search was cut off before it found a violation.
-    Incomplete,
-}
+const NO_PROOF: CutOff = "random walks cannot show that a property holds";
 
 /// The result of [`Model::check`](crate::Model::check) or
 /// [`Model::simulate`](crate::Model::simulate).
@@ -100,19 +91,79 @@ pub struct Witness {
 }
 
 impl Report {
-    /// Holds, for lack of any finding so far.
-    pub(crate) fn new<P: Protocol>(plan: &Plan<P>) -> Self {
-        let by_key = |scenario: &Scenario<P::Bounds>| {
-            let bounds = scenario.bounds.list().into_iter();
-            std::iter::once(("scenario".into(), scenario.name.into()))
-                .chain(bounds.map(|bound| (bound.key.into(), bound.value)))
-                .collect()
+    pub(crate) fn of_search<P: Protocol>(plan: &Plan<P>, outcome: &Outcome<P>) -> Self {
+        let mut report = Self {
+            states: outcome.states(),
+            generated: outcome.generated(),
+            depth: outcome.depth(),
+            seconds: outcome.seconds,
+            ..Self::new(plan)
         };
+        for (index, &property) in plan.properties.iter().enumerate() {
+            let cut_off = outcome.cut_off(index);
+            if !matches!(property.rule, Rule::Possible) {
+                let violation = outcome.counterexample(index).map(|(scenario, schedule)| {
+                    Violation::new(property, Trace::new(plan, scenario, schedule))
+                });
+                report.add(property.name, violation, cut_off, outcome.witness(index).is_some());
+                continue;
+            }
+            if let Some((scenario, schedule)) = outcome.witness(index) {
+                let trace = Trace::new(plan, scenario, schedule);
+                report.witnesses.push(Witness {
+                    name: property.name,
+                    about: property.about,
+                    trace,
+                });
+            }
+            // It claims nothing, so it decides the verdict only if it is all that was asked for.
+            if plan.properties.len() == 1 && cut_off.is_some() {
+                report.verdict = Verdict::Incomplete;
+                report.cut_off = cut_off;
+            }
+        }
+        report
+    }
+
+    pub(crate) fn of_simulation<P: Protocol>(plan: &Plan<P>, simulation: &Simulation<P>) -> Self {
+        let mut report = Self {
+            walks: Some(simulation.walks),
+            states: simulation.states,
+            depth: simulation.depth,
+            seconds: simulation.seconds,
+            ..Self::new(plan)
+        };
+        for (index, &property) in plan.properties.iter().enumerate() {
+            let violation = match &simulation.violation {
+                Some((broken, (scenario, schedule))) if *broken == index => {
+                    Some(Violation::new(property, Trace::new(plan, *scenario, schedule)))
+                }
+                _ => None,
+            };
+            if !matches!(property.rule, Rule::Possible) {
+                report.add(property.name, violation, Some(NO_PROOF), false);
+            }
+        }
+        if report.properties.is_empty() {
+            report.verdict = Verdict::Incomplete;
+            report.cut_off = Some(NO_PROOF);
+        }
+        report
+    }
+
+    /// Holds, for lack of any finding so far.
+    fn new<P: Protocol>(plan: &Plan<P>) -> Self {
+        let mut bounds = Vec::new();
+        for scenario in &plan.scenarios {
+            let mut named = Map::from_iter([("scenario".into(), scenario.name.into())]);
+            named.extend(by_key(&scenario.bounds.list()));
+            bounds.push(named);
+        }
         Self {
             model: plan.model,
             design: plan.design,
             switches_off: plan.switches_off(),
-            bounds: plan.scenarios.iter().map(by_key).collect(),
+            bounds,
             verdict: Verdict::Holds,
             cut_off: None,
             states: 0,
@@ -127,23 +178,20 @@ impl Report {
     }
 
     /// Adds what is known of one property, and keeps the overall verdict in step.
-    pub(crate) fn add(
+    fn add(
         &mut self,
         property: &'static str,
         violation: Option<Violation>,
         cut_off: Option<&'static str>,
         witnessed: bool,
     ) {
-        let verdict = |violated, cut_off: Option<_>| match (violated, cut_off) {
-            (true, _) => Verdict::Violated,
-            (false, Some(_)) => Verdict::Incomplete,
-            (false, None) => Verdict::Holds,
-        };
-        let own = verdict(violation.is_some(), cut_off);
-        self.properties.push(PropertyResult { property, verdict: own, witnessed });
-        self.cut_off = self.cut_off.or(cut_off.filter(|_| violation.is_none()));
-        self.violations.extend(violation);
-        self.verdict = verdict(!self.violations.is_empty(), self.cut_off);
+        let verdict = Verdict::of(violation.is_some(), cut_off);
+        self.properties.push(PropertyResult { property, verdict, witnessed });
+        match violation {
+            Some(violation) => self.violations.push(violation),
+            None => self.cut_off = self.cut_off.or(cut_off),
+        }
+        self.verdict = Verdict::of(!self.violations.is_empty(), self.cut_off);
     }
 }
 
@@ -152,4 +200,8 @@ impl Violation {
         let Property { name, about, requirements, .. } = *property;
         Self { property: name, about, requirements, rules: Vec::new(), trace }
     }
+}
+
+pub(super) fn by_key(settings: &[Setting]) -> Map<String, Value> {
+    settings.iter().map(|setting| (setting.key.into(), setting.value.clone())).collect()
 }

@@ -8,20 +8,19 @@ use std::time::Duration;
 
 use stateright::{Model, Path, Property};
 
+use super::trace::view;
+use super::{Trace, render};
+use crate::check::schedule::{after, enabled};
+use crate::check::{Plan, UsageError};
 use crate::define::{Predicate, Protocol, Scenario, Story, sentence};
-use crate::plan::Plan;
-use crate::schedule::{after, enabled};
-use crate::trace::view;
-use crate::{Trace, UsageError, render};
 
 pub(crate) fn serve<P: Protocol>(
     plan: &Plan<P>,
     address: SocketAddr,
 ) -> Result<SocketAddr, UsageError> {
     // stateright panics on a failed bind, and cannot say which port it got.
-    let refused = |cause: String| UsageError::Listen { address, cause };
     let bound = TcpListener::bind(address).and_then(|listener| listener.local_addr());
-    let bound = bound.map_err(|error| refused(error.to_string()))?;
+    let bound = bound.map_err(|error| UsageError::Listen { address, cause: error.to_string() })?;
 
     let explored = Explored {
         protocol: Arc::new(plan.protocol(0)),
@@ -33,7 +32,10 @@ pub(crate) fn serve<P: Protocol>(
     let server = std::thread::spawn(move || drop(explored.checker().serve(bound)));
     while TcpStream::connect(bound).is_err() {
         if server.is_finished() {
-            return Err(refused("another program took the port".into()));
+            return Err(UsageError::Listen {
+                address,
+                cause: "another program took the port".into(),
+            });
         }
         std::thread::sleep(Duration::from_millis(5));
     }
@@ -54,22 +56,22 @@ struct Explored<P: Protocol> {
 struct Shown<P: Protocol>(P::State, Arc<P>);
 
 #[derive(Clone, PartialEq)]
-struct Told<A>(A, String);
+struct LabelledAction<A>(A, String);
 
 impl<P: Protocol> Model for Explored<P> {
     type State = Shown<P>;
-    type Action = Told<P::Action>;
+    type Action = LabelledAction<P::Action>;
 
     fn init_states(&self) -> Vec<Shown<P>> {
         vec![Shown(self.protocol.initial(), Arc::clone(&self.protocol))]
     }
 
     fn actions(&self, Shown(state, protocol): &Shown<P>, actions: &mut Vec<Self::Action>) {
-        actions.extend(enabled(&**protocol, state).into_iter().map(|action| {
+        for action in enabled(&**protocol, state) {
             let mut story = Story::recorded();
             protocol.step(&mut state.clone(), action, &mut story);
-            Told(action, sentence(&story.into_events()))
-        }));
+            actions.push(LabelledAction(action, sentence(&story.into_events())));
+        }
     }
 
     fn next_state(
@@ -108,7 +110,7 @@ impl<P: Protocol> Model for Explored<P> {
             witnesses: false,
             suspect: false,
         };
-        let actions: Vec<_> = path.into_actions().into_iter().map(|told| told.0).collect();
+        let actions: Vec<_> = path.into_actions().into_iter().map(|labelled| labelled.0).collect();
         Some(render::diagram(&Trace::new(&plan, 0, &actions.into())))
     }
 
@@ -144,7 +146,7 @@ impl<P: Protocol> fmt::Debug for Shown<P> {
     }
 }
 
-impl<A> fmt::Debug for Told<A> {
+impl<A> fmt::Debug for LabelledAction<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.1)
     }

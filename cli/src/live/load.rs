@@ -59,12 +59,15 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.json {
         out.json(&Map::from_iter(figures.iter().map(|f| (f.name.into(), number(f.value)))))?;
     } else {
-        let decimals = |value: f64| if value.fract() == 0.0 || value >= 1e3 { 0 } else { 3 };
         let rows =
             figures.iter().map(|f| [f.name.into(), format!("{:.*}", decimals(f.value), f.value)]);
         out.table("", &rows.collect::<Vec<_>>())?;
     }
     Ok(Exit::Success)
+}
+
+fn decimals(value: f64) -> usize {
+    if value.fract() == 0.0 || value >= 1e3 { 0 } else { 3 }
 }
 
 /// A count is written as an integer, so that a strict decoder takes it as one.

@@ -55,7 +55,9 @@ async fn perform(out: &mut Stdout) -> Result<Exit, Error> {
             let outcome = group.run(Request::app_data(&value, guard)).await?;
             writeln!(out, "   {name} writes {value:?}: {}.", in_words(&outcome))?;
         }
-        heard.try_iter().try_for_each(|aside| writeln!(out, "   {aside}"))?;
+        for aside in heard.try_iter() {
+            writeln!(out, "   {aside}")?;
+        }
         agreed &= compare(&groups, out).await?;
         let lost = !list(alice)?.contains("eggs");
         writeln!(
@@ -72,7 +74,9 @@ async fn perform(out: &mut Stdout) -> Result<Exit, Error> {
     if let Outcome::Unknown(ticket) = outcome {
         outcome = carol.client().wait(ticket).await?;
     }
-    heard.try_iter().try_for_each(|aside| writeln!(out, "   {aside}"))?;
+    for aside in heard.try_iter() {
+        writeln!(out, "   {aside}")?;
+    }
     writeln!(
         out,
         "   Carol keeps the attempt and reads the log. Her write of {value:?} is {}.",
@@ -84,7 +88,8 @@ async fn perform(out: &mut Stdout) -> Result<Exit, Error> {
 
 impl Stage {
     async fn form_group(&self, node: &Endpoint) -> Result<[Group; 3], mls::Error> {
-        let (mut bob, mut carol) = (Options::default(), Options::default());
+        let mut bob = Options::default();
+        let mut carol = Options::default();
         let stage = self.clone();
         bob.callbacks.app_data =
             Some(Handler::new(move |group, change| stage.clone().merge(group, change)));
@@ -93,11 +98,16 @@ impl Stage {
             let aside =
                 format!("The node stores Carol's {envelopes} envelopes, and its reply is lost.");
             let lost = stage.losing.swap(false, Ordering::Relaxed);
-            lost.then(|| stage.asides.send(aside)).map(|_| envelopes)
+            if !lost {
+                return None;
+            }
+            stage.asides.send(aside).ok();
+            Some(envelopes)
         }));
 
         let alice = Client::open(node.clone(), Options::default())?.create_group()?;
-        let (bob, carol) = (Client::open(node.clone(), bob)?, Client::open(node.clone(), carol)?);
+        let bob = Client::open(node.clone(), bob)?;
+        let carol = Client::open(node.clone(), carol)?;
         tokio::try_join!(bob.register(), carol.register())?;
         alice.run(Request::Add(vec![bob.inbox(), carol.inbox()])).await?;
         tokio::try_join!(bob.sync(), carol.sync())?;
@@ -124,7 +134,8 @@ impl Stage {
 
 /// Syncs everyone, and says whether they hold the same keys.
 async fn compare(groups: &[Group; 3], out: &mut Stdout) -> Result<bool, Error> {
-    let (mut rows, mut authenticators) = (Vec::new(), BTreeSet::new());
+    let mut rows = Vec::new();
+    let mut authenticators = BTreeSet::new();
     for (name, group) in NAMES.into_iter().zip(groups) {
         group.sync().await?;
         let state = group.state()?;

@@ -8,7 +8,8 @@ use std::fmt;
 use std::path::Path;
 
 pub use self::html::{page, section};
-use crate::{Trace, UsageError, Violation, itf};
+use super::{Trace, Violation, itf};
+use crate::check::UsageError;
 
 /// A kind of file that a counterexample can be written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,11 +36,13 @@ impl Format {
     /// The format that a file's name asks for.
     pub fn of(path: &Path) -> Result<Self, UsageError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let fits = |(extension, _): &(&str, Self)| name.to_lowercase().ends_with(extension);
-        EXTENSIONS.into_iter().find(fits).map(|(_, format)| format).ok_or_else(|| {
-            let valid = EXTENSIONS.map(|(extension, _)| extension).into();
-            UsageError::Unknown { what: "extension in", name: name.into(), valid }
-        })
+        for (extension, format) in EXTENSIONS {
+            if name.to_lowercase().ends_with(extension) {
+                return Ok(format);
+            }
+        }
+        let valid = EXTENSIONS.map(|(extension, _)| extension).into();
+        Err(UsageError::Unknown { what: "extension in", name: name.into(), valid })
     }
 }
 
@@ -72,7 +75,9 @@ impl Trace {
         let off = self.detail.switches.iter().filter(|switch| switch.value == false);
         let off: Vec<_> = off.map(|switch| switch.key).collect();
         let off = if off.is_empty() { String::new() } else { format!("; off: {}", off.join(", ")) };
-        let (model, design, scenario) = (self.detail.model, self.detail.design, self.scenario);
+        let model = self.detail.model;
+        let design = self.detail.design;
+        let scenario = self.scenario;
         format!("Model {model}, design {design}, scenario {scenario}{off}")
     }
 }
@@ -86,7 +91,9 @@ impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}\n{}.", self.title(), self.about)?;
         let options = textwrap::Options::new(100).initial_indent("  ").subsequent_indent("    ");
-        self.rules.iter().try_for_each(|rule| writeln!(f, "{}", textwrap::fill(rule, &options)))?;
+        for rule in &self.rules {
+            writeln!(f, "{}", textwrap::fill(rule, &options))?;
+        }
         self.trace.fmt(f)
     }
 }
@@ -99,10 +106,17 @@ impl fmt::Display for Trace {
         }
         for (index, (step, changes)) in self.steps.iter().zip(&self.changes).enumerate() {
             writeln!(f, "{:>4}. {step}", index + 1)?;
-            changes.iter().try_for_each(|line| writeln!(f, "        {line}"))?;
+            for line in changes {
+                writeln!(f, "        {line}")?;
+            }
         }
-        self.ending().iter().try_for_each(|ending| writeln!(f, "      {ending}"))?;
+        if let Some(ending) = self.ending() {
+            writeln!(f, "      {ending}")?;
+        }
         writeln!(f, "Then:")?;
-        self.outcome.iter().try_for_each(|line| writeln!(f, "        {line}"))
+        for line in &self.outcome {
+            writeln!(f, "        {line}")?;
+        }
+        Ok(())
     }
 }

@@ -3,8 +3,8 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::svg;
-use crate::Violation;
 use crate::define::View;
+use crate::report::Violation;
 
 /// A whole page around `body`.
 pub fn page(title: &str, body: Markup) -> String {
@@ -27,7 +27,8 @@ pub fn page(title: &str, body: Markup) -> String {
 /// A counterexample, under the anchor `id`, which is a plain word. With `states`, the step that is
 /// chosen shows the whole state after it.
 pub fn section(violation @ Violation { trace, .. }: &Violation, id: &str, states: bool) -> Markup {
-    let (count, views) = (trace.steps.len(), &trace.detail.views);
+    let count = trace.steps.len();
+    let views = &trace.detail.views;
     let anchor = |step: usize| format!("{id}-{step}");
     let chosen = (1..=count).map(|step| format!("#{id}:has(#{id}-{step}:target) .b{step}"));
     html! {

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::define::{Place, Protocol, Setting, Settings, Story, View, sentence};
-use crate::plan::Plan;
-use crate::schedule::Schedule;
+use crate::check::Plan;
+use crate::check::schedule::Schedule;
+use crate::define::{Event, Place, Protocol, Setting, Settings, Story, View, sentence};
 
 /// A schedule in plain words. It displays as numbered steps.
 #[derive(Clone, Debug, Serialize)]
@@ -49,15 +49,15 @@ impl Trace {
     ) -> Self {
         let protocol = plan.protocol(scenario);
         let mut state = protocol.initial();
-        let (mut steps, mut strokes, mut views) = (vec![], vec![], vec![view(&protocol, &state)]);
+        let mut steps = Vec::new();
+        let mut strokes = Vec::new();
+        let mut views = vec![view(&protocol, &state)];
         for &action in &schedule.actions {
-            let (before, mut story) = (state.clone(), Story::recorded());
-            let place = |event: &P::Event| protocol.place(&before, action, event);
+            let before = state.clone();
+            let mut story = Story::recorded();
             protocol.step(&mut state, action, &mut story);
             let events = story.into_events();
-            let together = |a: &_, b: &_| place(a) == place(b);
-            let stroke = |events: &[P::Event]| (place(&events[0]), sentence(events));
-            strokes.push(events.chunk_by(together).map(stroke).collect::<Vec<_>>());
+            strokes.push(strokes_of(&events, |event| protocol.place(&before, action, event)));
             steps.push(sentence(&events));
             views.push(view(&protocol, &state));
         }
@@ -91,11 +91,13 @@ impl Trace {
 
     /// What a liveness failure does after its last step.
     pub(crate) fn ending(&self) -> Option<String> {
-        let (first, count) = (self.repeats_from?, self.steps.len());
-        Some(match first < count {
-            true => format!("Steps {} to {count} repeat for ever.", first + 1),
-            false => "It can stay like this for ever.".into(),
-        })
+        let first = self.repeats_from?;
+        let count = self.steps.len();
+        if first < count {
+            Some(format!("Steps {} to {count} repeat for ever.", first + 1))
+        } else {
+            Some("It can stay like this for ever.".into())
+        }
     }
 }
 
@@ -103,4 +105,10 @@ pub(crate) fn view<P: Protocol>(protocol: &P, state: &P::State) -> View {
     let mut view = View::default();
     protocol.view(state, &mut view);
     view
+}
+
+/// Events that follow each other in one place of the diagram are drawn as one sentence.
+fn strokes_of<E: Event>(events: &[E], place: impl Fn(&E) -> Place) -> Vec<(Place, String)> {
+    let together = events.chunk_by(|one, next| place(one) == place(next));
+    together.map(|events| (place(&events[0]), sentence(events))).collect()
 }

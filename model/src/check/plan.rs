@@ -1,8 +1,7 @@
 //! A query with its names resolved.
 
-use crate::check::{self, Budget};
+use super::{Budget, Query, UsageError, find, search};
 use crate::define::{Definition, Design, Property, Protocol, Scenario, Setting, Settings};
-use crate::query::{Query, UsageError, find};
 
 pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) model: &'static str,
@@ -46,7 +45,7 @@ impl<P: Protocol> Definition<P> {
         let query = Query::new(design.name).first_violation();
         let plan = design.breaks.and(self.plan(&query).ok())?;
         let (scenario, schedule) =
-            check::counterexample_within(&plan, &Budget::new(&query)).ok()??;
+            search::any_counterexample(&plan, &Budget::new(&query)).ok()??;
         Some((plan.scenarios[scenario].bounds.clone(), schedule.actions))
     }
 
@@ -121,8 +120,12 @@ impl<P: Protocol> Plan<'_, P> {
 
 impl<P: Protocol> Clone for Plan<'_, P> {
     fn clone(&self) -> Self {
-        let (switches, scenarios) = (self.switches.clone(), self.scenarios.clone());
-        Self { switches, scenarios, properties: self.properties.clone(), ..*self }
+        Self {
+            switches: self.switches.clone(),
+            scenarios: self.scenarios.clone(),
+            properties: self.properties.clone(),
+            ..*self
+        }
     }
 }
 

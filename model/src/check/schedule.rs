@@ -45,25 +45,25 @@ pub(crate) fn run<P: Protocol>(
     // For each liveness property, where each state first occurred since its goal last held.
     let mut since_goal = vec![AHashMap::new(); properties.len()];
     loop {
-        let (now, state) = (path.actions.len(), &path.states[path.actions.len()]);
+        let now = path.actions.len();
+        let state = &path.states[now];
         for (index, (property, visits)) in properties.iter().zip(&mut since_goal).enumerate() {
-            let repeats_from = match property.rule {
-                Rule::Always(holds) if !holds(protocol, state) => None,
-                Rule::Eventually { goal, .. } if goal(protocol, state) => {
-                    visits.clear();
-                    continue;
+            match property.rule {
+                Rule::Always(holds) if !holds(protocol, state) => {
+                    return Ok((index, path.actions.into()));
                 }
+                Rule::Eventually { goal, .. } if goal(protocol, state) => visits.clear(),
                 Rule::Eventually { fair, .. } => {
+                    // The run may stay where it is, or go round from its first visit here.
                     let first = *visits.entry(state.clone()).or_insert(now);
-                    let mut starts = [now, first].into_iter();
-                    let Some(start) = starts.find(|&at| path.is_fair_loop(at, fair)) else {
-                        continue;
-                    };
-                    Some(start)
+                    let repeats_from =
+                        [now, first].into_iter().find(|&at| path.is_fair_loop(at, fair));
+                    if repeats_from.is_some() {
+                        return Ok((index, Schedule { actions: path.actions, repeats_from }));
+                    }
                 }
-                _ => continue,
-            };
-            return Ok((index, Schedule { actions: path.actions, repeats_from }));
+                Rule::Always(_) | Rule::Possible => {}
+            }
         }
         let Some(action) = choose(&enabled(protocol, state)) else { return Err(path.actions) };
         path.states.push(after(protocol, state, action));
@@ -87,24 +87,39 @@ pub(crate) fn shrink<P: Protocol>(
     property: &Property<P>,
     mut schedule: Schedule<P::Action>,
 ) -> Schedule<P::Action> {
-    loop {
-        let (actions, count) = (&schedule.actions, schedule.actions.len());
-        let without = |(run, other): (std::ops::Range<usize>, usize)| {
-            let kept = (0..count).filter(|at| !run.contains(at) && *at != other);
-            follow(protocol, &[property], &kept.map(|at| actions[at]).collect::<Vec<_>>()).ok()
-        };
-        // Long runs of steps first. Then pairs, since one step may undo another.
-        let lengths = std::iter::successors(Some(count), |&length| Some(length / 2));
-        let runs = lengths
-            .take_while(|&length| length > 0)
-            .flat_map(|length| (0..count).step_by(length).map(move |at| (at..at + length, at)));
-        let pairs =
-            (0..count.min(100)).flat_map(|at| (0..at).map(move |other| (at..at + 1, other)));
-        match runs.chain(pairs).find_map(without) {
-            Some((_, shorter)) => schedule = shorter,
-            None => return schedule,
+    while let Some(shorter) = shorten(protocol, property, &schedule.actions) {
+        schedule = shorter;
+    }
+    schedule
+}
+
+/// Leaves out long runs of steps first. Then it tries pairs, since one step may undo another.
+fn shorten<P: Protocol>(
+    protocol: &P,
+    property: &Property<P>,
+    actions: &[P::Action],
+) -> Option<Schedule<P::Action>> {
+    let count = actions.len();
+    let mut length = count;
+    while length > 0 {
+        for start in (0..count).step_by(length) {
+            let rest = [&actions[..start], &actions[count.min(start + length)..]].concat();
+            if let Ok((_, shorter)) = follow(protocol, &[property], &rest) {
+                return Some(shorter);
+            }
+        }
+        length /= 2;
+    }
+    for second in 0..count.min(100) {
+        for first in 0..second {
+            let rest =
+                [&actions[..first], &actions[first + 1..second], &actions[second + 1..]].concat();
+            if let Ok((_, shorter)) = follow(protocol, &[property], &rest) {
+                return Some(shorter);
+            }
         }
     }
+    None
 }
 
 struct Path<'a, P: Protocol> {
@@ -118,15 +133,19 @@ impl<P: Protocol> Path<'_, P> {
     /// Whether the steps from `start` on, which end where they began, can repeat for ever: each
     /// fair action is taken there, or is at some point disabled or without effect.
     fn is_fair_loop(&self, start: usize, fair: fn(&P::Action) -> bool) -> bool {
-        let (protocol, states) = (self.protocol, &self.states[start..]);
-        let is_served = |action: P::Action| {
-            let idle = |state| {
-                !enabled(protocol, state).contains(&action)
-                    || after(protocol, state, action) == *state
-            };
-            self.actions[start..].contains(&action) || states.iter().any(idle)
-        };
-        protocol.has_room(&states[0])
-            && enabled(protocol, &states[0]).into_iter().filter(fair).all(is_served)
+        let state = &self.states[start];
+        if !self.protocol.has_room(state) {
+            return false;
+        }
+        let mut owed = enabled(self.protocol, state).into_iter().filter(fair);
+        owed.all(|action| {
+            self.actions[start..].contains(&action)
+                || self.states[start..].iter().any(|state| self.is_idle(state, action))
+        })
+    }
+
+    fn is_idle(&self, state: &P::State, action: P::Action) -> bool {
+        !enabled(self.protocol, state).contains(&action)
+            || after(self.protocol, state, action) == *state
     }
 }

@@ -3,12 +3,12 @@
 // The macros declare public items.
 #![allow(unreachable_pub)]
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::safety::{Order, search_in};
-use super::*;
-use crate::define::{Definition, Place, Story, View};
-use crate::{Model, UsageError, events, settings};
+use crate::check::safety::{Order, search_in};
+use crate::check::{Budget, Graph, budget, schedule, symmetry};
+use crate::define::{Definition, Place, Property, Protocol, Rule, Story, View};
+use crate::{Model, Query, Report, UsageError, Verdict, events, settings};
 
 events! {
     Moved { to: u8 } [] "to {to}",
@@ -217,7 +217,7 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
             assert_eq!(found, [design.breaks.is_some(); 2], "{}", design.name);
             match &reduced.counterexamples[0] {
                 Some(actions) => {
-                    assert!(crate::schedule::follow(&protocol, &[property], actions).is_ok())
+                    assert!(schedule::follow(&protocol, &[property], actions).is_ok())
                 }
                 None => (with, without) = (with + reduced.states, without + plain.states),
             }

@@ -1,0 +1,45 @@
+//! The commands that need the feature `live`, in a build without it. Each says how to get it.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use lockstep_conformance::{Adapter, Report};
+
+use crate::output::Stdout;
+use crate::target::NodeCases;
+use crate::{Error, Exit};
+
+/// Takes any arguments, so that the user hears of the missing feature and not of an unknown flag.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub(crate) struct AnyArgs {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
+    _ignored: Vec<OsString>,
+}
+
+pub(crate) type LoadArgs = AnyArgs;
+pub(crate) type NodeArgs = AnyArgs;
+
+pub(crate) fn node(_: NodeArgs, _: &mut Stdout) -> Result<Exit, Error> {
+    Err(Error::NeedsLive("node"))
+}
+
+pub(crate) fn load(_: &LoadArgs, _: &mut Stdout) -> Result<Exit, Error> {
+    Err(Error::NeedsLive("load"))
+}
+
+pub(crate) fn demo(_: &mut Stdout) -> Result<Exit, Error> {
+    Err(Error::NeedsLive("demo"))
+}
+
+pub(crate) fn test_node(
+    _: &NodeCases,
+    _: Option<&str>,
+    _: Option<Duration>,
+) -> Result<Report, Error> {
+    Err(Error::NeedsLive("conform --node"))
+}
+
+pub(crate) fn test_client(_: Adapter, _: Option<&str>) -> Result<Report, Error> {
+    Err(Error::NeedsLive("conform --client"))
+}

@@ -1,0 +1,111 @@
+//! What `verify` has found, for people to read.
+
+use std::io::{self, Write};
+
+use lockstep_conformance::{Level, Walk};
+use lockstep_model::{Report, Verdict};
+
+use super::{Checked, Verified};
+use crate::conform;
+use crate::output::{Stdout, count, setting};
+use crate::workbench::check;
+
+pub(super) fn results(
+    models: &[Verified],
+    vectors: Option<&lockstep_conformance::Report>,
+    deep: bool,
+    out: &mut Stdout,
+) -> io::Result<()> {
+    for model in models {
+        surprises(model, out)?;
+    }
+    if let Some(vectors) = vectors {
+        conform::failures(vectors, out)?;
+    }
+    if deep {
+        let mut rows = vec![
+            ["Model", "Design", "Invariants", "States", "Seconds", "Bounds"].map(String::from),
+        ];
+        rows.extend(models.iter().flat_map(|model| &model.designs).map(deep_row));
+        out.table("", &rows)?;
+        writeln!(
+            out,
+            "\nSafety only: liveness is checked within the default bounds, by `verify`."
+        )?;
+    } else {
+        let header =
+            ["Model", "Reference", "Properties", "States", "Faulty designs", "Lockstep walk"];
+        let mut rows = vec![header.map(String::from)];
+        rows.extend(models.iter().map(row));
+        out.table("", &rows)?;
+        writeln!(out)?;
+    }
+    if let Some(vectors) = vectors {
+        let passed = count(vectors.counts.passed);
+        let all = count(vectors.cases.len());
+        let [core, hardened] = [Level::Core, Level::Hardened]
+            .map(|level| count(vectors.cases.iter().filter(|case| case.level == level).count()));
+        writeln!(out, "Vectors: {passed} of {all} pass ({core} core, {hardened} hardened)")?;
+    }
+    Ok(())
+}
+
+/// A dash stands for what another shard does.
+fn row(Verified { model, designs, walk }: &Verified) -> [String; 6] {
+    let reference = designs.iter().map(|design| &design.report).find(|r| r.design == "reference");
+    let [verdict, properties, states] = match reference {
+        Some(report) => {
+            [report.verdict.to_string(), count(report.properties.len()), count(report.states)]
+        }
+        None => ["-"; 3].map(String::from),
+    };
+    let faulty: Vec<_> = designs.iter().filter(|design| design.breaks.is_some()).collect();
+    let found = faulty.iter().filter(|design| design.as_expected).count();
+    [
+        model.to_string(),
+        verdict,
+        properties,
+        states,
+        format!("{found} of {} found", faulty.len()),
+        match walk {
+            None => "-".into(),
+            Some(Walk { divergence: Some(_), .. }) => "DIVERGES".into(),
+            Some(walk) => format!("{} transitions agree", count(walk.transitions)),
+        },
+    ]
+}
+
+fn deep_row(Checked { report, .. }: &Checked) -> [String; 6] {
+    let bounds = report.bounds.iter().flatten().map(|(key, value)| setting(key, value));
+    [
+        report.model.into(),
+        report.design.into(),
+        report.verdict.to_string(),
+        count(report.states),
+        count(report.seconds.round() as usize),
+        bounds.collect::<Vec<_>>().join(" "),
+    ]
+}
+
+fn surprises(Verified { model, designs, walk }: &Verified, out: &mut Stdout) -> io::Result<()> {
+    for design in designs.iter().filter(|design| !design.as_expected) {
+        let Report { verdict, design: name, cut_off, .. } = design.report;
+        if let (Verdict::Incomplete, Some(reason)) = (verdict, cut_off) {
+            writeln!(out, "The search of {model}, design {name}, is incomplete: {reason}.")?;
+            continue;
+        }
+        let expected = design.breaks.map_or("hold".into(), |property| format!("break {property}"));
+        writeln!(out, "UNEXPECTED: this design should {expected}.")?;
+        check::print(&design.report, out)?;
+        writeln!(out)?;
+    }
+    if let Some(divergence) = walk.as_ref().and_then(|walk| walk.divergence.as_ref()) {
+        let scenario = divergence.scenario;
+        writeln!(out, "DIVERGES: the reference leaves the model {model}, in {scenario}.")?;
+        for step in &divergence.trace {
+            writeln!(out, "  {step}")?;
+        }
+        out.json(&divergence.failure)?;
+    }
+    Ok(())
+}

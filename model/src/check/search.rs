@@ -1,0 +1,235 @@
+//! An exhaustive search: stateright for safety, and a traversal of our own for the rest.
+
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::budget::CUT_SHORT;
+use super::schedule::Schedule;
+use super::{Budget, CutOff, Graph, Plan, liveness, safety};
+use crate::define::{Property, Protocol, Rule};
+
+/// A graph of more states than this is not analysed once time is up.
+const QUICK_TO_ANALYSE: usize = 100_000;
+
+/// The answer to a search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    /// The whole space within the bounds was searched, and nothing was violated.
+    Holds,
+    /// A schedule violates a property.
+    Violated,
+    /// The search was cut off before it found a violation.
+    Incomplete,
+}
+
+/// The searches of a plan's scenarios, in their order. A property is named by its index in the plan.
+pub(crate) struct Outcome<P: Protocol> {
+    searches: Vec<Search<P>>,
+    pub(crate) seconds: f64,
+}
+
+/// A schedule, with the index of its scenario.
+pub(crate) type Located<P> = (usize, Schedule<<P as Protocol>::Action>);
+
+/// The search of one scenario.
+struct Search<P: Protocol> {
+    states: usize,
+    generated: usize,
+    depth: usize,
+    /// In the order of the plan's properties.
+    findings: Vec<Finding<P::Action>>,
+}
+
+/// What the search of one scenario learned about one property.
+struct Finding<A> {
+    counterexample: Option<Schedule<A>>,
+    witness: Option<Schedule<A>>,
+    cut_off: Option<CutOff>,
+}
+
+impl Verdict {
+    /// A violation stands even if the search that found it was cut off.
+    pub(crate) fn of(is_violated: bool, cut_off: Option<CutOff>) -> Self {
+        match (is_violated, cut_off) {
+            (true, _) => Self::Violated,
+            (false, Some(_)) => Self::Incomplete,
+            (false, None) => Self::Holds,
+        }
+    }
+}
+
+/// Searches every scenario for every property.
+pub(crate) fn run<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
+    let started = Instant::now();
+    let mut budget = budget.renewed();
+    let mut searches = Vec::new();
+    for scenario in 0..plan.scenarios.len() {
+        let search = Search::run(plan, scenario, &budget);
+        let violated = search.findings.iter().any(|finding| finding.counterexample.is_some());
+        budget.violated.fetch_or(violated, Ordering::Relaxed);
+        budget.states = budget.states.map(|left| left.saturating_sub(search.states));
+        searches.push(search);
+    }
+    Outcome { searches, seconds: started.elapsed().as_secs_f64() }
+}
+
+/// Any one counterexample, or none if every property holds.
+pub(crate) fn any_counterexample<P: Protocol>(
+    plan: &Plan<P>,
+    budget: &Budget,
+) -> Result<Option<Located<P>>, CutOff> {
+    for scenario in 0..plan.scenarios.len() {
+        let findings = Search::run(plan, scenario, &budget.renewed()).findings;
+        let cut_off = findings.iter().find_map(|finding| finding.cut_off);
+        if let Some(schedule) = findings.into_iter().find_map(|finding| finding.counterexample) {
+            return Ok(Some((scenario, schedule)));
+        }
+        if let Some(cut_off) = cut_off {
+            return Err(cut_off);
+        }
+    }
+    Ok(None)
+}
+
+impl<P: Protocol> Search<P> {
+    fn run(plan: &Plan<P>, scenario: usize, budget: &Budget) -> Self {
+        let protocol = &plan.protocol(scenario);
+        let invariants: Vec<_> = plan.properties.iter().map(|p| p.invariant()).collect();
+        let needs_graph = plan.witnesses || invariants.iter().any(Option::is_none);
+        let (safety, graph) = rayon::join(
+            || safety::search(protocol, &invariants, budget, plan.suspect, !needs_graph),
+            || needs_graph.then(|| Graph::within(protocol, budget)),
+        );
+
+        let mut findings = Vec::new();
+        for (&property, unsafe_path) in plan.properties.iter().zip(safety.counterexamples) {
+            let mut finding = match &graph {
+                Some(graph) => analyse(graph, protocol, property, plan.witnesses, budget),
+                None => Finding { counterexample: None, witness: None, cut_off: None },
+            };
+            if let Rule::Always(_) = property.rule {
+                finding.counterexample = unsafe_path.map(Schedule::from);
+                finding.cut_off = safety.cut_off;
+            }
+            findings.push(finding);
+        }
+
+        let search = Self {
+            findings,
+            states: safety.states.max(graph.as_ref().map_or(0, Graph::state_count)),
+            generated: safety.generated,
+            depth: graph.as_ref().map_or(safety.depth, Graph::depth),
+        };
+        // Freeing millions of states takes a while, and nothing has to wait for it.
+        rayon::spawn(move || drop(graph));
+        search
+    }
+}
+
+/// What only the whole graph can tell of a property: its witness, and a failure of liveness.
+fn analyse<P: Protocol>(
+    graph: &Graph<P>,
+    protocol: &P,
+    property: &Property<P>,
+    wants_witness: bool,
+    budget: &Budget,
+) -> Finding<P::Action> {
+    let mut finding = Finding { counterexample: None, witness: None, cut_off: graph.cut_off };
+    if graph.state_count() > QUICK_TO_ANALYSE
+        && let Err(too_late) = budget.has_time()
+    {
+        finding.cut_off = graph.cut_off.or(Some(too_late));
+        return finding;
+    }
+    if wants_witness {
+        let (_, is_reached) = property.witness;
+        finding.witness = graph.find(|state| is_reached(protocol, state)).map(Schedule::from);
+    }
+    if let Rule::Eventually { goal, fair, .. } = property.rule {
+        finding.counterexample =
+            liveness::counterexample(graph, |state| goal(protocol, state), fair);
+    }
+    finding
+}
+
+impl<P: Protocol> Outcome<P> {
+    /// Searches again for the properties that another's violation left undecided.
+    pub(crate) fn settle(&mut self, plan: &Plan<P>, budget: &Budget) {
+        for scenario in 0..plan.scenarios.len() {
+            // Invariants go by themselves, because they can be searched much further.
+            for are_invariants in [true, false] {
+                let mut undecided = Vec::new();
+                for (index, property) in plan.properties.iter().enumerate() {
+                    if self.searches[scenario].findings[index].cut_off == Some(CUT_SHORT)
+                        && property.invariant().is_some() == are_invariants
+                        && self.counterexample(index).is_none()
+                    {
+                        undecided.push(index);
+                    }
+                }
+                self.search_again(plan, scenario, &undecided, budget);
+            }
+        }
+    }
+
+    fn search_again(
+        &mut self,
+        plan: &Plan<P>,
+        scenario: usize,
+        indices: &[usize],
+        budget: &Budget,
+    ) {
+        let properties: Vec<_> = indices.iter().map(|&index| plan.properties[index]).collect();
+        let budget = budget.renewed().bounded_for(&properties);
+        let plan = Plan { properties, witnesses: false, suspect: false, ..plan.clone() };
+        let again = Search::run(&plan, scenario, &budget);
+        let search = &mut self.searches[scenario];
+        search.states = search.states.max(again.states);
+        for (&index, finding) in indices.iter().zip(again.findings) {
+            search.findings[index].counterexample = finding.counterexample;
+            search.findings[index].cut_off = finding.cut_off;
+        }
+    }
+
+    pub(crate) fn states(&self) -> usize {
+        self.searches.iter().map(|search| search.states).sum()
+    }
+
+    pub(crate) fn generated(&self) -> usize {
+        self.searches.iter().map(|search| search.generated).sum()
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.searches.iter().map(|search| search.depth).max().unwrap_or(0)
+    }
+
+    pub(crate) fn verdict(&self, property: usize) -> Verdict {
+        Verdict::of(self.counterexample(property).is_some(), self.cut_off(property))
+    }
+
+    pub(crate) fn cut_off(&self, property: usize) -> Option<CutOff> {
+        self.searches.iter().find_map(|search| search.findings[property].cut_off)
+    }
+
+    /// The shortest one, and its scenario.
+    pub(crate) fn counterexample(&self, property: usize) -> Option<(usize, &Schedule<P::Action>)> {
+        shortest(self.searches.iter().map(|search| &search.findings[property].counterexample))
+    }
+
+    /// The shortest schedule that puts the property to the test, and its scenario.
+    pub(crate) fn witness(&self, property: usize) -> Option<(usize, &Schedule<P::Action>)> {
+        shortest(self.searches.iter().map(|search| &search.findings[property].witness))
+    }
+}
+
+fn shortest<'a, A>(
+    by_scenario: impl Iterator<Item = &'a Option<Schedule<A>>>,
+) -> Option<(usize, &'a Schedule<A>)> {
+    let found =
+        by_scenario.enumerate().filter_map(|(scenario, found)| Some((scenario, found.as_ref()?)));
+    found.min_by_key(|(_, schedule)| schedule.actions.len())
+}

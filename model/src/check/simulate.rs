@@ -1,0 +1,113 @@
+//! Random walks, for bounds that no search can finish.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use super::schedule::{self, Broken};
+use super::search::Located;
+use super::{Budget, Plan, Query};
+use crate::define::Protocol;
+
+const MAX_STEPS: usize = 200;
+
+/// The walks between two looks at the budget. The first violation in their order is the one that is
+/// reported, so a seed gives the same result on any number of cores.
+const BATCH: u64 = 256;
+
+/// What the walks have met.
+pub(crate) struct Simulation<P: Protocol> {
+    pub(crate) walks: u64,
+    /// Repeats count too.
+    pub(crate) states: usize,
+    pub(crate) depth: usize,
+    pub(crate) seconds: f64,
+    /// The index of the property that was broken, and a schedule for that which has been shrunk.
+    pub(crate) violation: Option<(usize, Located<P>)>,
+}
+
+pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query, seed: u64) -> Simulation<P> {
+    let started = Instant::now();
+    let budget = Budget::new(query);
+    let protocols = plan.protocols();
+    let mut seeds = fastrand::Rng::with_seed(seed);
+    let mut simulation =
+        Simulation { walks: 0, states: 0, depth: 0, seconds: 0.0, violation: None };
+    while simulation.violation.is_none()
+        && budget.admit(simulation.states).is_ok()
+        && budget.has_time().is_ok()
+    {
+        let mut batch = Vec::new();
+        for number in simulation.walks..simulation.walks + BATCH {
+            let scenario = (number % protocols.len() as u64) as usize;
+            batch.push((scenario, seeds.u64(..)));
+        }
+        let walked: Vec<_> = batch
+            .into_par_iter()
+            .map(|(scenario, seed)| (scenario, walk(plan, &protocols[scenario], seed)))
+            .collect();
+
+        for (scenario, walked) in walked {
+            let steps = match &walked {
+                Ok((_, broken)) => broken.actions.len(),
+                Err(sound) => sound.len(),
+            };
+            simulation.walks += 1;
+            simulation.states += steps + 1;
+            simulation.depth = simulation.depth.max(steps);
+            query.progress.states.fetch_add(steps + 1, Ordering::Relaxed);
+            query.progress.depth.fetch_max(steps, Ordering::Relaxed);
+            if let Ok((property, long)) = walked {
+                let short = schedule::shrink(&protocols[scenario], plan.properties[property], long);
+                simulation.violation = Some((property, (scenario, short)));
+                break;
+            }
+        }
+    }
+    simulation.seconds = started.elapsed().as_secs_f64();
+    simulation
+}
+
+/// One walk. The error is its schedule, if it broke nothing.
+pub(super) fn walk<P: Protocol>(
+    plan: &Plan<P>,
+    protocol: &P,
+    seed: u64,
+) -> Result<Broken<P::Action>, Vec<P::Action>> {
+    let mut walker =
+        Walker { random: fastrand::Rng::with_seed(seed), weights: HashMap::default(), steps: 0 };
+    schedule::run(protocol, &plan.properties, |enabled| walker.choose(enabled))
+}
+
+/// Each walk gives each kind of action a weight of its own. With equal weights, every walk would
+/// spend its faults in the first few steps.
+struct Walker<A> {
+    random: fastrand::Rng,
+    weights: HashMap<Discriminant<A>, u32, ahash::RandomState>,
+    steps: usize,
+}
+
+impl<A: Copy> Walker<A> {
+    fn choose(&mut self, enabled: &[A]) -> Option<A> {
+        if self.steps == MAX_STEPS {
+            return None;
+        }
+        self.steps += 1;
+        let mut total = 0;
+        let mut chosen = None;
+        for action in enabled {
+            let weight = *self
+                .weights
+                .entry(discriminant(action))
+                .or_insert_with(|| 1 << self.random.u8(..7));
+            total += weight;
+            if self.random.u32(..total) < weight {
+                chosen = Some(*action);
+            }
+        }
+        chosen
+    }
+}

@@ -1,0 +1,76 @@
+//! Writes a counterexample in Apalache's Informal Trace Format (its ADR-015).
+
+use serde_json::{Map, Value, json};
+
+use super::Violation;
+use super::verdict::by_key;
+use crate::check::{ACTION, Origin, VERSION};
+use crate::define::{Datum, Variable};
+
+pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
+    let detail = &trace.detail;
+    let origin = Origin {
+        version: VERSION,
+        model: detail.model.into(),
+        design: detail.design.into(),
+        scenario: trace.scenario.into(),
+        property: violation.property.into(),
+        bounds: by_key(&detail.bounds),
+        switches: by_key(&detail.switches),
+    };
+
+    let variables = &detail.views[0].0;
+    let mut types = Map::<String, Value>::new();
+    for variable in variables {
+        let name = match variable.datum {
+            Datum::Number(_) => "Int",
+            Datum::Text(_) => "Str",
+            Datum::List(_) => "Seq(Str)",
+        };
+        types.insert(identifier(variable), name.into());
+    }
+    types.insert(ACTION.into(), "Str".into());
+
+    let mut states = Vec::new();
+    for (index, view) in detail.views.iter().enumerate() {
+        let mut state = json!({ "#meta": { "index": index }, ACTION: "init" });
+        if let Some(step) = index.checked_sub(1) {
+            state["#meta"]["step"] = trace.steps[step].clone().into();
+            state[ACTION] = detail.actions[step].clone().into();
+        }
+        for variable in variables {
+            state[identifier(variable)] = match view.get(variable) {
+                Some(Datum::Number(number)) => json!({ "#bigint": number.to_string() }),
+                Some(Datum::Text(text)) => json!(text),
+                Some(Datum::List(items)) => json!(items),
+                None => json!({ "#unserializable": "absent" }),
+            };
+        }
+        states.push(state);
+    }
+
+    let mut file = json!({
+        "#meta": {
+            "format": "ITF",
+            "format-description": "https://apalache-mc.org/docs/adr/015adr-trace.html",
+            "source": format!("lockstep {}", detail.model),
+            "description": format!("Violates {}: {}", violation.property, violation.about),
+            "varTypes": types,
+            "lockstep": origin,
+        },
+        "vars": types.keys().collect::<Vec<_>>(),
+        "states": states,
+    });
+    if let Some(first) = trace.repeats_from {
+        file["loop"] = first.into();
+    }
+    format!("{file:#}\n")
+}
+
+/// "Alice" and "commits applied" give `alice_commits_applied`.
+fn identifier(Variable { party, name, .. }: &Variable) -> String {
+    let words = party
+        .split(|c: char| !c.is_alphanumeric())
+        .chain(name.split(|c: char| !c.is_alphanumeric()));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+}

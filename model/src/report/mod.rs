@@ -1,0 +1,17 @@
+//! What `check` has found, for a reader: verdicts, traces, diagrams, files and the explorer.
+
+mod comparison;
+pub(crate) mod explore;
+mod info;
+mod itf;
+mod render;
+mod replay;
+mod trace;
+mod verdict;
+
+pub use comparison::{Comparison, Difference};
+pub use info::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
+pub use render::{Format, page, section};
+pub use replay::Replay;
+pub use trace::Trace;
+pub use verdict::{PropertyResult, Report, Violation, Witness};
