@@ -68,7 +68,11 @@ def faults(source: Path, layers: list[str]) -> Iterator[str]:
             if own != other:
                 if (parent / other).is_dir():
                     graph[parent / own].add(parent / other)
-                    if parent == source and other in layers and own in layers[: layers.index(other)]:
+                    if (
+                        parent == source
+                        and other in layers
+                        and own in layers[: layers.index(other)]
+                    ):
                         yield f"{file} imports {other}, which is a later layer"
                 break
             parent /= own
