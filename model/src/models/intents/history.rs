@@ -1,16 +1,20 @@
 //! What the log means: the view of a reader who holds every proposal and makes no mistake.
-//! Properties hold the members to it.
+//!
+//! Properties hold the members to it. It shares no transition with them and reads no switch, so a
+//! mistake in a member cannot hide itself here.
 
-use super::{Change, IntentId, Intents, Kind, Log, Position, Value};
-use crate::define::{Set, View};
+use super::{Change, Envelope, IntentId, Intents, Kind, Log, Position, Value};
+use crate::define::Set;
 
+/// The group as the whole log leaves it.
 pub(super) struct History {
-    /// The commits that INT-8 accepts.
+    /// The commits that won their epochs.
     pub(super) commits: Set<Position>,
     /// The proposals of the newest epoch.
     pub(super) proposals: Set<Position>,
-    value: Value,
-    /// By intent.
+    /// What the field holds.
+    pub(super) value: Value,
+    /// What each intent did, by its id.
     effects: [Effect; IntentId::COUNT],
 }
 
@@ -26,6 +30,7 @@ pub(super) struct Effect {
 }
 
 impl History {
+    /// Reads `log` from its start.
     pub(super) fn of(model: &Intents, log: &Log) -> Self {
         let mut history = Self {
             commits: Set::default(),
@@ -34,54 +39,50 @@ impl History {
             effects: Default::default(),
         };
         for (at, envelope) in log.iter() {
-            let epoch = history.commits.len();
             match envelope.kind {
-                Kind::Message if model.can_read(envelope, epoch) => {
+                Kind::Message if model.can_read(envelope, history.epoch()) => {
                     history.effects[envelope.intent.index()].times += 1;
                 }
-                Kind::Proposal if envelope.epoch == epoch => {
+                Kind::Proposal if envelope.epoch == history.epoch() => {
                     history.proposals.insert(at);
                 }
-                Kind::Commit
-                    if envelope.epoch == epoch
-                        && envelope.change != Change::Forbidden
-                        && envelope.references.is_subset(history.proposals) =>
-                {
-                    history.commit(log, at);
-                }
+                Kind::Commit if history.accepts(envelope) => history.apply(log, at),
                 _ => {}
             }
         }
         history
     }
 
-    fn commit(&mut self, log: &Log, at: Position) {
-        for carried in log.carried_by(log[at]) {
-            let effect = &mut self.effects[carried.intent.index()];
-            effect.times += 1;
-            effect.at = at;
-            if let Change::Write(value) = carried.change {
-                effect.replaced = Some(std::mem::replace(&mut self.value, value));
-            }
-        }
-        self.commits.insert(at);
-        self.proposals = Set::default();
+    pub(super) fn epoch(&self) -> u8 {
+        self.commits.len()
     }
 
     pub(super) fn effect(&self, intent: IntentId) -> Effect {
         self.effects[intent.index()]
     }
 
-    pub(super) fn view(&self, view: &mut View) {
-        let party = "True history";
-        view.list(party, "valid commits", self.commits.iter());
-        view.text(party, "value", self.value);
-        let effect = |(intent, effect): (IntentId, Effect)| match (effect.times, effect.replaced) {
-            (0, _) => None,
-            (1, Some(value)) => Some(format!("{intent} replaced {value}")),
-            (1, None) => Some(format!("{intent} took effect")),
-            (times, _) => Some(format!("{intent} took effect {times} times")),
-        };
-        view.list(party, "effects", (0..).map(IntentId).zip(self.effects).filter_map(effect));
+    pub(super) fn took_effect(&self, intent: IntentId) -> bool {
+        self.effect(intent).times > 0
+    }
+
+    /// Whether a commit wins the current epoch (INT-8).
+    fn accepts(&self, commit: Envelope) -> bool {
+        commit.epoch == self.epoch()
+            && commit.change != Change::Forbidden
+            && commit.references.is_subset(self.proposals)
+    }
+
+    fn apply(&mut self, log: &Log, at: Position) {
+        for carried in log.carried_by(log[at]) {
+            let effect = &mut self.effects[carried.intent.index()];
+            effect.times += 1;
+            effect.at = at;
+            if let Change::Write(value) = carried.change {
+                effect.replaced = Some(self.value);
+                self.value = value;
+            }
+        }
+        self.commits.insert(at);
+        self.proposals = Set::default();
     }
 }

@@ -1,7 +1,9 @@
 //! One member: what it stores, and the steps that touch neither the node nor the log.
 
-use super::publish::{Attempt, Sending};
-use super::{Change, Event, Hitch, IntentId, Intents, MemberId, Position, Value};
+use super::guard::guard_for;
+use super::publish::Sending;
+use super::{Event, Fault, Intent, IntentId, Intents, MemberId, Position, Request, Status};
+use super::{Value, mistakes};
 use crate::define::{List, Set, Story};
 
 /// A member of the group. All but `sending` survives a crash.
@@ -17,85 +19,20 @@ pub struct Member {
     pub value: Value,
     /// The messages that it has shown, in order.
     pub shown: List<IntentId, 12>,
-    /// Its intents, oldest first.
+    /// Its intents, oldest first. An intent's index here is called its slot.
     pub intents: List<Intent, 3>,
     /// The proposals of this epoch that it holds.
     pub(super) proposals: Set<Position>,
     /// The last envelope that a stream brought, in a design that knows repeats only by position.
     pub(super) streamed: Position,
+    /// The request to the node that it is waiting on.
     pub(super) sending: Option<Sending>,
-}
-
-/// The six states of an intent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display)]
-pub enum Status {
-    /// Waiting to be built.
-    #[default]
-    ToPublish,
-    /// Built and saved for sending.
-    Published,
-    /// It took effect.
-    Committed,
-    /// It took effect and its follow-up work is done, or it had nothing to do.
-    Processed,
-    /// Its guard did not match.
-    Superseded,
-    /// It failed.
-    Error,
-}
-
-/// A call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Wish {
-    /// Its name.
-    pub intent: IntentId,
-    /// What it asks for.
-    pub change: Change,
-    /// The value that the caller means to replace. Only properties read this after the call, so a
-    /// design can drop the guard and still be held to it.
-    pub replaces: Option<Value>,
-}
-
-/// The record of one accepted call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Intent {
-    /// The call.
-    pub wish: Wish,
-    /// Its state.
-    pub status: Status,
-    /// The reading that failed the guard (GRD-15).
-    pub found: Option<Value>,
-    /// The state before the last transition. Only properties read it.
-    pub(super) was: Option<Status>,
-    pub(super) guard: Option<Value>,
-    pub(super) failures: u8,
-    pub(super) builds: u8,
-    /// Present exactly while the intent is Published.
-    pub(super) attempt: Option<Attempt>,
-}
-
-impl Intent {
-    /// Every transition erases the attempt. Publishing saves a new one afterwards.
-    pub(super) fn move_to(&mut self, status: Status) {
-        self.was = Some(std::mem::replace(&mut self.status, status));
-        self.attempt = None;
-    }
 }
 
 impl Member {
     /// A member at epoch 0, whose field holds `value`.
     pub fn new(id: MemberId, value: Value) -> Self {
-        Self {
-            id,
-            cursor: Position(0),
-            applied: Set::default(),
-            value,
-            shown: List::new(),
-            intents: List::new(),
-            proposals: Set::default(),
-            streamed: Position(0),
-            sending: None,
-        }
+        Self { id, value, ..Self::default() }
     }
 
     /// The number of commits that it has applied.
@@ -103,67 +40,76 @@ impl Member {
         self.applied.len()
     }
 
-    pub(super) fn has(&self, status: Status) -> bool {
-        self.intents.iter().any(|intent| intent.status == status)
+    /// Its oldest intent in this state.
+    pub(super) fn oldest(&self, status: Status) -> Option<&Intent> {
+        self.intents.iter().find(|intent| intent.status == status)
     }
 
-    /// Queues an intent, unless its guard stops it (INT-2, GRD-2).
+    /// Whether any of its intents is in this state.
+    pub(super) fn has(&self, status: Status) -> bool {
+        self.oldest(status).is_some()
+    }
+
+    /// Queues an intent for a call (INT-2). If the call's guard does not pass even now, the call is
+    /// refused and leaves no intent (GRD-2, GRD-13).
     pub fn call(
         &mut self,
-        Intents { switches, .. }: &Intents,
-        wish: Wish,
-        hitch: Option<Hitch>,
+        model: &Intents,
+        request: Request,
+        fault: Option<Fault>,
         story: &mut Story<Event>,
     ) {
-        let Wish { intent, change, replaces } = wish;
+        let Request { intent, change, replaces } = request;
         story.tell(Event::Called { member: self.id, change, intent });
         match replaces {
             Some(Value::ABSENT) => story.tell(Event::ExpectsAbsent {}),
             Some(value) => story.tell(Event::Expects { value }),
             None => {}
         }
-        let guard = replaces.filter(|&value| {
-            switches.guard_writes && (switches.expect_absent || value != Value::ABSENT)
-        });
-        match guard {
-            Some(_) if hitch == Some(Hitch::Unreadable) => story.tell(Event::CallUnreadable {}),
-            Some(expected) if expected != self.value => {
-                story.tell(Event::CallSuperseded { found: self.value });
+
+        let guard = guard_for(request, &model.switches);
+        if let Some(expected) = guard {
+            let Some(found) = self.read_field(fault) else {
+                story.tell(Event::CallUnreadable {});
+                return;
+            };
+            if found != expected {
+                story.tell(Event::CallSuperseded { found });
+                return;
             }
-            _ => self.intents.push(Intent {
-                wish,
-                status: Status::ToPublish,
-                found: None,
-                was: None,
-                guard,
-                failures: 0,
-                builds: 0,
-                attempt: None,
-            }),
         }
+        let status = Status::ToPublish;
+        self.intents.push(Intent { wish: request, status, guard, ..Intent::default() });
     }
 
-    /// Finishes every Committed intent (INT-15).
+    /// What the field holds, or `None` if it cannot be read. An absent field can be read.
+    pub(super) fn read_field(&self, fault: Option<Fault>) -> Option<Value> {
+        if fault == Some(Fault::Unreadable) { None } else { Some(self.value) }
+    }
+
+    /// Does the follow-up work of every Committed intent, such as sending welcomes (INT-15).
     pub fn follow_up(&mut self, story: &mut Story<Event>) {
-        for intent in self.intents.iter_mut().filter(|intent| intent.status == Status::Committed) {
-            intent.move_to(Status::Processed);
-            story.tell(Event::FollowedUp { member: self.id, intent: intent.wish.intent });
+        for intent in &mut self.intents {
+            if intent.status == Status::Committed {
+                intent.move_to(Status::Processed);
+                story.tell(Event::FollowedUp { member: self.id, intent: intent.id() });
+            }
         }
     }
 
-    /// Loses what was only in memory.
+    /// Loses the request that it was waiting on. The attempt was saved, and is still due, so the
+    /// next publishing step resends it (INT-21).
     pub fn crash(&mut self, model: &Intents, story: &mut Story<Event>) {
-        story.tell(match self.sending.take() {
-            Some(_) => Event::CrashedSending { member: self.id },
-            None => Event::Crashed { member: self.id },
-        });
-        if !model.switches.save_bytes {
-            for intent in &mut self.intents {
-                if let Some(attempt) = intent.attempt.as_mut().filter(|attempt| attempt.due) {
-                    attempt.due = false;
-                    story.tell(Event::BytesLost { intent: intent.wish.intent });
-                }
-            }
+        if self.sending.is_some() {
+            story.tell(Event::CrashedSending { member: self.id });
+        } else {
+            story.tell(Event::Crashed { member: self.id });
+        }
+        self.sending = None;
+
+        if model.switches.loses_bytes_in_crash() {
+            // Mistake: the bytes were only in memory.
+            mistakes::lose_unacknowledged_bytes(self, story);
         }
     }
 }

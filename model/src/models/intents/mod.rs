@@ -1,31 +1,75 @@
 //! The `intents` and `guard` models: one transition system, with two sets of claims.
 //!
-//! Members share one ordered log. Each turns its callers' wishes into intents, publishes them, and
-//! reads the log to learn what became of them. This file is the world around the members: the node,
-//! the network, and a peer that runs shipped code. [`Member`] is what an implementation does.
+//! # The protocol
 //!
-//! A member does not read the log while it waits for a reply, as in libxmtp's sync round.
+//! The members of an MLS group share one ordered log, which a node keeps. The node orders
+//! envelopes, but does not decide which take effect. Several members may commit in one epoch: the
+//! first valid commit in the log wins, and everyone skips the rest. So a reply from the node never
+//! tells a member that its commit worked. Only reading the log does.
+//!
+//! A member therefore records each call as an *intent*, and takes it through these steps.
+//!
+//! 1. **Call.** The intent is saved as ToPublish.
+//! 2. **Publish.** The member builds an *attempt* for its current epoch, saves the intent as
+//!    Published, and only then sends the attempt to the node.
+//! 3. **Reply.** If the reply leaves any doubt about what was stored, the member keeps the attempt,
+//!    and later sends the same bytes again.
+//! 4. **Receive.** The member reads the log in order, and meets its own attempt there: the *echo*.
+//!    If the attempt took effect, the intent is Committed. If a commit lost its epoch, or a message
+//!    came too late to be read, the intent is ToPublish again.
+//! 5. **Follow up.** A Committed intent becomes Processed.
+//!
+//! The group has one field that commits can write. A write may have a *guard*: the value that its
+//! caller expects to replace. A build that finds another value ends the intent as Superseded.
+//!
+//! # The model
+//!
+//! Requests and replies can be lost, a request can be refused or stored in part, a build or a read
+//! can fail, and a member can crash. Each of those is a *fault*, and the bounds limit their number.
+//! One further member, the *peer*, publishes what shipped code may publish. A member does not read
+//! the log while it waits for a reply, as in libxmtp's sync round. There are no membership changes
+//! and no cryptography.
+//!
+//! This file gives the bounds, the state, the actions and the transitions. Read on in this order:
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `terms.rs`, `intent.rs` | Envelopes, the log, intents and attempts |
+//! | `member.rs`, `publish.rs`, `receive.rs`, `guard.rs` | What an implementation must do |
+//! | `world.rs` | What the callers, the node and the peer do |
+//! | `properties.rs`, `history.rs` | The claims, and the true history that they are judged by |
+//! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs and scenarios that show it |
+//! | `events.rs`, `picture.rs` | The words and the diagrams of a trace |
+//!
+//! A branch that asks `switches` a question is a mistake, which the reference design never makes.
+//! Skip those branches, and what remains is the protocol.
 
 mod designs;
 mod events;
+mod guard;
 mod history;
+mod intent;
 mod member;
+mod mistakes;
 mod picture;
 mod properties;
 mod publish;
 mod receive;
 mod terms;
+mod world;
 
 use strum::{Display, EnumString, VariantNames};
 
 pub use crate::define::MemberId;
 use crate::define::{List, Named, Place, Protocol, Set, Story, View};
 use crate::settings;
-pub use designs::{Switches, guard, intents};
+pub use designs::{guard, intents};
 pub use events::Event;
 use history::History;
-pub use member::{Intent, Member, Status, Wish};
-pub use publish::{Hitch, Outcome};
+use intent::Attempt;
+pub use intent::{Intent, Request, Status};
+pub use member::Member;
+pub use mistakes::Switches;
 pub use terms::{Change, Envelope, IntentId, Kind, Log, Position, Value};
 
 const MAX_MEMBERS: usize = 4;
@@ -107,17 +151,19 @@ pub struct State {
     handled: [u8; MAX_MEMBERS],
     /// The calls that were made, refused ones included.
     called: Set<IntentId>,
+    /// How many moves the peer has made.
     peer_moves: u8,
+    /// How many faults have happened.
     faults: u8,
 }
 
 /// One atomic step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// A caller asks its member for something. A hitch is a fault.
-    Call(IntentId, Option<Hitch>),
-    /// A member takes one publishing step. A hitch is a fault.
-    Publish(MemberId, Option<Hitch>),
+    /// A caller asks its member for something.
+    Call(IntentId, Option<Fault>),
+    /// A member takes one publishing step.
+    Publish(MemberId, Option<Fault>),
     /// The node stores the next envelope of a member's request.
     Store(MemberId),
     /// A member's request ends. Anything but `Ok` is a fault.
@@ -134,13 +180,38 @@ pub enum Action {
     Peer,
 }
 
+/// A passing failure inside one step of a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The guarded field cannot be read.
+    Unreadable,
+    /// Nothing can be built.
+    BuildFails,
+}
+
+/// How a request ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Every envelope is stored.
+    Ok,
+    /// The node declined an envelope.
+    Refused,
+    /// A transport error. Any part of the request may be stored.
+    Unknown,
+}
+
 impl Action {
+    /// Whether it counts against the bound on faults.
     fn is_fault(self) -> bool {
         match self {
-            Self::Call(_, hitch) | Self::Publish(_, hitch) => hitch.is_some(),
+            Self::Call(_, fault) | Self::Publish(_, fault) => fault.is_some(),
             Self::Reply(_, outcome) => outcome != Outcome::Ok,
             Self::Crash(_) => true,
-            _ => false,
+            Self::Store(_)
+            | Self::Receive(_)
+            | Self::Stream(_)
+            | Self::FollowUp(_)
+            | Self::Peer => false,
         }
     }
 }
@@ -167,10 +238,10 @@ impl Protocol for Intents {
     }
 
     fn initial(&self) -> State {
-        let member = |id| Member::new(MemberId(id), self.first_value());
+        let ids = (0..self.bounds.members).map(MemberId);
         State {
             log: Log::default(),
-            members: (0..self.bounds.members).map(member).collect(),
+            members: ids.map(|id| Member::new(id, self.first_value())).collect(),
             handled: [0; MAX_MEMBERS],
             called: Set::default(),
             peer_moves: 0,
@@ -179,68 +250,38 @@ impl Protocol for Intents {
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        let mut offer = |enabled: bool, action: Action| {
-            if enabled && (!action.is_fault() || state.faults < self.bounds.faults) {
-                actions.push(action);
-            }
-        };
         for member in &state.members {
-            let id = member.id;
-            offer(true, Action::Crash(id));
-            if let Some(intent) = self.next_call(state, id) {
-                let guarded = self.wish(state, intent).replaces.is_some();
-                offer(true, Action::Call(intent, None));
-                offer(guarded, Action::Call(intent, Some(Hitch::Unreadable)));
+            if self.may_fail(state) {
+                actions.push(Action::Crash(member.id));
             }
-            if let Some(request) = member.request() {
-                let all_stored = usize::from(state.handled[id.index()]) == request.len();
-                offer(!all_stored, Action::Store(id));
-                offer(all_stored, Action::Reply(id, Outcome::Ok));
-                offer(!all_stored, Action::Reply(id, Outcome::Refused));
-                offer(true, Action::Reply(id, Outcome::Unknown));
-                continue;
+            self.caller_actions(state, member.id, actions);
+            match member.request() {
+                Some(request) => self.node_actions(state, member.id, &request, actions),
+                None => self.member_actions(state, member, actions),
             }
-            let next = member.intents.iter().find(|intent| intent.status == Status::ToPublish);
-            let guarded = next.is_some_and(|intent| intent.guard.is_some());
-            offer(next.is_some() || member.has(Status::Published), Action::Publish(id, None));
-            offer(next.is_some(), Action::Publish(id, Some(Hitch::BuildFails)));
-            offer(guarded, Action::Publish(id, Some(Hitch::Unreadable)));
-            offer(member.cursor < state.log.end(), Action::Receive(id));
-            offer(member.cursor.next() < state.log.end(), Action::Stream(id));
-            offer(member.has(Status::Committed), Action::FollowUp(id));
         }
-        offer(usize::from(state.peer_moves) < self.bounds.peer.len(), Action::Peer);
+        if usize::from(state.peer_moves) < self.bounds.peer.len() {
+            actions.push(Action::Peer);
+        }
     }
 
     fn step(&self, state: &mut State, action: Action, story: &mut Story<Event>) {
-        state.faults += u8::from(action.is_fault());
+        if action.is_fault() {
+            state.faults += 1;
+        }
         match action {
-            Action::Call(intent, hitch) => {
-                let wish = self.wish(state, intent);
+            Action::Call(intent, fault) => {
+                let request = self.wish(state, intent);
                 state.called.insert(intent);
-                state.members[self.caller(intent).index()].call(self, wish, hitch, story);
+                state.members[self.caller(intent).index()].call(self, request, fault, story);
             }
-            Action::Publish(id, hitch) => {
-                state.members[id.index()].publish(self, &state.log, hitch, story);
+            Action::Publish(id, fault) => {
+                state.members[id.index()].publish(self, &state.log, fault, story);
             }
-            Action::Store(id) => {
-                let request = state.members[id.index()].request().unwrap_or_default();
-                let handled = &mut state.handled[id.index()];
-                state.log.store(request[usize::from(*handled)], story);
-                *handled += 1;
-            }
+            Action::Store(id) => state.store_next(id, story),
             Action::Reply(id, outcome) => {
-                let member = &mut state.members[id.index()];
-                let handled = usize::from(std::mem::take(&mut state.handled[id.index()]));
-                let sent = member.request().unwrap_or_default().len();
-                story.tell(match outcome {
-                    Outcome::Ok => Event::Acknowledged { member: id },
-                    Outcome::Refused => Event::Refused { member: id },
-                    Outcome::Unknown if handled == 0 => Event::RequestLost { member: id },
-                    Outcome::Unknown if handled < sent => Event::BatchSplit { member: id },
-                    Outcome::Unknown => Event::ReplyLost { member: id },
-                });
-                member.reply(self, outcome, story);
+                state.end_request(id, outcome, story);
+                state.members[id.index()].reply(self, outcome, story);
             }
             Action::Receive(id) => state.members[id.index()].receive(self, &state.log, story),
             Action::Stream(id) => {
@@ -249,11 +290,13 @@ impl Protocol for Intents {
             }
             Action::FollowUp(id) => state.members[id.index()].follow_up(story),
             Action::Crash(id) => {
+                // What the node has stored of the request stays, and the rest never arrives.
                 state.handled[id.index()] = 0;
                 state.members[id.index()].crash(self, story);
             }
             Action::Peer => {
-                state.log.store(self.peer_envelope(state), story);
+                let envelope = self.peer_envelope(state);
+                state.log.store(envelope, story);
                 state.peer_moves += 1;
             }
         }
@@ -278,55 +321,69 @@ impl Intents {
         if self.bounds.absent { Value::ABSENT } else { Value::FIRST }
     }
 
-    /// The member whose caller makes this call.
-    pub fn caller(&self, intent: IntentId) -> MemberId {
-        MemberId(intent.0 % self.bounds.members)
-    }
-
-    fn next_call(&self, state: &State, member: MemberId) -> Option<IntentId> {
-        let mut calls = (0..self.bounds.intents).map(IntentId);
-        calls.find(|&intent| self.caller(intent) == member && !state.called.contains(intent))
-    }
-
-    /// What this call asks for, if it is made now.
-    pub fn wish(&self, state: &State, intent: IntentId) -> Wish {
-        let read = state.members[self.caller(intent).index()].value;
-        let write = Change::Write(Value::written_by(intent));
-        let (change, replaces) = match self.bounds.calls[intent.index() % self.bounds.calls.len()] {
-            Call::Message => (Change::Message, None),
-            Call::Rotate => (Change::Rotate, None),
-            Call::Write => (write, None),
-            Call::Swap => (write, Some(read)),
-            Call::Update => (write, Some(self.first_value())),
-            Call::Restore => (Change::Write(Value::FIRST), Some(read)),
-            Call::Nothing => (Change::Nothing, None),
-            Call::Forbidden => (Change::Forbidden, None),
+    /// A caller makes its next call at any time, without waiting for earlier results.
+    fn caller_actions(&self, state: &State, member: MemberId, actions: &mut Vec<Action>) {
+        let Some(call) = self.calls_of(member).find(|&call| !state.called.contains(call)) else {
+            return;
         };
-        Wish { intent, change, replaces }
-    }
-
-    /// What the shipped peer publishes, if it moves now.
-    pub fn peer_envelope(&self, state: &State) -> Envelope {
-        let history = self.history(state);
-        let intent = IntentId::of_peer(state.peer_moves);
-        let (sender, epoch) = (MemberId::PEER, history.commits.len());
-        let sent = state.log.iter().map(|(_, envelope)| envelope);
-        let last = sent.filter(|e| e.sender == sender && e.kind == Kind::Message).last();
-        let next = self.bounds.peer[usize::from(state.peer_moves)];
-        if let (PeerMove::Repeat, Some(last)) = (next, last) {
-            return Envelope { build: last.build + 1, epoch, ..last };
+        actions.push(Action::Call(call, None));
+        // Only a guarded call reads the field.
+        if self.may_fail(state) && self.wish(state, call).replaces.is_some() {
+            actions.push(Action::Call(call, Some(Fault::Unreadable)));
         }
-        let (kind, change) = match next {
-            PeerMove::Sweep => (Kind::Commit, Change::Rotate),
-            PeerMove::Propose => (Kind::Proposal, Change::Write(Value::written_by(intent))),
-            PeerMove::Message | PeerMove::Repeat => (Kind::Message, Change::Message),
-            PeerMove::Garbage => (Kind::Garbage, Change::Nothing),
-        };
-        let references = match kind {
-            Kind::Commit => state.log.of_others(history.proposals, MemberId::PEER),
-            _ => Set::default(),
-        };
-        Envelope { kind, sender, intent, build: 1, epoch, change, references }
+    }
+
+    /// The node says ok once it has stored the whole request, and can refuse it only before that.
+    /// The transport can fail at any point.
+    fn node_actions(
+        &self,
+        state: &State,
+        member: MemberId,
+        request: &[Envelope],
+        actions: &mut Vec<Action>,
+    ) {
+        if usize::from(state.handled[member.index()]) == request.len() {
+            actions.push(Action::Reply(member, Outcome::Ok));
+        } else {
+            actions.push(Action::Store(member));
+            if self.may_fail(state) {
+                actions.push(Action::Reply(member, Outcome::Refused));
+            }
+        }
+        if self.may_fail(state) {
+            actions.push(Action::Reply(member, Outcome::Unknown));
+        }
+    }
+
+    /// A member that is not waiting for a reply publishes, receives and follows up in any order.
+    fn member_actions(&self, state: &State, member: &Member, actions: &mut Vec<Action>) {
+        let id = member.id;
+        if member.has(Status::ToPublish) || member.has(Status::Published) {
+            actions.push(Action::Publish(id, None));
+        }
+        if let Some(next) = member.oldest(Status::ToPublish)
+            && self.may_fail(state)
+        {
+            actions.push(Action::Publish(id, Some(Fault::BuildFails)));
+            if next.guard.is_some() {
+                actions.push(Action::Publish(id, Some(Fault::Unreadable)));
+            }
+        }
+        if member.cursor < state.log.end() {
+            actions.push(Action::Receive(id));
+        }
+        // The newest envelope is early only if an unread one lies before it.
+        if member.cursor.next() < state.log.end() {
+            actions.push(Action::Stream(id));
+        }
+        if member.has(Status::Committed) {
+            actions.push(Action::FollowUp(id));
+        }
+    }
+
+    /// Whether the bounds allow one more fault.
+    fn may_fail(&self, state: &State) -> bool {
+        state.faults < self.bounds.faults
     }
 
     /// Whether a member at `epoch` still has the keys of `message` (INT-9).

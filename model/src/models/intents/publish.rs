@@ -1,122 +1,29 @@
-//! How a member turns intents into requests, and what it makes of the replies.
+//! How a member turns intents into requests to the node, and what it makes of the replies.
+//!
+//! One idea runs through this file: an attempt that may be in the log is never given up. Only the
+//! log, or a refusal that proves that nothing was stored, can say what became of it.
 
 use std::ops::ControlFlow;
 
-use super::{Change, Envelope, Event, Intent, Intents, Kind, Log, Member, MemberId};
-use super::{Position, Status, Value};
+use super::guard::GuardCheck;
+use super::{Attempt, Change, Envelope, Event, Fault, Intent, IntentId, Intents, Log, Member};
+use super::{Outcome, Status, mistakes};
 use crate::define::{List, Set, Story};
 
-/// A passing failure inside one step of a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hitch {
-    /// The guarded field cannot be read.
-    Unreadable,
-    /// Nothing can be built.
-    BuildFails,
-}
-
-/// How a request ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Every envelope is stored.
-    Ok,
-    /// The node declined an envelope.
-    Refused,
-    /// A transport error.
-    Unknown,
-}
-
-/// One build of an intent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Attempt {
-    epoch: u8,
-    with_proposal: bool,
-    references: Set<Position>,
-    /// Whether the member owes the node a send of it.
-    pub(super) due: bool,
-}
-
-/// The request that a member is waiting on.
+/// The request to the node that a member is waiting on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Sending {
-    /// The intent's place in the member's list.
+    /// The intent whose attempt it carries.
     slot: u8,
+    /// Whether an earlier request carried the same attempt.
     resend: bool,
-}
-
-impl Intent {
-    /// The envelopes of the current attempt.
-    pub(super) fn envelopes(&self, sender: MemberId) -> List<Envelope, 2> {
-        let Some(Attempt { epoch, with_proposal, references, .. }) = self.attempt else {
-            return List::new();
-        };
-        let (intent, change, build) = (self.wish.intent, self.wish.change, self.builds);
-        let kind = if change == Change::Message { Kind::Message } else { Kind::Commit };
-        let last = Envelope { kind, sender, intent, build, epoch, change, references };
-        let proposal = Envelope { kind: Kind::Proposal, references: Set::default(), ..last };
-        with_proposal.then_some(proposal).into_iter().chain([last]).collect()
-    }
-
-    /// INT-14.
-    fn count_failure(&mut self, model: &Intents, story: &mut Story<Event>) {
-        let intent = self.wish.intent;
-        self.failures += 1;
-        if self.failures == model.bounds.attempts {
-            self.move_to(Status::Error);
-            return story.tell(Event::LastFailure { intent });
-        }
-        if self.status == Status::Published {
-            self.move_to(Status::ToPublish);
-        }
-        story.tell(Event::Failure { intent });
-    }
-
-    /// GRD-3 and GRD-13. `Err` says that the write must not be built, and whether the publishing
-    /// step goes on.
-    fn check_guard(
-        &mut self,
-        model: &Intents,
-        reading: Option<Value>,
-        story: &mut Story<Event>,
-    ) -> Result<(), ControlFlow<()>> {
-        let (switches, intent) = (&model.switches, self.wish.intent);
-        let Some(expected) = self.guard.filter(|_| switches.guard_on_publish) else {
-            return Ok(());
-        };
-        story.tell(match reading {
-            Some(found) if found == expected => Event::GuardPasses { found },
-            Some(found) => Event::GuardFails { found },
-            None => Event::GuardUnreadable {},
-        });
-        let fails = match reading {
-            Some(found) if found == expected => return Ok(()),
-            None if !switches.unreadable_fails => return Ok(()),
-            Some(_) => !switches.mismatch_is_final,
-            None => switches.unreadable_is_no_mismatch,
-        };
-        if fails {
-            self.count_failure(model, story);
-            return Err(ControlFlow::Break(()));
-        }
-        self.found = reading;
-        self.move_to(Status::Superseded);
-        story.tell(Event::Superseded { intent });
-        if !switches.keep_superseded {
-            self.move_to(Status::Processed);
-            story.tell(Event::NothingToDo { intent });
-        }
-        Err(if switches.skip_superseded {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        })
-    }
 }
 
 impl Member {
     /// The envelopes of the request that it is waiting on.
     pub fn request(&self) -> Option<List<Envelope, 2>> {
-        self.sending.map(|sending| self.intents[usize::from(sending.slot)].envelopes(self.id))
+        let sending = self.sending?;
+        Some(self.intents[usize::from(sending.slot)].envelopes(self.id))
     }
 
     /// One publishing step. It starts at most one request.
@@ -124,113 +31,204 @@ impl Member {
         &mut self,
         model: &Intents,
         log: &Log,
-        hitch: Option<Hitch>,
+        fault: Option<Fault>,
         story: &mut Story<Event>,
     ) {
-        let switches = &model.switches;
         story.tell(Event::Publishes { member: self.id });
 
-        // INT-21.
-        let due = |intent: &Intent| intent.attempt.is_some_and(|attempt| attempt.due);
-        if let Some(slot) = self.intents.iter().position(due) {
+        // An attempt without an ok reply may or may not be stored. The same bytes are safe to send
+        // again in either case, and a new build is not (INT-21).
+        if let Some(slot) = self.intents.iter().position(Intent::is_due) {
             self.sending = Some(Sending { slot: slot as u8, resend: true });
-            return story.tell(Event::Resent { intent: self.intents[slot].wish.intent });
+            story.tell(Event::Resent { intent: self.intents[slot].id() });
+            return;
         }
 
+        // Intents are built oldest first (INT-3).
         for slot in 0..self.intents.len() {
-            let intent = &self.intents[slot];
-            match intent.status {
-                Status::ToPublish => {}
-                // A second publisher read this row while it was still ToPublish.
-                Status::Published if !switches.single_publisher && intent.builds == 1 => {
-                    story.tell(Event::SecondPublisher { intent: intent.wish.intent });
-                }
-                Status::Superseded if !switches.skip_superseded => return,
-                _ => continue,
-            }
-            // INT-23.
-            let in_flight = |other: &&Intent| {
-                other.status == Status::Published
-                    && other.wish.change != Change::Message
-                    && other.wish != intent.wish
-            };
-            if let Some(other) = self.intents.iter().find(in_flight)
-                && switches.one_commit_in_flight
-            {
-                return story.tell(Event::Waits { intent: other.wish.intent });
-            }
-            if self.build(model, log, slot, hitch, story).is_break() {
+            if self.take_up(model, log, slot, fault, story).is_break() {
                 return;
             }
         }
     }
 
-    /// Builds one intent, and says whether the publishing step goes on to the next.
+    /// Builds an intent if it is ToPublish, and passes over any other (INT-18, GRD-7). `Break` ends
+    /// the publishing step.
+    fn take_up(
+        &mut self,
+        model: &Intents,
+        log: &Log,
+        slot: usize,
+        fault: Option<Fault>,
+        story: &mut Story<Event>,
+    ) -> ControlFlow<()> {
+        let intent = &self.intents[slot];
+        if model.switches.publishes_twice() && mistakes::is_open_to_second_publisher(intent) {
+            // Mistake: a second build replaces an attempt that has been sent.
+            story.tell(Event::SecondPublisher { intent: intent.id() });
+            return self.build(model, log, slot, fault, story);
+        }
+        if model.switches.stops_at_superseded() && intent.status == Status::Superseded {
+            // Mistake: what is queued behind it is never reached.
+            return ControlFlow::Break(());
+        }
+
+        if intent.status == Status::ToPublish {
+            self.build(model, log, slot, fault, story)
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    /// Builds one intent against the state at the cursor. The publishing step goes on to the next
+    /// only if this one ends with nothing to send.
     fn build(
         &mut self,
         model: &Intents,
         log: &Log,
         slot: usize,
-        hitch: Option<Hitch>,
+        fault: Option<Fault>,
         story: &mut Story<Event>,
     ) -> ControlFlow<()> {
-        let (switches, epoch) = (&model.switches, self.epoch());
-        let row = &mut self.intents[slot];
-        let (intent, change) = (row.wish.intent, row.wish.change);
-
-        let reading = (hitch != Some(Hitch::Unreadable)).then_some(self.value);
-        if let Err(flow) = row.check_guard(model, reading, story) {
-            return flow;
-        }
-        if hitch == Some(Hitch::BuildFails) {
-            story.tell(Event::BuildFails {});
-            row.count_failure(model, story);
+        if let Some(other) = self.commit_to_wait_for(model, slot) {
+            story.tell(Event::Waits { intent: other });
             return ControlFlow::Break(());
         }
-        if change == Change::Nothing {
-            row.move_to(Status::Processed);
-            story.tell(Event::NothingToDo { intent });
+
+        let reading = self.read_field(fault);
+        let intent = &mut self.intents[slot];
+        match intent.check_guard(reading, &model.switches, story) {
+            GuardCheck::Pass => {}
+            GuardCheck::Fail => {
+                intent.count_failure(model, story);
+                return ControlFlow::Break(());
+            }
+            GuardCheck::Supersede => {
+                intent.supersede(reading, &model.switches, story);
+                if model.switches.stops_at_superseded() {
+                    // Mistake: the mismatch ends the whole step.
+                    return ControlFlow::Break(());
+                }
+                return ControlFlow::Continue(());
+            }
+        }
+
+        if fault == Some(Fault::BuildFails) {
+            story.tell(Event::BuildFails {});
+            intent.count_failure(model, story);
+            return ControlFlow::Break(());
+        }
+        if intent.change() == Change::Nothing {
+            // No echo will ever come, so the intent ends here (INT-17).
+            intent.move_to(Status::Processed);
+            story.tell(Event::NothingToDo { intent: intent.id() });
             return ControlFlow::Continue(());
         }
 
-        // INT-20, INT-26 and GRD-14.
-        let (alone, sweeps) = match row.guard {
-            Some(_) => (switches.guarded_write_alone, !switches.guarded_write_alone),
-            None => (false, !switches.leave_peer_proposals && change != Change::Message),
-        };
-        let with_proposal = model.bounds.migrated && matches!(change, Change::Write(_)) && !alone;
-        let references =
-            if sweeps { log.of_others(self.proposals, self.id) } else { Set::default() };
-
-        row.move_to(Status::Published);
-        row.builds += 1;
-        row.attempt = Some(Attempt { epoch, with_proposal, references, due: true });
-        self.sending = Some(Sending { slot: slot as u8, resend: false });
-        story.tell(match change {
-            Change::Message => Event::SentMessage { intent, epoch },
-            _ if with_proposal => Event::SentProposalAndCommit { intent, epoch },
-            _ => Event::SentCommit { intent, epoch },
-        });
+        let attempt = self.new_attempt(model, log, slot);
+        self.save_and_send(slot, attempt, story);
         ControlFlow::Break(())
+    }
+
+    /// Another intent whose commit is Published. An MLS library holds one pending commit, and
+    /// replaces it without warning, so nothing is built until that intent has moved on (INT-23).
+    fn commit_to_wait_for(&self, model: &Intents, slot: usize) -> Option<IntentId> {
+        if model.switches.builds_behind_commit() {
+            // Mistake: several commits can be pending at once.
+            return None;
+        }
+        self.intents
+            .iter()
+            .filter(|other| other.wish != self.intents[slot].wish)
+            .find(|other| other.status == Status::Published && other.change() != Change::Message)
+            .map(Intent::id)
+    }
+
+    /// Chooses the form in which an intent travels.
+    ///
+    /// In a migrated group an unguarded write is a proposal and then a commit (INT-20). A guarded
+    /// write is a commit only, because a peer that swept its proposal would check no guard
+    /// (GRD-14).
+    ///
+    /// No commit references a proposal. A shipped author could not resolve the reference (INT-26),
+    /// and the proposal could change the field after a guard was checked (GRD-14).
+    fn new_attempt(&self, model: &Intents, log: &Log, slot: usize) -> Attempt {
+        let intent = &self.intents[slot];
+        let is_guarded = intent.guard.is_some();
+        let is_commit = intent.change() != Change::Message;
+        let can_be_proposed = model.bounds.migrated && matches!(intent.change(), Change::Write(_));
+        let mut attempt = Attempt {
+            epoch: self.epoch(),
+            with_proposal: can_be_proposed && !is_guarded,
+            references: Set::default(),
+            due: true,
+        };
+
+        if model.switches.sweeps_peer_proposals() && is_commit && !is_guarded {
+            // Mistake: the commit takes the others' proposals along.
+            mistakes::sweep(&mut attempt, self, log);
+        }
+        if model.switches.mixes_guarded_write_with_proposals() && is_guarded {
+            // Mistake: a guarded write can be swept, and sweeps.
+            attempt.with_proposal = can_be_proposed;
+            mistakes::sweep(&mut attempt, self, log);
+        }
+        attempt
+    }
+
+    /// Saves an attempt before its request leaves, so that the echo is recognised even after a
+    /// crash (INT-4). The group's state does not change until that echo.
+    fn save_and_send(&mut self, slot: usize, attempt: Attempt, story: &mut Story<Event>) {
+        let intent = &mut self.intents[slot];
+        intent.move_to(Status::Published);
+        intent.builds += 1;
+        intent.attempt = Some(attempt);
+
+        self.sending = Some(Sending { slot: slot as u8, resend: false });
+        let epoch = attempt.epoch;
+        if intent.change() == Change::Message {
+            story.tell(Event::SentMessage { intent: intent.id(), epoch });
+        } else if attempt.with_proposal {
+            story.tell(Event::SentProposalAndCommit { intent: intent.id(), epoch });
+        } else {
+            story.tell(Event::SentCommit { intent: intent.id(), epoch });
+        }
     }
 
     /// Ends the request that it is waiting on.
     pub fn reply(&mut self, model: &Intents, outcome: Outcome, story: &mut Story<Event>) {
-        let Some(Sending { slot, resend }) = self.sending.take() else { return };
-        let row = &mut self.intents[usize::from(slot)];
-        let Some(attempt) = &mut row.attempt else { return };
-        let (switches, intent) = (&model.switches, row.wish.intent);
-        // INT-22.
-        let conclusive = !(resend || attempt.with_proposal) || !switches.doubt_refusals;
+        let Some(sending) = self.sending.take() else { return };
+        let intent = &mut self.intents[usize::from(sending.slot)];
+        let Some(attempt) = &mut intent.attempt else { return };
+
+        // A refusal proves that nothing is stored only for the first send of one envelope.
+        // Otherwise an earlier send, or the first envelope of two, may be in the log (INT-22).
+        let is_conclusive = !sending.resend && !attempt.with_proposal;
         match outcome {
+            // Stored is not yet applied, so the intent stays Published until its echo.
             Outcome::Ok => attempt.due = false,
-            Outcome::Refused if conclusive => row.count_failure(model, story),
-            _ if !switches.keep_attempt => {
-                story.tell(Event::AttemptErased {});
-                row.count_failure(model, story);
-            }
-            Outcome::Refused => story.tell(Event::RefusalDoubted { intent }),
-            Outcome::Unknown => story.tell(Event::AttemptKept { intent }),
+            Outcome::Refused if is_conclusive => intent.count_failure(model, story),
+            Outcome::Refused | Outcome::Unknown => keep_attempt(intent, model, outcome, story),
         }
+    }
+}
+
+/// After a reply that proves nothing, the attempt stays due and no failure is counted (INT-21).
+fn keep_attempt(intent: &mut Intent, model: &Intents, outcome: Outcome, story: &mut Story<Event>) {
+    if model.switches.trusts_every_refusal() && outcome == Outcome::Refused {
+        // Mistake: the refusal is taken as conclusive.
+        intent.count_failure(model, story);
+        return;
+    }
+    if model.switches.forgets_attempt() {
+        // Mistake: an error is taken to mean that nothing was stored.
+        mistakes::forget_attempt(intent, model, story);
+        return;
+    }
+
+    if outcome == Outcome::Refused {
+        story.tell(Event::RefusalDoubted { intent: intent.id() });
+    } else {
+        story.tell(Event::AttemptKept { intent: intent.id() });
     }
 }

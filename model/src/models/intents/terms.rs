@@ -16,6 +16,11 @@ impl IntentId {
     /// Six of the members', then four of the peer's.
     pub(super) const COUNT: usize = 10;
 
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
+    /// The intent behind the peer's move with this number.
     pub(super) fn of_peer(step: u8) -> Self {
         Self(6 + step)
     }
@@ -52,8 +57,10 @@ pub struct Value(u8);
 impl Value {
     /// The field has never been written.
     pub const ABSENT: Self = Self(0);
+    /// What the field starts with, unless it starts absent.
     pub(super) const FIRST: Self = Self(b's');
 
+    /// Each intent writes a letter of its own, so a value shows who wrote it.
     pub(super) fn written_by(intent: IntentId) -> Self {
         Self(b'a' + intent.0)
     }
@@ -65,7 +72,7 @@ impl Value {
 
     /// Its letter, unless it is absent.
     pub fn letter(self) -> Option<char> {
-        (self != Self::ABSENT).then_some(self.0.into())
+        if self == Self::ABSENT { None } else { Some(self.0.into()) }
     }
 }
 
@@ -157,14 +164,21 @@ impl Log {
 
     /// Every envelope with its position.
     pub fn iter(&self) -> impl Iterator<Item = (Position, Envelope)> {
-        (1..).map(Position).zip(self.0.iter().copied())
+        (1..).map(Position).zip(self.envelopes())
     }
 
-    /// Appends `envelope`, unless the node has these bytes already.
+    /// Every envelope, oldest first.
+    pub(super) fn envelopes(&self) -> impl Iterator<Item = Envelope> {
+        self.0.iter().copied()
+    }
+
+    /// Appends `envelope`, unless the node has these bytes already. Losing and invalid
+    /// envelopes are stored like any other.
     pub fn store(&mut self, envelope: Envelope, story: &mut Story<Event>) {
         let Envelope { sender, kind, references, .. } = envelope;
         if self.0.contains(&envelope) {
-            return story.tell(Event::StoredBefore { sender, kind });
+            story.tell(Event::StoredBefore { sender, kind });
+            return;
         }
         self.0.push(envelope);
         story.tell(Event::Stored { sender, kind, at: self.end() });

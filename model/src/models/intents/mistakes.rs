@@ -1,0 +1,146 @@
+//! The mistakes that a design can make. None of this is the protocol.
+//!
+//! Each row of the table names a safeguard, which `--set` can turn off, and then the mistake that a
+//! member makes without it. A transition asks for the mistake by name, in a branch of its own. If
+//! that branch needs more than a line or two, its body is one of the functions below.
+
+use super::{Attempt, Envelope, Event, Intent, Intents, Log, Member, Position, Status};
+use crate::define::Story;
+use crate::switches;
+
+switches! {
+    /// Keep an attempt after an unknown reply, and send it again (INT-21)
+    keep_attempt => forgets_attempt,
+    /// Save an attempt's bytes, so that they outlive a crash (INT-21)
+    save_bytes => loses_bytes_in_crash,
+    /// Believe a refusal only of the first send of one envelope (INT-22)
+    doubt_refusals => trusts_every_refusal,
+    /// Build nothing while a commit is Published (INT-23)
+    one_commit_in_flight => builds_behind_commit,
+    /// Never build an intent that is Published (INT-18)
+    single_publisher => publishes_twice,
+    /// Apply an own commit only if its epoch is still current (INT-6)
+    check_echo_epoch => ignores_echo_epoch,
+    /// Hold own proposals like a peer's (INT-24)
+    keep_own_proposals => drops_own_proposals,
+    /// Count a write that a peer swept as Committed (INT-25)
+    credit_swept_write => overlooks_swept_write,
+    /// Reference no proposal in an unguarded commit (INT-26)
+    leave_peer_proposals => sweeps_peer_proposals,
+    /// Send a message again if its echo is too old to read (INT-9)
+    check_message_window => trusts_stale_echo,
+    /// Accept an echo that is exactly as old as the window (INT-27)
+    exact_message_window => resends_at_window_edge,
+    /// Show a message once, however many attempts are readable (INT-10)
+    dedupe_messages => shows_every_attempt,
+    /// Show nothing when a stream brings another attempt of a message that was shown (INT-10)
+    dedupe_stream => shows_every_streamed_attempt,
+    /// Leave the cursor alone for a streamed envelope (INT-13)
+    stream_keeps_cursor => moves_cursor_on_stream,
+    /// Show no message ahead of its turn (INT-28)
+    stream_only_wakes_sync => shows_streamed_message,
+    /// Guard a write with the value that its caller expects (GRD-1)
+    guard_writes => drops_every_guard,
+    /// Check the guard on every build (GRD-3)
+    guard_on_publish => checks_guard_only_on_call,
+    /// Let a caller expect that the field is absent (GRD-12)
+    expect_absent => drops_guard_on_absent_field,
+    /// Build no guarded write while the field is unreadable (GRD-13)
+    unreadable_fails => passes_unreadable_field,
+    /// Do not take an unreadable field for a mismatch (GRD-13)
+    unreadable_is_no_mismatch => takes_unreadable_for_mismatch,
+    /// Carry a guarded write in its commit only, and reference nothing there (GRD-14)
+    guarded_write_alone => mixes_guarded_write_with_proposals,
+    /// End a write at its first mismatch, without counting a failure (GRD-6)
+    mismatch_is_final => counts_mismatch_as_failure,
+    /// Leave a Superseded intent as it is (GRD-5)
+    keep_superseded => overwrites_superseded,
+    /// Publish what is queued behind a Superseded intent (GRD-7)
+    skip_superseded => stops_at_superseded,
+}
+
+/// Erases an attempt that the node may have stored. If it did, the others act on an envelope that
+/// its author no longer recognises.
+pub(super) fn forget_attempt(intent: &mut Intent, model: &Intents, story: &mut Story<Event>) {
+    story.tell(Event::AttemptErased {});
+    intent.count_failure(model, story);
+}
+
+/// Restarts with enough to recognise an echo, but with nothing to resend. If the node never stored
+/// the attempt, its intent stays Published for ever.
+pub(super) fn lose_unacknowledged_bytes(member: &mut Member, story: &mut Story<Event>) {
+    for intent in &mut member.intents {
+        if let Some(attempt) = &mut intent.attempt
+            && attempt.due
+        {
+            attempt.due = false;
+            story.tell(Event::BytesLost { intent: intent.id() });
+        }
+    }
+}
+
+/// Whether a second publisher could have read this intent while it was still ToPublish. Only the
+/// first build is raced, which keeps the search finite.
+pub(super) fn is_open_to_second_publisher(intent: &Intent) -> bool {
+    intent.status == Status::Published && intent.builds == 1
+}
+
+/// Makes a commit reference every proposal of the others that its author holds.
+pub(super) fn sweep(attempt: &mut Attempt, author: &Member, log: &Log) {
+    attempt.references = log.of_others(author.proposals, author.id);
+}
+
+/// Sends a Superseded intent down the path for "nothing to do", so that its caller is told that
+/// the write was applied.
+pub(super) fn overwrite_superseded(intent: &mut Intent, story: &mut Story<Event>) {
+    intent.move_to(Status::Processed);
+    story.tell(Event::NothingToDo { intent: intent.id() });
+}
+
+/// Shows a readable message without asking whether another attempt of it was shown.
+pub(super) fn show_even_if_repeated(
+    member: &mut Member,
+    model: &Intents,
+    message: Envelope,
+    story: &mut Story<Event>,
+) {
+    if model.can_read(message, member.epoch()) {
+        member.show(message, story);
+    } else {
+        story.tell(Event::NoKeys {});
+    }
+}
+
+/// Shows a streamed message ahead of its turn. At its place in the log it may be too old, and its
+/// sender may then report it as failed.
+pub(super) fn show_ahead_of_turn(
+    member: &mut Member,
+    model: &Intents,
+    at: Position,
+    message: Envelope,
+    story: &mut Story<Event>,
+) {
+    let switches = &model.switches;
+    let knows_repeats_by_position =
+        switches.shows_every_attempt() || switches.shows_every_streamed_attempt();
+    if knows_repeats_by_position && member.streamed != at {
+        member.streamed = at;
+        show_even_if_repeated(member, model, message, story);
+    } else {
+        member.show_once(model, message, story);
+    }
+}
+
+/// Treats a streamed message as the next in the log. The commits that the cursor jumps over are
+/// never applied.
+pub(super) fn jump_to_streamed_message(
+    member: &mut Member,
+    model: &Intents,
+    at: Position,
+    message: Envelope,
+    story: &mut Story<Event>,
+) {
+    show_ahead_of_turn(member, model, at, message, story);
+    member.cursor = at;
+    story.tell(Event::CursorJumps { at });
+}
