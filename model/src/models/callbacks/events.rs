@@ -1,38 +1,39 @@
 //! Every branch of every step, with its requirements and its sentence.
 
-use super::{Seat, Value};
+use super::{ReplicaId, Value};
 use crate::define::MemberId;
 use crate::events;
 
 events! {
     PeerWrites { group: u8, value: Value } [] "the peer writes {value} to group {group}",
-    Joins { seat: Seat, value: Value } ["CBK-11"] "a welcome gives {seat} the value {value}",
+    Joins { seat: ReplicaId, value: Value } ["CBK-11"] "a welcome gives {seat} the value {value}",
     FirstValueRecorded {} ["CBK-11"] "that counts as a change",
-    Syncs { seat: Seat } [] "{seat} starts a sync",
+    Syncs { seat: ReplicaId } [] "{seat} starts a sync",
     Streams {} ["CBK-3"] "a stream takes the commit lock",
 
-    Processes { seat: Seat, new: Value } ["CBK-1"] "{seat} processes the write of {new}",
+    Processes { seat: ReplicaId, new: Value } ["CBK-1"] "{seat} processes the write of {new}",
     ReadFails {} ["CBK-8"] "the field cannot be read afterwards",
     RollsBack {} ["CBK-2"] "the transaction rolls back",
     FailsAfterCommit {} ["CBK-12"] "something fails after the commit",
     Recorded {} ["CBK-1"] "a change is recorded",
     NothingRecorded {} ["CBK-2"] "no change is recorded",
 
-    SyncEnds { seat: Seat } ["CBK-3"] "the sync of {seat} ends",
-    StreamEnds { seat: Seat } ["CBK-3"] "the stream of {seat} is done with its message",
+    SyncEnds { seat: ReplicaId } ["CBK-3"] "the sync of {seat} ends",
+    StreamEnds { seat: ReplicaId } ["CBK-3"] "the stream of {seat} is done with its message",
     ReturnsAtOnce {} ["CBK-4", "CBK-7"] "a report is running, so it does not wait",
     KeepsLock {} ["CBK-3"] "the lock is still held",
     Reports { old: Value, new: Value } ["CBK-5"] "the callback is told of {old} becoming {new}",
     CatchesUp { new: Value } ["CBK-13"] "the callback is told that the field now holds {new}",
 
-    WritesBack { seat: Seat, group: u8 } ["CBK-3"] "the callback of {seat} starts a write to group {group}",
-    WritesLate { seat: Seat } ["CBK-6"] "an abandoned callback of {seat} starts its write",
-    Writes { seat: Seat, value: Value } ["CBK-1"] "{seat} writes {value}",
-    Superseded { seat: Seat } [] "the write of {seat} is superseded",
-    Returns { seat: Seat } ["CBK-7"] "the callback of {seat} returns",
-    Stalls { seat: Seat } ["CBK-6"] "the callback of {seat} turns slow",
-    Resumes { seat: Seat } ["CBK-6"] "the callback of {seat} goes on",
-    Expires { seat: Seat } ["CBK-6"] "the callback of {seat} times out and is abandoned",
+    WritesBack { seat: ReplicaId, group: u8 } ["CBK-3"]
+        "the callback of {seat} starts a write to group {group}",
+    WritesLate { seat: ReplicaId } ["CBK-6"] "an abandoned callback of {seat} starts its write",
+    Writes { seat: ReplicaId, value: Value } ["CBK-1"] "{seat} writes {value}",
+    Superseded { seat: ReplicaId } [] "the write of {seat} is superseded",
+    Returns { seat: ReplicaId } ["CBK-7"] "the callback of {seat} returns",
+    Stalls { seat: ReplicaId } ["CBK-6"] "the callback of {seat} turns slow",
+    Resumes { seat: ReplicaId } ["CBK-6"] "the callback of {seat} goes on",
+    Expires { seat: ReplicaId } ["CBK-6"] "the callback of {seat} times out and is abandoned",
     BatchDropped {} ["CBK-6"] "the changes that wait are dropped",
     Crashes { member: MemberId } ["CBK-13"] "{member} crashes and restarts",
 }

@@ -1,26 +1,73 @@
 //! The `callbacks` model: members sync groups, and their hosts write back from inside a callback.
 //!
-//! This file is the bounds, the state and the enabled actions. `steps` holds what the group, its
-//! rounds and its hosts do, and [`Reporter`] is what an implementation does.
+//! # The protocol
+//!
+//! A *host* application registers a callback to learn when a group's field changes. It often
+//! answers by writing to the group, so the callback re-enters the client that called it. The client
+//! must report every change, in order, without waiting for itself.
+//!
+//! A client reads messages in *rounds*. A round is a sync, or the handling of one streamed message,
+//! and it holds a lock. A change reaches the host in these steps.
+//!
+//! 1. **Record.** A message's transaction commits, and its change is recorded.
+//! 2. **Hand over.** The round ends, puts the recorded changes behind those that already wait, and
+//!    frees its lock.
+//! 3. **Report.** The callback runs for one change at a time, and the round waits until none is
+//!    left. A round that ends while a report is running returns at once, since it may be that
+//!    callback's own write.
+//! 4. **Time out.** A callback that takes too long is abandoned, and the changes that wait are
+//!    dropped. It is not cancelled, so it may still write.
+//! 5. **Catch up.** If the host may have missed the present value, the next round that has nothing
+//!    else to report gives it that value.
+//!
+//! # The model
+//!
+//! A field holds a set of letters. A *peer* adds letters at any time, and each host wants a letter
+//! of its own in the field. A read can fail, a transaction can roll back, something can fail after
+//! a commit, a callback can turn slow, and a member can crash. Each of those is a *fault*, and the
+//! bounds limit their number. A guarded write is one atomic step, and there is no clock: a slow
+//! callback can time out at any moment.
+//!
+//! This file gives the bounds, the state, the actions and the transitions. Read on in this order:
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `terms.rs` | Values, reports and faults |
+//! | `reporter.rs` | What an implementation must do |
+//! | `rounds.rs` | The syncs, streams and locks around it |
+//! | `host.rs` | What a host must do, and how writes reach a group |
+//! | `properties.rs`, `observer.rs` | The claims, and the account of the past that they need |
+//! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs and scenarios that show it |
+//! | `events.rs`, `picture.rs` | The words and the diagrams of a trace |
+//!
+//! A branch that asks `switches` a question is a mistake, which the reference design never makes.
+//! Skip those branches, and what remains is the protocol.
 
 mod designs;
 mod events;
+mod host;
+mod mistakes;
 mod observer;
 mod picture;
 mod properties;
 mod reporter;
-mod steps;
+mod rounds;
 mod terms;
+
+use std::ops::{Index, IndexMut};
 
 use strum::{Display, EnumString, VariantNames};
 
 use crate::define::{List, MemberId, Named, Place, Protocol, Story, View};
 use crate::settings;
-pub use designs::{Switches, callbacks};
+pub use designs::callbacks;
 pub use events::Event;
+pub use mistakes::Switches;
 use observer::Observer;
-pub use reporter::{Reporter, Told};
-pub use terms::{Hitch, Report, Seat, Value};
+use reporter::MAX_REPORTS;
+pub use reporter::{Output, Reporter};
+use rounds::RoundKind;
+pub use terms::{Fault, ReplicaId, Report, Value};
 
 settings! {
     /// How much one search covers.
@@ -63,7 +110,9 @@ pub struct State {
     replicas: List<Replica, 4>,
     /// Each group's field at the end of its log.
     fields: [Value; 2],
+    /// How many writes the peer has made.
     changes: u8,
+    /// How many faults have happened.
     faults: u8,
     /// Whether a write has taken a letter away. Only properties read it.
     lost_update: bool,
@@ -72,8 +121,10 @@ pub struct State {
 /// One member's copy of one group.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Replica {
-    seat: Seat,
+    id: ReplicaId,
+    /// Whether the member has processed its welcome.
     joined: bool,
+    /// Its copy of the field.
     value: Value,
     /// What the field holds after each message that is still to be processed.
     inbox: List<Value, 3>,
@@ -81,15 +132,19 @@ pub struct Replica {
     sync: Option<Round>,
     /// The stream that holds the group's commit lock. A sync needs that lock for each of its steps.
     stream: Option<Round>,
+    /// The changes on their way to the host.
     reporter: Reporter,
-    /// The running callback, and who waits for the reports to end.
+    /// How far the running callback has come.
     callback: Option<Stage>,
+    /// The caller of the round that waits for the reports to end.
     waiter: Option<Caller>,
     /// The values that abandoned callbacks were given. They may still act on them.
     abandoned: List<Value, 3>,
+    /// What the host is owed. Only properties read it.
     observer: Observer,
 }
 
+/// One sync, or the handling of one streamed message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Round {
     caller: Caller,
@@ -99,21 +154,40 @@ struct Round {
     ended: bool,
 }
 
+/// Who started a round, and waits for it to return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Caller {
     /// The application, or an abandoned callback: nothing else waits for it.
     Application,
-    /// The running callback of this seat.
-    Callback(Seat),
+    /// The running callback of this replica.
+    Callback(ReplicaId),
 }
 
+/// How far a running callback has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Stage {
+    /// It has its report, and has done nothing yet.
     Starting,
     /// It may go on at any time, or never.
     Slow,
+    /// It waits for the sync that makes its write.
     Writing,
+    /// That sync has returned.
     Returning,
+}
+
+impl Index<ReplicaId> for State {
+    type Output = Replica;
+
+    fn index(&self, id: ReplicaId) -> &Replica {
+        self.replicas.iter().find(|replica| replica.id == id).expect("every id has a replica")
+    }
+}
+
+impl IndexMut<ReplicaId> for State {
+    fn index_mut(&mut self, id: ReplicaId) -> &mut Replica {
+        self.replicas.iter_mut().find(|replica| replica.id == id).expect("every id has a replica")
+    }
 }
 
 /// One atomic step.
@@ -122,45 +196,37 @@ pub enum Action {
     /// The peer adds a letter to a group's field.
     PeerWrites(u8),
     /// A sync starts by processing the welcome.
-    Join(Seat),
+    Join(ReplicaId),
     /// The application starts a sync.
-    Sync(Seat),
-    /// A sync processes the next message. A hitch is a fault.
-    Process(Seat, Option<Hitch>),
+    Sync(ReplicaId),
+    /// A sync processes the next message.
+    Process(ReplicaId, Option<Fault>),
     /// A sync that has caught up tries its write.
-    Write(Seat),
+    Write(ReplicaId),
     /// A sync that has nothing left to do ends.
-    EndSync(Seat),
+    EndSync(ReplicaId),
     /// A stream takes the commit lock, and processes one message.
-    Stream(Seat),
+    Stream(ReplicaId),
     /// That stream is done with its message.
-    EndStream(Seat),
+    EndStream(ReplicaId),
     /// The callback starts its write, or returns.
-    Run(Seat),
+    Run(ReplicaId),
     /// The callback turns slow. A fault.
-    Stall(Seat),
+    Stall(ReplicaId),
     /// A slow callback goes on.
-    Resume(Seat),
+    Resume(ReplicaId),
     /// A slow callback has used up its time.
-    Expire(Seat),
+    Expire(ReplicaId),
     /// The oldest abandoned callback starts its write after all.
-    RunLate(Seat),
+    RunLate(ReplicaId),
     /// A member loses its memory, and restarts. A fault.
     Crash(MemberId),
 }
 
 impl Action {
+    /// Whether it counts against the bound on faults.
     fn is_fault(self) -> bool {
         matches!(self, Self::Process(_, Some(_)) | Self::Stall(_) | Self::Crash(_))
-    }
-
-    /// Whether it is taken in the end if it stays enabled.
-    fn is_fair(self) -> bool {
-        !self.is_fault()
-            && !matches!(
-                self,
-                Self::PeerWrites(_) | Self::Stream(_) | Self::Resume(_) | Self::RunLate(_)
-            )
     }
 }
 
@@ -187,75 +253,42 @@ impl Protocol for Callbacks {
 
     fn initial(&self) -> State {
         let first =
-            if self.bounds.welcome { Value::default().with(b's' - b'a') } else { Value::default() };
-        let replica = |seat| Replica {
-            seat,
+            if self.bounds.welcome { Value::absent().with(b's' - b'a') } else { Value::absent() };
+        let replicas = self.seats().map(|id| Replica {
+            id,
             joined: !self.bounds.welcome,
             value: first,
-            inbox: List::new(),
-            sync: None,
-            stream: None,
-            reporter: Reporter::default(),
-            callback: None,
-            waiter: None,
-            abandoned: List::new(),
-            observer: Observer { latest: Some(Value::default()), ..Observer::default() },
-        };
-        let replicas = self.seats().map(replica).collect();
-        State { replicas, fields: [first; 2], changes: 0, faults: 0, lost_update: false }
+            observer: Observer::new(),
+            ..Replica::default()
+        });
+        State {
+            replicas: replicas.collect(),
+            fields: [first; 2],
+            changes: 0,
+            faults: 0,
+            lost_update: false,
+        }
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        let mut offer = |enabled: bool, action: Action| {
-            if enabled && (!action.is_fault() || state.faults < self.bounds.faults) {
-                actions.push(action);
-            }
-        };
         for group in 0..self.bounds.groups {
-            offer(
-                state.changes < self.bounds.changes && state.has_room(group),
-                Action::PeerWrites(group),
-            );
+            if state.changes < self.bounds.changes && state.can_take_write(group) {
+                actions.push(Action::PeerWrites(group));
+            }
         }
-        (0..self.bounds.members).for_each(|member| offer(true, Action::Crash(MemberId(member))));
+        if self.may_fail(state) {
+            for member in 0..self.bounds.members {
+                actions.push(Action::Crash(MemberId(member)));
+            }
+        }
         for replica in &state.replicas {
-            let Replica { seat, joined, value, sync, stream, callback, .. } = *replica;
-            if !joined {
-                offer(true, Action::Join(seat));
-                continue;
+            if replica.joined {
+                self.sync_actions(state, replica, actions);
+                self.stream_actions(replica, actions);
+                self.host_actions(state, replica, actions);
+            } else {
+                actions.push(Action::Join(replica.id));
             }
-            let unread = !replica.inbox.is_empty();
-            let useful = unread || replica.reporter.is_behind(self, value);
-            offer(useful && sync.is_none() && replica.waiter.is_none(), Action::Sync(seat));
-            if let (Some(Round { write, ended: false, .. }), None) = (sync, stream) {
-                offer(unread, Action::Process(seat, None));
-                for hitch in [Hitch::Unreadable, Hitch::Rollback, Hitch::AfterCommit] {
-                    offer(unread, Action::Process(seat, Some(hitch)));
-                }
-                offer(
-                    !unread && write.is_some() && state.has_room(seat.group),
-                    Action::Write(seat),
-                );
-                offer(!unread && write.is_none(), Action::EndSync(seat));
-            }
-            offer(self.bounds.stream && unread && stream.is_none(), Action::Stream(seat));
-            offer(stream.is_some_and(|round| !round.ended), Action::EndStream(seat));
-
-            let can_write =
-                state[self.target(seat)].joined && state[self.target(seat)].sync.is_none();
-            let writes = replica
-                .reporter
-                .running
-                .is_some_and(|reported| self.wants_to_write(state, seat, reported));
-            let starting = callback == Some(Stage::Starting);
-            offer(
-                starting && (can_write || !writes) || callback == Some(Stage::Returning),
-                Action::Run(seat),
-            );
-            offer(starting, Action::Stall(seat));
-            offer(callback == Some(Stage::Slow), Action::Resume(seat));
-            offer(callback == Some(Stage::Slow) && self.switches.timeout, Action::Expire(seat));
-            offer(can_write && !replica.abandoned.is_empty(), Action::RunLate(seat));
         }
     }
 
@@ -264,12 +297,10 @@ impl Protocol for Callbacks {
     }
 
     fn has_room(&self, state: &State) -> bool {
-        let reports =
-            |Replica { reporter, .. }: &Replica| reporter.recorded.len() + reporter.waiting.len();
-        state
-            .replicas
-            .iter()
-            .all(|replica| reports(replica) < 8 && !replica.observer.owed.is_full())
+        state.replicas.iter().all(|replica| {
+            let reports = replica.reporter.recorded.len() + replica.reporter.waiting.len();
+            reports < MAX_REPORTS && !replica.observer.owed.is_full()
+        })
     }
 
     fn view(&self, state: &State, view: &mut View) {
@@ -282,35 +313,139 @@ impl Protocol for Callbacks {
 }
 
 impl Callbacks {
+    /// Takes an action, and returns what the reporter of its replica does in it.
+    pub fn step_and_tell(
+        &self,
+        state: &mut State,
+        action: Action,
+        story: &mut Story<Event>,
+    ) -> Vec<Output> {
+        if action.is_fault() {
+            state.faults += 1;
+        }
+        let mut outputs = Vec::new();
+        match action {
+            Action::PeerWrites(group) => state.peer_writes(group, story),
+            Action::Join(id) => self.join(state, id, story),
+            Action::Sync(id) => {
+                state[id].sync = Some(Round::READING);
+                story.tell(Event::Syncs { seat: id });
+            }
+            Action::Process(id, fault) => self.process(state, id, fault, story),
+            Action::Write(id) => self.write(state, id, story),
+            Action::EndSync(id) => outputs = self.end_round(state, id, RoundKind::Sync, story),
+            Action::Stream(id) => {
+                state[id].stream = Some(Round::READING);
+                story.tell(Event::Streams {});
+                self.process(state, id, None, story);
+            }
+            Action::EndStream(id) => outputs = self.end_round(state, id, RoundKind::Stream, story),
+            Action::Run(id) => outputs = self.run(state, id, story),
+            Action::Stall(id) => {
+                state[id].callback = Some(Stage::Slow);
+                story.tell(Event::Stalls { seat: id });
+            }
+            Action::Resume(id) => {
+                state[id].callback = Some(Stage::Starting);
+                story.tell(Event::Resumes { seat: id });
+            }
+            Action::Expire(id) => outputs = self.expire(state, id, story),
+            Action::RunLate(id) => self.run_late(state, id, story),
+            Action::Crash(member) => {
+                state.crash(member);
+                story.tell(Event::Crashes { member });
+            }
+        }
+        outputs
+    }
+
     /// Every member's copy of every group.
-    pub fn seats(&self) -> impl Iterator<Item = Seat> {
+    pub fn seats(&self) -> impl Iterator<Item = ReplicaId> {
         let groups = self.bounds.groups;
         (0..self.bounds.members).flat_map(move |member| {
-            (0..groups).map(move |group| Seat { member: MemberId(member), group })
+            (0..groups).map(move |group| ReplicaId { member: MemberId(member), group })
         })
+    }
+
+    /// A sync processes every message, then tries its write if it has one, and then ends.
+    fn sync_actions(&self, state: &State, replica: &Replica, actions: &mut Vec<Action>) {
+        let id = replica.id;
+        let has_unread = !replica.inbox.is_empty();
+        let Some(sync) = replica.sync else {
+            // A sync that would do nothing is left out, so that a run can come to rest.
+            let is_useful = has_unread || replica.reporter.owes_catch_up(self, replica.value);
+            if is_useful && replica.waiter.is_none() {
+                actions.push(Action::Sync(id));
+            }
+            return;
+        };
+        // Each step of a sync needs the commit lock, which a stream may hold.
+        if sync.ended || replica.stream.is_some() {
+            return;
+        }
+
+        if has_unread {
+            actions.push(Action::Process(id, None));
+            if self.may_fail(state) {
+                for fault in [Fault::Unreadable, Fault::Rollback, Fault::AfterCommit] {
+                    actions.push(Action::Process(id, Some(fault)));
+                }
+            }
+        } else if sync.write.is_none() {
+            actions.push(Action::EndSync(id));
+        } else if state.can_take_write(id.group) {
+            actions.push(Action::Write(id));
+        }
+    }
+
+    /// A stream does not need the group's mutex, so it can take a message in the middle of a sync.
+    fn stream_actions(&self, replica: &Replica, actions: &mut Vec<Action>) {
+        match replica.stream {
+            None if self.bounds.stream && !replica.inbox.is_empty() => {
+                actions.push(Action::Stream(replica.id));
+            }
+            Some(round) if !round.ended => actions.push(Action::EndStream(replica.id)),
+            _ => {}
+        }
+    }
+
+    /// A callback's write is a sync, so it must wait for the mutex of the group that it writes to.
+    fn host_actions(&self, state: &State, replica: &Replica, actions: &mut Vec<Action>) {
+        let id = replica.id;
+        let target = &state[self.target(id)];
+        let can_write = target.joined && target.sync.is_none();
+        match replica.callback {
+            Some(Stage::Starting) => {
+                if can_write || self.report_to_answer(state, id).is_none() {
+                    actions.push(Action::Run(id));
+                }
+                if self.may_fail(state) {
+                    actions.push(Action::Stall(id));
+                }
+            }
+            Some(Stage::Slow) => {
+                actions.push(Action::Resume(id));
+                if replica.reporter.can_expire(self) {
+                    actions.push(Action::Expire(id));
+                }
+            }
+            Some(Stage::Returning) => actions.push(Action::Run(id)),
+            Some(Stage::Writing) | None => {}
+        }
+        if can_write && !replica.abandoned.is_empty() {
+            actions.push(Action::RunLate(id));
+        }
+    }
+
+    /// Whether the bounds allow one more fault.
+    fn may_fail(&self, state: &State) -> bool {
+        state.faults < self.bounds.faults
     }
 }
 
 impl State {
     /// Writes wait for a member that lags by a full inbox, which keeps an endless exchange finite.
-    fn has_room(&self, group: u8) -> bool {
-        self.replicas.iter().all(|replica| replica.seat.group != group || !replica.inbox.is_full())
-    }
-}
-
-impl std::ops::Index<Seat> for State {
-    type Output = Replica;
-
-    fn index(&self, seat: Seat) -> &Replica {
-        self.replicas.iter().find(|replica| replica.seat == seat).expect("every seat has a replica")
-    }
-}
-
-impl std::ops::IndexMut<Seat> for State {
-    fn index_mut(&mut self, seat: Seat) -> &mut Replica {
-        self.replicas
-            .iter_mut()
-            .find(|replica| replica.seat == seat)
-            .expect("every seat has a replica")
+    fn can_take_write(&self, group: u8) -> bool {
+        !self.replicas.iter().any(|replica| replica.id.group == group && replica.inbox.is_full())
     }
 }

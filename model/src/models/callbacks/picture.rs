@@ -10,30 +10,34 @@ pub(super) fn view(model: &Callbacks, state: &State, view: &mut View) {
     for (group, field) in (1..=model.bounds.groups).zip(state.fields) {
         view.text(NODE, format_args!("group {group}"), field);
     }
-    for replica @ Replica { seat, observer, .. } in &state.replicas {
-        view.text(
-            seat,
-            "field",
-            if replica.joined { replica.value.to_string() } else { "not joined".into() },
-        );
-        view.list(seat, "unread", replica.inbox);
-        let locks = [replica.sync.map(|_| "a sync"), replica.stream.map(|_| "a stream")];
-        view.list(seat, "locked by", locks.into_iter().flatten());
-        let callback = match replica.callback {
-            None => "idle",
-            Some(Stage::Starting) => "starting",
-            Some(Stage::Slow) => "slow",
-            Some(Stage::Writing) => "writing",
-            Some(Stage::Returning) => "returning",
-        };
-        view.text(seat, "callback", callback);
-        view.text(
-            seat,
-            "last report",
-            observer.latest.map_or("cut short".into(), |value| value.to_string()),
-        );
-        view.list(seat, "unreported", observer.owed.iter().map(|report| report.new));
+    for replica in &state.replicas {
+        view_replica(replica, view);
     }
+}
+
+fn view_replica(replica: &Replica, view: &mut View) {
+    let id = replica.id;
+    if replica.joined {
+        view.text(id, "field", replica.value);
+    } else {
+        view.text(id, "field", "not joined");
+    }
+    view.list(id, "unread", replica.inbox);
+    let locks = [replica.sync.map(|_| "a sync"), replica.stream.map(|_| "a stream")];
+    view.list(id, "locked by", locks.into_iter().flatten());
+    let callback = match replica.callback {
+        None => "idle",
+        Some(Stage::Starting) => "starting",
+        Some(Stage::Slow) => "slow",
+        Some(Stage::Writing) => "writing",
+        Some(Stage::Returning) => "returning",
+    };
+    view.text(id, "callback", callback);
+    match replica.observer.latest {
+        Some(value) => view.text(id, "last report", value),
+        None => view.text(id, "last report", "cut short"),
+    }
+    view.list(id, "unreported", replica.observer.owed.iter().map(|report| report.new));
 }
 
 pub(super) fn place(action: Action, event: &Event) -> Place {
@@ -41,18 +45,18 @@ pub(super) fn place(action: Action, event: &Event) -> Place {
     let member = match action {
         PeerWrites(_) => return Place::at(NODE),
         Crash(member) => member,
-        Join(seat)
-        | Sync(seat)
-        | Process(seat, _)
-        | Write(seat)
-        | EndSync(seat)
-        | Stream(seat)
-        | EndStream(seat)
-        | Run(seat)
-        | Stall(seat)
-        | Resume(seat)
-        | Expire(seat)
-        | RunLate(seat) => seat.member,
+        Join(id)
+        | Sync(id)
+        | Process(id, _)
+        | Write(id)
+        | EndSync(id)
+        | Stream(id)
+        | EndStream(id)
+        | Run(id)
+        | Stall(id)
+        | Resume(id)
+        | Expire(id)
+        | RunLate(id) => id.member,
     };
     let host = format!("{member}'s host");
     match event {

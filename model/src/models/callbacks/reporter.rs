@@ -1,16 +1,26 @@
 //! What a client does about one group's callback.
+//!
+//! A change is *recorded* when its transaction commits, is *waiting* once a round has ended, and is
+//! *running* when every change before it has been reported.
 
 use std::mem::take;
 
-use super::{Callbacks, Event, Hitch, Report, Value};
+use super::{Callbacks, Event, Fault, Report, Value, mistakes};
 use crate::define::{List, Story, pop_front};
+
+/// How many reports a reporter has room for.
+pub(super) const MAX_REPORTS: usize = 8;
+
+/// Reports that have not started, oldest first.
+pub(super) type Reports = List<Report, MAX_REPORTS>;
 
 /// The reports of one group. Only `seen` survives a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reporter {
     /// Changes whose round has not ended.
-    pub(super) recorded: List<Report, 8>,
-    pub(super) waiting: List<Report, 8>,
+    pub(super) recorded: Reports,
+    /// Changes that a round has handed over.
+    pub(super) waiting: Reports,
     /// The value of the report that is running.
     pub(super) running: Option<Value>,
     /// The value of the last report, once it has returned.
@@ -19,7 +29,7 @@ pub struct Reporter {
 
 /// What a reporter does that others can see.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Told {
+pub enum Output {
     /// The round that has just ended frees its lock.
     Unlock,
     /// That round returns without waiting.
@@ -33,98 +43,160 @@ pub enum Told {
 }
 
 impl Default for Reporter {
+    /// A host that has been told nothing takes the field to be absent.
     fn default() -> Self {
         Self {
             recorded: List::new(),
             waiting: List::new(),
             running: None,
-            seen: Some(Value::default()),
+            seen: Some(Value::absent()),
         }
     }
 }
 
 impl Reporter {
-    /// CBK-11.
+    /// Joining counts as a change from absent, because no message will ever tell the host of the
+    /// value that the welcome brought (CBK-11).
     pub fn join(&mut self, model: &Callbacks, new: Value, story: &mut Story<Event>) {
-        if model.switches.report_welcome && new != Value::default() {
-            self.recorded.push(Report { old: Some(Value::default()), new });
+        if model.switches.joins_silently() {
+            // Mistake: only messages count as changes.
+            return;
+        }
+        if new != Value::absent() {
+            self.recorded.push(Report { old: Some(Value::absent()), new });
             story.tell(Event::FirstValueRecorded {});
         }
     }
 
-    /// One message takes the field from `old` to `new` (CBK-1, CBK-2, CBK-8, CBK-12).
+    /// One message takes the field from `old` to `new`, unless its transaction rolls back.
     pub fn message(
         &mut self,
         model: &Callbacks,
         old: Value,
         new: Value,
-        hitch: Option<Hitch>,
+        fault: Option<Fault>,
         story: &mut Story<Event>,
     ) {
         let switches = &model.switches;
-        let read = match hitch {
-            None => Some(new),
-            Some(Hitch::Unreadable) => (!switches.need_both_reads).then(Value::default),
-            Some(Hitch::Rollback) => (!switches.record_after_commit).then_some(new),
-            Some(Hitch::AfterCommit) => switches.survive_late_failure.then_some(new),
-        };
-        match read.filter(|&new| new != old) {
-            Some(new) => {
-                self.recorded.push(Report { old: Some(old), new });
-                story.tell(Event::Recorded {});
-            }
-            None => story.tell(Event::NothingRecorded {}),
+        if switches.loses_change_after_commit() && fault == Some(Fault::AfterCommit) {
+            // Mistake: the error discards the change, and the message never comes again.
+            story.tell(Event::NothingRecorded {});
+            return;
+        }
+        if switches.records_before_commit() && fault == Some(Fault::Rollback) {
+            // Mistake: the record outlives the rollback.
+            self.record(old, new, story);
+            return;
+        }
+        if switches.takes_failed_read_for_absent() && fault == Some(Fault::Unreadable) {
+            // Mistake: the host will be told that the field was cleared.
+            self.record(old, Value::absent(), story);
+            return;
+        }
+
+        match fault {
+            // Once the transaction has committed the change is real, whatever fails next (CBK-12).
+            None | Some(Fault::AfterCommit) => self.record(old, new, story),
+            // A rollback changes nothing (CBK-2), and a failed read gives no value to report
+            // (CBK-8).
+            Some(Fault::Rollback | Fault::Unreadable) => story.tell(Event::NothingRecorded {}),
         }
     }
 
-    /// Whether a round that has nothing else to report would make a catch-up (CBK-13).
-    pub(super) fn is_behind(&self, model: &Callbacks, value: Value) -> bool {
-        model.switches.catch_up && self.running.is_none() && self.seen != Some(value)
+    /// Records each change on its own (CBK-1). Writing the same value is no change (CBK-2).
+    fn record(&mut self, old: Value, new: Value, story: &mut Story<Event>) {
+        if new == old {
+            story.tell(Event::NothingRecorded {});
+        } else {
+            self.recorded.push(Report { old: Some(old), new });
+            story.tell(Event::Recorded {});
+        }
     }
 
-    /// A round ends while the field holds `value` (CBK-3, CBK-5, CBK-7).
+    /// A round ends while the field holds `value`. If it starts a report, it returns only when no
+    /// report is left (CBK-7).
     pub fn end_round(
         &mut self,
         model: &Callbacks,
         value: Value,
         story: &mut Story<Event>,
-    ) -> Vec<Told> {
-        let batch = take(&mut self.recorded);
-        let overtaken =
-            if model.switches.one_queue { List::new() } else { take(&mut self.waiting) };
-        self.waiting.extend(batch.into_iter().chain(overtaken));
+    ) -> Vec<Output> {
+        self.hand_over_batch(model);
+
+        // This round may be the running callback's own write. If it waited for that callback, each
+        // would wait for the other (CBK-7).
         if self.running.is_some() {
             story.tell(Event::ReturnsAtOnce {});
-            return vec![Told::Unlock, Told::Done];
+            return vec![Output::Unlock, Output::Done];
         }
-        if self.waiting.is_empty() && self.is_behind(model, value) {
+        if self.waiting.is_empty() && self.owes_catch_up(model, value) {
             self.waiting.push(Report { old: None, new: value });
         }
+        let Some(report) = self.start_next(story) else {
+            return vec![Output::Unlock, Output::Done];
+        };
+
+        if model.switches.reports_under_lock() {
+            // Mistake: the round keeps its lock until the reports end.
+            story.tell(Event::KeepsLock {});
+            return vec![Output::Call(report)];
+        }
+        // The lock goes first, because the callback may need it for a write (CBK-3).
+        vec![Output::Unlock, Output::Call(report)]
+    }
+
+    /// All rounds share one queue, so changes are reported in the order of their messages (CBK-5).
+    fn hand_over_batch(&mut self, model: &Callbacks) {
+        let batch = take(&mut self.recorded);
+        if model.switches.lets_batch_overtake() {
+            // Mistake: the newest batch is reported first.
+            mistakes::overtake(&mut self.waiting, batch);
+            return;
+        }
+        self.waiting.extend(batch);
+    }
+
+    /// Whether the host may lack `value`, which the field holds now. After a timeout, a crash or a
+    /// failed read, nothing else would tell it until the field changed again (CBK-13).
+    pub(super) fn owes_catch_up(&self, model: &Callbacks, value: Value) -> bool {
+        if model.switches.skips_catch_up() {
+            // Mistake: what the host has missed stays missed.
+            return false;
+        }
+        self.running.is_none() && self.seen != Some(value)
+    }
+
+    /// The running callback returns, and only now may the next one start (CBK-4).
+    pub fn returned(&mut self, story: &mut Story<Event>) -> Vec<Output> {
+        self.seen = self.running.take();
         match self.start_next(story) {
-            Some(call) if model.switches.unlock_first => vec![Told::Unlock, call],
-            Some(call) => {
-                story.tell(Event::KeepsLock {});
-                vec![call]
-            }
-            None => vec![Told::Unlock, Told::Done],
+            Some(report) => vec![Output::Call(report)],
+            None => vec![Output::Drained],
         }
     }
 
-    /// The running callback returns (CBK-4).
-    pub fn returned(&mut self, story: &mut Story<Event>) -> Vec<Told> {
-        self.seen = self.running.take();
-        vec![self.start_next(story).unwrap_or(Told::Drained)]
+    /// Whether a timer is running. Every report has one, or a stuck callback would hold up its
+    /// round for ever (CBK-6).
+    pub(super) fn can_expire(&self, model: &Callbacks) -> bool {
+        if model.switches.waits_for_ever() {
+            // Mistake: there is no timeout.
+            return false;
+        }
+        self.running.is_some()
     }
 
-    /// The running callback has used up its time (CBK-6).
-    pub fn expire(&mut self, model: &Callbacks, story: &mut Story<Event>) -> Vec<Told> {
-        if !model.switches.timeout || self.running.take().is_none() {
+    /// The running callback has used up its time. It is abandoned, the changes that wait are
+    /// dropped, and the round returns (CBK-6). `seen` stays erased, so a catch-up will follow.
+    pub fn expire(&mut self, model: &Callbacks, story: &mut Story<Event>) -> Vec<Output> {
+        if !self.can_expire(model) {
             return Vec::new();
         }
-        if !take(&mut self.waiting).is_empty() {
+        self.running = None;
+        if !self.waiting.is_empty() {
+            self.waiting.clear();
             story.tell(Event::BatchDropped {});
         }
-        vec![Told::Expired, Told::Drained]
+        vec![Output::Expired, Output::Drained]
     }
 
     /// Loses what was only in memory.
@@ -132,13 +204,16 @@ impl Reporter {
         *self = Self { seen: self.seen, ..Self::default() };
     }
 
-    fn start_next(&mut self, story: &mut Story<Event>) -> Option<Told> {
+    /// Starts the oldest report that waits, if there is one.
+    fn start_next(&mut self, story: &mut Story<Event>) -> Option<Report> {
         let report = pop_front(&mut self.waiting)?;
-        (self.running, self.seen) = (Some(report.new), None);
-        story.tell(match report {
-            Report { old: Some(old), new } => Event::Reports { old, new },
-            Report { old: None, new } => Event::CatchesUp { new },
-        });
-        Some(Told::Call(report))
+        // Until the callback returns, nobody knows what the host has taken in (CBK-13).
+        self.seen = None;
+        self.running = Some(report.new);
+        match report.old {
+            Some(old) => story.tell(Event::Reports { old, new: report.new }),
+            None => story.tell(Event::CatchesUp { new: report.new }),
+        }
+        Some(report)
     }
 }

@@ -9,6 +9,16 @@ use crate::define::{MemberId, Set};
 pub struct Value(pub Set<u8>);
 
 impl Value {
+    pub(super) fn absent() -> Self {
+        Self::default()
+    }
+
+    /// Whether it holds `letter`. Letters are numbered from a, which is 0.
+    pub(super) fn has(self, letter: u8) -> bool {
+        self.0.contains(letter)
+    }
+
+    /// This value, and `letter` too.
     pub(super) fn with(mut self, letter: u8) -> Self {
         self.0.insert(letter);
         self
@@ -16,8 +26,10 @@ impl Value {
 
     /// Its letters, unless it is absent.
     pub fn text(self) -> Option<String> {
-        (!self.0.is_empty())
-            .then(|| self.0.iter().map(|letter| char::from(b'a' + letter)).collect())
+        if self.0.is_empty() {
+            return None;
+        }
+        Some(self.0.iter().map(|letter| char::from(b'a' + letter)).collect())
     }
 }
 
@@ -30,23 +42,30 @@ impl fmt::Display for Value {
     }
 }
 
-/// One member's copy of one group.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Seat {
+/// The name of one member's copy of one group.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ReplicaId {
     /// The member.
     pub member: MemberId,
     /// The group, counted from 0.
     pub group: u8,
 }
 
-impl Seat {
+impl ReplicaId {
     /// The letter that this member's host wants in the field: x for Alice, y for Bob.
     pub fn letter(self) -> u8 {
         b'x' - b'a' + self.member.0
     }
 }
 
-impl fmt::Display for Seat {
+/// Saved traces name each action by its `Debug` text, so this spelling must not change.
+impl fmt::Debug for ReplicaId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Seat").field("member", &self.member).field("group", &self.group).finish()
+    }
+}
+
+impl fmt::Display for ReplicaId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} in group {}", self.member, self.group + 1)
     }
@@ -63,7 +82,7 @@ pub struct Report {
 
 /// What goes wrong with one message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hitch {
+pub enum Fault {
     /// The field cannot be read afterwards.
     Unreadable,
     /// The transaction rolls back, and the message is tried again.
