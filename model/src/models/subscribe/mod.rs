@@ -1,30 +1,49 @@
 //! The `seam` model: one Subscribe stream, where a topic's history meets its live traffic.
 //!
-//! This file is the world around the stream: publishers, the store, a live feed that lags behind
-//! it, and a client that follows a script. [`Session`] is what a node does. An observer reads the
-//! requests and the frames, and properties ask it what it saw.
+//! A client adds a topic with a cursor, and must get every later envelope of it exactly once and in
+//! order. The node has two sources. The store has everything, but a read of it takes time. The live
+//! feed brings new envelopes, but lags behind the store, and carries only the topics that the
+//! stream watches. Going from one to the other can lose an envelope, or send it twice.
 //!
-//! Frames reach the client at once. Keepalive belongs to the `connection` model.
+//! So each Mutate that adds topics starts a *wave*. The wave *gates* its topics: it watches them,
+//! and holds what arrives. Only then does it read the *ceiling*, the newest stored id of every
+//! sequence. It *scans* the store up to that ceiling, *folds* in what it held, and *opens* the
+//! topics to live traffic. An envelope that was stored before the ceiling is scanned, and a later
+//! one comes through the feed. Some do both, so each topic has a *floor*, at or below which nothing
+//! is sent.
+//!
+//! The model lets publishers, the feed, the store's answers and the client's requests take turns in
+//! every order. Frames reach the client at once, and keepalive belongs to the `connection` model.
+//!
+//! This file gives the bounds, the state, the actions and the world around the stream. Read on in
+//! `wave.rs` for the five steps, `session.rs` for the rest of what a node does, and `properties.rs`
+//! for the claims. A branch that asks `switches` a question is a mistake that some design makes.
+//! Skip those branches to read the protocol.
 
 mod designs;
 mod events;
+mod mistakes;
 mod observer;
 mod picture;
 mod properties;
 mod session;
 mod symmetry;
 mod terms;
+mod wave;
 
 use strum::{Display, EnumString, VariantNames};
 
 pub use crate::define::Topic;
-use crate::define::{List, Named, Place, Protocol, Set, Story, View};
+use crate::define::{List, Named, Place, Protocol, Story, View};
 use crate::settings;
-pub use designs::{Switches, seam};
+pub use designs::seam;
 pub use events::Event;
-use observer::Observer;
-pub use session::{Input, Session, Wave};
+pub use mistakes::Switches;
+use observer::{Observation, Observer};
+use properties::Violations;
+pub use session::{Input, Session};
 pub use terms::{Cursor, Ending, Envelope, Envelopes, Frame, Mutate, Sequence};
+pub use wave::Wave;
 
 settings! {
     /// How much one search covers.
@@ -101,8 +120,24 @@ pub struct State {
     dispatched: Cursor,
     /// What the feed has handed to this stream, oldest first.
     queue: Envelopes,
+    /// How far the client is through its requests.
     moves: u8,
+    /// What the client knows. It serves the properties, and no action depends on it.
     observer: Observer,
+    violations: Violations,
+}
+
+impl State {
+    /// Every envelope that has an id, visible or not.
+    fn published(&self) -> impl Iterator<Item = Envelope> {
+        self.stored.iter().chain(&self.uncommitted).copied()
+    }
+
+    /// The next visible envelope of `sequence` that the feed has not passed.
+    fn undispatched(&self, sequence: Sequence) -> Option<Envelope> {
+        let mut stored = self.stored.iter().copied();
+        stored.find(|&envelope| envelope.sequence == sequence && !self.dispatched.covers(envelope))
+    }
 }
 
 /// One atomic step.
@@ -154,6 +189,7 @@ impl Protocol for Seam {
             queue: List::new(),
             moves: 0,
             observer: Observer::default(),
+            violations: Violations::default(),
         }
     }
 
@@ -161,12 +197,15 @@ impl Protocol for Seam {
         if state.session.ended.is_some() {
             return;
         }
+
+        // The publishers.
         if state.published().count() < self.bounds.envelopes.into() {
+            let newest = Cursor::past(state.published());
             for topic in self.topics() {
-                actions.extend(self.sequences_of(topic).map(|sequence| {
-                    let id = Cursor::past(state.published()).id(sequence) + 1;
-                    Action::Publish(Envelope { sequence, id, topic })
-                }));
+                for sequence in self.sequences_of(topic) {
+                    let id = newest.id(sequence) + 1;
+                    actions.push(Action::Publish(Envelope { sequence, id, topic }));
+                }
             }
         }
         for &envelope in &state.uncommitted {
@@ -174,17 +213,28 @@ impl Protocol for Seam {
                 actions.push(Action::Commit(envelope));
             }
         }
-        let lagging = Sequence::all().filter(|&sequence| state.undispatched(sequence).is_some());
-        actions.extend(lagging.map(Action::Dispatch));
+
+        // The live feed.
+        for sequence in Sequence::all() {
+            if state.undispatched(sequence).is_some() {
+                actions.push(Action::Dispatch(sequence));
+            }
+        }
         if !state.queue.is_empty() {
             actions.push(Action::Deliver);
         }
+
+        // The store, which owes each wave one answer.
         for wave in &state.session.waves {
             actions.push(Action::Answer(wave.id));
-            actions.extend(self.bounds.read_failures.then_some(Action::Fail(wave.id)));
+            if self.bounds.read_failures {
+                actions.push(Action::Fail(wave.id));
+            }
         }
+
+        // The client.
         if let Some(&next) = self.bounds.moves.get(usize::from(state.moves)) {
-            self.requests(next, actions);
+            self.offer_requests(next, actions);
         }
     }
 
@@ -205,6 +255,49 @@ impl Protocol for Seam {
     }
 }
 
+/// What is enabled.
+impl Seam {
+    fn topics(&self) -> impl Iterator<Item = Topic> {
+        (0..self.bounds.topics).map(Topic)
+    }
+
+    /// The sequences that can hold a topic's envelopes: on v3, only that of its kind.
+    pub fn sequences_of(&self, topic: Topic) -> impl Iterator<Item = Sequence> + use<> {
+        let kind = topic.0 % self.bounds.sequences.min(2);
+        let numbers = match self.bounds.binding {
+            Binding::V3 => kind..kind + 1,
+            Binding::D14n => 0..self.bounds.sequences,
+        };
+        numbers.map(Sequence)
+    }
+
+    /// Whether `envelope` may become visible. It waits for every lower id of its sequence, because
+    /// the feed never goes back for an id that it has passed (SUB-32).
+    pub fn may_commit(&self, envelope: Envelope, uncommitted: &[Envelope]) -> bool {
+        if self.switches.commits_out_of_order() {
+            // Mistake: it can overtake the writes of other topics.
+            return mistakes::is_first_of_its_topic(envelope, uncommitted);
+        }
+        !uncommitted.iter().any(|other| other.precedes(envelope))
+    }
+
+    /// Appends every way in which the client can make the move `next`.
+    fn offer_requests(&self, next: Move, actions: &mut Vec<Action>) {
+        use Move::*;
+        match next {
+            Any => {
+                for choice in [All, Add, Resume, Remove, Reset, History, Snapshot, Close] {
+                    self.offer_requests(choice, actions);
+                }
+            }
+            // These name no topic, so one action stands for all.
+            All | Close => actions.push(Action::Request(next, Topic(0))),
+            _ => actions.extend(self.topics().map(|topic| Action::Request(next, topic))),
+        }
+    }
+}
+
+/// The transitions.
 impl Seam {
     /// Takes an action, and returns the frames that the node sends in it.
     pub fn step_with_frames(
@@ -213,18 +306,20 @@ impl Seam {
         action: Action,
         story: &mut Story<Event>,
     ) -> Vec<Frame> {
-        let Some(input) = self.surroundings(state, action, story) else { return Vec::new() };
-        if let Input::Mutate(mutate) = &input {
-            state.observer.request(self, mutate, &state.stored);
-        }
+        let input = self.step_world(state, action, story);
+        let Some(input) = input else { return Vec::new() };
         let frames = state.session.step(self, input, story);
-        let published = state.published().collect();
-        frames.iter().for_each(|frame| state.observer.frame(frame, &published));
+
+        let published: Envelopes = state.published().collect();
+        for observation in frames.iter().flat_map(Observation::all_in) {
+            state.violations.judge(&state.observer, observation, &published);
+            state.observer.record(observation);
+        }
         frames
     }
 
-    /// Moves everything but the session, and says what the session gets to hear.
-    fn surroundings(
+    /// Moves everything but the session, and returns what reaches the session, if anything does.
+    fn step_world(
         &self,
         state: &mut State,
         action: Action,
@@ -232,53 +327,74 @@ impl Seam {
     ) -> Option<Input> {
         match action {
             Action::Publish(envelope) if self.bounds.slow_commits => {
-                story.tell(Event::Numbered { envelope });
                 state.uncommitted.push(envelope);
                 state.uncommitted.sort();
+                story.tell(Event::Numbered { envelope });
                 None
             }
             Action::Publish(envelope) | Action::Commit(envelope) => {
-                story.tell(Event::Stored { envelope });
                 state.uncommitted.retain(|other| *other != envelope);
                 state.stored.push(envelope);
                 state.stored.sort();
+                story.tell(Event::Stored { envelope });
                 None
             }
-            Action::Dispatch(sequence) => {
-                let envelope = state.undispatched(sequence)?;
-                state.dispatched.raise(envelope);
-                if !state.session.watches(envelope.topic) {
-                    story.tell(Event::PassedBy { envelope });
-                } else if state.queue.len() < self.bounds.queue.into() {
-                    story.tell(Event::Queued { envelope });
-                    state.queue.push(envelope);
-                } else {
-                    story.tell(Event::Overflowed { envelope });
-                    return Some(Input::Overflow);
-                }
-                None
+            Action::Dispatch(sequence) => self.dispatch(state, sequence, story),
+            Action::Deliver => {
+                let oldest = state.queue.remove(0);
+                Some(Input::Live(oldest))
             }
-            Action::Deliver => Some(Input::Live(state.queue.remove(0))),
             Action::Request(Move::Close, _) => {
+                // No request can follow a half-close.
                 state.moves = self.bounds.moves.len() as u8;
                 Some(Input::HalfClose)
             }
             Action::Request(request, topic) => {
                 let mutate = self.mutate(state, request, topic);
                 state.moves += 1;
+                state.observer.record_mutate(&mutate, self.bounds.binding, &state.stored);
                 Some(Input::Mutate(mutate))
             }
             Action::Answer(id) => {
                 let wave = state.session.waves.iter().find(|wave| wave.id == id)?;
-                if wave.ceiling.is_none() {
-                    return Some(Input::Ceiling(id, Cursor::past(state.stored.iter().copied())));
-                }
-                let mut selected = state.stored.iter().copied().filter(|&row| wave.selects(row));
-                let rows = selected.by_ref().take(self.bounds.page.into()).collect();
-                Some(Input::Page { wave: id, rows, more: selected.next().is_some() })
+                Some(self.answer(wave, &state.stored))
             }
             Action::Fail(id) => Some(Input::ReadFailed(id)),
         }
+    }
+
+    /// The feed passes one envelope, and queues it if the stream watches its topic at this moment.
+    fn dispatch(
+        &self,
+        state: &mut State,
+        sequence: Sequence,
+        story: &mut Story<Event>,
+    ) -> Option<Input> {
+        let envelope = state.undispatched(sequence)?;
+        state.dispatched.raise(envelope);
+        if !state.session.watches(envelope.topic) {
+            story.tell(Event::PassedBy { envelope });
+            return None;
+        }
+        if state.queue.len() >= self.bounds.queue.into() {
+            story.tell(Event::Overflowed { envelope });
+            return Some(Input::Overflow);
+        }
+        state.queue.push(envelope);
+        story.tell(Event::Queued { envelope });
+        None
+    }
+
+    /// The store's answer to a wave's read: first its ceiling, and then one page at a time.
+    fn answer(&self, wave: &Wave, stored: &[Envelope]) -> Input {
+        if wave.ceiling.is_none() {
+            return Input::Ceiling(wave.id, Cursor::past(stored.iter().copied()));
+        }
+        let mut rows: Envelopes = stored.iter().copied().filter(|&row| wave.selects(row)).collect();
+        let page = usize::from(self.bounds.page);
+        let more = rows.len() > page;
+        rows.truncate(page);
+        Input::Page { wave: wave.id, rows, more }
     }
 
     /// The Mutate that this move sends, if it is made now.
@@ -291,64 +407,22 @@ impl Seam {
         if matches!(request, Move::Remove | Move::Reset | Move::Snapshot) {
             mutate.removes.insert(topic);
         }
-        let (added, cursor): (Set<Topic>, _) = match request {
-            Move::All => (self.topics().collect(), Cursor::default()),
-            Move::Remove => (Set::default(), Cursor::default()),
+        let start = Cursor::default();
+        match request {
+            Move::Remove => {}
+            Move::All => {
+                for topic in self.topics() {
+                    mutate.adds[topic.index()] = Some(start);
+                }
+            }
             Move::Resume => {
-                let first =
-                    self.sequences_of(topic).map(|sequence| Envelope { sequence, id: 1, topic });
-                (Set::from_iter([topic]), Cursor::past(first.take(1)))
+                let sequence = self.sequences_of(topic).next().expect("every topic has a sequence");
+                let mut cursor = start;
+                cursor.raise(Envelope { sequence, id: 1, topic });
+                mutate.adds[topic.index()] = Some(cursor);
             }
-            _ => (Set::from_iter([topic]), Cursor::default()),
-        };
-        added.iter().for_each(|topic| mutate.adds[topic.index()] = Some(cursor));
+            _ => mutate.adds[topic.index()] = Some(start),
+        }
         mutate
-    }
-
-    /// SUB-32: one write at a time per sequence, so none overtakes another. Without that, the writes of
-    /// one topic still wait for each other.
-    pub fn may_commit(&self, envelope: Envelope, uncommitted: &[Envelope]) -> bool {
-        let earlier =
-            |other: &Envelope| other.sequence == envelope.sequence && other.id < envelope.id;
-        let blocks =
-            |other: &Envelope| self.switches.ordered_commits || other.topic == envelope.topic;
-        !uncommitted.iter().any(|other| earlier(other) && blocks(other))
-    }
-
-    fn requests(&self, next: Move, actions: &mut Vec<Action>) {
-        use Move::*;
-        match next {
-            Any => {
-                let moves = [All, Add, Resume, Remove, Reset, History, Snapshot, Close];
-                moves.into_iter().for_each(|next| self.requests(next, actions));
-            }
-            All | Close => actions.push(Action::Request(next, Topic(0))),
-            _ => actions.extend(self.topics().map(|topic| Action::Request(next, topic))),
-        }
-    }
-
-    fn topics(&self) -> impl Iterator<Item = Topic> {
-        (0..self.bounds.topics).map(Topic)
-    }
-
-    /// The sequences that can hold a topic's envelopes: on v3, only that of its kind.
-    pub fn sequences_of(&self, topic: Topic) -> impl Iterator<Item = Sequence> + use<> {
-        let kind = topic.0 % self.bounds.sequences.min(2);
-        match self.bounds.binding {
-            Binding::V3 => kind..kind + 1,
-            Binding::D14n => 0..self.bounds.sequences,
-        }
-        .map(Sequence)
-    }
-}
-
-impl State {
-    fn published(&self) -> impl Iterator<Item = Envelope> {
-        self.stored.iter().chain(&self.uncommitted).copied()
-    }
-
-    fn undispatched(&self, sequence: Sequence) -> Option<Envelope> {
-        let mut stored = self.stored.iter().copied();
-        stored.find(|&envelope| envelope.sequence == sequence && !self.dispatched.covers(envelope))
     }
 }

@@ -1,126 +1,146 @@
 //! What a client can tell from its requests and the node's frames, if it also knows the store.
-//! It shares no state with the session and reads no switch.
+//!
+//! The observer only keeps books, and `properties.rs` judges each frame against them. It shares no
+//! state with the session and reads no switch, so a node's mistake cannot hide in it.
 
-use super::terms::PerTopic;
-use super::{Binding, Cursor, Envelope, Envelopes, Frame, Mutate, Seam};
+use super::terms::{LIVE, PerTopic};
+use super::{Binding, Cursor, Envelope, Frame, Mutate, Topic};
 use crate::define::List;
 
+/// The client's books.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Observer {
     pub(super) topics: PerTopic<Option<Expected>>,
-    /// The Mutates that await their CatchupComplete.
+    /// The lane of each Mutate that awaits its CatchupComplete.
     pub(super) open: List<Lane, 4>,
-    live: Lane,
-    pub(super) seen: Offences,
+    pub(super) live: Lane,
 }
 
-/// One registration.
+/// One registration, as the client expects it to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Expected {
+    /// The cursor that it was added with, raised by each delivery.
     pub(super) floor: Cursor,
-    /// The wave that owns it, or 0 once it is live.
+    /// The wave that owns it, or `LIVE`.
     pub(super) tag: u8,
     history_only: bool,
-    /// Covers what was stored before its Mutate.
-    due: Cursor,
-    announced: bool,
+    /// Covers what was stored before its Mutate, which its wave must deliver.
+    pub(super) due: Cursor,
+    /// Whether its wave has named it in a TopicsLive.
+    pub(super) announced: bool,
 }
 
+/// The frames with one tag.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Lane {
     pub(super) tag: u8,
-    last: Cursor,
+    /// The highest id that it has carried in each sequence.
+    pub(super) last: Cursor,
 }
 
-/// What the frames so far have done wrong.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Offences {
-    pub(super) repeat: bool,
-    pub(super) gap: bool,
-    pub(super) live_disorder: bool,
-    pub(super) wave_disorder: bool,
-    pub(super) early_live: bool,
-    pub(super) wrong_tag: bool,
-    pub(super) wrong_marker: bool,
+/// The smallest part of a frame that can be right or wrong.
+#[derive(Clone, Copy)]
+pub(super) enum Observation {
+    /// One envelope, with the tag of its frame.
+    Envelope(u8, Envelope),
+    /// An Envelopes frame that has none.
+    EmptyFrame,
+    /// One topic of a TopicsLive.
+    TopicLive(Topic),
+    CatchupComplete(u8),
+}
+
+impl Observation {
+    /// The parts of `frame`, in order.
+    pub(super) fn all_in(frame: &Frame) -> Vec<Self> {
+        match *frame {
+            Frame::Envelopes(_, envelopes) if envelopes.is_empty() => vec![Self::EmptyFrame],
+            Frame::Envelopes(tag, envelopes) => {
+                envelopes.iter().map(|&envelope| Self::Envelope(tag, envelope)).collect()
+            }
+            Frame::TopicsLive(topics) => topics.iter().map(Self::TopicLive).collect(),
+            Frame::CatchupComplete(id) => vec![Self::CatchupComplete(id)],
+        }
+    }
 }
 
 impl Observer {
-    pub(super) fn request(&mut self, model: &Seam, mutate: &Mutate, stored: &Envelopes) {
+    /// Records a Mutate that the client sends while the store holds `stored`.
+    pub(super) fn record_mutate(&mut self, mutate: &Mutate, binding: Binding, stored: &[Envelope]) {
         let Mutate { id: tag, history_only, .. } = *mutate;
         self.open.push(Lane { tag, last: Cursor::default() });
-        mutate.removes.iter().for_each(|topic| self.topics[topic.index()] = None);
+        for topic in mutate.removes.iter() {
+            self.topics[topic.index()] = None;
+        }
         for (topic, floor) in mutate.added() {
-            let slot = &mut self.topics[topic.index()];
-            let v3 = model.bounds.binding == Binding::V3;
-            if slot.is_none_or(|old| v3 && floor.is_behind(old.floor)) {
-                let due = Cursor::past(stored.iter().copied().filter(|e| e.topic == topic));
-                *slot = Some(Expected { floor, tag, history_only, due, announced: false });
+            // Adding a registered topic has no effect, except on v3 below its floor (SUB-8).
+            let takes_effect = match self.topic(topic) {
+                None => true,
+                Some(old) => binding == Binding::V3 && floor.is_behind(old.floor),
+            };
+            if takes_effect {
+                let due = Cursor::past(stored.iter().copied().filter(|row| row.topic == topic));
+                let expected = Expected { floor, tag, history_only, due, announced: false };
+                self.topics[topic.index()] = Some(expected);
             }
         }
     }
 
-    /// `published` includes envelopes that have an id and are not visible yet.
-    pub(super) fn frame(&mut self, frame: &Frame, published: &Envelopes) {
-        match frame {
-            Frame::Envelopes(tag, envelopes) => {
-                self.seen.wrong_tag |= envelopes.is_empty();
-                envelopes.iter().for_each(|&envelope| self.envelope(*tag, envelope, published));
-            }
-            Frame::TopicsLive(topics) => {
-                for topic in topics.iter() {
-                    match &mut self.topics[topic.index()] {
-                        Some(topic) if topic.tag != 0 && !topic.announced => topic.announced = true,
-                        _ => self.seen.wrong_marker = true,
-                    }
+    /// Records one part of a frame.
+    pub(super) fn record(&mut self, observation: Observation) {
+        match observation {
+            Observation::Envelope(tag, envelope) => self.record_envelope(tag, envelope),
+            Observation::EmptyFrame => {}
+            Observation::TopicLive(topic) => {
+                if let Some(expected) = &mut self.topics[topic.index()]
+                    && !expected.is_live()
+                {
+                    expected.announced = true;
                 }
             }
-            Frame::CatchupComplete(id) => self.complete(*id),
+            Observation::CatchupComplete(id) => self.record_completion(id),
         }
     }
 
-    fn envelope(&mut self, tag: u8, envelope: Envelope, published: &Envelopes) {
-        let seen = &mut self.seen;
-        let Some(topic) = &mut self.topics[envelope.topic.index()] else {
-            seen.wrong_tag = true;
-            return;
-        };
-        seen.early_live |= tag == 0 && topic.tag != 0;
-        seen.wrong_tag |= tag != 0 && tag != topic.tag;
-        seen.wrong_marker |= tag != 0 && topic.announced;
-        seen.repeat |= topic.floor.covers(envelope);
-        seen.gap |= published.iter().any(|&other| {
-            (other.topic, other.sequence) == (envelope.topic, envelope.sequence)
-                && other.id < envelope.id
-                && !topic.floor.covers(other)
-        });
-        topic.floor.raise(envelope);
-
-        let (lane, disorder) = match self.open.iter_mut().find(|lane| lane.tag == tag) {
-            Some(wave) => (wave, &mut seen.wave_disorder),
-            None => (&mut self.live, &mut seen.live_disorder),
-        };
-        *disorder |= lane.last.covers(envelope);
-        lane.last.raise(envelope);
+    fn record_envelope(&mut self, tag: u8, envelope: Envelope) {
+        let Some(expected) = &mut self.topics[envelope.topic.index()] else { return };
+        expected.floor.raise(envelope);
+        match self.open.iter_mut().find(|lane| lane.tag == tag) {
+            Some(wave) => wave.last.raise(envelope),
+            None => self.live.last.raise(envelope),
+        }
     }
 
-    fn complete(&mut self, id: u8) {
-        self.seen.wrong_marker |= !self.open.iter().any(|lane| lane.tag == id);
+    fn record_completion(&mut self, id: u8) {
         self.open.retain(|lane| lane.tag != id);
         for slot in &mut self.topics {
-            if let Some(topic) = slot.take_if(|topic| topic.tag == id) {
-                self.seen.wrong_marker |= !topic.announced;
-                self.seen.gap |= topic.floor.is_behind(topic.due);
-                let live = Expected { tag: 0, due: Cursor::default(), announced: false, ..topic };
-                *slot = (!topic.history_only).then_some(live);
-            }
+            let Some(expected) = slot.filter(|expected| expected.tag == id) else { continue };
+            *slot = if expected.history_only {
+                None
+            } else {
+                Some(Expected { tag: LIVE, due: Cursor::default(), announced: false, ..expected })
+            };
         }
     }
 
-    /// Whether every live topic has had all of `stored`.
-    pub(super) fn is_up_to_date(&self, stored: &Envelopes) -> bool {
-        stored.iter().all(|&envelope| {
-            let topic = self.topics[envelope.topic.index()];
-            topic.is_none_or(|topic| topic.tag != 0 || topic.floor.covers(envelope))
-        })
+    /// The registration of `topic`, if it has one.
+    pub(super) fn topic(&self, topic: Topic) -> Option<Expected> {
+        self.topics[topic.index()]
+    }
+
+    /// The lane of the unacknowledged Mutate with this id.
+    pub(super) fn wave(&self, id: u8) -> Option<&Lane> {
+        self.open.iter().find(|lane| lane.tag == id)
+    }
+
+    /// The registrations that a wave still owns.
+    pub(super) fn owned_by(&self, wave: u8) -> impl Iterator<Item = &Expected> {
+        self.topics.iter().flatten().filter(move |expected| expected.tag == wave)
+    }
+}
+
+impl Expected {
+    pub(super) fn is_live(self) -> bool {
+        self.tag == LIVE
     }
 }

@@ -1,6 +1,7 @@
 //! How states and events are shown.
 
 use super::observer::Expected;
+use super::terms::LIVE;
 use super::{Event, Seam, State};
 use crate::define::{Place, View};
 
@@ -28,13 +29,13 @@ pub(super) fn view(model: &Seam, state: &State, view: &mut View) {
     for (topic, expected) in model.topics().zip(observer.topics) {
         let lane = match expected {
             None => "not followed".into(),
-            Some(Expected { tag: 0, floor, .. }) => format!("live at {floor}"),
+            Some(Expected { tag: LIVE, floor, .. }) => format!("live at {floor}"),
             Some(Expected { tag, floor, .. }) => format!("in wave {tag} at {floor}"),
         };
         view.text(CLIENT, format_args!("topic {topic}"), lane);
     }
     let owed = stored.iter().filter(|&&envelope| {
-        observer.topics[envelope.topic.index()].is_some_and(|topic| !topic.floor.covers(envelope))
+        observer.topic(envelope.topic).is_some_and(|topic| !topic.floor.covers(envelope))
     });
     view.list(CLIENT, "still owed", owed);
 }

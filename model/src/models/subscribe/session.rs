@@ -1,8 +1,9 @@
-//! The node's side of one stream: gate, ceiling, scan, fold, open.
+//! The node's side of one stream: what it keeps, and how it handles requests, live envelopes and
+//! failures. The five steps of a wave are in `wave.rs`.
 
-use super::terms::PerTopic;
+use super::terms::{LIVE, PerTopic};
 use super::{Binding, Cursor, Ending, Envelope, Envelopes, Event, Frame, Mutate, Seam};
-use super::{Sequence, Switches, Topic};
+use super::{Sequence, Switches, Topic, Wave, mistakes};
 use crate::define::{List, Set, Story};
 
 /// What a node keeps for one stream.
@@ -13,45 +14,27 @@ pub struct Session {
     /// How the stream ended, if it has.
     pub ended: Option<Ending>,
     pub(super) topics: PerTopic<Option<Registration>>,
-    /// Live envelopes that wait behind a gate, sorted.
+    /// Live envelopes that wait behind a gate, sorted by sequence and id.
     pub(super) held: Envelopes,
     pub(super) half_closed: bool,
-    /// The originators at the first ceiling. Only a design that caches them fills this.
-    cached: Option<Set<Sequence>>,
+    /// Only the mistake `caches_originators` uses this.
+    pub(super) cached_originators: Option<Set<Sequence>>,
 }
 
+/// A topic's time on the stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Registration {
-    floor: Cursor,
+    /// The cursor that it was added with, raised by each delivery.
+    pub(super) floor: Cursor,
     /// The wave that owns the topic, or none once it is live.
-    owner: Option<u8>,
-    history_only: bool,
-    watched: bool,
+    pub(super) owner: Option<u8>,
+    /// Whether it ends with its wave.
+    pub(super) history_only: bool,
+    /// Whether the live feed carries the topic for this stream.
+    pub(super) watched: bool,
 }
 
-/// The catch-up that one Mutate started.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Wave {
-    /// The Mutate's id.
-    pub id: u8,
-    /// The cursor of each topic that it started with.
-    pub plan: PerTopic<Option<Cursor>>,
-    /// Where its scan stops. It is read first.
-    pub ceiling: Option<Cursor>,
-    /// The last row scanned.
-    pub after: Option<Envelope>,
-}
-
-impl Wave {
-    /// Whether the rest of the scan includes `row`.
-    pub(super) fn selects(&self, row: Envelope) -> bool {
-        self.plan[row.topic.index()].is_some_and(|cursor| !cursor.covers(row))
-            && self.ceiling.is_some_and(|ceiling| ceiling.covers(row))
-            && Some(row) > self.after
-    }
-}
-
-/// What a session can hear.
+/// What reaches a session from the client, the live feed and the store.
 #[derive(Clone, Debug)]
 pub enum Input {
     /// The client changes its topics.
@@ -78,277 +61,315 @@ pub enum Input {
 }
 
 impl Session {
-    /// Whether the live feed carries `topic` for this stream.
-    pub fn watches(&self, topic: Topic) -> bool {
-        self.topics[topic.index()].is_some_and(|registration| registration.watched)
-    }
-
     /// Handles one input, and returns the frames that it causes.
     pub fn step(&mut self, model: &Seam, input: Input, story: &mut Story<Event>) -> Vec<Frame> {
-        let (binding, switches) = (model.bounds.binding, &model.switches);
-        let mut step = Step { session: self, binding, switches, story, frames: Vec::new() };
+        let mut step = Step {
+            session: self,
+            binding: model.bounds.binding,
+            switches: &model.switches,
+            story,
+            frames: Vec::new(),
+        };
         match input {
             Input::Mutate(mutate) => step.mutate(mutate),
             Input::HalfClose => step.half_close(),
             Input::Live(envelope) => step.live(envelope),
-            Input::Overflow if switches.fail_on_overflow => step.end(Ending::Aborted),
-            Input::Overflow => {}
-            Input::Ceiling(wave, ceiling) => step.ceiling(wave, ceiling),
-            Input::Page { wave, rows, more } => step.page(wave, rows, more),
+            Input::Overflow => step.overflow(),
+            Input::Ceiling(wave, ceiling) => step.pin_ceiling(wave, ceiling),
+            Input::Page { wave, rows, more } => step.scan(wave, rows, more),
             Input::ReadFailed(wave) => step.read_failed(wave),
         }
-        step.settle();
+        step.close_if_drained();
         step.frames
     }
 
-    fn owned_by(&self, wave: u8) -> Set<Topic> {
-        let owns =
-            |topic: &Topic| self.topics[topic.index()].is_some_and(|r| r.owner == Some(wave));
-        Topic::all().filter(owns).collect()
+    /// Whether the live feed carries `topic` for this stream.
+    pub fn watches(&self, topic: Topic) -> bool {
+        self.registration(topic).is_some_and(|registration| registration.watched)
     }
 
-    fn wave(&mut self, id: u8) -> &mut Wave {
+    fn registration(&self, topic: Topic) -> Option<Registration> {
+        self.topics[topic.index()]
+    }
+
+    pub(super) fn owner(&self, topic: Topic) -> Option<u8> {
+        self.registration(topic)?.owner
+    }
+
+    pub(super) fn owned_by(&self, wave: u8) -> Set<Topic> {
+        Topic::all().filter(|&topic| self.owner(topic) == Some(wave)).collect()
+    }
+
+    pub(super) fn wave(&mut self, id: u8) -> &mut Wave {
         self.waves.iter_mut().find(|wave| wave.id == id).expect("only an open wave is answered")
+    }
+
+    pub(super) fn take_held(&mut self, topics: Set<Topic>) -> Envelopes {
+        let (taken, kept) = self.held.into_iter().partition(|held| topics.contains(held.topic));
+        self.held = kept;
+        taken
+    }
+
+    fn floor_covers(&self, envelope: Envelope) -> bool {
+        self.registration(envelope.topic).is_some_and(|topic| topic.floor.covers(envelope))
+    }
+
+    /// The first topic that `mutate` would register a second time, where either registration is
+    /// `history_only`. One floor cannot serve both (SUB-20).
+    fn history_overlap(&self, mutate: &Mutate) -> Option<Topic> {
+        for (topic, _) in mutate.added() {
+            if let Some(old) = self.registration(topic)
+                && !mutate.removes.contains(topic)
+                && (old.history_only || mutate.history_only)
+            {
+                return Some(topic);
+            }
+        }
+        None
     }
 }
 
 /// A session in the middle of one input.
-struct Step<'a> {
-    session: &'a mut Session,
-    binding: Binding,
-    switches: &'a Switches,
-    story: &'a mut Story<Event>,
-    frames: Vec<Frame>,
+pub(super) struct Step<'a> {
+    pub(super) session: &'a mut Session,
+    pub(super) binding: Binding,
+    pub(super) switches: &'a Switches,
+    pub(super) story: &'a mut Story<Event>,
+    /// What it has sent so far.
+    pub(super) frames: Vec<Frame>,
 }
 
+/// The client's requests.
 impl Step<'_> {
     fn mutate(&mut self, mutate: Mutate) {
-        let Mutate { id, removes, history_only, .. } = mutate;
         self.story.tell(Event::Mutates { mutate });
 
-        // SUB-20. Checked first, because a refused Mutate changes nothing (SUB-26).
-        for (topic, _) in mutate.added().filter(|&(topic, _)| !removes.contains(topic)) {
-            if self.session.topics[topic.index()].is_some_and(|r| r.history_only || history_only) {
-                self.story.tell(Event::Overlaps { topic });
-                return self.end(Ending::InvalidArgument);
-            }
+        // This is checked first, because a refused Mutate changes nothing (SUB-26).
+        if let Some(topic) = self.session.history_overlap(&mutate) {
+            self.story.tell(Event::Overlaps { topic });
+            self.end(Ending::InvalidArgument);
+            return;
         }
 
-        // SUB-3.
-        removes.iter().for_each(|topic| self.remove(topic));
-        let mut wave = Wave { id, plan: Default::default(), ceiling: None, after: None };
-        for (topic, floor) in mutate.added() {
-            // SUB-8.
-            if let Some(old) = self.session.topics[topic.index()] {
-                if self.binding == Binding::D14n || !floor.is_behind(old.floor) {
-                    self.story.tell(Event::AddedBefore { topic });
-                    continue;
-                }
-                self.story.tell(Event::Rewound { topic });
-                self.session.held.retain(|held| held.topic != topic);
-            }
-            let watched = !history_only && self.switches.gate_before_ceiling;
-            let registration = Registration { floor, owner: Some(id), history_only, watched };
-            self.session.topics[topic.index()] = Some(registration);
-            wave.plan[topic.index()] = Some(floor);
+        // Removes go before adds, so a topic that is named in both starts over (SUB-3).
+        for topic in mutate.removes.iter() {
+            self.remove(topic);
         }
-
-        // SUB-18.
-        for Wave { id: wave, .. } in self.session.waves {
-            if self.session.owned_by(wave).is_empty() {
-                self.story.tell(Event::Emptied { wave });
-                self.session.waves.retain(|other| other.id != wave);
-                if self.switches.complete_emptied_wave {
-                    self.complete(wave);
-                }
-            }
+        let mut wave = Wave { id: mutate.id, ..Wave::default() };
+        for (topic, cursor) in mutate.added() {
+            self.add(&mut wave, topic, cursor, mutate.history_only);
         }
-
-        // SUB-5.
-        if wave.plan.iter().any(Option::is_some) {
-            self.session.waves.push(wave);
-            self.story.tell(match history_only {
-                true => Event::HistoryWaveStarts { wave: id },
-                false => Event::WaveStarts { wave: id },
-            });
-        } else {
-            self.story.tell(Event::NoWave {});
-            if self.switches.acknowledge_every_mutate {
-                self.complete(id);
-            }
-        }
+        self.complete_emptied_waves();
+        self.start_wave(wave, mutate.history_only);
     }
 
-    /// SUB-4.
+    /// Ends a registration. Its floor and its held envelopes go with it (SUB-4).
     fn remove(&mut self, topic: Topic) {
+        let registration = self.session.topics[topic.index()].take();
         self.session.held.retain(|held| held.topic != topic);
-        self.story.tell(match self.session.topics[topic.index()].take() {
+        self.story.tell(match registration {
             None => Event::NotRegistered { topic },
             Some(Registration { owner: None, .. }) => Event::LeavesLive { topic },
             Some(Registration { owner: Some(wave), .. }) => Event::LeavesWave { topic, wave },
         });
     }
 
-    fn half_close(&mut self) {
-        self.session.half_closed = true;
-        self.story.tell(match self.session.waves.is_empty() {
-            true => Event::HalfCloses {},
-            false => Event::HalfClosesMidWave {},
-        });
-    }
-
-    fn live(&mut self, envelope: Envelope) {
-        self.story.tell(Event::Arrives { envelope });
-        let registration = self.session.topics[envelope.topic.index()];
-        let Some(Registration { owner, .. }) = registration.filter(|r| !r.history_only) else {
-            return match self.switches.drop_leftovers {
-                true => self.story.tell(Event::Leftover {}),
-                false => self.send(0, [envelope], true),
-            };
-        };
-        let gated = owner.is_some() && self.switches.gate;
-        let paused = !self.session.waves.is_empty() && !self.switches.live_during_waves;
-        if gated || paused {
-            self.session.held.push(envelope);
-            self.session.held.sort();
-            return self.story.tell(Event::Held {});
-        }
-        self.send(0, [envelope], self.switches.dedupe_live);
-    }
-
-    fn ceiling(&mut self, wave: u8, mut ceiling: Cursor) {
-        if !self.switches.fresh_originators && self.binding == Binding::D14n {
-            let stored = Sequence::all().filter(|&sequence| ceiling.id(sequence) > 0).collect();
-            let cached = *self.session.cached.get_or_insert(stored);
-            let plan = self.session.wave(wave).plan;
-            for sequence in Sequence::all().filter(|&sequence| !cached.contains(sequence)) {
-                let named = plan.iter().flatten().any(|cursor| cursor.id(sequence) > 0);
-                if !named && std::mem::take(&mut ceiling.0[sequence.index()]) > 0 {
-                    self.story.tell(Event::NotCached { sequence });
-                }
+    /// Gives a topic to `wave`. If it is registered already, that takes effect only on v3, and only
+    /// with a cursor below its floor (SUB-8).
+    fn add(&mut self, wave: &mut Wave, topic: Topic, cursor: Cursor, history_only: bool) {
+        if let Some(old) = self.session.registration(topic) {
+            let rewinds = self.binding == Binding::V3 && cursor.is_behind(old.floor);
+            if !rewinds {
+                self.story.tell(Event::AddedBefore { topic });
+                return;
             }
+            // What was held is stored, so the new wave's scan will find it.
+            self.session.held.retain(|held| held.topic != topic);
+            self.story.tell(Event::Rewound { topic });
         }
-        self.session.wave(wave).ceiling = Some(ceiling);
-        self.story.tell(Event::Pinned { wave, ceiling });
+        wave.plan[topic.index()] = Some(cursor);
+        self.gate(wave.id, topic, cursor, history_only);
     }
 
-    fn page(&mut self, wave: u8, rows: Envelopes, more: bool) {
-        self.story.tell(match more {
-            true => Event::Scans { wave },
-            false => Event::ScansLast { wave },
-        });
-        let owned = self.session.owned_by(wave);
-        // A design that reads the ceiling first gates its topics only here.
-        for registration in self.session.topics.iter_mut().flatten() {
-            registration.watched |= registration.owner == Some(wave) && !registration.history_only;
-        }
-        self.session.wave(wave).after = rows.last().copied();
-
-        let checks_owner = self.switches.scan_checks_owner;
-        let (kept, disowned): (Envelopes, Envelopes) =
-            rows.into_iter().partition(|row| owned.contains(row.topic) || !checks_owner);
-        disowned.into_iter().for_each(|envelope| self.story.tell(Event::Disowned { envelope }));
-        self.send(wave, kept, true);
-        if !more {
-            self.finish(wave);
-        }
-    }
-
-    /// SUB-27.
-    fn read_failed(&mut self, wave: u8) {
-        self.story.tell(Event::ReadFails { wave });
-        match self.switches.fail_on_read_error {
-            true => self.end(Ending::Unavailable),
-            false => self.finish(wave),
+    /// A wave that has lost all its topics has nothing to send, but the client still waits for its
+    /// CatchupComplete (SUB-18).
+    fn complete_emptied_waves(&mut self) {
+        for Wave { id: wave, .. } in self.session.waves {
+            if !self.session.owned_by(wave).is_empty() {
+                continue;
+            }
+            self.session.waves.retain(|other| other.id != wave);
+            self.story.tell(Event::Emptied { wave });
+            if self.switches.forgets_emptied_wave() {
+                // Mistake: the client waits for ever.
+                continue;
+            }
+            self.complete(wave);
         }
     }
 
-    /// Folds and opens.
-    fn finish(&mut self, wave: u8) {
-        let plan = self.session.wave(wave).plan;
-        let opens = |topic: &Topic| match self.session.topics[topic.index()].and_then(|r| r.owner) {
-            Some(_) if !self.switches.open_checks_owner => plan[topic.index()].is_some(),
-            owner => owner == Some(wave),
-        };
-        let topics: Set<Topic> = Topic::all().filter(opens).collect();
-
-        let mut fold = self.release(topics);
-        if !self.switches.sorted_fold {
-            fold.sort_by_key(|envelope| envelope.topic);
-        }
-        if self.switches.fold_in_wave && !fold.is_empty() {
-            self.story.tell(Event::Folds {});
-            self.send(wave, std::mem::take(&mut fold), self.switches.dedupe_fold);
-        }
-
-        // SUB-16 and SUB-19.
-        for topic in topics.iter() {
-            let slot = &mut self.session.topics[topic.index()];
-            *slot = slot.filter(|r| !r.history_only).map(|r| Registration { owner: None, ..r });
-        }
-        self.session.waves.retain(|other| other.id != wave);
-        if !topics.is_empty() {
-            self.frames.push(Frame::TopicsLive(topics));
-            self.story.tell(Event::Opens { topics });
-        }
-        self.complete(wave);
-        self.send(0, fold, true);
-    }
-
-    /// What follows from the number of open waves.
-    fn settle(&mut self) {
-        let idle = self.session.waves.is_empty();
-        if self.session.ended.is_some() {
+    /// Starts a Mutate's wave. If no add took effect there is none, and the Mutate is acknowledged
+    /// at once (SUB-5).
+    fn start_wave(&mut self, wave: Wave, history_only: bool) {
+        if wave.plan.iter().all(Option::is_none) {
+            self.story.tell(Event::NoWave {});
+            if self.switches.omits_acknowledgement() {
+                // Mistake: only a wave is acknowledged.
+                return;
+            }
+            self.complete(wave.id);
             return;
         }
-        if idle && !self.switches.live_during_waves {
-            let paused = self.release(Topic::all().collect());
-            self.send(0, paused, true);
-        }
-        // SUB-21.
-        if self.session.half_closed && (idle || !self.switches.drain_on_half_close) {
-            self.end(Ending::Ok);
+        self.session.waves.push(wave);
+        if history_only {
+            self.story.tell(Event::HistoryWaveStarts { wave: wave.id });
+        } else {
+            self.story.tell(Event::WaveStarts { wave: wave.id });
         }
     }
 
-    /// Takes the held envelopes of `topics`.
-    fn release(&mut self, topics: Set<Topic>) -> Envelopes {
-        let held = self.session.held.into_iter();
-        let (released, kept) = held.partition(|envelope| topics.contains(envelope.topic));
-        self.session.held = kept;
-        released
+    fn half_close(&mut self) {
+        self.session.half_closed = true;
+        if self.session.waves.is_empty() {
+            self.story.tell(Event::HalfCloses {});
+        } else {
+            self.story.tell(Event::HalfClosesMidWave {});
+        }
+    }
+}
+
+/// Live traffic.
+impl Step<'_> {
+    fn live(&mut self, envelope: Envelope) {
+        self.story.tell(Event::Arrives { envelope });
+        let registration = self.session.registration(envelope.topic);
+        if registration.is_none_or(|registration| registration.history_only) {
+            self.drop_leftover(envelope);
+        } else if self.is_gated(envelope.topic) {
+            self.session.held.push(envelope);
+            self.session.held.sort();
+            self.story.tell(Event::Held {});
+        } else {
+            self.send_live(envelope);
+        }
     }
 
-    /// Sends one frame and raises the floors. The floor removes every overlap (SUB-10).
-    fn send(&mut self, tag: u8, envelopes: impl IntoIterator<Item = Envelope>, dedupe: bool) {
+    /// The queue can still hold envelopes from before their topic was removed (SUB-4).
+    fn drop_leftover(&mut self, envelope: Envelope) {
+        if self.switches.sends_leftovers() {
+            // Mistake: whatever was queued goes out.
+            self.send(LIVE, Envelopes::from_iter([envelope]));
+            return;
+        }
+        self.story.tell(Event::Leftover {});
+    }
+
+    /// A topic is gated while a wave owns it. A live envelope would raise its floor past history
+    /// that the scan has yet to send (SUB-15). Other topics keep flowing (SUB-17).
+    fn is_gated(&self, topic: Topic) -> bool {
+        if self.switches.pauses_live_topics() && !self.session.waves.is_empty() {
+            // Mistake: any wave holds up every topic.
+            return true;
+        }
+        if self.switches.skips_gate() {
+            // Mistake: live envelopes overtake the history.
+            return false;
+        }
+        self.session.owner(topic).is_some()
+    }
+
+    /// The feed may lag behind the scan, so even a live envelope can be a repeat (SUB-10).
+    fn send_live(&mut self, envelope: Envelope) {
+        let envelopes = Envelopes::from_iter([envelope]);
+        if self.switches.repeats_live() {
+            // Mistake: a live envelope is taken to be new.
+            mistakes::send_ignoring_floors(self, LIVE, envelopes);
+            return;
+        }
+        self.send(LIVE, envelopes);
+    }
+}
+
+/// Frames.
+impl Step<'_> {
+    /// Sends, in one frame, the envelopes that are above their topic's floor. This one check
+    /// removes every overlap between the scan, the fold and the live feed (SUB-10).
+    pub(super) fn send(&mut self, tag: u8, envelopes: Envelopes) {
         let mut frame = Envelopes::new();
         for envelope in envelopes {
-            if let Some(Registration { floor, .. }) =
-                &mut self.session.topics[envelope.topic.index()]
-            {
-                if dedupe && floor.covers(envelope) {
-                    self.story.tell(match tag {
-                        0 => Event::LiveRepeat {},
-                        _ => Event::FoldRepeat { envelope },
-                    });
-                    continue;
-                }
-                floor.raise(envelope);
+            if self.session.floor_covers(envelope) {
+                self.story.tell(match tag {
+                    LIVE => Event::LiveRepeat {},
+                    _ => Event::FoldRepeat { envelope },
+                });
+                continue;
             }
             frame.push(envelope);
-            self.story.tell(match tag {
-                0 => Event::SentLive { envelope },
-                _ => Event::SentInWave { envelope, tag },
-            });
+            self.mark_sent(tag, envelope);
         }
         if !frame.is_empty() {
             self.frames.push(Frame::Envelopes(tag, frame));
         }
     }
 
-    fn complete(&mut self, id: u8) {
+    /// Raises the floor, so that `envelope` is never sent again.
+    pub(super) fn mark_sent(&mut self, tag: u8, envelope: Envelope) {
+        if let Some(registration) = &mut self.session.topics[envelope.topic.index()] {
+            registration.floor.raise(envelope);
+        }
+        self.story.tell(match tag {
+            LIVE => Event::SentLive { envelope },
+            _ => Event::SentInWave { envelope, tag },
+        });
+    }
+
+    /// Acknowledges the Mutate with this id.
+    pub(super) fn complete(&mut self, id: u8) {
         self.frames.push(Frame::CatchupComplete(id));
         self.story.tell(Event::Completes { id });
+    }
+}
+
+/// Endings.
+impl Step<'_> {
+    /// A client cannot see a gap, because a topic's ids have holes anyway. So a stream that has
+    /// lost an envelope ends, and the client resumes from its cursors (SUB-28).
+    fn overflow(&mut self) {
+        if self.switches.ignores_overflow() {
+            // Mistake: the next envelope raises the floor past the lost one.
+            return;
+        }
+        self.end(Ending::Aborted);
+    }
+
+    /// A CatchupComplete would claim history that the wave could not read (SUB-27).
+    fn read_failed(&mut self, wave: u8) {
+        self.story.tell(Event::ReadFails { wave });
+        if self.switches.completes_after_failed_read() {
+            // Mistake: the failure passes for the end of the scan.
+            self.finish(wave);
+            return;
+        }
+        self.end(Ending::Unavailable);
+    }
+
+    /// After a half-close, the stream ends as soon as its last wave has (SUB-21).
+    fn close_if_drained(&mut self) {
+        if self.session.ended.is_some() {
+            return;
+        }
+        if self.switches.pauses_live_topics() {
+            // Mistake: live topics have been waiting for the last wave too.
+            mistakes::resume_live_topics(self);
+        }
+        if self.switches.closes_mid_wave() && self.session.half_closed {
+            // Mistake: open waves are cut short.
+            self.end(Ending::Ok);
+            return;
+        }
+        if self.session.half_closed && self.session.waves.is_empty() {
+            self.end(Ending::Ok);
+        }
     }
 
     fn end(&mut self, ending: Ending) {

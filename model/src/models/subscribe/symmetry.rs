@@ -6,36 +6,52 @@ use crate::define::List;
 
 /// Sorts the topics by all that the state holds of each, and renames them in that order.
 pub(super) fn canonicalize(model: &Seam, state: &mut State) {
-    let alike = |topic| model.sequences_of(topic).eq(model.sequences_of(Topic(0)));
-    // A fold that goes topic by topic tells the topics apart.
-    if !model.switches.sorted_fold || !model.topics().all(alike) {
+    if model.switches.folds_topic_by_topic() {
+        // This mistake sorts by the topics' names, so they are not interchangeable.
+        return;
+    }
+    if !model.topics().all(|topic| model.sequences_of(topic).eq(model.sequences_of(Topic(0)))) {
         return;
     }
     let mut order: List<Topic, 3> = model.topics().collect();
-    order.sort_by_key(|&topic| {
-        let first = state.published().filter(|envelope| envelope.topic == topic).min();
-        let plans: List<_, 4> = state.session.waves.iter().map(|w| w.plan[topic.index()]).collect();
-        (first, state.session.topics[topic.index()], state.observer.topics[topic.index()], plans)
-    });
-    if order.is_sorted() {
-        return;
+    order.sort_by_key(|&topic| sort_key(state, topic));
+    if !order.is_sorted() {
+        rename_topics(state, &order);
     }
+}
 
+/// What tells `topic` from the others, apart from its name.
+fn sort_key(state: &State, topic: Topic) -> impl Ord + use<> {
+    let index = topic.index();
+    let first = state.published().filter(|envelope| envelope.topic == topic).min();
+    let plans: List<_, 4> = state.session.waves.iter().map(|wave| wave.plan[index]).collect();
+    (first, state.session.topics[index], state.observer.topics[index], plans)
+}
+
+/// Names each topic for its place in `order`.
+fn rename_topics(state: &mut State, order: &[Topic]) {
     let State { session, stored, uncommitted, queue, observer, .. } = state;
-    let rename = |envelope: &mut Envelope| {
-        envelope.topic =
-            Topic(order.iter().take_while(|&&old| old != envelope.topic).count() as u8);
-    };
-    [stored, uncommitted, queue, &mut session.held].into_iter().flatten().for_each(rename);
-    for wave in &mut session.waves {
-        wave.after.iter_mut().for_each(rename);
-        reorder(&mut wave.plan, &order);
+    for envelope in [stored, uncommitted, queue, &mut session.held].into_iter().flatten() {
+        rename(envelope, order);
     }
-    reorder(&mut session.topics, &order);
-    reorder(&mut observer.topics, &order);
+    for wave in &mut session.waves {
+        if let Some(row) = &mut wave.after {
+            rename(row, order);
+        }
+        reorder(&mut wave.plan, order);
+    }
+    reorder(&mut session.topics, order);
+    reorder(&mut observer.topics, order);
+}
+
+fn rename(envelope: &mut Envelope, order: &[Topic]) {
+    let place = order.iter().take_while(|&&topic| topic != envelope.topic).count();
+    envelope.topic = Topic(place as u8);
 }
 
 fn reorder<T: Copy>(values: &mut PerTopic<T>, order: &[Topic]) {
     let old = *values;
-    values.iter_mut().zip(order).for_each(|(value, topic)| *value = old[topic.index()]);
+    for (value, topic) in values.iter_mut().zip(order) {
+        *value = old[topic.index()];
+    }
 }

@@ -7,6 +7,9 @@ use crate::small_id;
 
 const MAX_SEQUENCES: usize = 3;
 
+/// The tag of live traffic. Any other tag is the id of a wave.
+pub(super) const LIVE: u8 = 0;
+
 /// One value for each topic.
 pub(super) type PerTopic<T> = [T; Topic::COUNT];
 
@@ -39,6 +42,13 @@ pub struct Envelope {
     pub topic: Topic,
 }
 
+impl Envelope {
+    /// Whether it has a lower id than `other`, in the same sequence.
+    pub(super) fn precedes(self, other: Self) -> bool {
+        self.sequence == other.sequence && self.id < other.id
+    }
+}
+
 impl fmt::Display for Envelope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}{}", self.topic, self.sequence, self.id)
@@ -56,7 +66,9 @@ impl Cursor {
     /// The lowest cursor that covers all of `envelopes`.
     pub(super) fn past(envelopes: impl Iterator<Item = Envelope>) -> Self {
         let mut cursor = Self::default();
-        envelopes.for_each(|envelope| cursor.raise(envelope));
+        for envelope in envelopes {
+            cursor.raise(envelope);
+        }
         cursor
     }
 
@@ -65,14 +77,17 @@ impl Cursor {
         self.0[sequence.index()]
     }
 
+    /// Whether `envelope` is at or below it.
     pub(super) fn covers(self, envelope: Envelope) -> bool {
         envelope.id <= self.id(envelope.sequence)
     }
 
+    /// Whether it is below `other` in any sequence.
     pub(super) fn is_behind(self, other: Self) -> bool {
         Sequence::all().any(|sequence| self.id(sequence) < other.id(sequence))
     }
 
+    /// Moves it up, if need be, to cover `envelope`.
     pub(super) fn raise(&mut self, envelope: Envelope) {
         let id = &mut self.0[envelope.sequence.index()];
         *id = envelope.id.max(*id);
