@@ -1,105 +1,54 @@
 //! The client: one call at a time, and a cursor for each topic.
 
-use super::{Connection, Event};
+use super::{Connection, Cursors, Event, Frame, LIVE, Output, Request, Switches, mistakes};
 use crate::define::{List, Set, Story, Topic, in_words, pop_front};
 
-/// What the client sends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Request {
-    /// Adds topics.
-    Mutate {
-        /// Its `mutate_id`.
-        id: u8,
-        /// The cursor of each topic to add.
-        cursors: [Option<u8>; 3],
-    },
-    /// The watchdog's.
-    #[default]
-    Ping,
-    /// Answers the node's Ping.
-    Pong,
-}
-
-/// What the node sends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Frame {
-    /// One message.
-    Message {
-        /// Its wave, or 0.
-        tag: u8,
-        /// Its topic.
-        topic: Topic,
-        /// Its id.
-        id: u8,
-    },
-    /// The Mutate with this id is done.
-    CatchupComplete(u8),
-    /// Asks for a Pong.
-    #[default]
-    Ping,
-}
-
-/// What the client does that others can see.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Told {
-    /// It gives the request stream a request.
-    Sent(Request),
-    /// It tells the caller that the call is open.
-    Connected,
-    /// It gives the caller a message.
-    Message {
-        /// Its topic.
-        topic: Topic,
-        /// Its id.
-        id: u8,
-    },
-    /// It tells the caller that every wave has ended.
-    CaughtUp,
-    /// It gives up the call, and tells the caller.
-    Disconnected,
-}
+/// The keepalives of silence after which the watchdog sends a Ping.
+const PING_AFTER: u8 = 2;
+/// The keepalives of silence after which it ends the call.
+const GIVE_UP_AFTER: u8 = 3;
 
 /// A subscription.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Client {
-    topics: [Option<Followed>; 3],
+    pub(super) topics: [Option<Followed>; Topic::COUNT],
     call: Option<Call>,
 }
 
+/// A topic that the caller has added. It outlives every call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Followed {
+pub(super) struct Followed {
     /// The last id given to the caller.
     cursor: u8,
-    /// Its unfinished wave, or 0.
-    wave: u8,
-    /// Where the next call starts it.
-    resume: u8,
+    /// Its unfinished wave, or `LIVE`.
+    pub(super) tag: u8,
+    /// Where the next call starts it. Only a mistake makes this differ from `cursor`.
+    pub(super) resume_from: u8,
 }
 
+/// The client's side of one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Call {
+    /// The Mutates that wait for the request stream.
     mutates: List<Request, 2>,
-    /// Pings and Pongs.
+    /// The Pings and Pongs that wait for it.
     urgent: List<Request, 4>,
-    last_id: u8,
+    last_mutate_id: u8,
+    /// Whether the request stream has taken the initial Mutate.
     opened: bool,
     /// Keepalives since the last frame.
     silence: u8,
-    /// Whether it waits, without reading, for room to queue a Pong.
+    /// Whether it has stopped reading. Only the mistake `blocks_on_pong` sets this.
     blocked: bool,
-}
-
-impl Call {
-    fn has_request(&self) -> bool {
-        !self.mutates.is_empty() || !self.urgent.is_empty()
-    }
 }
 
 impl Client {
     /// A client that has just dialled for `topics`.
     pub fn new(model: &Connection, topics: impl Iterator<Item = Topic>) -> Self {
-        let mut client = Self { topics: [None; 3], call: None };
-        topics.for_each(|topic| client.topics[topic.index()] = Some(Followed::default()));
+        let mut client = Self { topics: [None; Topic::COUNT], call: None };
+        for topic in topics {
+            client.topics[topic.index()] = Some(Followed::default());
+        }
         client.dial(model, &mut Story::muted());
         client
     }
@@ -109,7 +58,7 @@ impl Client {
         self.topics[topic.index()].is_some()
     }
 
-    /// Whether it would read a frame now (CON-5).
+    /// Whether it would read a frame now. A correct client with a call always would (CON-5).
     pub fn reads(&self) -> bool {
         self.call.as_ref().is_some_and(|call| !call.blocked)
     }
@@ -119,21 +68,23 @@ impl Client {
         self.call.is_some()
     }
 
+    /// Whether a request waits for the request stream.
     pub(super) fn has_request(&self) -> bool {
         self.call.as_ref().is_some_and(Call::has_request)
     }
 
-    /// Starts a call for every topic (CON-12).
+    /// Starts a call, whose initial Mutate resumes each topic after its own last message (CON-12).
     pub fn dial(&mut self, model: &Connection, story: &mut Story<Event>) {
-        self.call = Some(Call::default());
-        if !model.switches.drop_repeats {
-            self.topics.iter_mut().flatten().for_each(|followed| followed.resume = 0);
+        if model.switches.forgets_deliveries() {
+            // Mistake: the node is asked for everything again.
+            mistakes::rewind_topics(self);
         }
+        self.call = Some(Call::default());
         self.queue_mutate(Topic::all().filter(|&topic| self.follows(topic)).collect());
         story.tell(Event::Dials {});
     }
 
-    /// Follows one more topic, from its start (CON-6).
+    /// Follows one more topic, from its start. It joins the present call (CON-6), or else the next.
     pub fn add(&mut self, topic: Topic, story: &mut Story<Event>) {
         self.topics[topic.index()] = Some(Followed::default());
         self.queue_mutate(Set::from_iter([topic]));
@@ -145,133 +96,175 @@ impl Client {
 
     fn queue_mutate(&mut self, topics: Set<Topic>) {
         let Some(call) = &mut self.call else { return };
-        call.last_id += 1;
-        let mut cursors = [None; 3];
+        call.last_mutate_id += 1;
+        let id = call.last_mutate_id;
+        let mut cursors = Cursors::default();
         for topic in topics.iter() {
             if let Some(followed) = &mut self.topics[topic.index()] {
-                followed.wave = call.last_id;
-                cursors[topic.index()] = Some(followed.resume);
+                followed.tag = id;
+                cursors[topic.index()] = Some(followed.resume_from);
             }
         }
-        call.mutates.push(Request::Mutate { id: call.last_id, cursors });
+        call.mutates.push(Request::Mutate { id, cursors });
     }
 
-    /// Gives the request stream its next request (CON-1, CON-2, CON-10).
-    pub fn pull(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Told> {
+    /// Gives the request stream its next request. The call counts as open only once the stream has
+    /// taken the initial Mutate, because until then the node knows nothing of its topics (CON-2).
+    pub fn pull(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Output> {
         let Some(call) = &mut self.call else { return Vec::new() };
-        let may_overtake = call.opened || !model.switches.mutate_first;
-        let urgent = if may_overtake { pop_front(&mut call.urgent) } else { None };
-        let Some(request) = urgent.or_else(|| pop_front(&mut call.mutates)) else {
-            return Vec::new();
-        };
-        call.blocked = false;
+        let Some(request) = call.take_request(&model.switches) else { return Vec::new() };
+        if model.switches.blocks_on_pong() {
+            // Mistake: only now that there is room does it read again.
+            call.blocked = false;
+        }
         story.tell(match request {
-            Request::Mutate { id, cursors } => {
-                let adds = Topic::all()
-                    .zip(cursors)
-                    .filter_map(|(t, from)| Some(format!("{t} from {}", from?)));
-                Event::SendsMutate { id, adds: in_words(adds) }
-            }
+            Request::Mutate { id, cursors } => Event::SendsMutate { id, adds: describe(cursors) },
             Request::Ping => Event::SendsPing {},
             Request::Pong if call.mutates.is_empty() => Event::SendsPong {},
             Request::Pong => Event::PongOvertakes {},
         });
-        let mut told = vec![Told::Sent(request)];
-        if matches!(request, Request::Mutate { .. }) && !std::mem::replace(&mut call.opened, true) {
+
+        let mut outputs = vec![Output::Sent(request)];
+        if !call.opened && matches!(request, Request::Mutate { .. }) {
+            call.opened = true;
             story.tell(Event::Opened {});
-            told.push(Told::Connected);
+            outputs.push(Output::Connected);
         }
-        told
+        outputs
     }
 
-    /// Reads one frame.
+    /// Reads one frame. A frame of any kind shows the watchdog that the link is alive (CON-8).
     pub fn read(
         &mut self,
         model: &Connection,
         frame: Frame,
         story: &mut Story<Event>,
-    ) -> Vec<Told> {
+    ) -> Vec<Output> {
         let Some(call) = &mut self.call else { return Vec::new() };
         call.silence = 0;
         match frame {
-            Frame::Message { tag, topic, id } => return self.message(model, tag, topic, id, story),
-            Frame::CatchupComplete(wave) => {
-                story.tell(Event::ReadsComplete { wave });
-                self.topics
-                    .iter_mut()
-                    .flatten()
-                    .filter(|f| f.wave == wave)
-                    .for_each(|f| f.wave = 0);
-                if self.topics.iter().flatten().all(|followed| followed.wave == 0) {
-                    story.tell(Event::CaughtUp {});
-                    return vec![Told::CaughtUp];
-                }
-            }
-            // CON-4 and CON-5.
+            Frame::Message { tag, topic, id } => self.deliver(model, tag, topic, id, story),
+            Frame::CatchupComplete(wave) => self.end_wave(wave, story),
             Frame::Ping => {
-                let full = call.has_request();
-                call.urgent.push(Request::Pong);
-                call.blocked = full && !model.switches.pong_never_blocks;
-                story.tell(match (full, call.blocked) {
-                    (false, _) => Event::ReadsPing {},
-                    (true, false) => Event::ReadsPingWhileFull {},
-                    (true, true) => Event::BlocksOnPong {},
-                });
+                call.queue_pong(&model.switches, story);
+                Vec::new()
             }
         }
-        Vec::new()
     }
 
-    /// CON-12 and CON-13.
-    fn message(
+    /// Gives the caller a message that it has not had (CON-13), and moves the cursor of that topic
+    /// alone. The node may not have replayed the wave's other topics so far yet (CON-12).
+    fn deliver(
         &mut self,
         model: &Connection,
         tag: u8,
         topic: Topic,
         id: u8,
         story: &mut Story<Event>,
-    ) -> Vec<Told> {
+    ) -> Vec<Output> {
         let Some(followed) = &mut self.topics[topic.index()] else { return Vec::new() };
-        if id <= followed.cursor && model.switches.drop_repeats {
+        let mut is_repeat = id <= followed.cursor;
+        if model.switches.forgets_deliveries() {
+            // Mistake: whatever the node sends is taken to be new.
+            is_repeat = false;
+        }
+        if is_repeat {
             return Vec::new();
         }
-        (followed.cursor, followed.resume) = (id, id);
-        if !model.switches.cursor_per_topic {
-            let wave =
-                self.topics.iter_mut().flatten().filter(|other| tag != 0 && other.wave == tag);
-            wave.for_each(|other| other.resume = other.resume.max(id));
+        followed.cursor = id;
+        followed.resume_from = id;
+        if model.switches.resumes_from_wave_mark() {
+            // Mistake: the wave's other topics move too.
+            mistakes::raise_wave_mark(self, tag, id);
         }
         story.tell(Event::Delivers { topic, id });
-        vec![Told::Message { topic, id }]
+        vec![Output::Message { topic, id }]
     }
 
-    /// One keepalive passes (CON-8).
-    pub fn tick(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Told> {
-        let Some(call) = self.call.as_mut().filter(|_| model.switches.watchdog) else {
+    /// The wave's topics are live. The caller has caught up once all of its topics are.
+    fn end_wave(&mut self, wave: u8, story: &mut Story<Event>) -> Vec<Output> {
+        story.tell(Event::ReadsComplete { wave });
+        for followed in self.topics.iter_mut().flatten() {
+            if followed.tag == wave {
+                followed.tag = LIVE;
+            }
+        }
+        if self.topics.iter().flatten().any(|followed| followed.tag != LIVE) {
             return Vec::new();
-        };
+        }
+        story.tell(Event::CaughtUp {});
+        vec![Output::CaughtUp]
+    }
+
+    /// One keepalive passes. A node pings an idle call, so a long silence means that the link is
+    /// dead, and nothing but this watchdog would ever notice (CON-8).
+    pub fn tick(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Output> {
+        if model.switches.waits_for_ever() {
+            // Mistake: there is no watchdog.
+            return Vec::new();
+        }
+        let Some(call) = &mut self.call else { return Vec::new() };
         call.silence += 1;
-        if call.silence == 2 && !call.urgent.contains(&Request::Ping) {
+        if call.silence == PING_AFTER && !call.urgent.contains(&Request::Ping) {
             call.urgent.push(Request::Ping);
             story.tell(Event::WatchdogPings {});
         }
-        if call.silence < 3 {
+        if call.silence < GIVE_UP_AFTER {
             return Vec::new();
         }
         story.tell(Event::WatchdogFires {});
         self.call_ended(model, story)
     }
 
-    /// The call is over (CON-2, CON-14).
-    pub fn call_ended(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Told> {
-        let opened = self.call.take().is_some_and(|call| call.opened);
-        let mut told = Vec::new();
-        if !opened && !model.switches.truthful_open {
-            story.tell(Event::Opened {});
-            told.push(Told::Connected);
+    /// The call is over. The cursors stay, so that the next call can resume from them (CON-14).
+    pub fn call_ended(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Output> {
+        let opened = self.call.is_some_and(|call| call.opened);
+        self.call = None;
+        if model.switches.reports_failed_call_as_open() && !opened {
+            // Mistake: the caller believes in a Mutate that was never taken.
+            return mistakes::open_then_fail(story);
         }
         story.tell(if opened { Event::Disconnected {} } else { Event::NeverOpened {} });
-        told.push(Told::Disconnected);
-        told
+        vec![Output::Disconnected]
     }
+}
+
+impl Call {
+    fn has_request(&self) -> bool {
+        !self.mutates.is_empty() || !self.urgent.is_empty()
+    }
+
+    /// The initial Mutate goes first (CON-1). After it, Pings and Pongs overtake Mutates, so that a
+    /// long queue does not get a healthy client reaped (CON-10).
+    fn take_request(&mut self, switches: &Switches) -> Option<Request> {
+        if switches.overtakes_first_mutate() && !self.urgent.is_empty() {
+            // Mistake: they overtake the initial Mutate too.
+            return pop_front(&mut self.urgent);
+        }
+        if self.opened && !self.urgent.is_empty() {
+            pop_front(&mut self.urgent)
+        } else {
+            pop_front(&mut self.mutates)
+        }
+    }
+
+    /// Answers a Ping (CON-4). The client reads on while the Pong waits, because the node may take
+    /// no request until its own writes have been read (CON-5).
+    fn queue_pong(&mut self, switches: &Switches, story: &mut Story<Event>) {
+        let must_wait = self.has_request();
+        self.urgent.push(Request::Pong);
+        if switches.blocks_on_pong() && must_wait {
+            // Mistake: it stops reading until there is room for the Pong.
+            self.blocked = true;
+            story.tell(Event::BlocksOnPong {});
+            return;
+        }
+        story.tell(if must_wait { Event::ReadsPingWhileFull {} } else { Event::ReadsPing {} });
+    }
+}
+
+/// The adds of a Mutate in words, such as "A from 2 and B from 0".
+fn describe(cursors: Cursors) -> String {
+    let adds = Topic::all().zip(cursors);
+    in_words(adds.filter_map(|(topic, cursor)| Some(format!("{topic} from {}", cursor?))))
 }

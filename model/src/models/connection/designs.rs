@@ -1,95 +1,74 @@
-//! The safeguards, the designs that lack some, and the scenarios that are searched by default.
+//! The model's definition: the scenarios that are searched, and the designs that are compared.
 
-use super::{Bounds, Connection, properties};
-use crate::define::{Definition, Design, Scenario};
-use crate::switches;
-
-switches! {
-    /// Send nothing ahead of the initial Mutate (CON-1)
-    mutate_first,
-    /// Report a call as open only once it has taken that Mutate (CON-2)
-    truthful_open,
-    /// Keep reading while a Pong waits for room (CON-5)
-    pong_never_blocks,
-    /// End a call after three keepalives of silence (CON-8)
-    watchdog,
-    /// Resume each topic from its own last message (CON-12)
-    cursor_per_topic,
-    /// Remember across calls what the caller has had (CON-13)
-    drop_repeats,
-    /// On the node, let only a Pong clear the Pong deadline (SUB-23)
-    only_pong_clears_deadline,
-}
+use super::{Bounds, Connection, Switches, properties};
+use crate::define::Definition;
 
 /// The `connection` model.
 pub fn connection() -> Definition<Connection> {
-    Definition {
-        name: "connection",
-        about: "A client follows topics over a link that can stall, go silent or break",
-        safeguards: Switches::default(),
-        properties: properties::all(),
-        scenarios: vec![
-            Scenario {
-                name: "resume",
-                about: "Two topics are replayed in any order, through two link faults",
-                bounds: Bounds { topics: 2, add: false, messages: 3, faults: 2 },
-            },
-            Scenario {
-                name: "mutate",
-                about: "The caller adds a second topic at any time",
-                bounds: Bounds { topics: 1, add: true, messages: 3, faults: 2 },
-            },
-        ],
-        deep: vec![Scenario {
-            name: "deep",
-            about: "Three topics, four messages and three faults",
-            bounds: Bounds { topics: 2, add: true, messages: 4, faults: 3 },
-        }],
-        wide: vec![],
-        designs: vec![
-            Design::REFERENCE,
-            Design {
-                name: "pong-before-mutate",
-                about: "The client answers a Ping before it has sent its first Mutate",
-                off: &["mutate_first"],
-                breaks: Some(("mutate-first", "resume")),
-            },
-            Design {
-                name: "open-swallows-close",
-                about: "Opening succeeds although the first Mutate was never taken",
-                off: &["truthful_open"],
-                breaks: Some(("truthful-open", "resume")),
-            },
-            Design {
-                name: "blocking-pong",
-                about: "A Pong waits on a full request queue and stops all reading",
-                off: &["pong_never_blocks"],
-                breaks: Some(("no-deadlock", "mutate")),
-            },
-            Design {
-                name: "any-frame-clears-deadline",
-                about: "The node takes any request for the Pong",
-                off: &["only_pong_clears_deadline"],
-                breaks: Some(("deaf-peer-reaped", "mutate")),
-            },
-            Design {
-                name: "no-watchdog",
-                about: "Nothing notices a silent link",
-                off: &["watchdog"],
-                breaks: Some(("every-message-arrives", "resume")),
-            },
-            Design {
-                name: "resume-from-wave-mark",
-                about: "A wave's topics resume from one mark, against a node that replays topic by topic",
-                off: &["cursor_per_topic"],
-                breaks: Some(("no-gap", "resume")),
-            },
-            Design {
-                name: "resume-from-start",
-                about: "A new call starts from the caller's first cursors",
-                off: &["drop_repeats"],
-                breaks: Some(("no-repeat", "resume")),
-            },
-        ],
-    }
+    let about = "A client follows topics over a link that can stall, go silent or break";
+    let model =
+        Definition::new("connection", about, Switches::default()).properties(properties::all());
+    with_designs(with_scenarios(model))
+}
+
+fn with_scenarios(model: Definition<Connection>) -> Definition<Connection> {
+    model
+        .scenario(
+            "resume",
+            "Two topics are replayed in any order, through two link faults",
+            Bounds { topics: 2, add: false, messages: 3, faults: 2 },
+        )
+        .scenario(
+            "mutate",
+            "The caller adds a second topic at any time",
+            Bounds { topics: 1, add: true, messages: 3, faults: 2 },
+        )
+        .deep_scenario(
+            "deep",
+            "Three topics, four messages and three faults",
+            Bounds { topics: 2, add: true, messages: 4, faults: 3 },
+        )
+}
+
+/// Each design makes one mistake, and names the property that catches it.
+fn with_designs(model: Definition<Connection>) -> Definition<Connection> {
+    model
+        .design(
+            "pong-before-mutate",
+            "The client answers a Ping before it has sent its first Mutate",
+            &["mutate_first"],
+        )
+        .breaks("mutate-first", "resume")
+        .design(
+            "open-swallows-close",
+            "Opening succeeds although the first Mutate was never taken",
+            &["truthful_open"],
+        )
+        .breaks("truthful-open", "resume")
+        .design(
+            "blocking-pong",
+            "A Pong waits on a full request queue and stops all reading",
+            &["pong_never_blocks"],
+        )
+        .breaks("no-deadlock", "mutate")
+        .design(
+            "any-frame-clears-deadline",
+            "The node takes any request for the Pong",
+            &["only_pong_clears_deadline"],
+        )
+        .breaks("deaf-peer-reaped", "mutate")
+        .design("no-watchdog", "Nothing notices a silent link", &["watchdog"])
+        .breaks("every-message-arrives", "resume")
+        .design(
+            "resume-from-wave-mark",
+            "A wave's topics resume from one mark, against a node that replays topic by topic",
+            &["cursor_per_topic"],
+        )
+        .breaks("no-gap", "resume")
+        .design(
+            "resume-from-start",
+            "A new call starts from the caller's first cursors",
+            &["drop_repeats"],
+        )
+        .breaks("no-repeat", "resume")
 }

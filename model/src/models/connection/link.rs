@@ -1,12 +1,13 @@
-//! One call as the network and the node hold it.
+//! The network between the client and the node, and its faults.
 
-use super::{Connection, Event, Frame};
-use crate::define::{List, Story};
+use super::node::Registration;
+use super::{Event, Frame, Timers};
+use crate::define::{List, Story, Topic};
 
 /// The frames that fit on the link before the node's writes block.
 pub(super) const LINK_CAPACITY: usize = 2;
 
-/// One call.
+/// One call as the network and the node hold it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Link {
     /// The node's liveness timers.
@@ -14,10 +15,11 @@ pub struct Link {
     pub(super) fault: Option<Fault>,
     /// Frames on their way down, with room for a Ping beyond the capacity.
     pub(super) frames: List<Frame, 3>,
-    /// For each registered topic, its floor and its tag.
-    pub(super) topics: [Option<(u8, u8)>; 3],
-    /// Whether the node has had a request, and whether it has sent a Ping that was lost.
-    pub(super) has_request: bool,
+    /// The topics that the node serves.
+    pub(super) topics: [Option<Registration>; Topic::COUNT],
+    /// Whether the request stream has taken a request. Only properties read it.
+    pub(super) took_request: bool,
+    /// Whether the node's last Ping was lost. Only properties read it.
     pub(super) ping_lost: bool,
 }
 
@@ -32,32 +34,6 @@ pub enum Fault {
     Silent,
 }
 
-/// The node's timers for one call (SUB-22, SUB-23).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Timers {
-    /// The next keepalive brings a Ping.
-    #[default]
-    Idle,
-    /// A Ping is unanswered.
-    Pinged,
-    /// The node has ended the call.
-    Reaped,
-}
-
-impl Timers {
-    /// One keepalive passes.
-    pub fn tick(&mut self) {
-        *self = if *self == Self::Idle { Self::Pinged } else { Self::Reaped };
-    }
-
-    /// A request arrives.
-    pub fn hear(&mut self, model: &Connection, is_pong: bool) {
-        if *self == Self::Pinged && (is_pong || !model.switches.only_pong_clears_deadline) {
-            *self = Self::Idle;
-        }
-    }
-}
-
 impl Link {
     /// The number of frames on their way down.
     pub fn waiting(&self) -> usize {
@@ -68,6 +44,12 @@ impl Link {
         matches!(self.fault, Some(Fault::Deaf | Fault::Silent))
     }
 
+    /// Whether a request that is sent now would miss the node, or find the call ended.
+    pub(super) fn loses_requests(&self) -> bool {
+        self.fault == Some(Fault::Silent) || self.timers == Timers::Reaped
+    }
+
+    /// Puts a frame of the node on its way.
     pub(super) fn send(&mut self, frame: Frame, story: &mut Story<Event>) {
         if self.loses_frames() {
             story.tell(Event::FrameLost {});
@@ -76,10 +58,12 @@ impl Link {
         }
     }
 
+    /// Starts a fault. If it loses frames, it loses those that are on their way too.
     pub(super) fn fail(&mut self, fault: Fault, story: &mut Story<Event>) {
         self.fault = Some(fault);
         if self.loses_frames() {
-            self.ping_lost = std::mem::take(&mut self.frames).contains(&Frame::Ping);
+            self.ping_lost = self.frames.contains(&Frame::Ping);
+            self.frames.clear();
         }
         story.tell(match fault {
             Fault::Stalled => Event::Stalls {},

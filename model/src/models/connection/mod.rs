@@ -1,25 +1,46 @@
 //! The `connection` model: a client follows topics over a link that can stall, go silent or break.
 //!
-//! This file is the link and the node. The node replays topic by topic, in any order, as the v3 node
-//! may, and does not read requests while it cannot write. [`Client`] is what an implementation does.
+//! The caller must get every message of its topics once and in order, over as many calls as it
+//! takes. So the client keeps a cursor for each topic, and opens each call with a Mutate that
+//! resumes from those cursors. One mark for all topics would not do, because the node may replay
+//! topic by topic, in any order, as the v3 node does.
+//!
+//! A link can die without telling either end, so both ends keep watch. The node sends a Ping, and
+//! ends the call if no Pong answers it. The client ends the call after three keepalives without a
+//! frame, and dials again. The link holds only a few frames, and a node that cannot write reads no
+//! requests. So the client must keep reading even while it cannot send, or each would wait for the
+//! other.
 //!
 //! Time passes in steps of one keepalive, and only while nothing else can move. That is the
 //! assumption that a link which works is much faster than the timers.
+//!
+//! This file gives the bounds, the state, the actions and the transitions that join the parties.
+//! Read on in `client.rs` for what an implementation does, `node.rs` and `link.rs` for what it
+//! faces, and `properties.rs` for the claims. A branch that asks `switches` a question is a mistake
+//! that some design makes. Skip those branches to read the protocol.
 
 mod client;
 mod designs;
 mod events;
 mod link;
+mod mistakes;
+mod node;
 mod picture;
 mod properties;
+mod terms;
 
 use crate::define::{List, Place, Protocol, Set, Story, Topic, View};
 use crate::settings;
-pub use client::{Client, Frame, Request, Told};
-pub use designs::{Switches, connection};
+pub use client::Client;
+pub use designs::connection;
 pub use events::Event;
 use link::LINK_CAPACITY;
-pub use link::{Fault, Link, Timers};
+pub use link::{Fault, Link};
+pub use mistakes::Switches;
+pub use node::Timers;
+use properties::Violations;
+use terms::{Cursors, LIVE};
+pub use terms::{Frame, Output, Request};
 
 settings! {
     /// How much one search covers.
@@ -44,20 +65,22 @@ pub struct State {
     pub link: Option<Link>,
     /// The topic of each message. Ids count from 1.
     log: List<Topic, 6>,
+    /// How many faults there have been.
     faults: u8,
     /// The ids that the caller has had.
     received: Set<u8>,
-    seen: Offences,
+    violations: Violations,
 }
 
-/// What has gone wrong so far. Only properties read it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Offences {
-    gap: bool,
-    repeat: bool,
-    mutate_not_first: bool,
-    untrue_open: bool,
-    deaf_peer_kept: bool,
+impl State {
+    /// The id and the topic of each message.
+    fn messages(&self) -> impl Iterator<Item = (u8, Topic)> {
+        (1..).zip(self.log.iter().copied())
+    }
+
+    fn link(&mut self) -> &mut Link {
+        self.link.as_mut().expect("only a call's actions need a link")
+    }
 }
 
 /// One atomic step.
@@ -115,27 +138,33 @@ impl Protocol for Connection {
             log: List::new(),
             faults: 0,
             received: Set::default(),
-            seen: Offences::default(),
+            violations: Violations::default(),
         }
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        let start = actions.len();
-        state.moves(actions);
-        if actions.len() == start {
+        // The client and the node, or the clock if neither can move.
+        let immediate = state.immediate_actions();
+        if immediate.is_empty() {
             actions.push(Action::Tick);
         }
+        actions.extend(immediate);
 
-        let late = Topic(self.bounds.topics);
-        if self.bounds.add && !state.client.follows(late) {
-            actions.push(Action::Add(late));
+        // The caller and the publishers.
+        let extra_topic = Topic(self.bounds.topics);
+        if self.bounds.add && !state.client.follows(extra_topic) {
+            actions.push(Action::Add(extra_topic));
         }
         if state.log.len() < self.bounds.messages.into() {
             let topics = 0..self.bounds.topics + u8::from(self.bounds.add);
             actions.extend(topics.map(Topic).map(Action::Publish));
         }
+
+        // The link.
         let Some(link) = &state.link else { return };
-        actions.extend((link.fault == Some(Fault::Stalled)).then_some(Action::Recover));
+        if link.fault == Some(Fault::Stalled) {
+            actions.push(Action::Recover);
+        }
         if state.faults < self.bounds.faults {
             actions.push(Action::Break);
             if link.fault.is_none() {
@@ -157,6 +186,37 @@ impl Protocol for Connection {
     }
 }
 
+/// What is enabled.
+impl State {
+    /// What the client and the node can do without time passing.
+    fn immediate_actions(&self) -> Vec<Action> {
+        let Some(link) = &self.link else { return vec![Action::Dial] };
+        let mut actions = Vec::new();
+        if !link.frames.is_empty() && self.client.reads() {
+            actions.push(Action::Read);
+        }
+        // A node whose writes are blocked takes no request either.
+        if link.frames.len() >= LINK_CAPACITY {
+            return actions;
+        }
+        if self.client.has_request() && link.fault != Some(Fault::Stalled) {
+            actions.push(Action::Pull);
+        }
+        // The client may not know that the node has ended the call, but the node sends no more.
+        if link.timers == Timers::Reaped {
+            return actions;
+        }
+        for topic in Topic::all() {
+            if link.next_message(&self.log, topic).is_some() {
+                actions.push(Action::Serve(topic));
+            }
+        }
+        actions.extend(link.finished_waves(&self.log).iter().map(Action::Complete));
+        actions
+    }
+}
+
+/// The transitions.
 impl Connection {
     /// Takes an action, and returns what the client does in it.
     pub fn step_and_tell(
@@ -164,8 +224,8 @@ impl Connection {
         state: &mut State,
         action: Action,
         story: &mut Story<Event>,
-    ) -> Vec<Told> {
-        let mut told = Vec::new();
+    ) -> Vec<Output> {
+        let mut outputs = Vec::new();
         match action {
             Action::Publish(topic) => {
                 state.log.push(topic);
@@ -176,14 +236,17 @@ impl Connection {
                 state.link = Some(Link::default());
                 state.client.dial(self, story);
             }
-            Action::Pull => told = self.pull(state, story),
-            Action::Serve(topic) => state.serve(topic, story),
-            Action::Complete(wave) => state.complete(wave, story),
+            Action::Pull => outputs = self.pull(state, story),
+            Action::Serve(topic) => {
+                let log = state.log;
+                state.link().serve(&log, topic, story);
+            }
+            Action::Complete(wave) => state.link().complete(wave, story),
             Action::Read => {
                 let frame = state.link().frames.remove(0);
-                told = state.client.read(self, frame, story);
+                outputs = state.client.read(self, frame, story);
             }
-            Action::Tick => told = self.tick(state, story),
+            Action::Tick => outputs = self.tick(state, story),
             Action::Fail(fault) => {
                 state.faults += 1;
                 state.link().fail(fault, story);
@@ -195,144 +258,57 @@ impl Connection {
             Action::Break => {
                 state.faults += 1;
                 story.tell(Event::Breaks {});
-                told = state.client.call_ended(self, story);
+                outputs = state.client.call_ended(self, story);
             }
         }
-        told.iter().for_each(|&told| state.observe(told));
-        told
-    }
 
-    fn pull(&self, state: &mut State, story: &mut Story<Event>) -> Vec<Told> {
-        let told = state.client.pull(self, story);
-        let link = state.link();
-        let Some(&Told::Sent(request)) = told.first() else { return told };
-        if link.fault == Some(Fault::Silent) || link.timers == Timers::Reaped {
-            story.tell(Event::RequestLost {});
-            return told;
-        }
-        let before = link.timers;
-        link.timers.hear(self, request == Request::Pong);
-        if before == Timers::Pinged {
-            story.tell(match link.timers {
-                Timers::Idle => Event::DeadlineCleared {},
-                _ => Event::DeadlineStands {},
-            });
-        }
-        // The watchdog pings only a link that loses frames, so the node's Pong is left out.
-        if let Request::Mutate { id, cursors } = request {
-            for (slot, cursor) in link.topics.iter_mut().zip(cursors) {
-                *slot = cursor.map(|floor| (floor, id)).or(*slot);
+        for &output in &outputs {
+            properties::judge_output(state, output);
+            match output {
+                Output::Sent(_) => state.link().took_request = true,
+                Output::Message { id, .. } => {
+                    state.received.insert(id);
+                }
+                Output::Disconnected => state.link = None,
+                Output::Connected | Output::CaughtUp => {}
             }
         }
-        told
+        outputs
     }
 
-    fn tick(&self, state: &mut State, story: &mut Story<Event>) -> Vec<Told> {
+    /// The request stream takes a request. If it reaches the node, it does so at once.
+    fn pull(&self, state: &mut State, story: &mut Story<Event>) -> Vec<Output> {
+        let outputs = state.client.pull(self, story);
+        if let Some(&Output::Sent(request)) = outputs.first() {
+            if state.link().loses_requests() {
+                story.tell(Event::RequestLost {});
+            } else {
+                state.link().receive(self, request, story);
+            }
+        }
+        outputs
+    }
+
+    /// One keepalive passes, first for the client and then, if the call is still there, for the
+    /// node.
+    fn tick(&self, state: &mut State, story: &mut Story<Event>) -> Vec<Output> {
         story.tell(Event::TimePasses {});
-        let told = state.client.tick(self, story);
-        let Some(link) = state.link.as_mut().filter(|_| told.is_empty()) else { return told };
-        if link.timers == Timers::Reaped {
-            return told;
+        let outputs = state.client.tick(self, story);
+        if !state.client.is_calling() || state.link().timers == Timers::Reaped {
+            return outputs;
         }
-        link.timers.tick();
-        if link.timers == Timers::Pinged {
-            state.seen.deaf_peer_kept |= link.ping_lost;
-            link.ping_lost = link.loses_frames();
-            story.tell(Event::NodePings {});
-            link.send(Frame::Ping, story);
-            return told;
+
+        state.link().timers.tick();
+        if state.link().timers == Timers::Pinged {
+            properties::judge_ping(state);
+            state.link().ping(story);
+            return Vec::new();
         }
         story.tell(Event::Reaps {});
-        if link.loses_frames() { told } else { state.client.call_ended(self, story) }
-    }
-}
-
-impl State {
-    /// What the client and the node can do without time passing.
-    fn moves(&self, actions: &mut Vec<Action>) {
-        let Some(link) = &self.link else { return actions.push(Action::Dial) };
-        if !link.frames.is_empty() && self.client.reads() {
-            actions.push(Action::Read);
+        if state.link().loses_frames() {
+            // The ending is lost like any frame, so only the client's watchdog can notice.
+            return Vec::new();
         }
-        if link.frames.len() >= LINK_CAPACITY {
-            return;
-        }
-        if self.client.has_request() && link.fault != Some(Fault::Stalled) {
-            actions.push(Action::Pull);
-        }
-        if link.timers == Timers::Reaped {
-            return;
-        }
-        let behind = |topic: &Topic| self.next_for(link, *topic).is_some();
-        actions.extend(Topic::all().filter(behind).map(Action::Serve));
-        let tag = |topic: Topic| link.topics[topic.index()].map_or(0, |(_, tag)| tag);
-        let waves: Set<u8> = Topic::all().map(tag).filter(|&tag| tag != 0).collect();
-        let done = |wave: &u8| !Topic::all().filter(behind).any(|topic| tag(topic) == *wave);
-        actions.extend(waves.iter().filter(done).map(Action::Complete));
-    }
-
-    fn link(&mut self) -> &mut Link {
-        self.link.as_mut().expect("only a call's actions need a link")
-    }
-
-    fn messages(&self) -> impl Iterator<Item = (u8, Topic)> {
-        (1..).zip(self.log.iter().copied())
-    }
-
-    fn next_for(&self, link: &Link, topic: Topic) -> Option<u8> {
-        let (floor, _) = link.topics[topic.index()]?;
-        self.messages().find(|&(id, of)| of == topic && id > floor).map(|(id, _)| id)
-    }
-
-    fn serve(&mut self, topic: Topic, story: &mut Story<Event>) {
-        let next = self.link.as_ref().and_then(|link| self.next_for(link, topic));
-        let link = self.link();
-        let (Some(id), Some((floor, tag))) = (next, &mut link.topics[topic.index()]) else {
-            return;
-        };
-        *floor = id;
-        let tag = *tag;
-        story.tell(match tag {
-            0 => Event::SendsLive { topic, id },
-            _ => Event::Replays { topic, id, tag },
-        });
-        link.send(Frame::Message { tag, topic, id }, story);
-    }
-
-    fn complete(&mut self, wave: u8, story: &mut Story<Event>) {
-        let link = self.link();
-        link.topics
-            .iter_mut()
-            .flatten()
-            .filter(|(_, tag)| *tag == wave)
-            .for_each(|(_, tag)| *tag = 0);
-        story.tell(Event::Completes { wave });
-        link.send(Frame::CatchupComplete(wave), story);
-    }
-
-    /// Whether the caller lacks a message of `topic` at or below `cursor`.
-    fn lacks(&self, topic: Topic, cursor: u8) -> bool {
-        self.messages().any(|(id, of)| of == topic && id <= cursor && !self.received.contains(id))
-    }
-
-    fn observe(&mut self, told: Told) {
-        match told {
-            Told::Sent(request) => {
-                let first = !std::mem::replace(&mut self.link().has_request, true);
-                let Request::Mutate { cursors, .. } = request else {
-                    return self.seen.mutate_not_first |= first;
-                };
-                let mut adds = Topic::all().zip(cursors);
-                self.seen.gap |=
-                    adds.any(|(topic, from)| from.is_some_and(|id| self.lacks(topic, id)));
-            }
-            Told::Connected => self.seen.untrue_open |= !self.link().has_request,
-            Told::Message { topic, id } => {
-                self.seen.repeat |= !self.received.insert(id);
-                self.seen.gap |= self.lacks(topic, id);
-            }
-            Told::CaughtUp => {}
-            Told::Disconnected => self.link = None,
-        }
+        state.client.call_ended(self, story)
     }
 }
