@@ -1,119 +1,32 @@
 //! What an implementation does: arrival, the stages of a commit, and the sender's choice of route.
 
-use super::{Change, Client, Dictionary, Policy, Proposal, Refusal, Registry, Role, Route};
+use super::{
+    Change, Client, Dictionary, Policy, Proposal, Refusal, Registry, Role, Route, mistakes,
+};
 
 impl Registry {
-    /// REG-28.
-    fn is_hardened(&self, client: Client, stored: Dictionary) -> bool {
-        !self.switches.no_lookahead
-            && client == Client::New
-            && (stored.raised || !self.switches.gated)
-    }
-
-    /// REG-19 and REG-25.
-    fn must_pause(&self, client: Client, dictionary: Dictionary) -> bool {
-        client == Client::Old && dictionary.raised && self.switches.pause_below_floor
-    }
-
-    /// The entry by which a write is judged, if `seen` are the proposals that the stage has passed
-    /// (REG-26, REG-33).
-    fn entry(&self, client: Client, stored: Dictionary, seen: &[Proposal]) -> Option<Policy> {
-        let inserted = seen.iter().find_map(|proposal| match proposal.change {
-            Change::Register(policy) => Some(policy),
-            _ => None,
-        });
-        stored.entry.or(inserted.filter(|_| self.is_hardened(client, stored)))
-    }
-
-    /// The entry that the apply stage uses for the write at `place`. In id order, the registry
-    /// comes before X wherever the body puts it.
-    fn entry_on_applying(
-        &self,
-        client: Client,
-        stored: Dictionary,
-        batch: &[Proposal],
-        place: usize,
-    ) -> Option<Policy> {
-        self.entry(client, stored, if self.switches.one_order { batch } else { &batch[..place] })
-    }
-
-    pub(super) fn needs_lookahead(
-        &self,
-        client: Client,
-        stored: Dictionary,
-        batch: &[Proposal],
-    ) -> bool {
-        writes(batch).next().is_some() && self.entry(client, stored, batch) != stored.entry
-    }
-
-    /// Whether apply and validate would judge some write by different entries.
-    pub(super) fn stages_differ(
-        &self,
-        client: Client,
-        stored: Dictionary,
-        batch: &[Proposal],
-    ) -> bool {
-        writes(batch).any(|place| {
-            self.entry_on_applying(client, stored, batch, place)
-                != self.entry(client, stored, batch)
-        })
-    }
-
-    /// REG-17 and REG-21.
-    fn apply(
-        &self,
-        client: Client,
-        stored: Dictionary,
-        batch: &[Proposal],
-    ) -> Result<Dictionary, Refusal> {
-        let mut next = stored;
-        for proposal in batch {
-            match proposal.change {
-                Change::Register(_) if next.entry.is_some() => return Err(Refusal::KeyExists),
-                Change::Register(policy) => (next.migrated, next.entry) = (true, Some(policy)),
-                Change::Unregister => _ = next.entry.take().ok_or(Refusal::KeyNotFound)?,
-                Change::RemoveRegistry => (next.migrated, next.entry) = (false, None),
-                Change::RaiseFloor => next.raised = true,
-                Change::Write => next.written = true,
-            }
-        }
-        let typed = writes(batch)
-            .all(|place| self.entry_on_applying(client, stored, batch, place).is_some());
-        if typed { Ok(next) } else { Err(Refusal::UnknownComponent) }
-    }
-
-    /// REG-14, REG-16 and REG-22.
-    fn validate(&self, client: Client, stored: Dictionary, batch: &[Proposal]) -> bool {
-        let entry = self.entry(client, stored, batch);
-        // Validation walks Removes first, so to it a later registration brings the registry back.
-        let seems_to_stay =
-            batch.iter().any(|proposal| matches!(proposal.change, Change::Register(_)));
-        batch.iter().all(|&Proposal { change, role }| {
-            let role = if self.switches.judge_the_proposer { role } else { Role::SuperAdmin };
-            match change {
-                Change::Write => entry.is_some_and(|policy| policy.allows(role)),
-                Change::RemoveRegistry if self.switches.registry_stays || !seems_to_stay => false,
-                _ => role == Role::SuperAdmin,
-            }
-        })
-    }
-
-    /// Whether a standalone proposal is held (REG-18, REG-32).
+    /// Whether a standalone proposal is held. It is validated alone, so arrival never sees an entry
+    /// that another proposal inserts (REG-18).
     pub fn arrive(
         &self,
         client: Client,
         stored: Dictionary,
         proposal: Proposal,
     ) -> Result<(), Refusal> {
-        refuse_if(self.must_pause(client, stored), Refusal::StoredFloorTooHigh)?;
-        refuse_if(!self.validate(client, stored, &[proposal]), Refusal::InsufficientPermissions)?;
-        if self.is_hardened(client, stored) {
-            self.apply(client, stored, &[proposal])?;
+        let judge = Judge { model: self, client, stored };
+        if judge.must_pause(stored) {
+            return Err(Refusal::StoredFloorTooHigh);
+        }
+        judge.validate(&[proposal])?;
+        if judge.is_hardened() {
+            // A trial run, so that only what can be committed is held (REG-32).
+            judge.apply(&[proposal])?;
         }
         Ok(())
     }
 
-    /// The stages of a commit, for a member that has `held` what it references.
+    /// The stages of a commit, for a member that has `held` what it references. It returns the new
+    /// dictionary, and a failure at any stage discards the whole commit.
     pub fn commit(
         &self,
         client: Client,
@@ -121,35 +34,178 @@ impl Registry {
         batch: &[Proposal],
         held: bool,
     ) -> Result<Dictionary, Refusal> {
-        refuse_if(self.must_pause(client, stored), Refusal::StoredFloorTooHigh)?;
-        refuse_if(!held, Refusal::MissingProposal)?;
-        let next = self.apply(client, stored, batch)?;
-        let early =
-            writes(batch).any(|place| self.entry(client, stored, &batch[..place]).is_none());
-        refuse_if(early, Refusal::WriteBeforeRegister)?;
-        refuse_if(!self.validate(client, stored, batch), Refusal::InsufficientPermissions)?;
-        refuse_if(self.must_pause(client, next), Refusal::NewFloorTooHigh)?;
+        let judge = Judge { model: self, client, stored };
+        if judge.must_pause(stored) {
+            return Err(Refusal::StoredFloorTooHigh);
+        }
+        if !held {
+            return Err(Refusal::MissingProposal);
+        }
+        let next = judge.apply(batch)?;
+        judge.check_order(batch)?;
+        judge.validate(batch)?;
+        // This comes last, so that only a commit that is otherwise valid pauses anyone (REG-25).
+        if judge.must_pause(next) {
+            return Err(Refusal::NewFloorTooHigh);
+        }
         Ok(next)
     }
 
-    /// The freest route that a careful sender may take, if it builds the commit (REG-35, REG-36).
+    /// The freest route that a careful sender may take. It builds no commit that it would not
+    /// accept itself (REG-36).
     pub fn plan(&self, stored: Dictionary, batch: &[Proposal]) -> Result<Route, Refusal> {
         self.commit(Client::New, stored, batch, true)?;
-        let all_held =
-            batch.iter().all(|&proposal| self.arrive(Client::New, stored, proposal).is_ok());
-        Ok(if all_held || !self.switches.by_value_only {
-            Route::Separately
-        } else {
-            Route::ByValue
-        })
+        if self.switches.references_refused_proposals() {
+            // Mistake: the sender does not ask what arrival would say.
+            return Ok(Route::Separately);
+        }
+        // The sender holds all its own proposals. A reference to one that arrival refuses would
+        // fail for the receivers alone, and fork the group (REG-35).
+        if batch.iter().any(|&proposal| self.arrive(Client::New, stored, proposal).is_err()) {
+            return Ok(Route::ByValue);
+        }
+        Ok(Route::Separately)
     }
 }
 
-fn refuse_if(refused: bool, refusal: Refusal) -> Result<(), Refusal> {
-    if refused { Err(refusal) } else { Ok(()) }
+/// One member's client, with the dictionary that it has before the commit.
+pub(super) struct Judge<'a> {
+    pub(super) model: &'a Registry,
+    pub(super) client: Client,
+    pub(super) stored: Dictionary,
+}
+
+/// The stages.
+impl Judge<'_> {
+    /// A client below the floor may not know the group's rules. It pauses, because a verdict by
+    /// other rules would fork the group (REG-19).
+    fn must_pause(&self, dictionary: Dictionary) -> bool {
+        if self.model.switches.reads_past_floor() {
+            // Mistake: it judges by the rules that it knows.
+            return false;
+        }
+        self.client == Client::Old && dictionary.raised
+    }
+
+    /// The apply stage. Each proposal changes what the one before it left, and a write needs an
+    /// entry to give X its type (REG-17, REG-21).
+    fn apply(&self, batch: &[Proposal]) -> Result<Dictionary, Refusal> {
+        let mut next = self.stored;
+        for proposal in batch {
+            match proposal.change {
+                Change::Register(_) if next.entry.is_some() => return Err(Refusal::KeyExists),
+                Change::Register(policy) => {
+                    next.migrated = true;
+                    next.entry = Some(policy);
+                }
+                Change::Unregister if next.entry.is_none() => return Err(Refusal::KeyNotFound),
+                Change::Unregister => next.entry = None,
+                Change::RemoveRegistry => {
+                    next.migrated = false;
+                    next.entry = None;
+                }
+                Change::RaiseFloor => next.raised = true,
+                Change::Write => next.written = true,
+            }
+        }
+        if writes(batch).any(|place| self.entry_on_applying(batch, place).is_none()) {
+            return Err(Refusal::UnknownComponent);
+        }
+        Ok(next)
+    }
+
+    /// The order stage. A write that relies on a new entry must follow it in body order (REG-34).
+    fn check_order(&self, batch: &[Proposal]) -> Result<(), Refusal> {
+        if writes(batch).any(|place| self.entry(&batch[..place]).is_none()) {
+            return Err(Refusal::WriteBeforeRegister);
+        }
+        Ok(())
+    }
+
+    /// The validate stage. Every proposal must be its proposer's to make, whoever commits it
+    /// (REG-22).
+    fn validate(&self, batch: &[Proposal]) -> Result<(), Refusal> {
+        for proposal in batch {
+            let mut role = proposal.role;
+            if self.model.switches.judges_the_committer() {
+                // Mistake: every proposal borrows the rank of Alice, who commits.
+                role = Role::SuperAdmin;
+            }
+            if !self.permits(role, proposal.change, batch) {
+                return Err(Refusal::InsufficientPermissions);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `role` may make this change as a part of `batch` (REG-14).
+    fn permits(&self, role: Role, change: Change, batch: &[Proposal]) -> bool {
+        if self.model.switches.overlooks_registry_removal() && change == Change::RemoveRegistry {
+            // Mistake: a registration hides the Remove.
+            return mistakes::may_remove_registry(role, batch);
+        }
+        match change {
+            Change::Write => {
+                self.entry_on_validating(batch).is_some_and(|entry| entry.allows(role))
+            }
+            Change::Register(_) | Change::Unregister | Change::RaiseFloor => {
+                role == Role::SuperAdmin
+            }
+            // Nobody may, because the registry is what marks a group as migrated (REG-16).
+            Change::RemoveRegistry => false,
+        }
+    }
+}
+
+/// Which entry for X counts.
+impl Judge<'_> {
+    /// Whether the hardened rules apply. The stored floor is their gate: once it is raised, every
+    /// client that lacks them has paused (REG-28).
+    fn is_hardened(&self) -> bool {
+        let knows_rules = self.model.switches.adopts_hardened_rules() && self.client == Client::New;
+        if self.model.switches.skips_gate() {
+            // Mistake: it uses them while old clients still judge without them.
+            return knows_rules;
+        }
+        knows_rules && self.stored.raised
+    }
+
+    /// The entry for a stage that has passed `proposals`. It is the stored one, since an entry
+    /// takes no effect in its own commit (REG-26). Only if there is none do the hardened rules look
+    /// ahead, to the first that is inserted (REG-33).
+    fn entry(&self, proposals: &[Proposal]) -> Option<Policy> {
+        if self.stored.entry.is_some() || !self.is_hardened() {
+            return self.stored.entry;
+        }
+        proposals.iter().find_map(|proposal| match proposal.change {
+            Change::Register(policy) => Some(policy),
+            _ => None,
+        })
+    }
+
+    /// The entry that the apply stage uses for the write at `place`. The stage goes by ascending
+    /// id, so it passes every registration before any write, wherever the body puts them (REG-21).
+    pub(super) fn entry_on_applying(&self, batch: &[Proposal], place: usize) -> Option<Policy> {
+        if self.model.switches.applies_in_body_order() {
+            // Mistake: it misses a later registration that validation sees.
+            return self.entry(&batch[..place]);
+        }
+        self.entry(batch)
+    }
+
+    /// The entry that the validate stage uses for every write. It goes by ascending id too
+    /// (REG-22).
+    pub(super) fn entry_on_validating(&self, batch: &[Proposal]) -> Option<Policy> {
+        self.entry(batch)
+    }
+
+    /// Whether `batch` writes X under an entry that it inserts itself.
+    pub(super) fn looks_ahead(&self, batch: &[Proposal]) -> bool {
+        writes(batch).next().is_some() && self.entry(batch) != self.stored.entry
+    }
 }
 
 /// The places of the writes in `batch`.
-fn writes(batch: &[Proposal]) -> impl Iterator<Item = usize> {
+pub(super) fn writes(batch: &[Proposal]) -> impl Iterator<Item = usize> {
     (0..batch.len()).filter(|&place| batch[place].change == Change::Write)
 }

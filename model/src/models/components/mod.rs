@@ -1,20 +1,40 @@
 //! The `registry` model: members judge batches of proposals against the component registry.
 //!
-//! The dictionary is cut down to the registry, one application component X and the version floor.
+//! A group keeps its state in a dictionary of components. One of them, the registry, says who may
+//! write each of the others. Every member judges every commit alone, so two that judge one
+//! differently have forked. A proposal travels inside its commit, or ahead of it. In that case each
+//! receiver checks it on arrival, and can accept the commit only if it holds the proposal.
+//!
+//! Today an entry of the registry takes no effect in the commit that inserts it, and that is the
+//! design `reference`. The hardened rules *look ahead*, so that one commit can register a component
+//! and write it. Old clients would reject such a commit. So those rules apply only once the group's
+//! version *floor* has been raised, and a client that is below the floor pauses instead of judging.
+//!
+//! The model cuts the dictionary down to the registry, one application component X and the floor.
 //! Alice builds any batch and sends it, every member judges it, and the next round begins. Members
 //! judge alone, so they do so in turn. Rounds go on for ever, over finitely many dictionaries.
+//!
+//! This file gives the bounds, the state, the actions and the transitions of a round. Read on in
+//! `judge.rs` for what an implementation does, and `properties.rs` for the claims. A branch that
+//! asks `switches` a question is a mistake that some design makes, except for
+//! `adopts_hardened_rules`. Skip those branches to read the protocol.
 
 mod designs;
 mod events;
 mod judge;
+mod mistakes;
 mod picture;
 mod properties;
 mod terms;
 
 use crate::define::{List, MemberId, Place, Protocol, Story, View};
 use crate::settings;
-pub use designs::{Switches, registry};
+pub use designs::registry;
 pub use events::Event;
+use judge::Judge;
+pub use mistakes::Switches;
+use properties::Violations;
+use terms::Verdict;
 pub use terms::{Batch, Change, Client, Dictionary, Policy, Proposal, Refusal, Role, Route};
 
 settings! {
@@ -44,9 +64,16 @@ pub struct State {
     pub turn: u8,
     /// Whether that member holds every proposal of the batch, once they have arrived.
     held: Option<bool>,
-    /// Whether the members before it accepted the commit.
+    /// Whether the first member to judge the commit accepted it.
     accepted: Option<bool>,
-    seen: Offences,
+    violations: Violations,
+}
+
+impl State {
+    /// The member that builds and sends every commit.
+    fn alice(&self) -> &Member {
+        &self.members[0]
+    }
 }
 
 /// One member of the group.
@@ -56,15 +83,8 @@ pub struct Member {
     pub client: Client,
     /// Its copy of the dictionary.
     pub dictionary: Dictionary,
+    /// Whether it has stopped at a floor above its version.
     paused: bool,
-}
-
-/// What has gone wrong so far. Only properties read it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Offences {
-    fork: bool,
-    stages_differ: bool,
-    unauthorised: bool,
 }
 
 /// One atomic step.
@@ -104,40 +124,53 @@ impl Protocol for Registry {
 
     fn initial(&self) -> State {
         let Bounds { members, old_client, raised, .. } = self.bounds;
-        let member = |number| Member {
-            client: if old_client && number == members { Client::Old } else { Client::New },
-            dictionary: Dictionary { migrated: true, entry: None, written: false, raised },
-            paused: false,
-        };
-        let members = (1..=members).map(member).collect();
-        let (batch, seen) = Default::default();
-        State { members, batch, route: None, turn: 0, held: None, accepted: None, seen }
+        let dictionary = Dictionary { migrated: true, entry: None, written: false, raised };
+        let mut group = List::new();
+        for number in 1..=members {
+            let client = if old_client && number == members { Client::Old } else { Client::New };
+            group.push(Member { client, dictionary, paused: false });
+        }
+        State {
+            members: group,
+            batch: Batch::new(),
+            route: None,
+            turn: 0,
+            held: None,
+            accepted: None,
+            violations: Violations::default(),
+        }
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        match state.route {
+        // A batch that has been sent is judged by everyone before the next one begins.
+        if let Some(route) = state.route {
             // Alice holds her own proposals, whatever arrival would say of them.
-            Some(Route::Separately) if state.held.is_none() && state.turn > 0 => {
-                actions.push(Action::Arrive)
+            let is_receiver = state.turn > 0;
+            if route == Route::Separately && is_receiver && state.held.is_none() {
+                actions.push(Action::Arrive);
+            } else {
+                actions.push(Action::Judge);
             }
-            Some(_) => actions.push(Action::Judge),
-            // Members that have forked, or left the registry, no longer share these rules.
-            None if state.seen.fork || !state.members[0].dictionary.migrated => {}
-            None => {
-                if state.batch.len() < self.bounds.batch.into() {
-                    actions.extend(Proposal::all().map(Action::Propose));
-                }
-                if !state.batch.is_empty() {
-                    let plan = self.plan(state.members[0].dictionary, &state.batch);
-                    actions.push(Action::Send(plan.unwrap_or(Route::Unchecked)));
-                }
-            }
+            return;
+        }
+
+        // Members that have forked, or left the registry, no longer share these rules.
+        let stored = state.alice().dictionary;
+        if state.violations.forks || !stored.migrated {
+            return;
+        }
+        if state.batch.len() < self.bounds.batch.into() {
+            actions.extend(Proposal::all().map(Action::Propose));
+        }
+        if !state.batch.is_empty() {
+            // She also sends what a careful sender would not, since receivers must agree on that
+            // too.
+            let route = self.plan(stored, &state.batch).unwrap_or(Route::Unchecked);
+            actions.push(Action::Send(route));
         }
     }
 
     fn step(&self, state: &mut State, action: Action, story: &mut Story<Event>) {
-        let member = MemberId(state.turn);
-        let Member { client, dictionary, .. } = state.members[member.index()];
         match action {
             Action::Propose(proposal) => {
                 state.batch.push(proposal);
@@ -151,18 +184,11 @@ impl Protocol for Registry {
                     Route::Unchecked => Event::SendsUnchecked {},
                 });
             }
-            Action::Arrive => {
-                let refused = state
-                    .batch
-                    .iter()
-                    .find(|&&proposal| self.arrive(client, dictionary, proposal).is_err());
-                state.held = Some(refused.is_none());
-                story.tell(refused.map_or(Event::Holds { member }, |&proposal| Event::Refuses {
-                    member,
-                    proposal,
-                }));
+            Action::Arrive => self.receive_proposals(state, story),
+            Action::Judge => {
+                self.receive_commit(state, story);
+                self.pass_turn(state);
             }
-            Action::Judge => self.judge_and_pass_on(state, story),
         }
     }
 
@@ -175,37 +201,66 @@ impl Protocol for Registry {
     }
 }
 
+/// The transitions.
 impl Registry {
-    fn judge_and_pass_on(&self, state: &mut State, story: &mut Story<Event>) {
+    /// The member whose turn it is checks each standalone proposal.
+    fn receive_proposals(&self, state: &mut State, story: &mut Story<Event>) {
         let member = MemberId(state.turn);
-        let judge = &mut state.members[member.index()];
-        let stored = judge.dictionary;
-        story.tell(Event::Judges { member, client: judge.client });
-        if self.needs_lookahead(judge.client, stored, &state.batch) {
+        let Member { client, dictionary, .. } = state.members[member.index()];
+        for proposal in state.batch {
+            if self.arrive(client, dictionary, proposal).is_err() {
+                state.held = Some(false);
+                story.tell(Event::Refuses { member, proposal });
+                return;
+            }
+        }
+        state.held = Some(true);
+        story.tell(Event::Holds { member });
+    }
+
+    /// That member accepts the commit, rejects it, or pauses.
+    fn receive_commit(&self, state: &mut State, story: &mut Story<Event>) {
+        let member = MemberId(state.turn);
+        let Member { client, dictionary: stored, .. } = state.members[member.index()];
+        let judge = Judge { model: self, client, stored };
+        story.tell(Event::Judges { member, client });
+        if judge.looks_ahead(&state.batch) {
             story.tell(Event::LooksAhead {});
         }
-        state.seen.stages_differ |= self.stages_differ(judge.client, stored, &state.batch);
-        let verdict = self.commit(judge.client, stored, &state.batch, state.held != Some(false));
-        story.tell(verdict.map_or_else(Refusal::event, |_| Event::Accepts {}));
 
+        // Alice's own proposals, and those inside the commit, meet no check on arrival (REG-20).
+        let held = state.held.unwrap_or(true);
+        let verdict = self.commit(client, stored, &state.batch, held);
+        properties::judge_verdict(state, &judge, verdict);
+
+        let member = &mut state.members[member.index()];
         match verdict {
-            Err(Refusal::StoredFloorTooHigh | Refusal::NewFloorTooHigh) => judge.paused = true,
             Ok(dictionary) => {
-                judge.dictionary = dictionary;
-                state.seen.unauthorised |= !properties::is_authorised(stored, &state.batch);
+                member.dictionary = dictionary;
+                story.tell(Event::Accepts {});
             }
-            Err(_) => {}
+            Err(refusal) => {
+                member.paused |= refusal.pauses();
+                story.tell(refusal.event());
+            }
         }
-        if !judge.paused {
-            let accepted = verdict.is_ok();
-            state.seen.fork |= *state.accepted.get_or_insert(accepted) != accepted;
+        if !member.paused && state.accepted.is_none() {
+            state.accepted = Some(verdict.is_ok());
         }
+    }
 
+    /// Gives the turn to the next member that is not paused. After the last, a new round begins.
+    fn pass_turn(&self, state: &mut State) {
         state.held = None;
-        let mut later = state.turn + 1..self.bounds.members;
-        match later.find(|&turn| !state.members[usize::from(turn)].paused) {
-            Some(turn) => state.turn = turn,
-            None => (state.batch, state.route, state.turn, state.accepted) = Default::default(),
+        for turn in state.turn + 1..self.bounds.members {
+            if !state.members[usize::from(turn)].paused {
+                state.turn = turn;
+                return;
+            }
         }
+        state.batch.clear();
+        state.route = None;
+        state.turn = 0;
+        state.accepted = None;
     }
 }

@@ -9,7 +9,8 @@ const NODE: &str = "Node";
 pub(super) fn view(state: &State, view: &mut View) {
     view.list("Batch", "proposals", state.batch);
     for (id, member) in (0..).map(MemberId).zip(&state.members) {
-        let (dictionary, paused) = (member.dictionary, if member.paused { ", paused" } else { "" });
+        let dictionary = member.dictionary;
+        let paused = if member.paused { ", paused" } else { "" };
         view.text(id, "client", format_args!("{}{paused}", member.client));
         let entry = match dictionary.entry {
             _ if !dictionary.migrated => "removed".into(),

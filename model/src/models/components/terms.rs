@@ -126,6 +126,9 @@ pub enum Client {
     New,
 }
 
+/// What a member makes of a commit: the dictionary that it leaves, or why it is not taken.
+pub(super) type Verdict = Result<Dictionary, Refusal>;
+
 /// Why a proposal or a commit is not taken. The names are the specification's error codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Refusal {
@@ -135,21 +138,26 @@ pub enum Refusal {
     /// The client pauses, at the floor that a valid commit sets (REG-25).
     #[strum(to_string = "ProtocolVersionTooLow")]
     NewFloorTooHigh,
-    /// REG-20.
+    /// The commit references a proposal that this member does not hold (REG-20).
     MissingProposal,
-    /// REG-3.
+    /// It registers X, which has an entry already (REG-3).
     KeyExists,
-    /// REG-3.
+    /// It unregisters X, which has no entry (REG-3).
     KeyNotFound,
-    /// REG-6.
+    /// It writes X, and no entry gives X a type (REG-6).
     UnknownComponent,
-    /// REG-34.
+    /// It writes X ahead of the proposal that registers X (REG-34).
     WriteBeforeRegister,
-    /// REG-14.
+    /// A proposal is not its proposer's to make (REG-14).
     InsufficientPermissions,
 }
 
 impl Refusal {
+    /// Whether the client stops here, and so neither accepts nor rejects the commit.
+    pub(super) fn pauses(self) -> bool {
+        matches!(self, Self::StoredFloorTooHigh | Self::NewFloorTooHigh)
+    }
+
     pub(super) fn event(self) -> Event {
         match self {
             Self::StoredFloorTooHigh => Event::PausesAtStoredFloor {},
