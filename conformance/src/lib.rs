@@ -14,55 +14,25 @@
 #![cfg_attr(not(all(feature = "live", feature = "models")), allow(dead_code, unused_imports))]
 
 mod adapter;
-#[cfg(feature = "models")]
-mod bridge;
-mod callbacks;
+mod areas;
+mod harness;
 #[cfg(feature = "live")]
-mod client;
-mod components;
-mod connection;
-mod error;
-#[cfg(all(feature = "live", feature = "models"))]
-mod generate;
-mod intents;
-mod json;
-mod kind;
-mod lines;
-#[cfg(feature = "live")]
-mod load;
-#[cfg(feature = "live")]
-mod node;
-#[cfg(feature = "models")]
-mod overview;
+mod live;
 mod report;
-mod requirements;
-mod runner;
-#[cfg(all(feature = "live", feature = "models"))]
-mod schema;
-mod subscribe;
-#[cfg(all(test, feature = "models"))]
-mod tamper_tests;
-#[cfg(feature = "live")]
-mod trace;
-mod vector;
+mod vectors;
+mod verify;
 
 pub use adapter::{Adapter, serve_reference};
 #[cfg(feature = "models")]
-pub use bridge::{Divergence, Walk, vectors_of_trace, walk};
+pub use harness::bridge::{Divergence, Walk, vectors_of_trace, walk};
+pub use harness::{CaseResult, Counts, Error, Failure, Level, Report, Requirement, Status};
 #[cfg(feature = "live")]
-pub use client::ClientSuite;
-pub use error::Error;
-#[cfg(all(feature = "live", feature = "models"))]
-pub use generate::{GeneratedFile, generate};
-#[cfg(feature = "live")]
-pub use load::{Figure, Load};
-#[cfg(feature = "live")]
-pub use node::NodeTester;
+pub use live::{client::ClientSuite, load::Figure, load::Load, node::NodeTester};
+pub use report::KnownFailures;
 #[cfg(feature = "models")]
-pub use overview::{Overview, overview};
-pub use report::{CaseResult, Counts, Failure, KnownFailures, Report, Status};
-pub use requirements::{Level, Requirement};
-pub use runner::run;
+pub use report::{Overview, overview};
+#[cfg(all(feature = "live", feature = "models"))]
+pub use vectors::{GeneratedFile, generate};
+pub use vectors::{Vector, Vectors, export, run};
 #[cfg(feature = "live")]
-pub use trace::{Validation, Validator, Violation};
-pub use vector::{Vector, Vectors, export};
+pub use verify::{Validation, Validator, Violation};

@@ -1,6 +1,8 @@
 //! The adapter protocol: the runner writes one line of JSON, and the adapter answers with one.
 
 mod process;
+#[cfg(feature = "live")]
+mod reference_client;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -11,8 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::report::{Judged, Stop};
-use crate::{Error, json};
+use crate::harness::{Error, Judged, Stop, json};
 use process::Process;
 pub use server::serve_reference;
 pub(crate) use server::{Handler, Server};
@@ -38,7 +39,7 @@ impl Adapter {
     /// A design of a model, in this process. A faulty one shows which vectors catch its mistake.
     #[cfg(feature = "models")]
     pub fn model(model: &str, design: &str) -> Result<Self, lockstep_model::UsageError> {
-        Ok(Self(Box::new(crate::bridge::server(model, design)?)))
+        Ok(Self(Box::new(crate::harness::bridge::server(model, design)?)))
     }
 
     pub(crate) fn link(&mut self) -> &mut dyn Link {

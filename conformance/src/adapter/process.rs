@@ -10,9 +10,8 @@ use serde_json::Value;
 use wait_timeout::ChildExt;
 
 use super::{Greeting, Link};
-use crate::Error;
-use crate::lines::{LineError, Lines};
-use crate::report::{Judged, Stop};
+use crate::harness::lines::{LineError, Lines};
+use crate::harness::{Error, Judged, Stop};
 
 /// The first answer may have to wait for a runtime or a compiler.
 const START_FACTOR: u32 = 3;

@@ -5,10 +5,8 @@ use std::io::{self, BufRead, Write};
 use serde_json::{Value, json};
 
 use super::{Greeting, Link, VERSION};
-use crate::kind::KINDS;
-use crate::lines::{LineError, Lines};
-use crate::report::{Judged, Stop};
-use crate::{Error, Status, json};
+use crate::harness::lines::{LineError, Lines};
+use crate::harness::{Error, Judged, KINDS, Status, Stop, json};
 
 /// What cases can need, besides their kinds.
 const FEATURES: &[&str] = &[
@@ -47,8 +45,10 @@ impl Server {
     pub(super) fn reference() -> Self {
         let handlers = KINDS.iter().map(|kind| (kind.name, (kind.reference)()));
         #[cfg(feature = "live")]
-        let handlers =
-            handlers.chain([(crate::client::protocol::KIND, crate::client::reference::handler())]);
+        let handlers = handlers.chain([(
+            crate::areas::client_protocol::KIND,
+            crate::adapter::reference_client::handler(),
+        )]);
         Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers.collect())
     }
 

@@ -1,8 +1,8 @@
 //! Both ends of the line protocol.
 
 use super::*;
-use crate::Status;
-use crate::intents::format::Answer;
+use crate::areas::intents::format::Answer;
+use crate::harness::Status;
 
 /// Gives one answer to everything.
 struct Parrot(Value);

@@ -2,8 +2,7 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{CaseResult, Report, Status};
-use crate::Level;
+use crate::harness::{CaseResult, Level, Report, Status};
 
 impl Report {
     /// JUnit XML with a suite for each level. It shows a failure exactly if the run does not

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::{Report, Status};
-use crate::Error;
-use crate::json::excerpt;
-use crate::lines::Lines;
+use crate::harness::json::excerpt;
+use crate::harness::lines::Lines;
+use crate::harness::{Error, Report, Status};
 
 /// A file with one id, or pattern with `*` and `?`, on each line. `#` starts a comment.
 #[derive(Clone, Debug)]

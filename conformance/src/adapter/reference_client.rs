@@ -1,0 +1,260 @@
+//! The reference's MLS client behind the line protocol.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::future::pending;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use hex::FromHex;
+use lockstep_reference::callbacks::Change;
+use lockstep_reference::components::InboxId;
+use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request, refusal};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use tonic::transport::Endpoint;
+
+use crate::adapter::Handler;
+use crate::areas::client_protocol::{
+    Action, Created, Host, Op, Opened, Outcome, Report, Told, View,
+};
+use crate::harness::json::{parse, to_value};
+use crate::harness::{Judged, Stop};
+
+/// How long a stream rests after an error, which might come again at once.
+const STREAM_PAUSE: Duration = Duration::from_millis(50);
+
+pub(crate) fn handler() -> Box<dyn Handler> {
+    let mut case = None;
+    Box::new(move |line: &Value| {
+        match parse("op", line).map_err(Stop::failed)? {
+            Op::Start { .. } => case = Some(Members::new()?),
+            Op::End => case = None,
+            op => return case.as_mut().ok_or_else(|| failed("the case has ended"))?.answer(op),
+        }
+        Ok(json!({}))
+    })
+}
+
+/// Dropping it stops every member where it stands, as a crash does.
+struct Members {
+    runtime: Runtime,
+    members: HashMap<String, Member>,
+    calls: HashMap<usize, Call>,
+}
+
+struct Member {
+    client: Client,
+    seen: Arc<Seen>,
+}
+
+struct Call {
+    client: Client,
+    result: Arc<OnceLock<Result<mls::Outcome, mls::Error>>>,
+}
+
+/// What a member's stream and callback have been given.
+#[derive(Default)]
+struct Seen {
+    streamed: Mutex<Vec<String>>,
+    reports: Mutex<Vec<Report>>,
+    running: AtomicUsize,
+}
+
+impl Members {
+    fn new() -> Judged<Self> {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        Ok(Self {
+            runtime: runtime.map_err(failed)?,
+            members: HashMap::new(),
+            calls: HashMap::new(),
+        })
+    }
+
+    fn answer(&mut self, op: Op) -> Judged<Value> {
+        let handle = self.runtime.handle().clone();
+        let _inside = handle.enter();
+        match op {
+            Op::Open { member, node, directory, host } => {
+                let opened = self.runtime.block_on(Member::open(node, &directory, host))?;
+                let inbox = hex::encode(opened.client.inbox().0);
+                self.members.insert(member, opened);
+                return Ok(to_value(&Opened { inbox }));
+            }
+            Op::Create { member } => {
+                let group = self.member(&member)?.client.create_group().map_err(failed)?;
+                return Ok(to_value(&Created { group: hex::encode(group.id().0) }));
+            }
+            Op::Call { call, member, group, action } => {
+                let (client, result) = (self.member(&member)?.client.clone(), Arc::default());
+                let work = perform(client.clone(), group_id(&group)?, action)?;
+                self.calls.insert(call, Call { client, result: Arc::clone(&result) });
+                tokio::spawn(async move { result.set(work.await) });
+            }
+            Op::Poll { call } => {
+                let call = self.calls.get(&call).ok_or_else(|| failed("there is no such call"))?;
+                return Ok(to_value(&call.told()?));
+            }
+            Op::Read { member, group } => {
+                let view = self.member(&member)?.read(group_id(&group)?).map_err(failed)?;
+                return Ok(to_value(&view));
+            }
+            Op::Stream { member } => self.member(&member)?.stream().map_err(failed)?,
+            Op::Start { .. } | Op::End => {}
+        }
+        Ok(json!({}))
+    }
+
+    fn member(&self, name: &str) -> Judged<&Member> {
+        self.members.get(name).ok_or_else(|| failed(format!("{name} has not been opened")))
+    }
+}
+
+impl Member {
+    async fn open(node: String, directory: &Path, host: Option<Host>) -> Judged<Self> {
+        let (mut options, seen) = (Options::default(), Arc::<Seen>::default());
+        options.database = Some(directory.join("lockstep.db"));
+        if let Some(host) = host {
+            if let Some(timeout) = host.timeout_ms {
+                options.callbacks.app_data_timeout = Duration::from_millis(timeout);
+            }
+            let seen = Arc::clone(&seen);
+            let run = move |group, change| callback(host.clone(), Arc::clone(&seen), group, change);
+            options.callbacks.app_data = Some(mls::Handler::new(run));
+        }
+        let client =
+            Client::open(Endpoint::try_from(node).map_err(failed)?, options).map_err(failed)?;
+        client.register().await.map_err(failed)?;
+        Ok(Self { client, seen })
+    }
+
+    fn read(&self, id: GroupId) -> Result<View, mls::Error> {
+        let group = self.client.group(id)?;
+        let state = group.state()?;
+        Ok(View {
+            epoch: state.epoch,
+            authenticator: Some(hex::encode(&state.epoch_authenticator)),
+            value: state.app_data().map(String::from),
+            name: state.name().map(String::from),
+            members: state.members.iter().map(|inbox| hex::encode(inbox.0)).collect(),
+            invited_by: group.invited_by().map(|inbox| hex::encode(inbox.0)),
+            messages: group.messages()?.iter().map(|message| text(&message.body)).collect(),
+            streamed: lock(&self.seen.streamed).clone(),
+            reports: lock(&self.seen.reports).clone(),
+            pending: group.unfinished()?.len(),
+        })
+    }
+
+    fn stream(&self) -> Result<(), mls::Error> {
+        let (mut messages, seen) = (self.client.stream()?, Arc::clone(&self.seen));
+        tokio::spawn(async move {
+            loop {
+                match messages.next().await {
+                    Ok(message) => lock(&seen.streamed).push(text(&message.body)),
+                    // The line protocol has no place for a stream's errors. A sync meets the same.
+                    Err(_) => tokio::time::sleep(STREAM_PAUSE).await,
+                }
+            }
+        });
+        Ok(())
+    }
+}
+
+async fn callback(host: Host, seen: Arc<Seen>, group: Group, change: Change) {
+    let (old, new) = (change.old.as_deref().map(text), change.new.as_deref().map(text));
+    let overlaps = seen.running.fetch_add(1, Ordering::SeqCst) > 0;
+    lock(&seen.reports).push(Report { old, new: new.clone(), catch_up: change.catch_up, overlaps });
+    if new.is_some() && host.stall == new {
+        pending::<()>().await;
+    }
+    if let Some((_, value)) = host.answer.filter(|(to, _)| Some(to) == new.as_ref()) {
+        group.run(Request::app_data(value, None)).await.ok();
+    }
+    seen.running.fetch_sub(1, Ordering::SeqCst);
+}
+
+fn perform(
+    client: Client,
+    id: GroupId,
+    action: Action,
+) -> Judged<impl Future<Output = Result<mls::Outcome, mls::Error>> + use<>> {
+    let members = |inboxes: &[String]| -> Judged<Vec<_>> {
+        inboxes.iter().map(|inbox| FromHex::from_hex(inbox).map(InboxId).map_err(failed)).collect()
+    };
+    let request = match &action {
+        Action::Join | Action::Sync | Action::Migrate => None,
+        Action::Send { text, .. } | Action::Queue { text, .. } => {
+            Some(Request::Send(text.clone().into()))
+        }
+        Action::Write { value, guard } => {
+            Some(Request::app_data(value, guard.as_ref().map(Into::into)))
+        }
+        Action::Rename { name } => Some(Request::name(name)),
+        Action::Add { inboxes } => Some(Request::Add(members(inboxes)?)),
+        Action::Remove { inboxes } => Some(Request::Remove(members(inboxes)?)),
+    };
+    Ok(async move {
+        match (action, request) {
+            (Action::Send { key: Some(key), .. }, Some(request)) => {
+                client.group(id)?.run_once(key, request).await
+            }
+            (Action::Queue { key: Some(key), .. }, Some(request)) => {
+                client.group(id)?.queue_once(key, request).await
+            }
+            (Action::Queue { .. }, Some(request)) => client.group(id)?.queue(request).await,
+            (_, Some(request)) => client.group(id)?.run(request).await,
+            (Action::Join, None) => client.sync().await.map(|()| mls::Outcome::Applied),
+            // This client's groups are migrated from the start.
+            (_, None) => client.group(id)?.sync().await.map(|()| mls::Outcome::Applied),
+        }
+    })
+}
+
+impl Call {
+    fn told(&self) -> Judged<Told> {
+        let (ticket, detail) = match self.result.get() {
+            None => return Ok(Outcome::Running.into()),
+            Some(Err(error)) => {
+                return Ok(Told { detail: error.to_string(), ..Outcome::Failed.into() });
+            }
+            Some(Ok(mls::Outcome::Unknown(ticket))) => (*ticket, String::new()),
+            Some(Ok(mls::Outcome::Stalled { ticket, cause })) => (*ticket, cause.to_string()),
+            Some(Ok(known)) => return Ok(told(known)),
+        };
+        match self.client.outcome(ticket).map_err(failed)? {
+            mls::Outcome::Unknown(_) => Ok(Told { detail, ..Outcome::Unknown.into() }),
+            known => Ok(told(&known)),
+        }
+    }
+}
+
+fn told(outcome: &mls::Outcome) -> Told {
+    match outcome {
+        mls::Outcome::Applied => Outcome::Applied.into(),
+        mls::Outcome::Superseded { actual, .. } => {
+            Told { found: actual.as_deref().map(text), ..Outcome::Superseded.into() }
+        }
+        mls::Outcome::Refused { code } if code == refusal::TOO_LONG => Outcome::TooLong.into(),
+        mls::Outcome::Refused { code } => Told { detail: code.clone(), ..Outcome::Failed.into() },
+        _ => Outcome::Unknown.into(),
+    }
+}
+
+fn group_id(hex: &str) -> Judged<GroupId> {
+    FromHex::from_hex(hex).map(GroupId).map_err(failed)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn failed(cause: impl Display) -> Stop {
+    Stop::failed(cause.to_string())
+}

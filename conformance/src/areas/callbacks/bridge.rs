@@ -1,0 +1,280 @@
+//! The `callbacks` model in the words of `callbacks` cases, and its reporter behind the adapter
+//! interface.
+
+use std::collections::BTreeMap;
+
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::callbacks::{
+    self as model, Action, Callbacks, Event, Hitch, Report, Reporter,
+};
+use lockstep_model::models::callbacks::{Seat, State, Told, Value};
+
+use super::format::{self, Answer, Call, Expect, Fault, Input, Op, Output, Setup, Step};
+use super::host::{HostReport, HostWrite, Reports, Writes};
+use super::{Reference, World};
+use crate::adapter::Handler;
+use crate::areas::callbacks;
+use crate::areas::intents::format::Guard;
+use crate::harness::bridge::{Bridge, Draft, beyond, core_only, events};
+use crate::harness::json::to_value;
+use crate::harness::{Judged, Level, Stop, Subject, same};
+
+const TIMEOUT_MS: u32 = 10_000;
+
+impl Bridge for Callbacks {
+    type Twin = World<Reference>;
+
+    fn shrink(bounds: &mut model::Bounds) {
+        bounds.changes = bounds.changes.min(if bounds.members > 1 { 1 } else { 2 });
+    }
+
+    fn are_related(&self, first: Action, second: Action) -> bool {
+        ![first, second]
+            .iter()
+            .any(|action| matches!(action, Action::PeerWrites(_) | Action::Sync(_)))
+    }
+
+    fn twin(&self) -> Judged<Self::Twin> {
+        World::start(&setup(self), Level::Hardened, Reference::default())
+    }
+
+    fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged {
+        let mut story = Story::recorded();
+        let told = self.step_and_tell(state, action, &mut story);
+        let mut actual = Vec::new();
+        for step in steps(self, action, &story.into_events()) {
+            actual.extend(twin.take(&step)?);
+        }
+        // The model has no numbers for rounds and reports. The monitor has judged them.
+        let unnumbered = |output| match output {
+            Output::Read => None,
+            Output::Unlock => Some(Output::Unlock),
+            Output::Call(call) => Some(Output::Call(Call { call: 0, ..call })),
+            Output::Expired(_) => Some(Output::Expired(0)),
+            Output::Done(_) => Some(Output::Done(0)),
+        };
+        let expected: Vec<_> = told.into_iter().map(|told| output(told, 0, 0)).collect();
+        same(
+            "what the reporter does",
+            &expected,
+            &actual.into_iter().filter_map(unnumbered).collect(),
+        )
+    }
+
+    fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
+        let mut state = self.initial();
+        let taken: Vec<_> =
+            schedule.iter().map(|&action| (action, events(self, &mut state, action))).collect();
+        if requirements.contains(&"CBK-14") {
+            return Ok(vec![host_case(self, &taken)]);
+        }
+        let mut steps: Vec<_> =
+            taken.iter().flat_map(|(action, events)| steps(self, *action, events)).collect();
+        // A slow callback stays slow, where settling would let it return.
+        if let Some(&Action::Stall(seat)) = schedule.last() {
+            steps.push(Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) });
+        }
+        let input = to_value(&Input { setup: setup(self), steps });
+        let draft = |suffix, requirements| Draft {
+            suffix,
+            kind: "callbacks",
+            requirements,
+            input: input.clone(),
+            expect: to_value(&Expect::default()),
+        };
+        let own: Vec<_> = requirements.iter().copied().filter(|id| id.starts_with("CBK")).collect();
+        Ok(vec![
+            draft("", [core_only(&own), vec!["CBK-1", "CBK-2"]].concat()),
+            draft("-hardened", [own, vec!["CBK-13"]].concat()),
+        ])
+    }
+
+    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+        let model = Self::new(model::callbacks().scenarios.swap_remove(0).bounds, switches);
+        let host = model.clone();
+        let host = move |line: &serde_json::Value| {
+            let reports =
+                crate::harness::json::parse("input", &line["input"]).map_err(Stop::failed)?;
+            writes(&host, &reports).map(|writes| to_value(&writes)).ok_or_else(beyond)
+        };
+        let reporter = crate::harness::handler(ModelSubject { model, groups: BTreeMap::new() });
+        vec![("callbacks", reporter), ("host", Box::new(host))]
+    }
+}
+
+/// The reports of a schedule, as a case for a host.
+fn host_case(model: &Callbacks, taken: &[(Action, Vec<Event>)]) -> Draft {
+    let report = |(action, events): &(Action, Vec<Event>)| {
+        let (Action::EndSync(seat) | Action::EndStream(seat) | Action::Run(seat)) = action else {
+            return None;
+        };
+        let (Event::Reports { new, .. } | Event::CatchesUp { new }) = events.last()? else {
+            return None;
+        };
+        Some(HostReport { wants: char::from(b'a' + seat.letter()), new: new.text() })
+    };
+    let input = Reports { reports: taken.iter().filter_map(report).collect() };
+    let expect =
+        to_value(&writes(&Callbacks::new(model.bounds.clone(), Default::default()), &input));
+    Draft {
+        suffix: "",
+        kind: "host",
+        requirements: vec!["CBK-14"],
+        input: to_value(&input),
+        expect,
+    }
+}
+
+/// A host cannot tell whether it will be late, so it guards every write or none.
+fn writes(model: &Callbacks, Reports { reports }: &Reports) -> Option<Writes> {
+    let write = |HostReport { wants, new }: &HostReport| {
+        let (letter, value) =
+            (letters(Some(&wants.to_string()))?.0.iter().next()?, letters(new.as_deref())?);
+        let merged = model.merge(letter, value);
+        let guard =
+            model.guards_late_writes().then(|| new.clone().map_or(Guard::Absent, Guard::Equals));
+        Some(
+            (merged != value)
+                .then(|| HostWrite { value: merged.text().unwrap_or_default(), guard }),
+        )
+    };
+    Some(Writes { writes: reports.iter().map(write).collect::<Option<_>>()? })
+}
+
+/// Each member's copy of a group is a group of its own in the case.
+fn name(seat: Seat) -> String {
+    format!("{}-{}", seat.member, seat.group + 1).to_lowercase()
+}
+
+fn setup(model: &Callbacks) -> Setup {
+    Setup { groups: model.seats().map(name).collect(), registered: true, timeout_ms: None }
+}
+
+fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
+    let fault = match action {
+        Action::Process(_, Some(Hitch::Unreadable)) => Some(Fault::ReadAfter),
+        Action::Process(_, Some(Hitch::Rollback)) => Some(Fault::Rollback),
+        Action::Process(_, Some(Hitch::AfterCommit)) => Some(Fault::AfterCommit),
+        _ => None,
+    };
+    let of_event = |event: &Event| match *event {
+        Event::Joins { seat, value } => vec![Step::Join { value: value.text(), group: name(seat) }],
+        Event::Processes { seat, new } => {
+            vec![Step::Message { value: new.text(), fault, group: name(seat) }]
+        }
+        Event::SyncEnds { seat } | Event::StreamEnds { seat } => {
+            vec![Step::End { group: name(seat) }]
+        }
+        Event::Returns { seat } => vec![Step::Return { group: name(seat) }],
+        Event::Expires { seat } => vec![Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) }],
+        Event::WritesLate { seat } => vec![Step::ReturnLate { group: name(seat) }],
+        Event::Crashes { member } => model
+            .seats()
+            .filter(|seat| seat.member == member)
+            .map(|seat| Step::Crash { group: name(seat) })
+            .collect(),
+        _ => Vec::new(),
+    };
+    events.iter().flat_map(of_event).collect()
+}
+
+fn output(told: Told, call: u32, round: u32) -> Output {
+    match told {
+        Told::Unlock => Output::Unlock,
+        Told::Call(Report { old, new }) => Output::Call(Call {
+            call,
+            old: old.and_then(Value::text),
+            new: new.text(),
+            catch_up: old.is_none(),
+        }),
+        Told::Expired => Output::Expired(call),
+        Told::Done | Told::Drained => Output::Done(round),
+    }
+}
+
+struct ModelSubject {
+    model: Callbacks,
+    groups: BTreeMap<String, Group>,
+}
+
+/// A reporter, with the numbers and the time that the model leaves out.
+#[derive(Default)]
+struct Group {
+    reporter: Reporter,
+    value: Value,
+    /// The messages so far. The model has room for eight changes.
+    messages: usize,
+    call: u32,
+    since: Option<u64>,
+    waiting: u32,
+}
+
+impl Subject<callbacks::Callbacks> for ModelSubject {
+    fn start(&mut self, setup: &Setup) -> Judged<Answer> {
+        self.groups = setup.groups.iter().map(|name| (name.clone(), Group::default())).collect();
+        (setup.registered && setup.timeout_ms.is_none()).then(Answer::default).ok_or_else(beyond)
+    }
+
+    fn apply(&mut self, op: &Op) -> Judged<Answer> {
+        let outputs = self.groups.get_mut(&op.group).and_then(|group| group.apply(&self.model, op));
+        Ok(Answer { outputs: outputs.ok_or_else(beyond)? })
+    }
+}
+
+impl Group {
+    fn apply(&mut self, model: &Callbacks, op: &Op) -> Option<Vec<Output>> {
+        let story = &mut Story::muted();
+        let (mut told, mut ending) = (Vec::new(), 0);
+        match &op.event {
+            format::Event::Join { value } => {
+                self.value = letters(value.as_deref())?;
+                self.reporter.join(model, self.value, story);
+            }
+            format::Event::Message { value, fault } => {
+                self.messages += 1;
+                let new = letters(value.as_deref()).filter(|_| self.messages < 8)?;
+                let hitch = match fault {
+                    None | Some(Fault::OtherMalformed) => None,
+                    Some(Fault::ReadBefore | Fault::ReadAfter) => Some(Hitch::Unreadable),
+                    Some(Fault::Rollback) => Some(Hitch::Rollback),
+                    Some(Fault::AfterCommit) => Some(Hitch::AfterCommit),
+                };
+                self.reporter.message(model, self.value, new, hitch, story);
+                self.value = if hitch == Some(Hitch::Rollback) { self.value } else { new };
+            }
+            format::Event::End { round } => {
+                (told, ending) = (self.reporter.end_round(model, self.value, story), *round);
+                self.waiting = if told.contains(&Told::Done) { self.waiting } else { ending };
+            }
+            format::Event::Returned { call } if *call == self.call && self.since.is_some() => {
+                told = self.reporter.returned(story);
+            }
+            format::Event::Tick
+                if self.since.is_some_and(|since| op.now_ms >= since + u64::from(TIMEOUT_MS)) =>
+            {
+                told = self.reporter.expire(model, story);
+            }
+            format::Event::Returned { .. } | format::Event::Tick => {}
+            format::Event::Crash => {
+                self.reporter.crash();
+                self.since = None;
+            }
+        }
+        let number = |told| {
+            match told {
+                Told::Call(_) => (self.call, self.since) = (self.call + 1, Some(op.now_ms)),
+                Told::Drained => self.since = None,
+                _ => {}
+            }
+            output(told, self.call, if told == Told::Drained { self.waiting } else { ending })
+        };
+        Some(told.into_iter().map(number).collect())
+    }
+}
+
+/// The model's value for a text, if it is a set of letters in order.
+fn letters(text: Option<&str>) -> Option<Value> {
+    let letters = text.unwrap_or_default().bytes().filter(u8::is_ascii_lowercase);
+    Some(Value(letters.map(|letter| letter - b'a').collect()))
+        .filter(|value| value.text().as_deref() == text)
+}

@@ -1,0 +1,89 @@
+//! Cases of the kind `host`, for CBK-14. Here the adapter plays the callback, of a host whose field
+//! is a set of letters.
+
+use std::collections::BTreeSet;
+
+use lockstep_reference::callbacks::Change;
+use lockstep_reference::intents;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::areas::intents::format::Guard;
+use crate::harness::{Judged, Level, Stop, Subject, Suite, same};
+
+/// Reports, each to a host that wants one letter in the field.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reports {
+    pub(crate) reports: Vec<HostReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HostReport {
+    pub(crate) wants: char,
+    /// The field's letters in order, or null if it is absent.
+    pub(crate) new: Option<String>,
+}
+
+/// For each report, the write that answers it, or null.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Writes {
+    pub(crate) writes: Vec<Option<HostWrite>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct HostWrite {
+    pub(crate) value: String,
+    pub(crate) guard: Option<Guard>,
+}
+
+#[derive(Default)]
+pub(crate) struct Host;
+
+impl Suite for Host {
+    const NAME: &'static str = "host";
+    type Input = Reports;
+    type Expect = Writes;
+    type Setup = Reports;
+    type Op = ();
+    type Answer = Writes;
+    type Reference = Self;
+
+    fn validate(_: &Reports, _: &Writes) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn needs(_: &Reports) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn play(input: &Reports, expect: &Writes, _: Level, mut subject: impl Subject<Self>) -> Judged {
+        same("what the host writes", expect, &subject.start(input)?)
+    }
+}
+
+impl Subject<Self> for Host {
+    fn start(&mut self, Reports { reports }: &Reports) -> Judged<Writes> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let write = |HostReport { wants, new }: &HostReport| {
+            let union = |value: Option<&[u8]>| {
+                let letters: BTreeSet<_> =
+                    text(value.unwrap_or_default()).chars().chain([*wants]).collect();
+                String::from_iter(letters).into_bytes()
+            };
+            let (value, guard) =
+                Change::between(None, new.clone().map(String::into_bytes)).answer(union)?;
+            let guard = match guard {
+                intents::Guard::Equals(expected) => Guard::Equals(text(&expected)),
+                _ => Guard::Absent,
+            };
+            Some(HostWrite { value: text(&value), guard: Some(guard) })
+        };
+        Ok(Writes { writes: reports.iter().map(write).collect() })
+    }
+
+    fn apply(&mut self, (): &()) -> Judged<Writes> {
+        Err(Stop::failed("a `host` case has no ops"))
+    }
+}

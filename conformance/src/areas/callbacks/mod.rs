@@ -1,0 +1,59 @@
+//! Cases of the kind `callbacks`, for spec/callbacks.md. The adapter decides what is reported and
+//! when, and the runner plays the rounds, the host and the clock.
+
+#[cfg(feature = "models")]
+mod bridge;
+mod driver;
+pub(crate) mod format;
+pub(crate) mod host;
+mod monitor;
+mod reference;
+#[cfg(test)]
+mod tests;
+
+use crate::harness::{Judged, Level, Subject, Suite, same};
+pub(crate) use driver::World;
+use format::{Answer, Call, Expect, Input, Op, Output, Setup};
+pub(crate) use reference::Reference;
+
+pub(crate) struct Callbacks;
+
+impl Suite for Callbacks {
+    const NAME: &'static str = "callbacks";
+    type Input = Input;
+    type Expect = Expect;
+    type Setup = Setup;
+    type Op = Op;
+    type Answer = Answer;
+    type Reference = Reference;
+
+    fn validate(Input { setup, steps }: &Input, _: &Expect) -> Result<(), String> {
+        match steps.iter().position(|step| !setup.groups.contains(step.group())) {
+            Some(index) => {
+                Err(format!("input.steps[{index}]: its group is not in input.setup.groups"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn needs(_: &Input) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
+        let mut world = World::start(&input.setup, level, subject)?;
+        let mut outputs = Vec::new();
+        for (index, step) in input.steps.iter().enumerate() {
+            outputs.extend(world.take(step).map_err(|stop| stop.at(index, step))?);
+        }
+        outputs
+            .extend(world.settle().map_err(|stop| stop.during("settling, after the last step"))?);
+
+        let value = |output| match output {
+            Output::Call(Call { new, catch_up: false, .. }) => Some(new),
+            _ => None,
+        };
+        let reported: Vec<_> = outputs.into_iter().filter_map(value).collect();
+        same("what is reported", expect.reported.as_ref().unwrap_or(&reported), &reported)
+    }
+}

@@ -1,0 +1,228 @@
+//! The lines that the runner and a client's adapter exchange (docs/clients.md).
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use crate::areas::intents::format::Guard;
+use crate::harness::json::{excerpt, is_default};
+
+/// The kind that `start` names, and the first thing that an adapter `supports`.
+pub(crate) const KIND: &str = "client";
+
+/// What the runner says after hello. Each is answered at once, even while calls are running.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub(crate) enum Op {
+    /// A case begins, or goes on after a crash. No member is open.
+    Start { kind: String },
+    /// Opens the member that `directory` holds, or makes one, and registers it with `node`.
+    Open {
+        member: String,
+        node: String,
+        directory: PathBuf,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<Host>,
+    },
+    /// Creates a group of one.
+    Create { member: String },
+    /// Starts an action, and answers without waiting for it.
+    Call { call: usize, member: String, group: String, action: Action },
+    /// Asks what the caller has been told so far.
+    Poll { call: usize },
+    /// Asks for the member's own state, without the network.
+    Read { member: String, group: String },
+    /// Follows the messages of all groups, those joined later too, over Subscribe.
+    Stream { member: String },
+    /// Closes every member.
+    End,
+}
+
+/// What a user of the client does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "do", rename_all = "snake_case")]
+pub(crate) enum Action {
+    /// Processes welcomes.
+    Join,
+    /// Publishes the group's intents and reads its log.
+    Sync,
+    /// Moves the group's state into the XIP-81 dictionary, unless it is there.
+    Migrate,
+    /// Sends a message.
+    Send {
+        text: String,
+        /// An idempotency key. A repeat with the same key and text sends nothing, and has the first
+        /// call's outcome.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    },
+    /// Saves a message for the next sync.
+    Queue {
+        text: String,
+        /// As for `send`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+    },
+    /// Writes the app data.
+    Write {
+        value: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        guard: Option<Guard>,
+    },
+    /// Writes the group's name.
+    Rename { name: String },
+    /// Adds members.
+    Add { inboxes: Vec<String> },
+    /// Removes members.
+    Remove { inboxes: Vec<String> },
+}
+
+/// A change callback, which records each report and then does what is given here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Host {
+    /// When the new value is the first of these, it writes the second, without a guard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<(String, String)>,
+    /// When the new value is this one, it never returns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stall: Option<String>,
+    /// The client's timeout for one report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) timeout_ms: Option<u64>,
+}
+
+/// The answer to `open`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Opened {
+    /// The name by which others add this member.
+    pub(crate) inbox: String,
+}
+
+/// The answer to `create`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Created {
+    /// The MLS group id, in hex.
+    pub(crate) group: String,
+}
+
+/// The answer to an op that has nothing to say.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Done {}
+
+/// The answer to `poll`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Told {
+    pub(crate) outcome: Outcome,
+    /// With `superseded`: the value that failed the guard, or null for an absent one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) found: Option<String>,
+    /// The client's own words, for the reader of a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) detail: String,
+}
+
+/// Only `running` and `unknown` may change later.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Outcome {
+    /// The call has not returned.
+    Running,
+    /// It has returned, and may still take effect.
+    Unknown,
+    Applied,
+    Failed,
+    Superseded,
+    TooLong,
+}
+
+/// The answer to `read`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct View {
+    pub(crate) epoch: u64,
+    /// The MLS epoch authenticator, if the client reveals it.
+    #[serde(default)]
+    pub(crate) authenticator: Option<String>,
+    /// The app data, or null if it is absent.
+    #[serde(default)]
+    pub(crate) value: Option<String>,
+    #[serde(default)]
+    pub(crate) name: Option<String>,
+    /// Their inboxes, in any order.
+    pub(crate) members: Vec<String>,
+    /// The inbox of the member that last added it, if the client says.
+    #[serde(default)]
+    pub(crate) invited_by: Option<String>,
+    /// The texts that it shows as delivered, oldest first.
+    #[serde(default)]
+    pub(crate) messages: Vec<String>,
+    /// The texts that its stream has yielded, in that order.
+    #[serde(default)]
+    pub(crate) streamed: Vec<String>,
+    /// What its callback has been told, in that order.
+    #[serde(default)]
+    pub(crate) reports: Vec<Report>,
+    /// How many of its intents it shows as unfinished.
+    #[serde(default)]
+    pub(crate) pending: usize,
+}
+
+/// One run of a change callback.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Report {
+    #[serde(default)]
+    pub(crate) old: Option<String>,
+    #[serde(default)]
+    pub(crate) new: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) catch_up: bool,
+    /// It started while another was running.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) overlaps: bool,
+}
+
+impl From<Outcome> for Told {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, found: None, detail: String::new() }
+    }
+}
+
+impl Action {
+    /// Sends `text`, without a key.
+    pub(crate) fn send(text: impl Into<String>) -> Self {
+        Self::Send { text: text.into(), key: None }
+    }
+
+    /// Queues `text`, without a key.
+    pub(crate) fn queue(text: impl Into<String>) -> Self {
+        Self::Queue { text: text.into(), key: None }
+    }
+}
+
+/// What the member does, after its name.
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Join => write!(f, "joins"),
+            Self::Sync => write!(f, "syncs"),
+            Self::Migrate => write!(f, "migrates the group"),
+            Self::Send { text, key: None } => write!(f, "sends {text:?}"),
+            Self::Send { text, key: Some(key) } => write!(f, "sends {text:?} with the key {key:?}"),
+            Self::Queue { text, .. } => write!(f, "queues {text:?}"),
+            Self::Write { value, guard } => {
+                write!(f, "writes {:?}", excerpt(value))?;
+                match guard {
+                    Some(Guard::Equals(expected)) => write!(f, " if it finds {expected:?}"),
+                    Some(Guard::Absent) => write!(f, " if it finds nothing"),
+                    None => Ok(()),
+                }
+            }
+            Self::Rename { name } => write!(f, "renames the group {name:?}"),
+            Self::Add { .. } => write!(f, "adds to the group"),
+            Self::Remove { .. } => write!(f, "removes from the group"),
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The `registry` model in the bytes of `commit` and `batch` cases.
+
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::components::{
+    self as model, Action, Batch, Change, Client, Dictionary, Policy,
+};
+use lockstep_model::models::components::{Proposal, Refusal, Registry, Role, Route, State};
+use serde_json::{Map, Value, json};
+
+use crate::adapter::Handler;
+use crate::harness::bridge::{Bridge, Draft, beyond, core_only};
+use crate::harness::{Judged, Kind, Stop, same};
+
+const LOW_FLOOR: &str = "1.0.0";
+const OLD_CLIENT: &str = "1.5.0";
+const HARDENED_FLOOR: &str = "2.0.0";
+const X: &str = "c000";
+
+/// One question about a batch.
+#[derive(Clone, Copy, PartialEq)]
+enum Question {
+    /// What its sender does.
+    Sender,
+    /// What this client makes of it, when it travels by reference or not.
+    Receiver(Client, bool),
+}
+
+const QUESTIONS: [(&str, Question); 4] = [
+    ("", Question::Receiver(Client::New, false)),
+    ("-by-reference", Question::Receiver(Client::New, true)),
+    ("-old-client", Question::Receiver(Client::Old, false)),
+    ("-sender", Question::Sender),
+];
+
+impl Bridge for Registry {
+    /// The component core keeps no state.
+    type Twin = ();
+
+    fn shrink(bounds: &mut model::Bounds) {
+        bounds.batch = bounds.batch.min(2);
+    }
+
+    fn are_related(&self, _: Action, _: Action) -> bool {
+        true
+    }
+
+    fn twin(&self) -> Judged {
+        Ok(())
+    }
+
+    /// Every later step of a round follows from the answers about its batch.
+    fn follow(&self, state: &mut State, (): &mut (), action: Action) -> Judged {
+        self.step(state, action, &mut Story::muted());
+        let Action::Send(_) = action else { return Ok(()) };
+        let (stored, batch) = (state.members[0].dictionary, &state.batch);
+        QUESTIONS.iter().try_for_each(|&(_, question)| {
+            let start = json!({ "op": "start", "input": input(self, stored, batch, question) });
+            let mut actual =
+                (Kind::named(kind(question)).map_err(Stop::failed)?.reference)()(&start)?;
+            drop_details(&mut actual);
+            same("the answer", &answer(self, stored, batch, question), &actual)
+        })
+    }
+
+    fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
+        let (mut state, mut last_sent) = (self.initial(), None);
+        for &action in schedule {
+            self.step(&mut state, action, &mut Story::muted());
+            if let Action::Send(_) = action {
+                last_sent = Some((state.members[0].dictionary, state.batch));
+            }
+        }
+        let Some((stored, batch)) = last_sent else { return Ok(Vec::new()) };
+
+        let no_lookahead = self.switches.no_lookahead;
+        let sound =
+            Self::new(self.bounds.clone(), model::Switches { no_lookahead, ..Default::default() });
+        let draft = |&(suffix, question): &(_, _)| Draft {
+            suffix,
+            kind: kind(question),
+            requirements: match question {
+                Question::Sender => vec!["REG-35", "REG-36"],
+                _ if no_lookahead => [core_only(requirements), vec!["REG-18", "REG-22"]].concat(),
+                _ => [requirements, &["REG-28"]].concat(),
+            },
+            input: input(&sound, stored, &batch, question),
+            expect: answer(&sound, stored, &batch, question),
+        };
+        Ok(QUESTIONS.iter().map(draft).collect())
+    }
+
+    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+        let model = Self::new(model::registry().scenarios.swap_remove(0).bounds, switches);
+        let handler = |model: Self| -> Box<dyn Handler> {
+            Box::new(move |line: &Value| recognise(&model, line).ok_or_else(beyond))
+        };
+        vec![("commit", handler(model.clone())), ("batch", handler(model))]
+    }
+}
+
+/// The model's answer, if `line` starts a case that the model could have written.
+fn recognise(model: &Registry, line: &Value) -> Option<Value> {
+    let asked = &line["input"];
+    let known = |given: &Value| {
+        Proposal::all().find(|&known| {
+            let known = proposal(known);
+            ["proposer", "component", "payload"].iter().all(|field| known[field] == given[field])
+        })
+    };
+    let proposals =
+        asked["proposals"].as_array().filter(|list| list.len() <= Batch::new().capacity())?;
+    let batch: Batch = proposals.iter().map(known).collect::<Option<_>>()?;
+
+    let entries = [None, Some(Policy::Anyone), Some(Policy::SuperAdmins)].into_iter();
+    let flags = [(false, false), (false, true), (true, false), (true, true)];
+    let mut all = entries.flat_map(|entry| {
+        flags.map(|(written, raised)| Dictionary { migrated: true, entry, written, raised })
+    });
+    let stored =
+        all.find(|&stored| asked["dictionary"].as_object() == Some(&dictionary(stored)))?;
+
+    let fits = |&question: &Question| {
+        line["kind"] == kind(question) && *asked == input(model, stored, &batch, question)
+    };
+    let question = QUESTIONS.iter().map(|&(_, question)| question).find(fits)?;
+    Some(answer(model, stored, &batch, question))
+}
+
+fn kind(question: Question) -> &'static str {
+    if question == Question::Sender { "batch" } else { "commit" }
+}
+
+fn input(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Question) -> Value {
+    let (client, by_reference) = match question {
+        Question::Sender => (Client::New, false),
+        Question::Receiver(client, by_reference) => (client, by_reference),
+    };
+    let carried = |&one| {
+        let mut carried = proposal(one);
+        carried["by"] = if by_reference { "reference" } else { "value" }.into();
+        carried
+    };
+    let mut input = json!({
+        "client_version": if client == Client::Old { OLD_CLIENT } else { HARDENED_FLOOR },
+        "dictionary": dictionary(stored),
+        "proposals": batch.iter().map(carried).collect::<Value>(),
+    });
+    if !model.switches.no_lookahead {
+        input["hardened_floor"] = HARDENED_FLOOR.into();
+    }
+    input
+}
+
+fn answer(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Question) -> Value {
+    let Question::Receiver(client, by_reference) = question else {
+        return match model.plan(stored, batch) {
+            Ok(route) => {
+                json!({ "ok": if route == Route::Separately { "standalone" } else { "by_value" } })
+            }
+            Err(refusal) => json!({ "error": refusal.to_string() }),
+        };
+    };
+    let arrivals: Vec<_> = batch.iter().map(|&one| model.arrive(client, stored, one)).collect();
+    let held = !by_reference || arrivals.iter().all(Result::is_ok);
+    let commit = model.commit(client, stored, batch, held).map_or_else(error, |next| {
+        let (before, after) = (dictionary(stored), dictionary(next));
+        let changed =
+            before.keys().chain(after.keys()).filter(|&id| before.get(id) != after.get(id));
+        let changes: Map<_, _> =
+            changed.map(|id| (id.clone(), after.get(id).cloned().into())).collect();
+        json!({ "ok": changes })
+    });
+    let verdict = |arrival: &Result<(), Refusal>| {
+        arrival.map_or_else(|no| no.to_string(), |()| "allow".into())
+    };
+    json!({ "arrival": arrivals.iter().map(verdict).collect::<Vec<_>>(), "commit": commit })
+}
+
+fn error(refusal: Refusal) -> Value {
+    let stage = match refusal {
+        Refusal::StoredFloorTooHigh => "floor",
+        Refusal::MissingProposal => "reference",
+        Refusal::KeyExists | Refusal::KeyNotFound | Refusal::UnknownComponent => "apply",
+        Refusal::WriteBeforeRegister => "order",
+        Refusal::InsufficientPermissions | Refusal::NewFloorTooHigh => "validate",
+    };
+    json!({ "error": refusal.to_string(), "stage": stage })
+}
+
+fn drop_details(answer: &mut Value) {
+    if let Value::Object(fields) = answer {
+        fields.remove("detail");
+        fields.values_mut().for_each(drop_details);
+    }
+}
+
+// The bytes below are written out from spec/components.md, so they owe nothing to the reference.
+
+fn inbox(role: Role) -> String {
+    if role == Role::SuperAdmin { "11" } else { "22" }.repeat(32)
+}
+
+/// `vec(x)`, for less than 16,384 bytes.
+fn vec(hex: &str) -> String {
+    match hex.len() / 2 {
+        short @ ..64 => format!("{short:02x}{hex}"),
+        long => format!("{:04x}{hex}", 0x4000 + long),
+    }
+}
+
+/// A key of the registry, and an entry for a string with one policy for everything.
+fn entry(id: &str, policy: Policy) -> String {
+    let base = if policy == Policy::Anyone { "020801" } else { "020804" };
+    format!("8000{id}{}", vec(&format!("0802120c0a{base}12{base}1a{base}")))
+}
+
+fn dictionary(
+    Dictionary { migrated, entry: policy, written, raised }: Dictionary,
+) -> Map<String, Value> {
+    let registry = entry("800a", Policy::SuperAdmins)
+        + &policy.map_or(String::new(), |policy| entry(X, policy));
+    let (admin, member) = (inbox(Role::SuperAdmin), inbox(Role::Member));
+    let components = [
+        ("8000", migrated.then(|| vec(&registry))),
+        ("8001", Some(vec(&format!("00{admin}")))),
+        ("8003", Some(vec(&format!("00{admin}040a02080100{member}040a020801")))),
+        ("800a", Some(hex::encode(if raised { HARDENED_FLOOR } else { LOW_FLOOR }))),
+        ("bffe", Some(format!("00{admin}"))),
+        ("bfff", Some("00000001".into())),
+        (X, written.then(|| hex::encode("x"))),
+    ];
+    components.into_iter().filter_map(|(id, value)| Some((id.into(), value?.into()))).collect()
+}
+
+fn proposal(Proposal { change, role }: Proposal) -> Value {
+    let (component, payload) = match change {
+        Change::Register(policy) => ("8000", Some(vec(&format!("00{}", entry(X, policy))))),
+        Change::Unregister => ("8000", Some(vec(&format!("028000{X}")))),
+        Change::RemoveRegistry => ("8000", None),
+        Change::RaiseFloor => ("800a", Some(hex::encode(HARDENED_FLOOR))),
+        Change::Write => (X, Some(hex::encode("x"))),
+    };
+    json!({ "proposer": inbox(role), "component": component, "payload": payload })
+}

@@ -1,0 +1,195 @@
+//! The kinds that ask about encodings.
+
+use lockstep_reference::components::{
+    ComponentId, Dictionary, Entry, Error, InboxId, Key, Mutation, Permissions, Policy, Proposal,
+    Shape,
+};
+
+use super::Question;
+use super::format::{self, ByOperation, Component, Decoded, Inbox, Layout, Metadata, Outcome};
+use crate::harness::json::Hex;
+
+pub(crate) struct Decode;
+
+impl Question for Decode {
+    const NAME: &'static str = "decode";
+    type Input = format::DecodeInput;
+    type Answer = Outcome<Decoded>;
+
+    fn answer(format::DecodeInput { shape, bytes }: &Self::Input) -> Self::Answer {
+        Outcome::from(match shape {
+            Layout::ComponentId => ComponentId::decode(bytes).map(Key::Component).map(key),
+            Layout::InboxId => InboxId::decode(bytes).map(Key::Inbox).map(key),
+            Layout::MapBytes => snapshot(Shape::ByteMap, bytes),
+            Layout::MapInbox => snapshot(Shape::InboxMap, bytes),
+            Layout::SetBytes => snapshot(Shape::ByteSet, bytes),
+            Layout::SetInbox => snapshot(Shape::InboxSet, bytes),
+            Layout::Registry => snapshot(Shape::Registry, bytes),
+            Layout::MapBytesDelta => delta(Shape::ByteMap, bytes),
+            Layout::MapInboxDelta => delta(Shape::InboxMap, bytes),
+            Layout::SetBytesDelta => delta(Shape::ByteSet, bytes),
+            Layout::SetInboxDelta => delta(Shape::InboxSet, bytes),
+            Layout::RegistryDelta => delta(Shape::Registry, bytes),
+        })
+    }
+}
+
+fn snapshot(shape: Shape, bytes: &[u8]) -> Result<Decoded, Error> {
+    let element = |(k, value)| match shape.is_set() {
+        true => key(k),
+        false => Decoded::List(vec![key(k), hex(value)]),
+    };
+    Ok(Decoded::List(shape.decode(bytes)?.into_iter().map(element).collect()))
+}
+
+fn delta(shape: Shape, bytes: &[u8]) -> Result<Decoded, Error> {
+    let name = |name: &str| Decoded::Operation(name.into());
+    let mutation = |mutation| match mutation {
+        Mutation::Insert(k, _) if shape.is_set() => vec![name("insert"), key(k)],
+        Mutation::Insert(k, value) => vec![name("insert"), key(k), hex(value)],
+        Mutation::Update(k, value) => vec![name("update"), key(k), hex(value)],
+        Mutation::Delete(k) if shape.is_set() => vec![name("remove"), key(k)],
+        Mutation::Delete(k) => vec![name("delete"), key(k)],
+        Mutation::DeleteByHash(hash) => vec![name("remove_by_hash"), hex(hash)],
+    };
+    let mutations = shape.decode_delta(bytes)?.into_iter().map(mutation);
+    Ok(Decoded::List(mutations.map(Decoded::List).collect()))
+}
+
+fn key(key: Key) -> Decoded {
+    Decoded::Bytes(match key {
+        Key::Bytes(bytes) => bytes.into(),
+        Key::Inbox(inbox) => Inbox(inbox).into(),
+        Key::Component(id) => Component(id).into(),
+    })
+}
+
+fn hex(bytes: &[u8]) -> Decoded {
+    Decoded::Bytes(bytes.into())
+}
+
+pub(crate) struct Delta;
+
+impl Question for Delta {
+    const NAME: &'static str = "delta";
+    type Input = format::DeltaInput;
+    type Answer = Outcome<Hex>;
+
+    fn answer(input: &Self::Input) -> Self::Answer {
+        shape(&input.shape).apply(input.prior.as_deref(), &input.delta).map(Hex::from).into()
+    }
+}
+
+fn shape(shape: &format::Shape) -> Shape {
+    match shape {
+        format::Shape::MapBytes => Shape::ByteMap,
+        format::Shape::MapInbox => Shape::InboxMap,
+        format::Shape::SetBytes => Shape::ByteSet,
+        format::Shape::SetInbox => Shape::InboxSet,
+        format::Shape::Registry => Shape::Registry,
+    }
+}
+
+pub(crate) struct MlsEncode;
+
+impl Question for MlsEncode {
+    const NAME: &'static str = "mls_encode";
+    type Input = format::MlsEncodeInput;
+    type Answer = Outcome<Hex>;
+
+    fn answer(input: &Self::Input) -> Self::Answer {
+        let bytes = match input {
+            format::MlsEncodeInput::Proposal { component, payload } => {
+                Proposal { component: component.0, payload: payload.as_deref() }.encode()
+            }
+            format::MlsEncodeInput::Dictionary { dictionary } => {
+                Dictionary::from_iter(dictionary.iter().map(|(id, v)| (id.0, v.to_vec()))).encode()
+            }
+            format::MlsEncodeInput::Delta { of, mutations } => {
+                let read = mutations.iter().map(|parts| mutation(shape(of), parts));
+                let read = read.collect::<Option<Vec<_>>>().ok_or(Error::Malformed);
+                read.and_then(|mutations| shape(of).encode_delta(&mutations))
+            }
+        };
+        bytes.map(Hex::from).into()
+    }
+}
+
+/// Reads what [`delta`] writes.
+fn mutation(shape: Shape, parts: &[Decoded]) -> Option<Mutation<'_>> {
+    let [Decoded::Operation(name), Decoded::Bytes(named), rest @ ..] = parts else { return None };
+    let key = || match shape {
+        Shape::InboxMap | Shape::InboxSet => Some(Key::Inbox(InboxId(named[..].try_into().ok()?))),
+        Shape::Registry => {
+            Some(Key::Component(ComponentId(u16::from_be_bytes(named[..].try_into().ok()?))))
+        }
+        _ => Some(Key::Bytes(named)),
+    };
+    Some(match (name.as_str(), rest, shape.is_set()) {
+        ("insert", [], true) => Mutation::Insert(key()?, &[]),
+        ("insert", [Decoded::Bytes(value)], false) => Mutation::Insert(key()?, value),
+        ("update", [Decoded::Bytes(value)], false) => Mutation::Update(key()?, value),
+        ("remove", [], true) | ("delete", [], false) => Mutation::Delete(key()?),
+        ("remove_by_hash", [], true) => Mutation::DeleteByHash(named[..].try_into().ok()?),
+        _ => return None,
+    })
+}
+
+pub(crate) struct EntryEncode;
+
+impl Question for EntryEncode {
+    const NAME: &'static str = "entry_encode";
+    type Input = format::EntryEncodeInput;
+    type Answer = Outcome<Hex>;
+
+    fn answer(format::EntryEncodeInput { metadata }: &Self::Input) -> Self::Answer {
+        let permissions = |ByOperation { insert, update, delete }: &ByOperation<Option<_>>| {
+            let [insert, update, delete] = [insert, update, delete].map(|p| p.as_ref().map(read));
+            Permissions { insert, update, delete }
+        };
+        let mut entry = Entry::default();
+        entry.component_type = metadata.r#type;
+        entry.permissions = metadata.permissions.as_ref().map(permissions);
+        entry.external = metadata.external.as_ref().map(permissions);
+        Outcome::Ok { ok: entry.encode().into() }
+    }
+}
+
+fn read(policy: &format::Policy) -> Policy {
+    match policy {
+        format::Policy::Base { base } => Policy::Base(*base),
+        format::Policy::And { and } => Policy::And(and.iter().map(read).collect()),
+        format::Policy::Any { any } => Policy::Any(any.iter().map(read).collect()),
+        format::Policy::Unknown {} => Policy::Unknown,
+    }
+}
+
+pub(crate) struct EntryValidate;
+
+impl Question for EntryValidate {
+    const NAME: &'static str = "entry_validate";
+    type Input = format::EntryValidateInput;
+    type Answer = Outcome<Metadata>;
+
+    fn answer(input: &Self::Input) -> Self::Answer {
+        let permissions = |Permissions { insert, update, delete }| {
+            let [insert, update, delete] = [insert, update, delete].map(|p| p.map(write));
+            ByOperation { insert, update, delete }
+        };
+        let metadata = |entry: Entry| Metadata {
+            r#type: entry.component_type,
+            permissions: entry.permissions.map(permissions),
+            external: entry.external.map(permissions),
+        };
+        Entry::decode(input.component.0, &input.entry).map(metadata).into()
+    }
+}
+
+fn write(policy: Policy) -> format::Policy {
+    match policy {
+        Policy::Base(base) => format::Policy::Base { base },
+        Policy::And(and) => format::Policy::And { and: and.into_iter().map(write).collect() },
+        Policy::Any(any) => format::Policy::Any { any: any.into_iter().map(write).collect() },
+        _ => format::Policy::Unknown {},
+    }
+}

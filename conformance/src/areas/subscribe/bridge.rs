@@ -1,0 +1,228 @@
+//! The `seam` model in the words of `subscribe` cases.
+
+use std::collections::BTreeSet;
+
+use lockstep_model::define::{Protocol, Story};
+use lockstep_model::models::subscribe::{self as model, Action, Event, Move, Seam, State, Topic};
+
+use super::format::{
+    Add, Binding, Cursor, Ending, Envelope, Expect, Frame, Input, Mutate, Request,
+};
+use super::format::{Sequence, Setup, Signal, Step};
+use super::model_subject::ModelSubject;
+use super::{Reference, World};
+use crate::adapter::Handler;
+use crate::harness::bridge::{Bridge, Draft, core_only, events};
+use crate::harness::json::{Hex, Id, to_value};
+use crate::harness::{Judged, Level, same};
+
+/// The runner, and the envelopes that it has been asked to write, in order.
+#[derive(Clone)]
+pub(crate) struct Twin(World<Reference>, Vec<model::Envelope>);
+
+impl Bridge for Seam {
+    type Twin = Twin;
+
+    fn shrink(bounds: &mut model::Bounds) {
+        let choices = bounds.moves.iter().filter(|&&request| request == Move::Any).count();
+        bounds.envelopes = bounds.envelopes.min(2);
+        if choices > 1 {
+            bounds.sequences = 1;
+        }
+    }
+
+    fn are_related(&self, first: Action, second: Action) -> bool {
+        let heard = |action| {
+            !matches!(action, Action::Publish(_) | Action::Commit(_) | Action::Dispatch(_))
+        };
+        heard(first) && heard(second)
+    }
+
+    fn twin(&self) -> Judged<Twin> {
+        let world = World::start(&input(self, Vec::new()), Level::Hardened, Reference::default())?;
+        Ok(Twin(world, Vec::new()))
+    }
+
+    fn follow(&self, state: &mut State, Twin(world, writes): &mut Twin, action: Action) -> Judged {
+        let actual = world.take(&step(self, state, action, writes))?;
+        let frames = self.step_with_frames(state, action, &mut Story::muted());
+        let expected = frames.iter().map(|sent| frame(self, sent)).collect();
+        same("what is sent", &unframed(expected), &unframed(actual))?;
+
+        let session = &state.session;
+        same("the ending", &session.ended.map(ending), &world.ended())?;
+        let watched = Topic::all().filter(|&t| session.watches(t)).map(|t| topic(self, t));
+        same("what is watched", &watched.collect(), world.watched())?;
+        let waves = session.waves.iter().map(|wave| (Id(wave.id.into()), wave.ceiling.is_some()));
+        let reads = world.reads().iter().map(|read| (read.wave, read.scan.is_some()));
+        same("what is being read", &waves.collect::<BTreeSet<_>>(), &reads.collect())
+    }
+
+    fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
+        let (mut state, mut writes, mut steps) = (self.initial(), Vec::new(), Vec::new());
+        let mut all_events = Vec::new();
+        for &action in schedule {
+            let step = step(self, &state, action, &mut writes);
+            let events = events(self, &mut state, action);
+            // Another implementation may need more reads to get this far.
+            let last = events.iter().any(|event| matches!(event, Event::ScansLast { .. }));
+            steps.push(match step {
+                Step::Answer { wave } if last => Step::Finish { wave },
+                other => other,
+            });
+            all_events.extend(events);
+        }
+
+        let (input, expect) = (to_value(&input(self, steps)), to_value(&expect(self, &all_events)));
+        let draft = |suffix, rules: &[&'static str]| Draft {
+            suffix,
+            kind: "subscribe",
+            requirements: [&core_only(requirements), &["SUB-9", "SUB-10"][..], rules].concat(),
+            input: input.clone(),
+            expect: expect.clone(),
+        };
+        let in_wave = all_events.iter().filter(|event| matches!(event, Event::SentInWave { .. }));
+        Ok(match (self.bounds.binding, in_wave.count() > 1) {
+            _ if self.bounds.slow_commits => vec![draft("", &["SUB-32"])],
+            (model::Binding::D14n, true) => vec![draft("", &["SUB-12"])],
+            (model::Binding::V3, true) => vec![draft("", &[]), draft("-merged", &["SUB-13"])],
+            (_, false) => vec![draft("", &[])],
+        })
+    }
+
+    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+        vec![("subscribe", crate::harness::handler(ModelSubject::new(switches)))]
+    }
+}
+
+/// What every legal node shows after a schedule with these events, and after settling.
+fn expect(model: &Seam, events: &[Event]) -> Expect {
+    let (mut completed, mut closed, mut failures) = (Vec::new(), false, Vec::new());
+    for event in events {
+        match event {
+            Event::Mutates { mutate } => {
+                completed.push(Id(mutate.id.into()));
+                // Whether it overlaps depends on how fast the node is.
+                failures.extend(mutate.history_only.then_some(Ending::InvalidArgument));
+            }
+            Event::HalfCloses {} | Event::HalfClosesMidWave {} => closed = true,
+            Event::ReadFails { .. } => failures.push(Ending::Unavailable),
+            _ => {}
+        }
+    }
+    failures.extend((model.bounds.queue < model.bounds.envelopes).then_some(Ending::Aborted));
+    failures.dedup();
+    Expect {
+        completed: failures.is_empty().then_some(completed),
+        ending: failures.into_iter().map(Some).chain([closed.then_some(Ending::Ok)]).collect(),
+        delivered: Vec::new(),
+    }
+}
+
+/// One envelope a frame, since framing is open to implementations.
+fn unframed(frames: Vec<Frame>) -> Vec<Frame> {
+    let split = |frame| match frame {
+        Frame::Envelopes { tag, envelopes } => envelopes
+            .into_iter()
+            .map(|one| Frame::Envelopes { tag, envelopes: vec![one] })
+            .collect(),
+        other => vec![other],
+    };
+    frames.into_iter().flat_map(split).collect()
+}
+
+fn input(model: &Seam, steps: Vec<Step>) -> Input {
+    let bounds = &model.bounds;
+    let binding = if bounds.binding == model::Binding::V3 { Binding::V3 } else { Binding::D14n };
+    Input {
+        setup: Setup { binding, keepalive_ms: 30_000, limits: Default::default() },
+        page: Some(bounds.page.into()),
+        queue: (bounds.queue < bounds.envelopes).then_some(bounds.queue.into()),
+        steps,
+    }
+}
+
+fn step(model: &Seam, state: &State, action: Action, writes: &mut Vec<model::Envelope>) -> Step {
+    match action {
+        Action::Publish(published) if model.bounds.slow_commits => {
+            writes.push(published);
+            let Envelope { topic, sequence, .. } = envelope(model, published);
+            Step::Publish { topic, sequence }
+        }
+        Action::Publish(published) => Step::Store { envelope: envelope(model, published) },
+        Action::Commit(committed) => {
+            let earlier = writes.iter().take_while(|&&write| write != committed).count();
+            Step::Commit { write: earlier as u32 + 1 }
+        }
+        Action::Dispatch(number) => Step::Dispatch { sequence: sequence(model, number) },
+        Action::Deliver => Step::Deliver {},
+        Action::Request(Move::Close, _) => Step::Signal { signal: Signal::HalfClose },
+        Action::Request(request, on) => {
+            let mutate = model.mutate(state, request, on);
+            let request = Request::Mutate(Mutate {
+                mutate_id: Id(mutate.id.into()),
+                removes: mutate.removes.iter().map(|removed| topic(model, removed)).collect(),
+                adds: mutate.added().map(|added| add(model, added)).collect(),
+                history_only: mutate.history_only,
+            });
+            Step::Request { request }
+        }
+        Action::Answer(wave) => Step::Answer { wave: Id(wave.into()) },
+        Action::Fail(wave) => Step::Fail { wave: Id(wave.into()) },
+    }
+}
+
+/// The kind, then `aa`, `bb` or `cc`.
+pub(super) fn topic(model: &Seam, topic: Topic) -> Hex {
+    let kind = model.sequences_of(topic).next().unwrap_or_default();
+    Hex([kind.0, 0xaa + 0x11 * topic.0].into())
+}
+
+/// Originators are 100, 200 and 300.
+pub(super) fn sequence(model: &Seam, sequence: model::Sequence) -> u32 {
+    match model.bounds.binding {
+        model::Binding::V3 => sequence.0.into(),
+        model::Binding::D14n => 100 * (u32::from(sequence.0) + 1),
+    }
+}
+
+pub(super) fn cursor(model: &Seam, cursor: model::Cursor) -> Cursor {
+    let seen = model::Sequence::all().filter(|&number| cursor.id(number) > 0);
+    seen.map(|number| (Sequence(sequence(model, number)), Id(cursor.id(number).into()))).collect()
+}
+
+pub(super) fn add(model: &Seam, (added, from): (Topic, model::Cursor)) -> Add {
+    Add { topic: topic(model, added), cursor: cursor(model, from) }
+}
+
+pub(super) fn envelope(model: &Seam, envelope: model::Envelope) -> Envelope {
+    Envelope {
+        topic: topic(model, envelope.topic),
+        sequence: sequence(model, envelope.sequence),
+        id: Id(envelope.id.into()),
+        size: 0,
+        unusable: false,
+    }
+}
+
+pub(super) fn frame(model: &Seam, frame: &model::Frame) -> Frame {
+    match frame {
+        model::Frame::Envelopes(tag, sent) => Frame::Envelopes {
+            tag: Id((*tag).into()),
+            envelopes: sent.iter().map(|&one| envelope(model, one)).collect(),
+        },
+        model::Frame::TopicsLive(live) => {
+            Frame::TopicsLive(live.iter().map(|one| topic(model, one)).collect())
+        }
+        model::Frame::CatchupComplete(id) => Frame::CatchupComplete(Id((*id).into())),
+    }
+}
+
+pub(super) fn ending(ending: model::Ending) -> Ending {
+    match ending {
+        model::Ending::Ok => Ending::Ok,
+        model::Ending::InvalidArgument => Ending::InvalidArgument,
+        model::Ending::Aborted => Ending::Aborted,
+        model::Ending::Unavailable => Ending::Unavailable,
+    }
+}

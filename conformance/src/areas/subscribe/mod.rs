@@ -1,0 +1,114 @@
+//! Cases of the kind `subscribe`, for spec/subscribe.md. The adapter plays the node's side of one
+//! stream, and the runner plays client, store, live feed and clock.
+
+#[cfg(feature = "models")]
+mod bridge;
+mod convert;
+mod driver;
+pub(crate) mod format;
+mod keepalive;
+mod ledger;
+#[cfg(feature = "models")]
+mod model_subject;
+mod monitor;
+#[cfg(feature = "live")]
+mod observer;
+mod reference;
+#[cfg(feature = "live")]
+mod seen;
+mod store;
+#[cfg(feature = "live")]
+mod trace;
+mod validate;
+#[cfg(feature = "live")]
+pub(crate) mod wire;
+
+use crate::harness::{Judged, Level, Stop, Subject, Suite, one_of, same};
+pub(crate) use driver::World;
+use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
+#[cfg(feature = "live")]
+pub(crate) use observer::{Observer, slack};
+pub(crate) use reference::Reference;
+pub(crate) use store::Store;
+#[cfg(feature = "live")]
+pub(crate) use trace::SubscribeTrace;
+pub(crate) use validate::{StoreCheck, check_wait};
+
+pub(crate) struct Subscribe;
+
+impl Suite for Subscribe {
+    const NAME: &'static str = "subscribe";
+    type Input = Input;
+    type Expect = Expect;
+    type Setup = Setup;
+    type Op = Op;
+    type Answer = Answer;
+    type Reference = Reference;
+
+    fn validate(Input { setup, page, queue, steps }: &Input, _: &Expect) -> Result<(), String> {
+        if setup.keepalive_ms < 4 || *page == Some(0) || *queue == Some(0) {
+            return Err(
+                "input: keepalive_ms must be at least 4, and page and queue at least 1".into()
+            );
+        }
+        let publishes = steps.iter().any(|step| matches!(step, Step::Publish { .. }));
+        let mut store = StoreCheck::new(setup.binding);
+        steps.iter().enumerate().try_for_each(|(index, step)| {
+            match step {
+                Step::Store { .. } if publishes => {
+                    Err("a case uses `store` or `publish`, not both")
+                }
+                Step::Store { envelope } => store.admit(envelope),
+                Step::Publish { topic, sequence } => store.check_sequence(topic, *sequence),
+                Step::Wait { ms } => check_wait(*ms, setup.keepalive_ms),
+                _ => Ok(()),
+            }
+            .map_err(|problem| format!("input.steps[{index}]: {problem}"))
+        })
+    }
+
+    fn needs(Input { setup, steps, .. }: &Input) -> Vec<&'static str> {
+        let limits = (!setup.limits.is_empty()).then_some("limits");
+        let writes =
+            steps.iter().any(|step| matches!(step, Step::Publish { .. })).then_some("writes");
+        [Some(setup.binding.into()), limits, writes].into_iter().flatten().collect()
+    }
+
+    fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
+        let mut world = World::start(input, level, subject)?;
+        // Limits are the one cause of an ending that the monitor does not track.
+        if expect.ending.contains(&Some(Ending::ResourceExhausted)) {
+            world.allow(Ending::ResourceExhausted);
+        }
+        let mut frames = Vec::new();
+        for (index, step) in input.steps.iter().enumerate() {
+            frames.extend(world.take(step).map_err(|stop| stop.at(index, step))?);
+        }
+        frames.extend(world.settle().map_err(|stop| stop.during("settling, after the last step"))?);
+
+        one_of("the ending", &expect.ending, &world.ended())?;
+        let (mut completed, mut delivered) = (Vec::new(), Vec::new());
+        for frame in frames {
+            match frame {
+                Frame::CatchupComplete(id) => completed.push(id),
+                Frame::Envelopes { envelopes, .. } => {
+                    delivered.extend(envelopes.iter().map(format::Envelope::position));
+                }
+                _ => {}
+            }
+        }
+        completed.sort();
+        if let Some(expected) = &expect.completed {
+            same("the list of acknowledged Mutates", expected, &completed)?;
+        }
+        let times = |list: &[_], position| list.iter().filter(|&other| other == position).count();
+        match expect
+            .delivered
+            .iter()
+            .all(|at| times(&delivered, at) >= times(&expect.delivered, at))
+        {
+            true => Ok(()),
+            false => Err(Stop::mismatch("what was delivered", &expect.delivered, &delivered)),
+        }
+    }
+}

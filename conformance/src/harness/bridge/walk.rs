@@ -1,0 +1,136 @@
+//! The lockstep walk.
+
+use std::vec::IntoIter;
+
+use ahash::AHashSet;
+use lockstep_model::define::{Definition, Story};
+use lockstep_model::internals::{Scenario, sentence};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Bridge;
+use crate::harness::{Failure, Stop};
+
+/// The result of [`walk`](super::walk()).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Walk {
+    /// The transitions that were compared.
+    pub transitions: usize,
+    /// The first difference found, if any.
+    pub divergence: Option<Divergence>,
+}
+
+/// A schedule after which model and reference differ.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The scenario that it belongs to.
+    pub scenario: &'static str,
+    /// What the model does, one sentence a step.
+    pub trace: Vec<String>,
+    /// How the reference differs at the last step.
+    pub failure: Failure,
+}
+
+pub(super) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches) -> Walk {
+    let scenario = |scenario: &Scenario<P::Bounds>| {
+        let mut bounds = scenario.bounds.clone();
+        P::shrink(&mut bounds);
+        let model = P::new(bounds, switches.clone());
+        let mut walker = Walker { model, seen: AHashSet::new(), path: Vec::new(), transitions: 0 };
+        let divergence = walker.visit().err().map(|stop| Divergence {
+            scenario: scenario.name,
+            trace: walker.narrate(),
+            failure: *stop.failure,
+        });
+        Walk { transitions: walker.transitions, divergence }
+    };
+    total(definition.scenarios.par_iter().map(scenario).collect::<Vec<_>>())
+}
+
+/// Keeps the first divergence.
+pub(super) fn total(walks: impl IntoIterator<Item = Walk>) -> Walk {
+    walks.into_iter().fold(Walk { transitions: 0, divergence: None }, |all, walk| Walk {
+        transitions: all.transitions + walk.transitions,
+        divergence: all.divergence.or(walk.divergence),
+    })
+}
+
+/// Goes depth first, so that only one path's twins are in memory.
+struct Walker<P: Bridge> {
+    model: P,
+    seen: AHashSet<P::State>,
+    path: Vec<P::Action>,
+    transitions: usize,
+}
+
+impl<P: Bridge> Walker<P> {
+    fn visit(&mut self) -> Result<(), Stop> {
+        // Paths run to thousands of steps, which is too deep for recursion.
+        let mut stack = vec![self.fork(self.model.initial(), self.model.twin()?)];
+        while let Some((state, twin, untried)) = stack.last_mut() {
+            let Some(action) = untried.next() else {
+                stack.pop();
+                continue;
+            };
+            let (mut state, mut twin) = (state.clone(), twin.clone());
+            self.path.truncate(stack.len() - 1);
+            self.path.push(action);
+            self.transitions += 1;
+            self.model.follow(&mut state, &mut twin, action)?;
+            if self.model.has_room(&state) && !self.seen.contains(&state) {
+                self.seen.insert(state.clone());
+                stack.push(self.fork(state, twin));
+            }
+        }
+        Ok(())
+    }
+
+    fn fork(&self, state: P::State, twin: P::Twin) -> (P::State, P::Twin, IntoIter<P::Action>) {
+        let mut actions = Vec::new();
+        self.model.actions(&state, &mut actions);
+        (state, twin, actions.into_iter())
+    }
+
+    fn narrate(&self) -> Vec<String> {
+        let mut state = self.model.initial();
+        let step = |&action| {
+            let mut story = Story::recorded();
+            self.model.step(&mut state, action, &mut story);
+            sentence(&story.into_events())
+        };
+        self.path.iter().map(step).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstep_model::models::{
+        callbacks, components as registry, connection, intents, subscribe as seam,
+    };
+
+    use super::*;
+
+    fn undetected<P: Bridge>(definition: Definition<P>) -> Vec<&'static str> {
+        let faulty = definition.designs.iter().filter(|design| design.breaks.is_some());
+        let agree =
+            faulty.filter(|d| walk(&definition, &definition.switches(d)).divergence.is_none());
+        agree.map(|design| design.name).collect()
+    }
+
+    #[test]
+    fn the_walk_tells_the_reference_from_every_faulty_design() {
+        assert_eq!(undetected(intents::intents()), [""; 0]);
+        assert_eq!(undetected(intents::guard()), [""; 0]);
+        assert_eq!(undetected(seam::seam()), [""; 0]);
+        assert_eq!(undetected(registry::registry()), [""; 0]);
+        // The walk plays the host, so it cannot see a host's mistakes, nor a timeout that the model
+        // never takes. Vectors expose these four.
+        let hosts = ["late-unguarded-write", "non-idempotent-merge", "idempotent-only-merge"];
+        let mut callbacks = callbacks::callbacks();
+        callbacks.designs.retain(|design| !hosts.contains(&design.name));
+        assert_eq!(undetected(callbacks), ["no-timeout"]);
+        assert_eq!(undetected(connection::connection()), [""; 0]);
+    }
+}

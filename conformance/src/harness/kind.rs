@@ -1,0 +1,148 @@
+//! The kinds of case. Each area of the specification adds its own to [`KINDS`].
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::adapter::{Handler, Link, ask};
+use crate::areas::{callbacks, components, connection, intents, subscribe};
+use crate::harness::{Judged, Level, Stop, json};
+
+pub(crate) const KINDS: &[Kind] = &[
+    Kind::of::<intents::Intents>(),
+    Kind::of::<subscribe::Subscribe>(),
+    Kind::of::<connection::Connection>(),
+    Kind::of::<components::Decode>(),
+    Kind::of::<components::Delta>(),
+    Kind::of::<components::EntryEncode>(),
+    Kind::of::<components::EntryValidate>(),
+    Kind::of::<components::Policy>(),
+    Kind::of::<components::Proposal>(),
+    Kind::of::<components::MlsEncode>(),
+    Kind::of::<components::Commit>(),
+    Kind::of::<components::Batch>(),
+    Kind::of::<components::Select>(),
+    Kind::of::<callbacks::Callbacks>(),
+    Kind::of::<callbacks::host::Host>(),
+];
+
+/// The formats of one kind of case, and how such a case is played.
+pub(crate) trait Suite: Sized + 'static {
+    const NAME: &'static str;
+    /// A vector's `input` and `expect`.
+    type Input: DeserializeOwned + JsonSchema + Send + Sync;
+    type Expect: DeserializeOwned + JsonSchema + Send + Sync;
+    /// What the runner tells an adapter: at the start, and then step by step.
+    type Setup: Serialize + DeserializeOwned + JsonSchema;
+    type Op: Serialize + DeserializeOwned + JsonSchema;
+    /// What the adapter says to each.
+    type Answer: Serialize + DeserializeOwned + JsonSchema;
+    /// The reference implementation behind that interface.
+    type Reference: Subject<Self> + Default + 'static;
+
+    /// Refuses a case that contradicts itself.
+    fn validate(input: &Self::Input, expect: &Self::Expect) -> Result<(), String>;
+
+    /// What an adapter must support, besides this kind.
+    fn needs(input: &Self::Input) -> Vec<&'static str>;
+
+    fn play(
+        input: &Self::Input,
+        expect: &Self::Expect,
+        level: Level,
+        subject: impl Subject<Self>,
+    ) -> Judged;
+}
+
+/// An implementation under test.
+pub(crate) trait Subject<S: Suite> {
+    /// Forgets everything, and begins a case.
+    fn start(&mut self, setup: &S::Setup) -> Judged<S::Answer>;
+
+    fn apply(&mut self, op: &S::Op) -> Judged<S::Answer>;
+}
+
+/// Reads a vector's `input` and `expect`.
+type Parser = fn(&Value, &Value) -> Result<Box<dyn Case>, String>;
+
+/// A [`Suite`] without its types.
+pub(crate) struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) parse: Parser,
+    pub(crate) reference: fn() -> Box<dyn Handler>,
+    /// Of input, expect, setup, op and answer.
+    pub(crate) schemas: [fn(&mut SchemaGenerator) -> Schema; 5],
+}
+
+impl Kind {
+    const fn of<S: Suite>() -> Self {
+        Self {
+            name: S::NAME,
+            parse: |input, expect| {
+                let (input, expect) =
+                    (json::parse("input", input)?, json::parse("expect", expect)?);
+                S::validate(&input, &expect)?;
+                Ok(Box::new(Parsed::<S> { input, expect }))
+            },
+            reference: || handler::<S>(S::Reference::default()),
+            schemas: [
+                SchemaGenerator::subschema_for::<S::Input>,
+                SchemaGenerator::subschema_for::<S::Expect>,
+                SchemaGenerator::subschema_for::<S::Setup>,
+                SchemaGenerator::subschema_for::<S::Op>,
+                SchemaGenerator::subschema_for::<S::Answer>,
+            ],
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Result<&'static Self, String> {
+        KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
+            let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+            format!("unknown kind `{}`; choose from: {}", json::excerpt(name), names.join(", "))
+        })
+    }
+}
+
+/// One case, ready to be played.
+pub(crate) trait Case: Send + Sync {
+    fn needs(&self) -> Vec<&'static str>;
+    fn play(&self, level: Level, link: &mut dyn Link) -> Judged;
+}
+
+struct Parsed<S: Suite> {
+    input: S::Input,
+    expect: S::Expect,
+}
+
+impl<S: Suite> Case for Parsed<S> {
+    fn needs(&self) -> Vec<&'static str> {
+        [vec![S::NAME], S::needs(&self.input)].concat()
+    }
+
+    fn play(&self, level: Level, link: &mut dyn Link) -> Judged {
+        S::play(&self.input, &self.expect, level, link)
+    }
+}
+
+/// The runner's end: typed steps become lines of the adapter protocol.
+impl<S: Suite> Subject<S> for &mut dyn Link {
+    fn start(&mut self, setup: &S::Setup) -> Judged<S::Answer> {
+        ask(*self, json!({ "op": "start", "kind": S::NAME, "input": setup }))
+    }
+
+    fn apply(&mut self, op: &S::Op) -> Judged<S::Answer> {
+        ask(*self, json::to_value(op))
+    }
+}
+
+/// The adapter's end: lines of the adapter protocol become typed steps.
+pub(crate) fn handler<S: Suite>(mut subject: impl Subject<S> + 'static) -> Box<dyn Handler> {
+    Box::new(move |line: &Value| {
+        let answer = match line["op"] == "start" {
+            true => subject.start(&json::parse("input", &line["input"]).map_err(Stop::failed)?),
+            false => subject.apply(&json::parse("op", line).map_err(Stop::failed)?),
+        };
+        answer.map(|answer| json::to_value(&answer))
+    })
+}

@@ -1,0 +1,119 @@
+//! A member that is removed, and one that comes back (spec/intents.md, "A whole client").
+
+use super::{Case, PAIR, Setup, expect, send, write};
+use crate::areas::client_protocol::{Action, Outcome};
+use crate::harness::{Judged, require};
+use crate::live::client::group::{ALICE, BOB, CAROL};
+use crate::live::client::history::Who;
+use crate::live::client::stage::{Stage, provoked};
+
+const QUEUES: Setup = Setup { uses: &["queue"], ..PAIR };
+
+pub(super) const CASES: &[Case] = &[
+    Case {
+        id: "client-removal-ends-the-requests",
+        requirements: &["INT-35"],
+        setup: QUEUES,
+        play: |s| {
+            let late = s.hold(BOB, send("late"))?;
+            let queued = s.begin(BOB, Action::queue("queued"))?;
+            remove_bob(s)?;
+            let late = s.acknowledge(late)?;
+            s.finish(late)?;
+            s.finish(queued)?;
+            s.sync(BOB)?;
+            have_ended(s, &[late, queued])
+        },
+    },
+    Case {
+        id: "client-rejoin-keeps-the-outcomes",
+        requirements: &["INT-35"],
+        setup: QUEUES,
+        play: |s| {
+            let queued = s.begin(BOB, Action::queue("queued"))?;
+            s.finish(queued)?;
+            let held = s.hold(BOB, write("b"))?;
+            remove_bob(s)?;
+            let written = s.acknowledge(held)?;
+            s.finish(written)?;
+            add_back(s, ALICE, "INT-35")?;
+            s.sync(BOB)?;
+            have_ended(s, &[queued, written])
+        },
+    },
+    Case {
+        id: "client-owed-welcome-outlasts-a-rejoin",
+        requirements: &["INT-36"],
+        setup: PAIR,
+        play: |s| {
+            s.open(CAROL, None)?;
+            s.step("bob's requests to send welcomes fail");
+            s.gate(BOB).state().plan.failing_welcomes = usize::MAX;
+            s.run(BOB, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
+            provoked(s.gate(BOB).state().faults > 0, "a welcome that fails")?;
+            s.sync(ALICE)?;
+            remove_bob(s)?;
+            s.sync(BOB)?;
+            add_back(s, ALICE, "INT-36")?;
+            s.step("bob's welcomes go through again");
+            s.gate(BOB).state().plan.failing_welcomes = 0;
+            s.sync(BOB)?;
+            s.join(CAROL)?;
+            require!(s.is_in_group(CAROL)?, "INT-36", "carol is listed, and has had no welcome");
+            Ok(())
+        },
+    },
+    Case {
+        id: "client-newer-member-adds-one-back",
+        requirements: &["INT-37"],
+        setup: PAIR,
+        play: |s| {
+            remove_bob(s)?;
+            s.sync(BOB)?;
+            s.open(CAROL, None)?;
+            s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
+            s.join(CAROL)?;
+            add_back(s, CAROL, "INT-37")?;
+            match s.read(BOB)?.invited_by {
+                Some(inviter) => {
+                    expect("INT-37", "bob's inviter", &s.members[CAROL].inbox, inviter)
+                }
+                None => Ok(()),
+            }
+        },
+    },
+];
+
+fn remove_bob(s: &mut Stage) -> Judged {
+    s.apply(ALICE, Action::Remove { inboxes: s.inboxes(&[BOB]) })?;
+    s.expect_in_group(BOB, false);
+    Ok(())
+}
+
+fn add_back(s: &mut Stage, adder: Who, requirement: &'static str) -> Judged {
+    s.apply(adder, Action::Add { inboxes: s.inboxes(&[BOB]) })?;
+    s.join(BOB)?;
+    s.sync(BOB)?;
+    s.sync(adder)?;
+    expect(
+        requirement,
+        "bob's epoch after he was added back",
+        s.read(adder)?.epoch,
+        s.read(BOB)?.epoch,
+    )
+}
+
+/// The monitor then judges whether what the callers were told is true.
+fn have_ended(s: &mut Stage, calls: &[usize]) -> Judged {
+    for &call in calls {
+        s.poll(call)?;
+        let action = &s.calls[call].action;
+        let has_ended = s.calls[call].told.outcome != Outcome::Unknown;
+        require!(
+            has_ended,
+            "INT-35",
+            "bob was removed, and is still told unknown where he {action}"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! The monitor, on real runs of the reference with one thing changed.
+
+use std::time::Duration;
+
+use lockstep_reference::subscribe::Request;
+
+use super::case;
+use crate::adapter::Adapter;
+use crate::areas::client_protocol::{Action, Guard, Outcome, View};
+use crate::live::client::history::{Call, Ending, History};
+use crate::live::client::{PATIENCE, monitor, play};
+
+/// What the monitor must then say, as a requirement and part of its message. Nothing, if empty.
+type Change = (&'static str, &'static str, fn(&mut History));
+
+fn check(id: &str, changes: &[Change]) {
+    let history = play(case(id), Adapter::reference().link(), PATIENCE).unwrap().unwrap();
+    assert_eq!(monitor::judge(&history), Ok(()));
+    for &(requirement, words, change) in changes {
+        let mut changed = history.clone();
+        change(&mut changed);
+        match monitor::judge(&changed) {
+            Ok(()) => assert_eq!(requirement, "", "{words}"),
+            Err(stop) => {
+                assert_eq!(stop.failure.broken, Some(requirement), "{stop:?}");
+                assert!(stop.failure.message.contains(words), "{stop:?}");
+                assert!(stop.failure.step.is_some());
+            }
+        }
+    }
+}
+
+fn alice(history: &mut History) -> &mut View {
+    &mut history.members[0].view
+}
+
+fn bob(history: &mut History) -> &mut View {
+    &mut history.members[1].view
+}
+
+/// Bob's, in the races below.
+fn first_call(history: &mut History) -> &mut Call {
+    &mut history.calls[0]
+}
+
+/// Makes it a write that the group never held, with this outcome.
+fn lose(history: &mut History, outcome: Outcome, guard: Option<&str>) {
+    let guard = guard.map(|expected| Guard::Equals(expected.into()));
+    first_call(history).action = Action::Write { value: "lost".into(), guard };
+    first_call(history).told = outcome.into();
+    // Its proposal could have been swept.
+    history.log.clear();
+}
+
+#[test]
+fn forks_and_untrue_results_are_found() {
+    check(
+        "race-two-writes",
+        &[
+            ("INT-5", "bob has forked", |h| bob(h).authenticator = Some("00".into())),
+            ("INT-5", "bob has forked", |h| bob(h).epoch += 1),
+            ("INT-5", "bob has forked", |h| bob(h).value = None),
+            ("INT-5", "bob has forked", |h| bob(h).name = Some("n".into())),
+            ("INT-5", "bob has forked", |h| bob(h).members[0].push('0')),
+            ("INT-5", "alice has forked", |h| _ = alice(h).messages.pop()),
+            ("INT-10", "twice", |h| h.epochs.extend_from_within(1..)),
+            ("INT-11", "took effect", |h| first_call(h).told = Outcome::Failed.into()),
+            ("INT-11", "never took effect", |h| lose(h, Outcome::Applied, None)),
+            ("INT-11", "never took effect", |h| {
+                first_call(h).action = Action::Add { inboxes: vec!["nobody".into()] }
+            }),
+            ("INT-11", "never took effect", |h| {
+                first_call(h).action = Action::Remove { inboxes: bob(h).members.clone() }
+            }),
+            ("INT-14", "after 0 faults", |h| lose(h, Outcome::Failed, None)),
+            ("INT-16", "never took effect", |h| lose(h, Outcome::Unknown, None)),
+            ("INT-16", "do not finish", |h| bob(h).pending = 1),
+            ("", "unknown is always true", |h| first_call(h).told = Outcome::Unknown.into()),
+            ("", "three faults may end in an error", |h| {
+                lose(h, Outcome::Failed, None);
+                h.members[1].faults = 3;
+            }),
+            ("GRD-4", "did not expect", |h| {
+                let guard = Some(Guard::Equals("s".into()));
+                first_call(h).action = Action::Write { value: "b".into(), guard };
+            }),
+            ("GRD-8", "only held", |h| {
+                lose(h, Outcome::Superseded, Some("s"));
+                h.epochs.truncate(1);
+            }),
+            ("", "the guard failed", |h| lose(h, Outcome::Superseded, Some("s"))),
+            ("GRD-9", "without a guard", |h| lose(h, Outcome::Superseded, None)),
+            ("GRD-11", "within the limit", |h| lose(h, Outcome::TooLong, None)),
+            ("GRD-11", "not refused", |h| {
+                lose(h, Outcome::Failed, None);
+                first_call(h).action = Action::Write { value: "x".repeat(8193), guard: None };
+            }),
+        ],
+    );
+}
+
+#[test]
+fn wrong_reports_are_found() {
+    check(
+        "callback-batch-is-in-order",
+        &[
+            ("CBK-1", "not told", |h| _ = bob(h).reports.remove(2)),
+            ("CBK-2", "twice", |h| bob(h).reports.extend_from_within(3..)),
+            ("CBK-2", "did not happen", |h| bob(h).reports[2].old = Some("s".into())),
+            ("CBK-4", "at once", |h| bob(h).reports[2].overlaps = true),
+            ("CBK-5", "out of order", |h| bob(h).reports.swap(1, 2)),
+            ("", "joining need not be reported", |h| _ = bob(h).reports.remove(0)),
+        ],
+    );
+}
+
+#[test]
+fn wrong_messages_and_streams_are_found() {
+    fn leave(history: &mut History, seconds: Option<u64>) {
+        let call = &mut history.members[0].streams[0];
+        call.silenced = true;
+        call.ending = seconds.map(|seconds| Ending::ByClient(Duration::from_secs(seconds)));
+    }
+    check(
+        "stream-keeps-the-order",
+        &[
+            ("INT-9", "witness does not show", |h| h.witness.view.messages.retain(|m| m != "one")),
+            ("INT-10", "more than once", |h| alice(h).messages.push("one".into())),
+            ("INT-11", "took effect", |h| first_call(h).told = Outcome::Failed.into()),
+            ("CON-1", "Pong", |h| h.members[0].streams[0].requests.insert(0, Request::Pong(1))),
+            ("CON-3", "order", |h| alice(h).streamed.swap(0, 1)),
+            ("INT-10", "twice", |h| alice(h).streamed.push("one".into())),
+            ("CON-13", "twice", |h| {
+                alice(h).streamed.push("one".into());
+                h.members[0].streams.extend_from_within(..);
+            }),
+            ("CON-8", "right time", |h| leave(h, Some(59))),
+            ("CON-8", "right time", |h| leave(h, Some(93))),
+            ("CON-8", "right time", |h| leave(h, None)),
+            ("", "2K to 3K", |h| leave(h, Some(60))),
+        ],
+    );
+}

@@ -1,0 +1,5 @@
+//! Tests of running nodes and clients, over real connections.
+
+pub(crate) mod client;
+pub(crate) mod load;
+pub(crate) mod node;

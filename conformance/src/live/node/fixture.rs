@@ -1,0 +1,242 @@
+//! What a case works with: fresh topics, publishers, streams and a journal.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use lockstep_reference::subscribe::{Add, Binding, Cursor, Mutate, Position, Topic};
+use lockstep_reference::wire::Publisher;
+use tokio::sync::OwnedMutexGuard;
+use tokio::time::timeout;
+use tonic::Code;
+use tonic::transport::Channel;
+
+use super::journal::{Journal, Mark};
+use super::stream::Stream;
+use super::target::{Target, describe};
+use crate::harness::{Judged, Stop};
+
+/// The most messages in one request.
+const BATCH: usize = 50;
+
+#[derive(Clone)]
+pub(super) struct Bench(Arc<Shared>);
+
+struct Shared {
+    target: Arc<Target>,
+    /// A connection of the case's own to each originator.
+    channels: Vec<Channel>,
+    publishers: Vec<Publisher>,
+    journal: Mutex<Journal>,
+    /// Held by a case that publishes alone.
+    turn: Mutex<Option<OwnedMutexGuard<()>>>,
+    seed: u64,
+}
+
+impl Bench {
+    pub(super) fn new(target: Arc<Target>, schedule: u32) -> Self {
+        let binding = target.settings.binding;
+        let connect = |(id, endpoint): &(u32, tonic::transport::Endpoint)| {
+            let channel = endpoint.connect_lazy();
+            (channel.clone(), Publisher::new(channel, binding, *id))
+        };
+        let (channels, publishers) = target.originators.iter().map(connect).unzip();
+        let seed = target.settings.seed.rotate_left(32) ^ u64::from(schedule);
+        let journal = Mutex::new(Journal::new(binding));
+        Self(Arc::new(Shared {
+            target,
+            channels,
+            publishers,
+            journal,
+            turn: Mutex::default(),
+            seed,
+        }))
+    }
+
+    pub(super) fn binding(&self) -> Binding {
+        self.0.target.settings.binding
+    }
+
+    pub(super) fn keepalive(&self) -> Duration {
+        self.0.target.keepalive
+    }
+
+    pub(super) fn patience(&self) -> Duration {
+        self.0.target.settings.timeout
+    }
+
+    pub(super) fn hold(&self) -> Duration {
+        self.0.target.settings.hold.unwrap_or(3 * self.keepalive())
+    }
+
+    /// The node itself is originator 0 here.
+    pub(super) fn originators(&self) -> usize {
+        self.0.publishers.len()
+    }
+
+    pub(super) fn rng(&self) -> fastrand::Rng {
+        fastrand::Rng::with_seed(self.0.seed)
+    }
+
+    pub(super) fn channel(&self) -> Channel {
+        self.0.channels[0].clone()
+    }
+
+    pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.0.journal.lock().expect("no holder panics")
+    }
+
+    /// A group topic that nobody has used, whatever the seed.
+    pub(super) fn topic(&self) -> Topic {
+        Topic::new([&[0], &fastrand::u128(..).to_be_bytes()[..]].concat())
+    }
+
+    pub(super) fn welcome_topic(&self) -> Topic {
+        let half = || fastrand::u128(..).to_be_bytes();
+        Topic::new([&[1], &half()[..], &half()].concat())
+    }
+
+    pub(super) fn topics<const N: usize>(&self) -> [Topic; N] {
+        std::array::from_fn(|_| self.topic())
+    }
+
+    pub(super) fn stream(&self) -> Stream {
+        let mut journal = self.journal();
+        journal.streams += 1;
+        Stream::open(self.clone(), journal.streams - 1)
+    }
+
+    /// A Mutate that adds these topics from their start.
+    pub(super) fn add<'a>(
+        &self,
+        mutate_id: u64,
+        topics: impl IntoIterator<Item = &'a Topic>,
+    ) -> Mutate {
+        let adds = topics.into_iter().map(|topic| self.after(topic, &[])).collect();
+        Mutate { mutate_id, adds, ..Mutate::default() }
+    }
+
+    /// An add above these messages, which some stream has delivered. It names every originator, so
+    /// that a node that replays only named ones fails the cases about that, and no others.
+    pub(super) fn after(&self, topic: &Topic, marks: &[Mark]) -> Add {
+        let journal = self.journal();
+        let named = self.0.target.originators.iter().filter(|_| self.binding() == Binding::D14n);
+        let starts = named.map(|&(sequence, _)| Position { sequence, id: 0 });
+        let cursor: Cursor =
+            starts.chain(marks.iter().filter_map(|&m| journal.position(m))).collect();
+        Add { topic: topic.clone(), cursor }
+    }
+
+    pub(super) async fn publish(&self, topic: &Topic, count: usize) -> Judged<Vec<Mark>> {
+        self.publish_round(std::slice::from_ref(topic), count).await
+    }
+
+    /// Publishes to each topic in turn, `rounds` times.
+    pub(super) async fn publish_round(&self, topics: &[Topic], rounds: usize) -> Judged<Vec<Mark>> {
+        let all: Vec<_> = topics.iter().cycle().take(topics.len() * rounds).cloned().collect();
+        self.publish_via(0, &all, 0).await
+    }
+
+    /// Publishes one message of `size` bytes to each topic, in order, through an originator.
+    pub(super) async fn publish_via(
+        &self,
+        originator: usize,
+        topics: &[Topic],
+        size: usize,
+    ) -> Judged<Vec<Mark>> {
+        // A node may store the welcomes of one request in any order, and may cap a request's size.
+        let singly = size > 1 << 16 || topics.iter().any(|topic| topic.as_bytes()[0] == 1);
+        let mut marks = Vec::new();
+        for topics in topics.chunks(if singly { 1 } else { BATCH }) {
+            let _turn = self.take_turn().await;
+            let compose = |topic: &Topic| {
+                let mut journal = self.journal();
+                let mark = journal.compose(topic.clone(), size, originator == 0);
+                (mark, (topic.clone(), journal.message(mark).body.clone()))
+            };
+            let (batch, messages): (Vec<_>, Vec<_>) = topics.iter().map(compose).unzip();
+            let call = self.0.publishers[originator].publish_all(&messages);
+            let answer = timeout(2 * self.patience(), call).await;
+            let answer = answer.map_err(|_| Stop::failed("a publish gets no answer"))?;
+            answer.map_err(|status| self.refusal(originator, &status))?;
+            batch.iter().for_each(|&mark| self.journal().acknowledge(mark));
+            marks.extend(batch);
+        }
+        Ok(marks)
+    }
+
+    /// Keeps the turn to publish until the case ends, so that its races are its own.
+    pub(super) async fn publish_alone(&self) {
+        if let Some(turn) = self.take_turn().await {
+            *self.0.turn.lock().expect("no holder panics") = Some(turn);
+        }
+    }
+
+    /// Publishes to each topic, and waits until `stream` has it all. Since the monitors allow no
+    /// gap, the stream then has everything earlier too.
+    pub(super) async fn follow<'a>(
+        &self,
+        stream: &Stream,
+        topics: impl IntoIterator<Item = &'a Topic>,
+    ) -> Judged {
+        let topics: Vec<_> = topics.into_iter().cloned().collect();
+        stream.gets(&self.publish_round(&topics, 1).await?).await
+    }
+
+    /// Replays every topic with a message that no stream has delivered, to learn where it is stored.
+    pub(super) async fn locate(&self) -> Judged {
+        let unseen = || {
+            let journal = self.journal();
+            let unseen =
+                journal.messages().filter(|(_, m)| m.acknowledged.is_some() && m.stored.is_none());
+            unseen.map(|(mark, m)| (mark, m.topic.clone(), m.direct)).collect::<Vec<_>>()
+        };
+        let topics: BTreeSet<_> = unseen().into_iter().map(|(_, topic, _)| topic).collect();
+        if topics.is_empty() {
+            return Ok(());
+        }
+        let stream = self.stream();
+        stream.run(self.add(1, &topics)).await?;
+        let left = unseen();
+        if let Some((_, topic, _)) = left.iter().find(|(_, _, direct)| *direct) {
+            let message = format!("a message on topic {topic} is acknowledged, but not replayed");
+            let stop = Stop::breach("SUB-9", message)
+                .showing(&"every message", &format!("{} too few", left.len()));
+            return Err(stop.during("a replay from the start"));
+        }
+        let remote: Vec<_> = left.into_iter().map(|(mark, ..)| mark).collect();
+        let lost = |_| Stop::inconclusive("another originator's message did not reach the node");
+        stream.gets(&remote).await.map_err(lost)
+    }
+
+    /// Ends the case. A message that it published and did not see must turn up now.
+    pub(super) async fn audit(&self) -> Judged {
+        *self.0.turn.lock().expect("no holder panics") = None;
+        self.locate().await
+    }
+
+    async fn take_turn(&self) -> Option<OwnedMutexGuard<()>> {
+        let has_it = self.0.turn.lock().expect("no holder panics").is_some();
+        match self.binding() == Binding::V3 && !has_it {
+            true => Some(Arc::clone(&self.0.target.turn).lock_owned().await),
+            false => None,
+        }
+    }
+
+    fn refusal(&self, originator: usize, status: &tonic::Status) -> Stop {
+        let hint = match (status.code(), self.binding()) {
+            (Code::Unimplemented, binding) => format!("; does it serve {binding}?"),
+            (Code::InvalidArgument, Binding::D14n) => {
+                format!("; is its node id {}?", self.0.target.originators[originator].0)
+            }
+            _ => String::new(),
+        };
+        let message = format!("a publish fails with {}{hint}", describe(status));
+        // Another originator is not the node under test.
+        if status.code() == Code::ResourceExhausted || originator > 0 {
+            Stop::inconclusive(message)
+        } else {
+            Stop::failed(message)
+        }
+    }
+}

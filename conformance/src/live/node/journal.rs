@@ -1,0 +1,233 @@
+//! Everything that happened in one case, in order, and its judgement.
+//!
+//! A publish on v3 returns no id, so where a message is stored is known only once some stream has
+//! delivered it. That is why the monitors run afterwards.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+use lockstep_reference::subscribe::{self as core, Binding, Position, Topic};
+use tonic::{Code, Status};
+
+use super::target::describe;
+use crate::areas::subscribe::format::{Ending, Envelope, Frame, Request};
+use crate::areas::subscribe::{Observer, Store, wire};
+use crate::harness::json::Id;
+use crate::harness::{Judged, Level, Stop, require};
+
+/// Names a published message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Mark(usize);
+
+pub(super) struct Message {
+    pub(super) topic: Topic,
+    pub(super) body: Bytes,
+    /// Whether it went to the node under test, which has then stored it once it says so.
+    pub(super) direct: bool,
+    /// The lengths of the journal when its publish began, and when it was acknowledged.
+    began: usize,
+    pub(super) acknowledged: Option<usize>,
+    /// As it was first delivered.
+    pub(super) stored: Option<Envelope>,
+}
+
+/// What happens on a stream.
+pub(super) enum Event {
+    Request(Request),
+    HalfClose,
+    Frame(Frame),
+    UnknownFrame,
+    Ended(Status),
+    /// The case has given the node a cause for this ending.
+    Allow(Ending),
+    /// A frame that is wrong whatever came before it.
+    Broken(Stop),
+}
+
+enum Entry {
+    /// The message is certain to be stored from here on.
+    Stored(Mark),
+    Stream {
+        stream: usize,
+        at_ms: u64,
+        event: Event,
+    },
+}
+
+pub(super) struct Journal {
+    binding: Binding,
+    began: Instant,
+    messages: Vec<Message>,
+    entries: Vec<Entry>,
+    /// Every envelope that was delivered.
+    store: Store,
+    pub(super) streams: usize,
+}
+
+impl Journal {
+    pub(super) fn new(binding: Binding) -> Self {
+        let (messages, entries, store) = Default::default();
+        Self { binding, began: Instant::now(), messages, entries, store, streams: 0 }
+    }
+
+    /// Makes up a message of at least `size` bytes, which is about to be published.
+    pub(super) fn compose(&mut self, topic: Topic, size: usize, direct: bool) -> Mark {
+        let mut body = format!("lockstep {} ", self.messages.len()).into_bytes();
+        body.resize(size.max(body.len()), b'.');
+        let (body, began) = (body.into(), self.entries.len());
+        self.messages.push(Message {
+            topic,
+            body,
+            direct,
+            began,
+            acknowledged: None,
+            stored: None,
+        });
+        Mark(self.messages.len() - 1)
+    }
+
+    pub(super) fn acknowledge(&mut self, mark: Mark) {
+        self.messages[mark.0].acknowledged = Some(self.entries.len());
+        if self.messages[mark.0].direct {
+            self.entries.push(Entry::Stored(mark));
+        }
+    }
+
+    pub(super) fn messages(&self) -> impl Iterator<Item = (Mark, &Message)> {
+        self.messages.iter().enumerate().map(|(index, message)| (Mark(index), message))
+    }
+
+    pub(super) fn message(&self, mark: Mark) -> &Message {
+        &self.messages[mark.0]
+    }
+
+    pub(super) fn position(&self, mark: Mark) -> Option<Position> {
+        self.message(mark).stored.as_ref().map(|envelope| envelope.position().into())
+    }
+
+    pub(super) fn note(&mut self, stream: usize, event: Event) {
+        let at_ms = self.began.elapsed().as_millis() as u64;
+        self.entries.push(Entry::Stream { stream, at_ms, event });
+    }
+
+    /// Says which message a delivered envelope is, and learns where that is stored.
+    pub(super) fn identify(&mut self, delivered: &core::Envelope) -> Judged<Mark> {
+        let envelope = Envelope::from(delivered);
+        let body = lockstep_reference::wire::body(self.binding, delivered).unwrap_or_default();
+        let number = |word| str::from_utf8(word).ok()?.parse::<usize>().ok();
+        let index = body.split(|&byte| byte == b' ').nth(1).and_then(number).filter(|&index| {
+            self.messages.get(index).is_some_and(|m| m.body == body && m.topic == delivered.topic)
+        });
+        let altered = || Stop::breach("SUB-10", format!("{envelope} is not as it was published"));
+        let mark = Mark(index.ok_or_else(altered)?);
+
+        let (first, now) = (self.messages[mark.0].stored.as_ref(), envelope.position());
+        if let Some(first) = first.map(Envelope::position) {
+            require!(first == now, "SUB-10", [first, now], "{envelope} had another id before");
+            return Ok(mark);
+        }
+        require!(self.store.get(now).is_none(), "SUB-10", "{envelope} has the id of another");
+        self.store.insert(envelope.clone());
+        self.messages[mark.0].stored = Some(envelope);
+        self.entries.push(Entry::Stored(mark));
+        Ok(mark)
+    }
+
+    /// Whether a publish to one of a wave's topics began after its Mutate, and still met the wave:
+    /// it came back under the wave's tag, or was acknowledged before the CatchupComplete.
+    pub(super) fn has_race(&self) -> bool {
+        let events = || {
+            self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
+                Entry::Stream { stream, event, .. } => Some((index, *stream, event)),
+                Entry::Stored(_) => None,
+            })
+        };
+        events().any(|(sent, stream, event)| {
+            let Event::Request(Request::Mutate(mutate)) = event else { return false };
+            let added = |m: &&Message| mutate.adds.iter().any(|a| *a.topic == *m.topic.as_bytes());
+            let later: Vec<_> =
+                self.messages.iter().filter(|m| m.began > sent).filter(added).collect();
+            for (index, _, event) in events().filter(|&(index, on, _)| index > sent && on == stream)
+            {
+                match event {
+                    Event::Frame(Frame::Envelopes { tag, envelopes })
+                        if *tag == mutate.mutate_id
+                            && later
+                                .iter()
+                                .flat_map(|m| &m.stored)
+                                .any(|e| envelopes.contains(e)) =>
+                    {
+                        return true;
+                    }
+                    Event::Frame(Frame::CatchupComplete(id)) if *id == mutate.mutate_id => {
+                        return later.iter().any(|m| m.acknowledged.is_some_and(|at| at <= index));
+                    }
+                    _ => {}
+                }
+            }
+            false
+        })
+    }
+
+    pub(super) fn judge(&self, level: Level, timed: bool) -> Judged {
+        let observer = |_| (Observer::new(self.binding.into(), level, timed), 0);
+        let mut observers: Vec<_> = (0..self.streams).map(observer).collect();
+        let mut certain = Store::default();
+        for entry in &self.entries {
+            let (stream, now, event) = match entry {
+                Entry::Stream { stream, at_ms, event } => (*stream, *at_ms, event),
+                Entry::Stored(mark) => {
+                    self.message(*mark).stored.iter().for_each(|e| certain.insert(e.clone()));
+                    continue;
+                }
+            };
+            let (observer, frames) = &mut observers[stream];
+            let during = |what: String| {
+                move |stop: Stop| stop.during(format!("stream {}, at {now} ms, {what}", stream + 1))
+            };
+            match event {
+                Event::Request(request) => observer.request(request.clone(), now, &certain),
+                Event::HalfClose => observer.half_close(now),
+                Event::Allow(ending) => observer.allow(*ending),
+                Event::UnknownFrame => observer.unknown_frame(now),
+                Event::Frame(frame) => {
+                    *frames += 1;
+                    observer.frame(frame, now, &self.store).map_err(|stop| {
+                        during(format!("frame {frames}: {}", wire::summary(frame)))(stop)
+                    })?;
+                }
+                Event::Broken(stop) => {
+                    return Err(during(format!("frame {}", *frames + 1))(stop.clone()));
+                }
+                Event::Ended(status) => wire::ending(status.code())
+                    .and_then(|ending| observer.end(ending, now))
+                    .map_err(|stop| match (stop.failure.broken, status.code()) {
+                        // XIP-83 fixes no limits, and no size for a queue.
+                        (Some("SUB-26"), Code::ResourceExhausted | Code::Aborted) => {
+                            Stop::inconclusive(format!("a limit was met: {}", describe(status)))
+                        }
+                        _ => stop,
+                    })
+                    .map_err(during(format!("the status {}", describe(status))))?,
+            }
+        }
+        self.check_publish_order()
+    }
+
+    /// A message that was acknowledged before another was published has the lower id.
+    fn check_publish_order(&self) -> Judged {
+        let mut stored: Vec<_> =
+            self.messages.iter().filter_map(|m| Some((m.stored.as_ref()?, m))).collect();
+        stored.sort_by_key(|(envelope, _)| envelope.position());
+        for same in stored.chunk_by(|(a, _), (b, _)| a.sequence == b.sequence) {
+            let mut latest = (0, Id(0));
+            for (envelope, message) in same {
+                let in_order = message.acknowledged.is_none_or(|at| at >= latest.0);
+                let id = latest.1;
+                require!(in_order, "SUB-11", "{envelope} was stored before id {id} was published");
+                latest = latest.max((message.began, envelope.id));
+            }
+        }
+        Ok(())
+    }
+}

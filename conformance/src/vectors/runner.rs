@@ -1,0 +1,30 @@
+//! Plays vectors to an adapter.
+
+use crate::adapter::Adapter;
+use crate::adapter::Greeting;
+use crate::harness::{CaseResult, Error, Judged, Report, Stop};
+use crate::vectors::{Vector, Vectors};
+
+/// Plays every case, and tells `progress` each result. Whatever an adapter does wrong fails a case
+/// and no more; the only error is a command that cannot be run at all.
+pub fn run(
+    vectors: &Vectors,
+    adapter: &mut Adapter,
+    mut progress: impl FnMut(&CaseResult),
+) -> Result<Report, Error> {
+    let greeting = adapter.greet()?;
+    let result = |vector: &Vector| {
+        let judged = play(vector, adapter, &greeting);
+        let result = CaseResult::new(vector.id(), vector.requirements(), judged);
+        progress(&result);
+        result
+    };
+    let cases = vectors.iter().map(result).collect();
+    let name = greeting.map_or("the adapter".into(), |greeting| greeting.name);
+    Ok(Report { left_out: vectors.left_out.clone(), ..Report::new(name, cases) })
+}
+
+fn play(vector: &Vector, adapter: &mut Adapter, greeting: &Judged<Greeting>) -> Judged {
+    greeting.as_ref().map_err(Stop::clone)?.check_supports(vector.case.needs())?;
+    vector.case.play(vector.level(), adapter.link())
+}

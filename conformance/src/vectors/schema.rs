@@ -1,0 +1,82 @@
+//! JSON Schemas for vectors and for the adapter protocol, derived from the types that parse them.
+
+use schemars::SchemaGenerator;
+use serde_json::{Map, Value, json};
+
+use crate::areas::client_protocol;
+use crate::harness::KINDS;
+use crate::vectors::VERSION;
+
+/// Each schema's file name and text.
+pub(crate) fn files() -> [(String, String); 3] {
+    [
+        ("vector.schema.json", vector()),
+        ("adapter.schema.json", adapter()),
+        ("client.schema.json", client()),
+    ]
+    .map(|(name, schema)| (name.into(), format!("{schema:#}\n")))
+}
+
+fn vector() -> Value {
+    let mut generator = SchemaGenerator::default();
+    let by_kind: Vec<_> = KINDS
+        .iter()
+        .map(|kind| {
+            let [input, expect, ..] = kind.schemas;
+            let (input, expect) = (input(&mut generator), expect(&mut generator));
+            json!({
+                "if": { "properties": { "kind": { "const": kind.name } } },
+                "then": { "properties": { "input": input, "expect": expect } },
+            })
+        })
+        .collect();
+    json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "One line of a Lockstep vector file",
+        "type": "object",
+        "required": ["id", "kind", "input", "expect"],
+        "properties": {
+            "version": { "const": VERSION },
+            "id": { "type": "string", "minLength": 1 },
+            "kind": { "enum": KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>() },
+            "note": { "type": "string" },
+            "requirements": { "type": "array", "items": { "type": "string" } },
+        },
+        "allOf": by_kind,
+        "$defs": generator.take_definitions(true),
+    })
+}
+
+fn adapter() -> Value {
+    let mut generator = SchemaGenerator::default();
+    let mut definitions = Map::new();
+    for kind in KINDS {
+        for (part, schema) in ["start", "op", "answer"].iter().zip(&kind.schemas[2..]) {
+            definitions.insert(format!("{}.{part}", kind.name), schema(&mut generator).into());
+        }
+    }
+    definitions.extend(generator.take_definitions(true));
+    json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "The Lockstep adapter protocol",
+        "description": "For each kind, $defs holds KIND.start (the input of a start line), KIND.op \
+                        (each later line) and KIND.answer (what the adapter says to either).",
+        "$defs": definitions,
+    })
+}
+
+fn client() -> Value {
+    let mut generator = SchemaGenerator::default();
+    generator.subschema_for::<client_protocol::Op>();
+    generator.subschema_for::<client_protocol::Opened>();
+    generator.subschema_for::<client_protocol::Created>();
+    generator.subschema_for::<client_protocol::Told>();
+    generator.subschema_for::<client_protocol::View>();
+    json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "The Lockstep adapter protocol for live clients",
+        "description": "$defs holds Op (each line after hello), and the answers to open (Opened), \
+                        create (Created), poll (Told) and read (View).",
+        "$defs": generator.take_definitions(true),
+    })
+}
