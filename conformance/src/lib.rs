@@ -10,8 +10,8 @@
 //! # Ok::<(), lockstep_conformance::Error>(())
 //! ```
 
-// The monitors have entry points that only the optional parts use.
-#![cfg_attr(not(all(feature = "live", feature = "models")), allow(dead_code, unused_imports))]
+// A folder imports only those before it in this order: harness, areas, vectors, adapter, verify,
+// live, report.
 
 mod adapter;
 mod areas;
@@ -22,17 +22,21 @@ mod report;
 mod vectors;
 mod verify;
 
-pub use adapter::{Adapter, serve_reference};
+pub use adapter::serve_reference;
 #[cfg(feature = "models")]
-pub use harness::bridge::{Divergence, Walk, vectors_of_trace, walk};
-pub use harness::{CaseResult, Counts, Error, Failure, Level, Report, Requirement, Status};
+pub use harness::bridge::{Divergence, Walk};
+pub use harness::{
+    Adapter, CaseResult, Counts, Error, Failure, Level, Report, Requirement, Status,
+};
 #[cfg(feature = "live")]
 pub use live::{client::ClientSuite, load::Figure, load::Load, node::NodeTester};
 pub use report::KnownFailures;
 #[cfg(feature = "models")]
 pub use report::{Overview, overview};
-#[cfg(all(feature = "live", feature = "models"))]
-pub use vectors::{GeneratedFile, generate};
+#[cfg(feature = "models")]
+pub use vectors::{GeneratedFile, generate, vectors_of_trace};
 pub use vectors::{Vector, Vectors, export, run};
+#[cfg(feature = "models")]
+pub use verify::walk;
 #[cfg(feature = "live")]
 pub use verify::{Validation, Validator, Violation};

@@ -9,9 +9,8 @@ use std::time::Duration;
 use serde_json::Value;
 use wait_timeout::ChildExt;
 
-use super::{Greeting, Link};
 use crate::harness::lines::{LineError, Lines};
-use crate::harness::{Error, Judged, Stop};
+use crate::harness::{Error, Greeting, Judged, Link, Stop};
 
 /// The first answer may have to wait for a runtime or a compiler.
 const START_FACTOR: u32 = 3;

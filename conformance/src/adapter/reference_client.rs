@@ -16,12 +16,11 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
 
-use crate::adapter::Handler;
 use crate::areas::client_protocol::{
     Action, Created, Host, Op, Opened, Outcome, Report, Told, View,
 };
 use crate::harness::json::{parse, to_value};
-use crate::harness::{Judged, Stop};
+use crate::harness::{Handler, Judged, Stop};
 
 /// How long a stream rests after an error, which might come again at once.
 const STREAM_PAUSE: Duration = Duration::from_millis(50);

@@ -4,58 +4,36 @@ use std::io::{self, BufRead, Write};
 
 use serde_json::{Value, json};
 
-use super::{Greeting, Link, VERSION};
+use crate::areas;
 use crate::harness::lines::{LineError, Lines};
-use crate::harness::{Error, Judged, KINDS, Status, Stop, json};
+use crate::harness::{
+    Error, Greeting, Handlers, Judged, Link, PROTOCOL_VERSION, Status, Stop, json,
+};
 
-/// What cases can need, besides their kinds.
-const FEATURES: &[&str] = &[
-    "guard",
-    "expect-absent",
-    "migrated",
-    "v3",
-    "d14n",
-    "limits",
-    "writes",
-    "queue",
-    "reopen",
-    "stream",
-    "change-callbacks",
-    "idempotency-key",
-    "long-refusals",
-];
-
-/// Answers the lines of one kind of case.
-pub(crate) trait Handler: FnMut(&Value) -> Judged<Value> {}
-
-impl<F: FnMut(&Value) -> Judged<Value>> Handler for F {}
-
-pub(crate) struct Server {
+pub(super) struct Server {
     name: String,
-    handlers: Vec<(&'static str, Box<dyn Handler>)>,
+    handlers: Handlers,
     /// The handler of the case in progress.
     current: Option<usize>,
 }
 
 impl Server {
-    pub(crate) fn new(name: String, handlers: Vec<(&'static str, Box<dyn Handler>)>) -> Self {
+    pub(super) fn new(name: String, handlers: Handlers) -> Self {
         Self { name, handlers, current: None }
     }
 
     pub(super) fn reference() -> Self {
-        let handlers = KINDS.iter().map(|kind| (kind.name, (kind.reference)()));
+        let handlers = areas::kinds().map(|kind| (kind.name, (kind.reference)()));
         #[cfg(feature = "live")]
-        let handlers = handlers.chain([(
-            crate::areas::client_protocol::KIND,
-            crate::adapter::reference_client::handler(),
-        )]);
+        let handlers =
+            handlers.chain([(areas::client_protocol::KIND, super::reference_client::handler())]);
         Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers.collect())
     }
 
     fn greeting(&self) -> Greeting {
-        let kinds = self.handlers.iter().map(|(kind, _)| kind);
-        let supports = kinds.chain(FEATURES).map(|&name| name.into()).collect();
-        Greeting { version: VERSION, name: self.name.clone(), supports }
+        let kinds = self.handlers.iter().map(|&(kind, _)| kind);
+        let supports = kinds.chain(areas::features()).map(String::from).collect();
+        Greeting { version: PROTOCOL_VERSION, name: self.name.clone(), supports }
     }
 }
 

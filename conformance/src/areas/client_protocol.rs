@@ -12,6 +12,10 @@ use crate::harness::json::{excerpt, is_default};
 /// The kind that `start` names, and the first thing that an adapter `supports`.
 pub(crate) const KIND: &str = "client";
 
+/// What a live client's cases can need, besides the features of the areas.
+pub(crate) const FEATURES: &[&str] =
+    &["queue", "reopen", "stream", "change-callbacks", "idempotency-key", "long-refusals"];
+
 /// What the runner says after hello. Each is answered at once, even while calls are running.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "op", rename_all = "snake_case")]

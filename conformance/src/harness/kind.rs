@@ -1,31 +1,11 @@
-//! The kinds of case. Each area of the specification adds its own to [`KINDS`].
+//! The kinds of case. Each area of the specification has its own.
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::adapter::{Handler, Link, ask};
-use crate::areas::{callbacks, components, connection, intents, subscribe};
-use crate::harness::{Judged, Level, Stop, json};
-
-pub(crate) const KINDS: &[Kind] = &[
-    Kind::of::<intents::Intents>(),
-    Kind::of::<subscribe::Subscribe>(),
-    Kind::of::<connection::Connection>(),
-    Kind::of::<components::Decode>(),
-    Kind::of::<components::Delta>(),
-    Kind::of::<components::EntryEncode>(),
-    Kind::of::<components::EntryValidate>(),
-    Kind::of::<components::Policy>(),
-    Kind::of::<components::Proposal>(),
-    Kind::of::<components::MlsEncode>(),
-    Kind::of::<components::Commit>(),
-    Kind::of::<components::Batch>(),
-    Kind::of::<components::Select>(),
-    Kind::of::<callbacks::Callbacks>(),
-    Kind::of::<callbacks::host::Host>(),
-];
+use super::{Handler, Judged, Level, Link, Stop, ask, json};
 
 /// The formats of one kind of case, and how such a case is played.
 pub(crate) trait Suite: Sized + 'static {
@@ -72,11 +52,12 @@ pub(crate) struct Kind {
     pub(crate) parse: Parser,
     pub(crate) reference: fn() -> Box<dyn Handler>,
     /// Of input, expect, setup, op and answer.
+    #[cfg_attr(not(feature = "models"), allow(dead_code))]
     pub(crate) schemas: [fn(&mut SchemaGenerator) -> Schema; 5],
 }
 
 impl Kind {
-    const fn of<S: Suite>() -> Self {
+    pub(crate) const fn of<S: Suite>() -> Self {
         Self {
             name: S::NAME,
             parse: |input, expect| {
@@ -94,13 +75,6 @@ impl Kind {
                 SchemaGenerator::subschema_for::<S::Answer>,
             ],
         }
-    }
-
-    pub(crate) fn named(name: &str) -> Result<&'static Self, String> {
-        KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
-            let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
-            format!("unknown kind `{}`; choose from: {}", json::excerpt(name), names.join(", "))
-        })
     }
 }
 

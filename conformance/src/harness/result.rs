@@ -193,6 +193,7 @@ impl Stop {
         Self { status: Status::Skipped, ..Self::failed(message) }
     }
 
+    #[cfg(feature = "live")]
     pub(crate) fn inconclusive(message: impl Into<String>) -> Self {
         Self { status: Status::Inconclusive, ..Self::failed(message) }
     }

@@ -5,63 +5,23 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use crate::areas;
 use crate::harness::lines::Lines;
-use crate::harness::{Case, Error, Kind, Level, Requirement, json};
+use crate::harness::{Case, Error, Level, Line, Requirement, VectorFile, json};
 
 /// The newest version of the vector format. A case without `version` has version 1.
-pub(crate) const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 1;
 
 /// Each file's name and text.
-macro_rules! embed {
-    ($folder:literal: $($name:literal),*) => { &[$(($name, include_str!(concat!($folder, $name)))),*] };
-}
-
-const SCHEMAS: &[(&str, &str)] = embed!("../../schema/":
-    "vector.schema.json",
-    "adapter.schema.json",
-    "client.schema.json",
-    "requirements.json"
-);
-
-const BUILT_IN: &[(&str, &str)] = embed!("../../vectors/":
-    "reports.jsonl",
-    "intents-rules.jsonl",
-    "subscribe-rules.jsonl",
-    "callbacks-rules.jsonl",
-    "connection-rules.jsonl",
-    "components-libxmtp.jsonl",
-    "components-rules.jsonl",
-    "generated/intents.jsonl",
-    "generated/guard.jsonl",
-    "generated/seam.jsonl",
-    "generated/connection.jsonl",
-    "generated/callbacks.jsonl",
-    "generated/registry.jsonl"
-);
-
-/// One line of a vector file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Line {
-    pub(crate) id: String,
-    pub(crate) kind: String,
-    #[serde(default)]
-    pub(crate) note: String,
-    #[serde(default)]
-    pub(crate) requirements: Vec<String>,
-    pub(crate) input: Value,
-    pub(crate) expect: Value,
-}
-
-impl Line {
-    /// The text of a file with these lines.
-    pub(crate) fn join(lines: &[Self]) -> String {
-        lines.iter().map(|line| format!("{}\n", json::to_value(line))).collect()
-    }
-}
+const SCHEMAS: [(&str, &str); 4] = [
+    ("vector.schema.json", include_str!("../../schema/vector.schema.json")),
+    ("adapter.schema.json", include_str!("../../schema/adapter.schema.json")),
+    ("client.schema.json", include_str!("../../schema/client.schema.json")),
+    ("requirements.json", include_str!("../../schema/requirements.json")),
+];
 
 /// One case.
 pub struct Vector {
@@ -101,7 +61,7 @@ impl Vector {
             return Err(format!("unknown requirement `{}`", json::excerpt(id)));
         }
         let level = Level::of(&line.requirements);
-        let case = (Kind::named(&line.kind)?.parse)(&line.input, &line.expect)?;
+        let case = (areas::kind_named(&line.kind)?.parse)(&line.input, &line.expect)?;
         Ok(Self { line, case, level })
     }
 }
@@ -117,7 +77,7 @@ impl Vectors {
     /// The cases that ship with this crate.
     pub fn built_in() -> Self {
         let mut reader = Reader::default();
-        for (name, text) in BUILT_IN {
+        for VectorFile { name, text, .. } in areas::vector_files() {
             reader.read(name.as_ref(), text.as_bytes()).expect("tests read the built-in vectors");
         }
         Self { cases: reader.cases, left_out: Vec::new() }
@@ -222,9 +182,12 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
 /// returns the files written.
 pub fn export(directory: &Path) -> Result<Vec<PathBuf>, Error> {
     fs::create_dir_all(directory).map_err(Error::io(directory))?;
-    let write = |(name, text): &(&str, &str)| {
+    let vectors = areas::vector_files().into_iter().map(|file| (file.name, file.text));
+    let mut written = Vec::new();
+    for (name, text) in vectors.chain(SCHEMAS) {
         let path = directory.join(name.replace('/', "-"));
-        fs::write(&path, text).map_err(Error::io(&path)).map(|()| path)
-    };
-    BUILT_IN.iter().chain(SCHEMAS).map(write).collect()
+        fs::write(&path, text).map_err(Error::io(&path))?;
+        written.push(path);
+    }
+    Ok(written)
 }

@@ -3,10 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lockstep_model::{Query, SavedTrace};
+
 use super::schema;
+use crate::areas;
+use crate::harness::bridge::Generated;
 use crate::harness::json::to_value;
-use crate::harness::{Error, Requirement, bridge};
-use crate::vectors::Line;
+use crate::harness::{Error, Line, Requirement};
 
 /// A file as it should be.
 #[derive(Clone, Debug)]
@@ -44,10 +47,35 @@ pub fn generate(root: &Path) -> Result<Vec<GeneratedFile>, Error> {
         return Ok(files);
     }
     files.extend(schema::files().map(|(name, text)| file(format!("schema/{name}"), text)));
-    for (model, lines) in bridge::vectors().map_err(Error::Generate)? {
-        files.push(file(format!("vectors/generated/{model}.jsonl"), Line::join(&lines)));
+    for (model, generated) in vectors().map_err(Error::Generate)? {
+        files.push(file(format!("vectors/generated/{model}.jsonl"), Line::join(&generated.lines)));
     }
     Ok(files)
+}
+
+/// A saved schedule of a built-in model as the text of a vector file. Its cases expect what the
+/// specification requires, so an implementation that shares the design's mistake fails them.
+pub fn vectors_of_trace(saved: &SavedTrace, query: &Query) -> Result<String, Error> {
+    let model =
+        areas::model_named(saved.model()).map_err(|error| Error::Generate(error.to_string()))?;
+    Ok(Line::join(&model.cases(saved, query)?))
+}
+
+/// Each model's name and vectors. Fails if they leave a branch of a model untaken.
+fn vectors() -> Result<Vec<(&'static str, Generated)>, String> {
+    let mut all = Vec::new();
+    for model in areas::bridged_models() {
+        all.push((model.name(), model.vectors()?));
+    }
+    for (name, model) in &all {
+        // Models that share a transition system share its branches.
+        let siblings = all.iter().filter(|(_, other)| other.branches == model.branches);
+        let taken: Vec<_> = siblings.flat_map(|(_, other)| &other.taken).collect();
+        if let Some(branch) = model.branches.iter().find(|branch| !taken.contains(branch)) {
+            return Err(format!("no vector takes the branch {branch} of the model {name}"));
+        }
+    }
+    Ok(all)
 }
 
 /// By prefix, then number.

@@ -1,14 +1,15 @@
 //! Vectors: their files, the runner that plays them, and how they are generated.
 
 mod files;
-#[cfg(all(feature = "live", feature = "models"))]
+#[cfg(feature = "models")]
 mod generate;
 mod runner;
-#[cfg(all(feature = "live", feature = "models"))]
+#[cfg(feature = "models")]
 mod schema;
 
-pub(crate) use files::{Line, VERSION, choose};
+#[cfg(feature = "live")]
+pub(crate) use files::choose;
 pub use files::{Vector, Vectors, export};
-#[cfg(all(feature = "live", feature = "models"))]
-pub use generate::{GeneratedFile, generate};
+#[cfg(feature = "models")]
+pub use generate::{GeneratedFile, generate, vectors_of_trace};
 pub use runner::run;

@@ -1,8 +1,6 @@
 //! Plays vectors to an adapter.
 
-use crate::adapter::Adapter;
-use crate::adapter::Greeting;
-use crate::harness::{CaseResult, Error, Judged, Report, Stop};
+use crate::harness::{Adapter, CaseResult, Error, Greeting, Judged, Report, Stop};
 use crate::vectors::{Vector, Vectors};
 
 /// Plays every case, and tells `progress` each result. Whatever an adapter does wrong fails a case

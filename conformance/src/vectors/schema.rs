@@ -3,9 +3,8 @@
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value, json};
 
-use crate::areas::client_protocol;
-use crate::harness::KINDS;
-use crate::vectors::VERSION;
+use super::files::VERSION;
+use crate::areas::{self, client_protocol};
 
 /// Each schema's file name and text.
 pub(crate) fn files() -> [(String, String); 3] {
@@ -19,8 +18,7 @@ pub(crate) fn files() -> [(String, String); 3] {
 
 fn vector() -> Value {
     let mut generator = SchemaGenerator::default();
-    let by_kind: Vec<_> = KINDS
-        .iter()
+    let by_kind: Vec<_> = areas::kinds()
         .map(|kind| {
             let [input, expect, ..] = kind.schemas;
             let (input, expect) = (input(&mut generator), expect(&mut generator));
@@ -38,7 +36,7 @@ fn vector() -> Value {
         "properties": {
             "version": { "const": VERSION },
             "id": { "type": "string", "minLength": 1 },
-            "kind": { "enum": KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>() },
+            "kind": { "enum": areas::kinds().map(|kind| kind.name).collect::<Vec<_>>() },
             "note": { "type": "string" },
             "requirements": { "type": "array", "items": { "type": "string" } },
         },
@@ -50,7 +48,7 @@ fn vector() -> Value {
 fn adapter() -> Value {
     let mut generator = SchemaGenerator::default();
     let mut definitions = Map::new();
-    for kind in KINDS {
+    for kind in areas::kinds() {
         for (part, schema) in ["start", "op", "answer"].iter().zip(&kind.schemas[2..]) {
             definitions.insert(format!("{}.{part}", kind.name), schema(&mut generator).into());
         }

@@ -4,8 +4,10 @@
 mod tamper_tests;
 #[cfg(feature = "live")]
 mod traces;
+#[cfg(feature = "models")]
+mod walk;
 
 #[cfg(feature = "live")]
-pub(crate) use traces::Judge;
-#[cfg(feature = "live")]
 pub use traces::{Validation, Validator, Violation};
+#[cfg(feature = "models")]
+pub use walk::walk;

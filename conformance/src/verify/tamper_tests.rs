@@ -6,9 +6,7 @@ use std::collections::BTreeSet;
 use quickcheck::{Arbitrary, Gen};
 use serde_json::{Value, json};
 
-use crate::adapter::Adapter;
-use crate::adapter::{Greeting, Link};
-use crate::harness::{Error, Judged, Requirement};
+use crate::harness::{Adapter, Error, Greeting, Judged, Link, Requirement};
 use crate::vectors::{Vector, Vectors};
 
 /// Mistakes that a small random change does not make: a case, and text to replace in its answers.

@@ -5,12 +5,10 @@ use std::path::Path;
 
 use lockstep_reference::subscribe::Binding;
 use serde::Serialize;
-use serde_json::Value;
 
-use crate::areas::intents::IntentLog;
-use crate::areas::subscribe::SubscribeTrace;
+use crate::areas;
 use crate::harness::lines::Lines;
-use crate::harness::{Error, Failure, Judged, Level, Status, json};
+use crate::harness::{Error, Failure, Judge, Level, Status, json};
 
 /// The newest version of both formats. A line without `version` has version 1.
 const VERSION: u64 = 1;
@@ -54,12 +52,6 @@ pub struct Violation {
     pub failure: Failure,
 }
 
-/// The judge of one format.
-pub(crate) trait Judge {
-    /// The outer error is a line that the format does not allow.
-    fn line(&mut self, number: usize, line: &Value) -> Result<Judged, String>;
-}
-
 impl Default for Validator {
     fn default() -> Self {
         Self { binding: Binding::V3, level: Level::Core }
@@ -76,11 +68,13 @@ impl Validator {
             let at = |problem| Error::Line { path: path.into(), line, problem };
             let value = value.map_err(|error| error.at(path, line))?;
             json::check_line(&value, "record", VERSION).map_err(at)?;
-            let (kind, judge) =
-                judge.get_or_insert_with(|| match value.get("setup").or(value.get("op")) {
-                    Some(_) => ("intents", Box::new(IntentLog::default())),
-                    None => ("subscribe", Box::new(SubscribeTrace::new(self))),
-                });
+            let (kind, judge) = match &mut judge {
+                Some(chosen) => chosen,
+                None => {
+                    let format = areas::trace_format(&value).map_err(at)?;
+                    judge.insert((format.kind, (format.judge)(self.binding, self.level)))
+                }
+            };
             lines += 1;
             if let Err(stop) = judge.line(line, &value).map_err(at)? {
                 let violation = Some(Violation { line, failure: *stop.failure });

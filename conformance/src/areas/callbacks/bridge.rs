@@ -12,12 +12,11 @@ use lockstep_model::models::callbacks::{Seat, State, Told, Value};
 use super::format::{self, Answer, Call, Expect, Fault, Input, Op, Output, Setup, Step};
 use super::host::{HostReport, HostWrite, Reports, Writes};
 use super::{Reference, World};
-use crate::adapter::Handler;
 use crate::areas::callbacks;
 use crate::areas::intents::format::Guard;
 use crate::harness::bridge::{Bridge, Draft, beyond, core_only, events};
 use crate::harness::json::to_value;
-use crate::harness::{Judged, Level, Stop, Subject, same};
+use crate::harness::{Handlers, Judged, Level, Stop, Subject, same};
 
 const TIMEOUT_MS: u32 = 10_000;
 
@@ -89,7 +88,7 @@ impl Bridge for Callbacks {
         ])
     }
 
-    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+    fn handlers(switches: model::Switches) -> Handlers {
         let model = Self::new(model::callbacks().scenarios.swap_remove(0).bounds, switches);
         let host = model.clone();
         let host = move |line: &serde_json::Value| {

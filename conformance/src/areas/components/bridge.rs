@@ -7,9 +7,8 @@ use lockstep_model::models::components::{
 use lockstep_model::models::components::{Proposal, Refusal, Registry, Role, Route, State};
 use serde_json::{Map, Value, json};
 
-use crate::adapter::Handler;
 use crate::harness::bridge::{Bridge, Draft, beyond, core_only};
-use crate::harness::{Judged, Kind, Stop, same};
+use crate::harness::{Handler, Handlers, Judged, Kind, same};
 
 const LOW_FLOOR: &str = "1.0.0";
 const OLD_CLIENT: &str = "1.5.0";
@@ -55,8 +54,7 @@ impl Bridge for Registry {
         let (stored, batch) = (state.members[0].dictionary, &state.batch);
         QUESTIONS.iter().try_for_each(|&(_, question)| {
             let start = json!({ "op": "start", "input": input(self, stored, batch, question) });
-            let mut actual =
-                (Kind::named(kind(question)).map_err(Stop::failed)?.reference)()(&start)?;
+            let mut actual = (kind(question).reference)()(&start)?;
             drop_details(&mut actual);
             same("the answer", &answer(self, stored, batch, question), &actual)
         })
@@ -77,7 +75,7 @@ impl Bridge for Registry {
             Self::new(self.bounds.clone(), model::Switches { no_lookahead, ..Default::default() });
         let draft = |&(suffix, question): &(_, _)| Draft {
             suffix,
-            kind: kind(question),
+            kind: kind(question).name,
             requirements: match question {
                 Question::Sender => vec!["REG-35", "REG-36"],
                 _ if no_lookahead => [core_only(requirements), vec!["REG-18", "REG-22"]].concat(),
@@ -89,7 +87,7 @@ impl Bridge for Registry {
         Ok(QUESTIONS.iter().map(draft).collect())
     }
 
-    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+    fn handlers(switches: model::Switches) -> Handlers {
         let model = Self::new(model::registry().scenarios.swap_remove(0).bounds, switches);
         let handler = |model: Self| -> Box<dyn Handler> {
             Box::new(move |line: &Value| recognise(&model, line).ok_or_else(beyond))
@@ -120,14 +118,17 @@ fn recognise(model: &Registry, line: &Value) -> Option<Value> {
         all.find(|&stored| asked["dictionary"].as_object() == Some(&dictionary(stored)))?;
 
     let fits = |&question: &Question| {
-        line["kind"] == kind(question) && *asked == input(model, stored, &batch, question)
+        line["kind"] == kind(question).name && *asked == input(model, stored, &batch, question)
     };
     let question = QUESTIONS.iter().map(|&(_, question)| question).find(fits)?;
     Some(answer(model, stored, &batch, question))
 }
 
-fn kind(question: Question) -> &'static str {
-    if question == Question::Sender { "batch" } else { "commit" }
+fn kind(question: Question) -> Kind {
+    match question {
+        Question::Sender => Kind::of::<super::Batch>(),
+        Question::Receiver(..) => Kind::of::<super::Commit>(),
+    }
 }
 
 fn input(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Question) -> Value {

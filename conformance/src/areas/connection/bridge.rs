@@ -9,14 +9,13 @@ use lockstep_model::models::connection::{
 
 use super::format::{Command, Condition, Expect, Input, Output, Setup, Step};
 use super::model_subject::{ClientSubject, TimersSubject};
-use crate::adapter::Handler;
 use crate::areas::connection;
 use crate::areas::subscribe::format::{self as node, Sequence};
 use crate::areas::subscribe::format::{Add, Binding, Ending, Envelope, Frame, Mutate, Request};
 use crate::areas::subscribe::{self};
 use crate::harness::bridge::{Bridge, Draft, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
-use crate::harness::{Judged, Level, handler, same};
+use crate::harness::{Handlers, Judged, Level, handler, same};
 
 pub(super) const KEEPALIVE_MS: u32 = 30_000;
 
@@ -133,7 +132,7 @@ impl Bridge for Connection {
         Ok(drafts)
     }
 
-    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+    fn handlers(switches: model::Switches) -> Handlers {
         let model = Self::new(model::connection().scenarios.swap_remove(0).bounds, switches);
         vec![
             ("connection", handler(ClientSubject::new(model.clone()))),

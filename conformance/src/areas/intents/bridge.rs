@@ -12,10 +12,9 @@ use super::format::{
 };
 use super::model_subject::ModelSubject;
 use super::{PEER, Reference, World};
-use crate::adapter::Handler;
 use crate::harness::bridge::{Bridge, Draft, core_only, events};
 use crate::harness::json::to_value;
-use crate::harness::{Judged, same};
+use crate::harness::{Handlers, Judged, same};
 
 /// By `MemberId`.
 pub(super) const NAMES: [&str; 5] = ["alice", "bob", "carol", "dave", PEER];
@@ -91,7 +90,7 @@ impl Bridge for Intents {
         ])
     }
 
-    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+    fn handlers(switches: model::Switches) -> Handlers {
         vec![("intents", crate::harness::handler(ModelSubject::new(switches)))]
     }
 }

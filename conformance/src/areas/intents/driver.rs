@@ -37,6 +37,7 @@ impl<S: Subject<Intents>> World<S> {
     }
 
     /// The number of envelopes stored.
+    #[cfg(feature = "models")]
     pub(crate) fn log_end(&self) -> u32 {
         self.log.end()
     }

@@ -22,7 +22,7 @@ pub(crate) use driver::{PEER, World};
 use format::{Answer, Change, Expect, Guard, Input, Kind, Op, Setup, Step};
 pub(crate) use reference::Reference;
 #[cfg(feature = "live")]
-pub(crate) use trace::IntentLog;
+pub(crate) use trace::TRACE_FORMAT;
 
 /// GRD-11.
 pub(crate) const MAX_WRITE_BYTES: usize = 8192;

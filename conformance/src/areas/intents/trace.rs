@@ -9,8 +9,13 @@ use super::format::{Action, Answer, Change, Envelope, Op, Refusal, Setup, State}
 use super::log::Log;
 use super::monitor::Monitor;
 use crate::harness::json::{self, excerpt};
-use crate::harness::{Judged, Stop};
-use crate::verify::Judge;
+use crate::harness::{Judge, Judged, Stop, TraceFormat};
+
+pub(crate) const TRACE_FORMAT: TraceFormat = TraceFormat {
+    kind: "intents",
+    marked_by: &["setup", "op"],
+    judge: |_, _| Box::new(IntentLog::default()),
+};
 
 const FIELDS: &str =
     "version note setup op member fault intent change guard outcome position envelope answer";
@@ -31,7 +36,7 @@ struct Changes {
 
 /// The group of the last `setup` line.
 #[derive(Default)]
-pub(crate) struct IntentLog(Option<Group>);
+struct IntentLog(Option<Group>);
 
 struct Group {
     log: Log,

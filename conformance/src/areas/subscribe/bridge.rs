@@ -11,10 +11,9 @@ use super::format::{
 use super::format::{Sequence, Setup, Signal, Step};
 use super::model_subject::ModelSubject;
 use super::{Reference, World};
-use crate::adapter::Handler;
 use crate::harness::bridge::{Bridge, Draft, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
-use crate::harness::{Judged, Level, same};
+use crate::harness::{Handlers, Judged, Level, same};
 
 /// The runner, and the envelopes that it has been asked to write, in order.
 #[derive(Clone)]
@@ -90,7 +89,7 @@ impl Bridge for Seam {
         })
     }
 
-    fn handlers(switches: model::Switches) -> Vec<(&'static str, Box<dyn Handler>)> {
+    fn handlers(switches: model::Switches) -> Handlers {
         vec![("subscribe", crate::harness::handler(ModelSubject::new(switches)))]
     }
 }

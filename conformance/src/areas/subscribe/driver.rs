@@ -73,10 +73,12 @@ impl<S: Subject<Subscribe>> World<S> {
         self.monitor.ended
     }
 
+    #[cfg(feature = "models")]
     pub(crate) fn watched(&self) -> &BTreeSet<Hex> {
         &self.watched
     }
 
+    #[cfg(feature = "models")]
     pub(crate) fn reads(&self) -> &[Read] {
         &self.reads
     }

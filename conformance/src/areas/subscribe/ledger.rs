@@ -81,6 +81,7 @@ impl Ledger {
     }
 
     /// The floor of `topic`, if its envelopes must carry `tag`.
+    #[cfg(feature = "live")]
     pub(super) fn floor(&self, topic: &Hex, tag: Id) -> Option<&Cursor> {
         self.topics.get(topic).filter(|r| r.tag == tag).map(|registration| &registration.floor)
     }

@@ -31,7 +31,7 @@ pub(crate) use observer::{Observer, slack};
 pub(crate) use reference::Reference;
 pub(crate) use store::Store;
 #[cfg(feature = "live")]
-pub(crate) use trace::SubscribeTrace;
+pub(crate) use trace::TRACE_FORMAT;
 pub(crate) use validate::{StoreCheck, check_wait};
 
 pub(crate) struct Subscribe;

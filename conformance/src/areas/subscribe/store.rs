@@ -24,6 +24,7 @@ impl Store {
         self.rows.insert(envelope.position(), envelope);
     }
 
+    #[cfg(feature = "live")]
     pub(crate) fn remove(&mut self, position: Position) {
         let Some(Envelope { topic, .. }) = self.rows.remove(&position) else { return };
         let Some(positions) = self.deliverable.get_mut(&topic) else { return };

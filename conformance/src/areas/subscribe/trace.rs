@@ -13,8 +13,13 @@ use super::format::{Binding, Ending, Envelope, Frame, Sequence};
 use super::seen::Knowledge;
 use super::{Observer, wire};
 use crate::harness::json::{self, Hex, Id};
-use crate::harness::{Judged, Level, Stop};
-use crate::verify::{Judge, Validator};
+use crate::harness::{Judge, Judged, Level, Stop, TraceFormat};
+
+pub(crate) const TRACE_FORMAT: TraceFormat = TraceFormat {
+    kind: "subscribe",
+    marked_by: &[],
+    judge: |binding, level| Box::new(SubscribeTrace::new(binding.into(), level)),
+};
 
 /// A trace does not show a failed read, a full queue, a limit or a client that stops reading.
 const UNEXPLAINED: [Ending; 4] =
@@ -51,7 +56,7 @@ enum Event {
     End { status: String },
 }
 
-pub(crate) struct SubscribeTrace {
+struct SubscribeTrace {
     binding: Binding,
     level: Level,
     /// An ended stream keeps only its name.
@@ -135,9 +140,8 @@ impl Judge for SubscribeTrace {
 }
 
 impl SubscribeTrace {
-    pub(crate) fn new(Validator { binding, level }: &Validator) -> Self {
-        let (streams, stores) = Default::default();
-        Self { binding: (*binding).into(), level: *level, streams, stores }
+    fn new(binding: Binding, level: Level) -> Self {
+        Self { binding, level, streams: HashMap::new(), stores: Default::default() }
     }
 }
 

@@ -4,16 +4,14 @@
 //! the model become vectors, and a faulty design can stand in for an implementation.
 
 mod schedules;
-mod walk;
+pub(crate) mod walk;
 
 use lockstep_model::define::{Definition, Protocol};
-use lockstep_model::{Model, Query, SavedTrace, UsageError};
+use lockstep_model::{Query, SavedTrace, UsageError};
 use serde_json::Value;
 
-use crate::adapter::{Handler, Server};
-use crate::harness::{Error, Judged, Stop};
-use crate::vectors::Line;
-pub(crate) use schedules::{core_only, events};
+use super::{Error, Handlers, Judged, Line, Stop};
+pub(crate) use schedules::{Generated, core_only, events};
 pub use walk::{Divergence, Walk};
 
 /// A model whose actions the runner can take too.
@@ -42,7 +40,7 @@ pub(crate) trait Bridge: Protocol {
     -> Judged<Vec<Draft>>;
 
     /// A design behind the adapter interface, for each kind of case that it can play.
-    fn handlers(switches: Self::Switches) -> Vec<(&'static str, Box<dyn Handler>)>;
+    fn handlers(switches: Self::Switches) -> Handlers;
 }
 
 /// What a model answers to a case that it has no words for.
@@ -60,13 +58,21 @@ pub(crate) struct Draft {
     pub(crate) expect: Value,
 }
 
-/// A [`Definition`] without its type.
-trait Bridged: Sync {
+/// A model with its [`Bridge`], without its types, so that the table of areas can list it.
+pub(crate) trait Bridged: Sync {
     fn name(&self) -> &'static str;
+
+    /// Walks every sound design.
     fn walk(&self) -> Walk;
-    fn vectors(&self) -> Result<schedules::Generated, String>;
-    fn server(&self, design: &str) -> Result<Server, UsageError>;
+
+    /// The model's file of generated vectors.
+    fn vectors(&self) -> Result<Generated, String>;
+
+    /// The cases that play one saved schedule.
     fn cases(&self, saved: &SavedTrace, query: &Query) -> Result<Vec<Line>, Error>;
+
+    /// The design of this name, as an implementation.
+    fn handlers(&self, design: &str) -> Result<Handlers, UsageError>;
 }
 
 impl<P: Bridge> Bridged for Definition<P> {
@@ -79,7 +85,7 @@ impl<P: Bridge> Bridged for Definition<P> {
         walk::total(sound.map(|design| walk::walk(self, &self.switches(design))))
     }
 
-    fn vectors(&self) -> Result<schedules::Generated, String> {
+    fn vectors(&self) -> Result<Generated, String> {
         schedules::generate(self)
     }
 
@@ -87,59 +93,7 @@ impl<P: Bridge> Bridged for Definition<P> {
         schedules::of_trace(self, saved, query).map_err(Error::Generate)
     }
 
-    fn server(&self, design: &str) -> Result<Server, UsageError> {
-        let handlers = P::handlers(self.switches(self.design_named(design)?));
-        Ok(Server::new(format!("model {}, design {design}", self.name), handlers))
+    fn handlers(&self, design: &str) -> Result<Handlers, UsageError> {
+        Ok(P::handlers(self.switches(self.design_named(design)?)))
     }
-}
-
-fn all() -> Vec<Box<dyn Bridged>> {
-    vec![
-        Box::new(lockstep_model::models::intents::intents()),
-        Box::new(lockstep_model::models::intents::guard()),
-        Box::new(lockstep_model::models::subscribe::seam()),
-        Box::new(lockstep_model::models::connection::connection()),
-        Box::new(lockstep_model::models::callbacks::callbacks()),
-        Box::new(lockstep_model::models::components::registry()),
-    ]
-}
-
-fn of(model: &Model) -> Box<dyn Bridged> {
-    all()
-        .into_iter()
-        .find(|bridged| bridged.name() == model.name())
-        .expect("every model is bridged")
-}
-
-/// Takes every reachable transition of the sound designs of `model`, at small bounds, in the
-/// reference implementation too, and compares what the two show.
-pub fn walk(model: &Model) -> Walk {
-    of(model).walk()
-}
-
-/// A saved schedule of a built-in model as the text of a vector file. Its cases expect what the
-/// specification requires, so an implementation that shares the design's mistake fails them.
-pub fn vectors_of_trace(saved: &SavedTrace, query: &Query) -> Result<String, Error> {
-    let model = Model::named(saved.model()).map_err(|error| Error::Generate(error.to_string()))?;
-    let lines = of(&model).cases(saved, query)?;
-    Ok(Line::join(&lines))
-}
-
-pub(crate) fn server(model: &str, design: &str) -> Result<Server, UsageError> {
-    of(&Model::named(model)?).server(design)
-}
-
-/// Each model's name and vectors. Fails if they leave a branch of a model untaken.
-pub(crate) fn vectors() -> Result<Vec<(&'static str, Vec<Line>)>, String> {
-    let generate = |model: Box<dyn Bridged>| Ok((model.name(), model.vectors()?));
-    let generated: Vec<_> = all().into_iter().map(generate).collect::<Result<_, String>>()?;
-    for (name, model) in &generated {
-        // Models that share a transition system share its branches.
-        let siblings = || generated.iter().filter(|(_, other)| other.branches == model.branches);
-        let taken = |branch| siblings().any(|(_, other)| other.taken.contains(branch));
-        if let Some(branch) = model.branches.iter().find(|&branch| !taken(branch)) {
-            return Err(format!("no vector takes the branch {branch} of the model {name}"));
-        }
-    }
-    Ok(generated.into_iter().map(|(name, model)| (name, model.lines)).collect())
 }

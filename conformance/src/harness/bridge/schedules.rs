@@ -10,15 +10,14 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::{Bridge, Draft};
-use crate::harness::Requirement;
-use crate::vectors::Line;
+use crate::harness::{Line, Requirement};
 
-pub(super) struct Generated {
+pub(crate) struct Generated {
     /// By id.
-    pub(super) lines: Vec<Line>,
+    pub(crate) lines: Vec<Line>,
     /// Every branch of the model, and those that the vectors take.
-    pub(super) branches: &'static [&'static str],
-    pub(super) taken: BTreeSet<&'static str>,
+    pub(crate) branches: &'static [&'static str],
+    pub(crate) taken: BTreeSet<&'static str>,
 }
 
 /// A schedule of one design within one scenario's bounds.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Bridge;
 use crate::harness::{Failure, Stop};
 
-/// The result of [`walk`](super::walk()).
+/// The result of `walk`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Walk {
@@ -33,7 +33,8 @@ pub struct Divergence {
     pub failure: Failure,
 }
 
-pub(super) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches) -> Walk {
+/// Walks one design, in every scenario.
+pub(crate) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches) -> Walk {
     let scenario = |scenario: &Scenario<P::Bounds>| {
         let mut bounds = scenario.bounds.clone();
         P::shrink(&mut bounds);
@@ -101,36 +102,5 @@ impl<P: Bridge> Walker<P> {
             sentence(&story.into_events())
         };
         self.path.iter().map(step).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use lockstep_model::models::{
-        callbacks, components as registry, connection, intents, subscribe as seam,
-    };
-
-    use super::*;
-
-    fn undetected<P: Bridge>(definition: Definition<P>) -> Vec<&'static str> {
-        let faulty = definition.designs.iter().filter(|design| design.breaks.is_some());
-        let agree =
-            faulty.filter(|d| walk(&definition, &definition.switches(d)).divergence.is_none());
-        agree.map(|design| design.name).collect()
-    }
-
-    #[test]
-    fn the_walk_tells_the_reference_from_every_faulty_design() {
-        assert_eq!(undetected(intents::intents()), [""; 0]);
-        assert_eq!(undetected(intents::guard()), [""; 0]);
-        assert_eq!(undetected(seam::seam()), [""; 0]);
-        assert_eq!(undetected(registry::registry()), [""; 0]);
-        // The walk plays the host, so it cannot see a host's mistakes, nor a timeout that the model
-        // never takes. Vectors expose these four.
-        let hosts = ["late-unguarded-write", "non-idempotent-merge", "idempotent-only-merge"];
-        let mut callbacks = callbacks::callbacks();
-        callbacks.designs.retain(|design| !hosts.contains(&design.name));
-        assert_eq!(undetected(callbacks), ["no-timeout"]);
-        assert_eq!(undetected(connection::connection()), [""; 0]);
     }
 }

@@ -17,10 +17,8 @@ use std::time::Duration;
 use self::cases::Case;
 use self::history::History;
 use self::stage::Stage;
-use crate::adapter::Adapter;
-use crate::adapter::Link;
 use crate::areas::client_protocol::{Done, Op};
-use crate::harness::{CaseResult, Error, Judged, Report};
+use crate::harness::{Adapter, CaseResult, Error, Judged, Link, Report};
 use crate::vectors::choose;
 
 /// The longest wait for anything that must happen. CON-14 allows a minute to reconnect.

@@ -12,10 +12,9 @@ use tempfile::TempDir;
 
 use super::history::{Call, Entry, Epoch, Who};
 use super::network::{self, Fate, Gate, Network, Parked, Scope};
-use crate::adapter::{self, Link};
 use crate::areas::client_protocol::Told;
 use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, View};
-use crate::harness::{Judged, Status, Stop, json};
+use crate::harness::{Judged, Link, Status, Stop, ask, json};
 
 /// A client that resends for as long as its caller waits is left to it after so many failures.
 const ENDURANCE: usize = 24;
@@ -91,7 +90,7 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn ask<A: DeserializeOwned>(&mut self, op: Op) -> Judged<A> {
-        adapter::ask(self.link, json::to_value(&op))
+        ask(self.link, json::to_value(&op))
     }
 
     pub(super) fn step(&mut self, what: impl Into<String>) -> usize {

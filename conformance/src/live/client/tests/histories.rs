@@ -5,8 +5,8 @@ use std::time::Duration;
 use lockstep_reference::subscribe::Request;
 
 use super::case;
-use crate::adapter::Adapter;
 use crate::areas::client_protocol::{Action, Guard, Outcome, View};
+use crate::harness::Adapter;
 use crate::live::client::history::{Call, Ending, History};
 use crate::live::client::{PATIENCE, monitor, play};
 

@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 
 use super::case;
 use super::naive_stream::{Habit, NaiveStream};
-use crate::adapter::Adapter;
-use crate::adapter::{Greeting, Link};
-use crate::harness::{Error, Judged, Status, Stop};
+use crate::harness::{Adapter, Error, Greeting, Judged, Link, Status, Stop};
 use crate::live::client::{PATIENCE, judge};
 
 /// For what will never happen. Everything else in these cases takes a fraction of a second.

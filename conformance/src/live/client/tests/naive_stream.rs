@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
 
-use crate::adapter::Link;
-use crate::harness::Judged;
+use crate::harness::{Judged, Link};
 
 /// What it does besides.
 #[derive(Clone, Copy, PartialEq)]

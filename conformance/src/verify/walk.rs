@@ -1,0 +1,72 @@
+//! Walks a model in lockstep with the reference implementation.
+
+use lockstep_model::Model;
+
+use crate::areas;
+use crate::harness::bridge::Walk;
+
+/// Takes every reachable transition of the sound designs of `model`, at small bounds, in the
+/// reference implementation too, and compares what the two show.
+///
+/// The reference implements only the built-in models, which are known by their names. The walk of
+/// any other model compares nothing, and so has no transitions.
+pub fn walk(model: &Model) -> Walk {
+    match areas::model_named(model.name()) {
+        Ok(bridged) => bridged.walk(),
+        Err(_) => Walk { transitions: 0, divergence: None },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lockstep_model::define::Definition;
+    use lockstep_model::models::{
+        callbacks, components as registry, connection, intents, subscribe as seam,
+    };
+
+    use super::*;
+    use crate::harness::bridge::{self, Bridge};
+
+    fn undetected<P: Bridge>(definition: Definition<P>) -> Vec<&'static str> {
+        let faulty = definition.designs.iter().filter(|design| design.breaks.is_some());
+        let agree = faulty.filter(|d| {
+            bridge::walk::walk(&definition, &definition.switches(d)).divergence.is_none()
+        });
+        agree.map(|design| design.name).collect()
+    }
+
+    #[test]
+    fn the_walk_tells_the_reference_from_every_faulty_design() {
+        assert_eq!(undetected(intents::intents()), [""; 0]);
+        assert_eq!(undetected(intents::guard()), [""; 0]);
+        assert_eq!(undetected(seam::seam()), [""; 0]);
+        assert_eq!(undetected(registry::registry()), [""; 0]);
+        // The walk plays the host, so it cannot see a host's mistakes, nor a timeout that the model
+        // never takes. Vectors expose these four.
+        let hosts = ["late-unguarded-write", "non-idempotent-merge", "idempotent-only-merge"];
+        let mut callbacks = callbacks::callbacks();
+        callbacks.designs.retain(|design| !hosts.contains(&design.name));
+        assert_eq!(undetected(callbacks), ["no-timeout"]);
+        assert_eq!(undetected(connection::connection()), [""; 0]);
+    }
+
+    #[test]
+    fn a_model_of_ones_own_has_nothing_to_walk() {
+        let mut definition = intents::intents();
+        definition.name = "mine";
+        let walk = walk(&Model::new(definition));
+        assert!(walk.transitions == 0 && walk.divergence.is_none(), "{walk:?}");
+    }
+
+    #[test]
+    fn every_built_in_model_has_a_bridge_and_a_vector_file() {
+        let files = areas::vector_files();
+        for model in lockstep_model::models() {
+            let name = areas::model_named(model.name()).unwrap().name();
+            assert!(
+                files.iter().any(|file| file.name == format!("generated/{name}.jsonl")),
+                "{name}"
+            );
+        }
+    }
+}
