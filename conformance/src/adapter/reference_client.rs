@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
 
 use crate::areas::client_protocol::{
-    Action, Created, Host, Op, Opened, Outcome, Report, Told, View,
+    Action, CallResult, Created, Host, Op, Opened, Outcome, Report, View,
 };
 use crate::harness::json::{parse, to_value};
 use crate::harness::{Handler, Judged, Stop};
@@ -213,31 +213,33 @@ fn perform(
 }
 
 impl Call {
-    fn told(&self) -> Judged<Told> {
+    fn told(&self) -> Judged<CallResult> {
         let (ticket, detail) = match self.result.get() {
             None => return Ok(Outcome::Running.into()),
             Some(Err(error)) => {
-                return Ok(Told { detail: error.to_string(), ..Outcome::Failed.into() });
+                return Ok(CallResult { detail: error.to_string(), ..Outcome::Failed.into() });
             }
             Some(Ok(mls::Outcome::Unknown(ticket))) => (*ticket, String::new()),
             Some(Ok(mls::Outcome::Stalled { ticket, cause })) => (*ticket, cause.to_string()),
             Some(Ok(known)) => return Ok(told(known)),
         };
         match self.client.outcome(ticket).map_err(failed)? {
-            mls::Outcome::Unknown(_) => Ok(Told { detail, ..Outcome::Unknown.into() }),
+            mls::Outcome::Unknown(_) => Ok(CallResult { detail, ..Outcome::Unknown.into() }),
             known => Ok(told(&known)),
         }
     }
 }
 
-fn told(outcome: &mls::Outcome) -> Told {
+fn told(outcome: &mls::Outcome) -> CallResult {
     match outcome {
         mls::Outcome::Applied => Outcome::Applied.into(),
         mls::Outcome::Superseded { actual, .. } => {
-            Told { found: actual.as_deref().map(text), ..Outcome::Superseded.into() }
+            CallResult { found: actual.as_deref().map(text), ..Outcome::Superseded.into() }
         }
         mls::Outcome::Refused { code } if code == refusal::TOO_LONG => Outcome::TooLong.into(),
-        mls::Outcome::Refused { code } => Told { detail: code.clone(), ..Outcome::Failed.into() },
+        mls::Outcome::Refused { code } => {
+            CallResult { detail: code.clone(), ..Outcome::Failed.into() }
+        }
         _ => Outcome::Unknown.into(),
     }
 }

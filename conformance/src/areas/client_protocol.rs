@@ -118,7 +118,8 @@ pub(crate) struct Done {}
 
 /// The answer to `poll`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Told {
+#[schemars(rename = "Told")]
+pub(crate) struct CallResult {
     pub(crate) outcome: Outcome,
     /// With `superseded`: the value that failed the guard, or null for an absent one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -188,7 +189,7 @@ pub(crate) struct Report {
     pub(crate) overlaps: bool,
 }
 
-impl From<Outcome> for Told {
+impl From<Outcome> for CallResult {
     fn from(outcome: Outcome) -> Self {
         Self { outcome, found: None, detail: String::new() }
     }

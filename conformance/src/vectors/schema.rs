@@ -68,7 +68,7 @@ fn client() -> Value {
     generator.subschema_for::<client_protocol::Op>();
     generator.subschema_for::<client_protocol::Opened>();
     generator.subschema_for::<client_protocol::Created>();
-    generator.subschema_for::<client_protocol::Told>();
+    generator.subschema_for::<client_protocol::CallResult>();
     generator.subschema_for::<client_protocol::View>();
     json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",

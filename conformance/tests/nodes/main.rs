@@ -1,25 +1,25 @@
 //! The node tester fails nodes that have one fault, and passes nodes that have one legal quirk.
 
+mod deviations;
 mod proxy;
-mod twists;
 
 use std::time::Duration;
 
+use deviations::Deviation::{self, *};
 use futures_util::future::join_all;
 use lockstep_conformance::{Level, NodeTester, Report, Requirement, Status};
 use lockstep_reference::subscribe::Binding::{self, D14n, V3};
 use tonic::transport::{Identity, ServerTlsConfig};
-use twists::Twist::{self, *};
 
-async fn tester(binding: Binding, twist: Twist) -> NodeTester {
-    let port = proxy::start(binding, twist, None).await;
+async fn tester(binding: Binding, deviation: Deviation) -> NodeTester {
+    let port = proxy::start(binding, deviation, None).await;
     let mut tester = NodeTester::new(format!("http://127.0.0.1:{port}"), binding);
     (tester.schedules, tester.timeout) = (3, Duration::from_secs(30));
     tester
 }
 
-async fn one_case(binding: Binding, twist: Twist, case: &str) -> Report {
-    let mut tester = tester(binding, twist).await;
+async fn one_case(binding: Binding, deviation: Deviation, case: &str) -> Report {
+    let mut tester = tester(binding, deviation).await;
     (tester.only, tester.timeout) = (Some(format!("node-{case}")), Duration::from_secs(3));
     tester.run(|_| {}).await.unwrap()
 }
@@ -29,7 +29,7 @@ fn with_status(report: &Report, status: Status) -> Vec<&str> {
 }
 
 /// Each fault, a case that it must fail, and the requirement that the failure must name.
-const FAULTS: &[(Twist, &str, &str)] = &[
+const FAULTS: &[(Deviation, &str, &str)] = &[
     (NoStarted, "started-first", "SUB-1"),
     (IgnoresUnknownVersion, "unknown-version", "SUB-2"),
     (RefusesUnknownRequest, "unknown-request", "SUB-26"),
@@ -70,18 +70,19 @@ const FAULTS: &[(Twist, &str, &str)] = &[
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_fault_fails_its_case_and_names_its_requirement() {
-    let try_fault = async |binding, (twist, case, rules): (Twist, &'static str, &'static str)| {
-        let mut report = one_case(binding, twist, case).await;
-        // A machine that stalls cannot judge timers, and says so.
-        for _ in 0..3 {
-            if report.counts.inconclusive > 0 {
-                report = one_case(binding, twist, case).await;
+    let try_fault =
+        async |binding, (deviation, case, rules): (Deviation, &'static str, &'static str)| {
+            let mut report = one_case(binding, deviation, case).await;
+            // A machine that stalls cannot judge timers, and says so.
+            for _ in 0..3 {
+                if report.counts.inconclusive > 0 {
+                    report = one_case(binding, deviation, case).await;
+                }
             }
-        }
-        let broken = report.cases[0].failure.as_ref().and_then(|failure| failure.broken);
-        let named = broken.is_some_and(|broken| rules.split(' ').any(|rule| rule == broken));
-        (!named).then(|| format!("{binding} {twist:?}: {:?}", report.cases[0]))
-    };
+            let broken = report.cases[0].failure.as_ref().and_then(|failure| failure.broken);
+            let named = broken.is_some_and(|broken| rules.split(' ').any(|rule| rule == broken));
+            (!named).then(|| format!("{binding} {deviation:?}: {:?}", report.cases[0]))
+        };
     let mut missed = Vec::new();
     for (binding, order) in [(V3, "SUB-13"), (D14n, "SUB-12")] {
         let faults = FAULTS.iter().copied().chain([(TopicByTopic, "wave-order", order)]);
@@ -94,32 +95,32 @@ async fn each_fault_fails_its_case_and_names_its_requirement() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_legal_quirk_passes() {
-    let try_quirk = async |(binding, twist)| {
-        let report = tester(binding, twist).await.run(|_| {}).await.unwrap();
+    let try_quirk = async |(binding, deviation)| {
+        let report = tester(binding, deviation).await.run(|_| {}).await.unwrap();
         let failed =
             report.cases.iter().filter(|c| c.status == Status::Failed && c.level == Level::Core);
         assert_eq!(
             failed.map(|case| format!("{case:?}")).collect::<Vec<_>>(),
             [""; 0],
-            "{twist:?}"
+            "{deviation:?}"
         );
-        assert!(report.core.passed >= 35, "{twist:?}: {:?}", report.core);
+        assert!(report.core.passed >= 35, "{deviation:?}: {:?}", report.core);
     };
     let quirks = [TopicByTopic, TinyFrames, UnknownFrames, OddNonces, LeftoversAfterRemove];
-    join_all(quirks.map(|twist| (V3, twist)).map(try_quirk)).await;
+    join_all(quirks.map(|deviation| (V3, deviation)).map(try_quirk)).await;
     try_quirk((D14n, OneMutateAtATime)).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_race_that_cannot_be_provoked_is_inconclusive() {
-    for (twist, case) in [
+    for (deviation, case) in [
         (OneMutateAtATime, "id-collision"),
         (OneMutateAtATime, "add-during-history"),
         (OneMutateAtATime, "remove-mid-wave"),
         (LowLimit, "many-topics"),
         (HoldsLiveDuringWaves, "other-topics-flow"),
     ] {
-        let report = one_case(V3, twist, case).await;
+        let report = one_case(V3, deviation, case).await;
         assert_eq!(
             with_status(&report, Status::Inconclusive),
             [format!("node-{case}")],

@@ -1,4 +1,4 @@
-//! The reference node behind a proxy that gives its Subscribe one twist.
+//! The reference node behind a proxy that gives its Subscribe one deviation.
 
 use std::convert::Infallible;
 use std::future::{Ready, ready};
@@ -19,23 +19,27 @@ use tonic::server::StreamingService;
 use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::twists::{Twist, Twister};
+use crate::deviations::{Deviant, Deviation};
 
 #[derive(Clone)]
 struct Proxy {
     node: Channel,
     binding: Binding,
-    twist: Twist,
+    deviation: Deviation,
 }
 
 /// Returns the proxy's port. It runs until the runtime ends.
-pub(crate) async fn start(binding: Binding, twist: Twist, tls: Option<ServerTlsConfig>) -> u16 {
+pub(crate) async fn start(
+    binding: Binding,
+    deviation: Deviation,
+    tls: Option<ServerTlsConfig>,
+) -> u16 {
     let mut config = Config::default();
     config.listen.set_port(0);
     config.keepalive = Duration::from_secs(1);
     let node = Node::start(config).await.unwrap();
     let channel = Endpoint::from_shared(format!("http://{}", node.address())).unwrap();
-    let proxy = Proxy { node: channel.connect_lazy(), binding, twist };
+    let proxy = Proxy { node: channel.connect_lazy(), binding, deviation };
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -98,7 +102,7 @@ impl Proxy {
         mut requests: Streaming<Bytes>,
         down: &mpsc::Sender<Result<Bytes, Status>>,
     ) -> Result<(), Status> {
-        let Self { node, binding, twist } = self;
+        let Self { node, binding, deviation } = self;
         let (up, upward) = mpsc::unbounded_channel();
         let mut grpc = tonic::client::Grpc::new(node).max_decoding_message_size(MAX_MESSAGE_BYTES);
         grpc.ready().await.unwrap();
@@ -106,24 +110,24 @@ impl Proxy {
         let mut frames =
             grpc.streaming(upward, wire::subscribe_path(binding), RawCodec).await?.into_inner();
 
-        let (mut twister, mut up, mut reading) = (Twister::new(binding, twist), Some(up), true);
+        let (mut deviant, mut up, mut reading) = (Deviant::new(binding, deviation), Some(up), true);
         loop {
             tokio::select! {
                 biased;
-                request = requests.message(), if reading && twister.takes_requests() => match request? {
-                    Some(bytes) => twister.request(wire::decode_request(binding, bytes).unwrap()),
-                    None if twist == Twist::HalfCloseCutsWaves => return Ok(()),
-                    None => (reading, up) = (false, up.filter(|_| twist == Twist::IgnoresHalfClose)),
+                request = requests.message(), if reading && deviant.takes_requests() => match request? {
+                    Some(bytes) => deviant.request(wire::decode_request(binding, bytes).unwrap()),
+                    None if deviation == Deviation::HalfCloseCutsWaves => return Ok(()),
+                    None => (reading, up) = (false, up.filter(|_| deviation == Deviation::IgnoresHalfClose)),
                 },
-                frame = frames.message() => match frame.map_err(|status| twister.status(status))? {
-                    Some(bytes) => twister.frame(wire::decode_frame(binding, bytes).unwrap().unwrap()),
+                frame = frames.message() => match frame.map_err(|status| deviant.status(status))? {
+                    Some(bytes) => deviant.frame(wire::decode_frame(binding, bytes).unwrap().unwrap()),
                     None => return Ok(()),
                 },
             }
-            for request in twister.up.drain(..) {
+            for request in deviant.up.drain(..) {
                 up.iter().for_each(|up| _ = up.send(wire::encode_request(binding, &request)));
             }
-            for bytes in std::mem::take(&mut twister.down) {
+            for bytes in std::mem::take(&mut deviant.down) {
                 down.send(Ok(bytes)).await.map_err(|_| Status::cancelled(""))?;
             }
         }

@@ -11,7 +11,7 @@ use lockstep_model::models::callbacks::{Seat, State, Told, Value};
 
 use super::format::{self, Answer, Call, Expect, Fault, Input, Op, Output, Setup, Step};
 use super::host::{HostReport, HostWrite, Reports, Writes};
-use super::{Reference, World};
+use super::{Driver, Reference};
 use crate::areas::callbacks;
 use crate::areas::intents::format::Guard;
 use crate::harness::bridge::{Bridge, Draft, beyond, core_only, events};
@@ -21,7 +21,7 @@ use crate::harness::{Handlers, Judged, Level, Stop, Subject, same};
 const TIMEOUT_MS: u32 = 10_000;
 
 impl Bridge for Callbacks {
-    type Twin = World<Reference>;
+    type Twin = Driver<Reference>;
 
     fn shrink(bounds: &mut model::Bounds) {
         bounds.changes = bounds.changes.min(if bounds.members > 1 { 1 } else { 2 });
@@ -34,7 +34,7 @@ impl Bridge for Callbacks {
     }
 
     fn twin(&self) -> Judged<Self::Twin> {
-        World::start(&setup(self), Level::Hardened, Reference::default())
+        Driver::start(&setup(self), Level::Hardened, Reference::default())
     }
 
     fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged {

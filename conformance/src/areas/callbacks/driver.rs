@@ -8,14 +8,14 @@ use super::monitor::Monitor;
 use crate::harness::{Judged, Level, Subject};
 
 #[derive(Clone)]
-pub(crate) struct World<S> {
+pub(crate) struct Driver<S> {
     subject: S,
     /// Each group's monitor and time.
     groups: BTreeMap<String, (Monitor, u64)>,
     rounds: u32,
 }
 
-impl<S: Subject<Callbacks>> World<S> {
+impl<S: Subject<Callbacks>> Driver<S> {
     pub(crate) fn start(setup: &Setup, level: Level, mut subject: S) -> Judged<Self> {
         subject.start(setup).map_err(|stop| stop.during("start"))?;
         let group = |name: &String| (name.clone(), (Monitor::new(setup, level), 0));
@@ -48,7 +48,7 @@ impl<S: Subject<Callbacks>> World<S> {
         let Some(event) = event else { return Ok(Vec::new()) };
         let op = Op { event, group: group.clone(), now_ms: *now };
         let outputs = self.subject.apply(&op)?.outputs;
-        monitor.hear(&op, &outputs).map(|()| outputs)
+        monitor.observe(&op, &outputs).map(|()| outputs)
     }
 
     /// Ends a round and lets every report return, twice, so that a catch-up has its turn. The

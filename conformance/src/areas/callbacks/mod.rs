@@ -12,7 +12,7 @@ mod reference;
 mod tests;
 
 use crate::harness::{Judged, Level, Subject, Suite, same};
-pub(crate) use driver::World;
+pub(crate) use driver::Driver;
 use format::{Answer, Call, Expect, Input, Op, Output, Setup};
 pub(crate) use reference::Reference;
 
@@ -41,13 +41,13 @@ impl Suite for Callbacks {
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
-        let mut world = World::start(&input.setup, level, subject)?;
+        let mut driver = Driver::start(&input.setup, level, subject)?;
         let mut outputs = Vec::new();
         for (index, step) in input.steps.iter().enumerate() {
-            outputs.extend(world.take(step).map_err(|stop| stop.at(index, step))?);
+            outputs.extend(driver.take(step).map_err(|stop| stop.at(index, step))?);
         }
         outputs
-            .extend(world.settle().map_err(|stop| stop.during("settling, after the last step"))?);
+            .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
         let value = |output| match output {
             Output::Call(Call { new, catch_up: false, .. }) => Some(new),

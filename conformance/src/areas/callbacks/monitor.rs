@@ -58,7 +58,7 @@ impl Monitor {
         }
     }
 
-    pub(super) fn hear(&mut self, op: &Op, outputs: &[Output]) -> Judged {
+    pub(super) fn observe(&mut self, op: &Op, outputs: &[Output]) -> Judged {
         let now = op.now_ms;
         let mut ending = if let Event::End { round } = op.event { Some(round) } else { None };
         let (nested, mut locked) = (self.running.is_some(), ending.is_some());

@@ -22,8 +22,8 @@ pub(super) const KEEPALIVE_MS: u32 = 30_000;
 /// The reference subscription, and the reference session that times its current call.
 #[derive(Clone)]
 pub(crate) struct Twin(
-    connection::World<connection::Reference>,
-    subscribe::World<subscribe::Reference>,
+    connection::Driver<connection::Reference>,
+    subscribe::Driver<subscribe::Reference>,
 );
 
 impl Bridge for Connection {
@@ -38,7 +38,7 @@ impl Bridge for Connection {
     }
 
     fn twin(&self) -> Judged<Twin> {
-        let (client, _) = connection::World::start(
+        let (client, _) = connection::Driver::start(
             &input(self, Vec::new()),
             Level::Hardened,
             Default::default(),
@@ -155,8 +155,8 @@ fn node_input(steps: Vec<node::Step>) -> node::Input {
     node::Input { setup, page: None, queue: None, steps }
 }
 
-fn new_session() -> Judged<subscribe::World<subscribe::Reference>> {
-    subscribe::World::start(&node_input(Vec::new()), Level::Hardened, Default::default())
+fn new_session() -> Judged<subscribe::Driver<subscribe::Reference>> {
+    subscribe::Driver::start(&node_input(Vec::new()), Level::Hardened, Default::default())
 }
 
 /// What the runner does for an action that took these branches.

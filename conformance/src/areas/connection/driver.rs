@@ -14,7 +14,7 @@ use crate::harness::{Judged, Level, Stop, Subject, require};
 const MAX_ROUNDS: usize = 10_000;
 
 #[derive(Clone)]
-pub(crate) struct World<S> {
+pub(crate) struct Driver<S> {
     subject: S,
     monitor: Monitor,
     binding: Binding,
@@ -27,14 +27,14 @@ pub(crate) struct World<S> {
     outputs: Vec<Output>,
 }
 
-impl<S: Subject<Connection>> World<S> {
+impl<S: Subject<Connection>> Driver<S> {
     pub(crate) fn start(
         input: &Input,
         level: Level,
         mut subject: S,
     ) -> Judged<(Self, Vec<Output>)> {
         let answer = subject.start(&input.setup).map_err(|stop| stop.during("start"))?;
-        let mut world = Self {
+        let mut driver = Self {
             subject,
             monitor: Monitor::new(&input.setup, input.keepalive_ms, level),
             binding: input.setup.binding,
@@ -44,11 +44,11 @@ impl<S: Subject<Connection>> World<S> {
             node: None,
             outputs: Vec::new(),
         };
-        world
+        driver
             .carry_out(&Op { event: Event::Tick, now_ms: 0 }, answer)
             .map_err(|stop| stop.during("start"))?;
-        let outputs = std::mem::take(&mut world.outputs);
-        Ok((world, outputs))
+        let outputs = std::mem::take(&mut driver.outputs);
+        Ok((driver, outputs))
     }
 
     /// Takes one step, and returns the outputs that it drew.
@@ -200,7 +200,7 @@ impl<S: Subject<Connection>> World<S> {
     }
 
     fn carry_out(&mut self, op: &Op, Answer { outputs }: Answer) -> Judged {
-        self.monitor.hear(op, &outputs, &self.store)?;
+        self.monitor.observe(op, &outputs, &self.store)?;
         for output in &outputs {
             match (output, &mut self.node) {
                 (Output::Dial, node) => *node = Some(Node::default()),

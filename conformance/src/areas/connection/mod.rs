@@ -16,7 +16,7 @@ mod timing;
 
 use crate::areas::subscribe::{StoreCheck, check_wait};
 use crate::harness::{Judged, Level, Subject, Suite, same};
-pub(crate) use driver::World;
+pub(crate) use driver::Driver;
 use format::{Answer, Expect, Input, Op, Output, Setup, Step};
 pub(crate) use reference::Reference;
 
@@ -48,12 +48,12 @@ impl Suite for Connection {
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
-        let (mut world, mut outputs) = World::start(input, level, subject)?;
+        let (mut driver, mut outputs) = Driver::start(input, level, subject)?;
         for (index, step) in input.steps.iter().enumerate() {
-            outputs.extend(world.take(step).map_err(|stop| stop.at(index, step))?);
+            outputs.extend(driver.take(step).map_err(|stop| stop.at(index, step))?);
         }
         outputs
-            .extend(world.settle().map_err(|stop| stop.during("settling, after the last step"))?);
+            .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
         let calls = outputs.iter().filter(|output| matches!(output, Output::Dial)).count();
         let envelopes =

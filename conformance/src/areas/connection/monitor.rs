@@ -53,7 +53,7 @@ impl Monitor {
     }
 
     /// Judges the answer to one op. The answer to `start` counts as that to a tick.
-    pub(super) fn hear(&mut self, op: &Op, outputs: &[Output], store: &Store) -> Judged {
+    pub(super) fn observe(&mut self, op: &Op, outputs: &[Output], store: &Store) -> Judged {
         let now = op.now_ms;
         let offered = self.note(op);
         let mut rest = offered.iter();

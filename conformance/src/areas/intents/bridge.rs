@@ -11,7 +11,7 @@ use super::format::{
     Answer, Change, Envelope, Expect, Fault, Guard, Input, Kind, Outcome, Refusal,
 };
 use super::model_subject::ModelSubject;
-use super::{PEER, Reference, World};
+use super::{Driver, PEER, Reference};
 use crate::harness::bridge::{Bridge, Draft, core_only, events};
 use crate::harness::json::to_value;
 use crate::harness::{Handlers, Judged, same};
@@ -20,7 +20,7 @@ use crate::harness::{Handlers, Judged, same};
 pub(super) const NAMES: [&str; 5] = ["alice", "bob", "carol", "dave", PEER];
 
 impl Bridge for Intents {
-    type Twin = World<Reference>;
+    type Twin = Driver<Reference>;
 
     fn shrink(bounds: &mut model::Bounds) {
         let load = usize::from(bounds.intents) + bounds.peer.len();
@@ -32,7 +32,7 @@ impl Bridge for Intents {
     }
 
     fn twin(&self) -> Judged<Self::Twin> {
-        World::start(&setup(self), Reference::default())
+        Driver::start(&setup(self), Reference::default())
     }
 
     fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged {
@@ -56,8 +56,8 @@ impl Bridge for Intents {
         let mut longer = input.clone();
         let last = schedule.iter().rev().find_map(|&action| answerer(self, action));
         longer.steps.extend(last.map(|id| Step::Sync { member: name(id) }));
-        let mut world = World::start(&input.setup, ModelSubject::new(Default::default()))?;
-        let answers = longer.steps.iter().map(|step| world.take(step)).collect::<Judged<_>>()?;
+        let mut driver = Driver::start(&input.setup, ModelSubject::new(Default::default()))?;
+        let answers = longer.steps.iter().map(|step| driver.take(step)).collect::<Judged<_>>()?;
         let exact = Draft {
             suffix: "-exact",
             kind: "intents",

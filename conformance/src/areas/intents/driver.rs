@@ -12,23 +12,23 @@ use crate::harness::{Judged, Stop, Subject};
 pub(crate) const PEER: &str = "peer";
 
 #[derive(Clone)]
-pub(crate) struct World<S> {
+pub(crate) struct Driver<S> {
     subject: S,
     log: Log,
     members: Vec<Monitor>,
     /// For each member with a request in flight, what the node has yet to store of it.
     requests: Vec<Option<VecDeque<Envelope>>>,
     /// The answers of the step in progress.
-    heard: Vec<Answer>,
+    answers: Vec<Answer>,
 }
 
-impl<S: Subject<Intents>> World<S> {
+impl<S: Subject<Intents>> Driver<S> {
     pub(crate) fn start(setup: &Setup, mut subject: S) -> Judged<Self> {
         subject.start(setup).map_err(|stop| stop.during("start"))?;
         let monitor = |name: &String| Monitor::new(name.clone(), setup);
         let members: Vec<_> = setup.members.iter().map(monitor).collect();
         let requests = vec![None; members.len()];
-        Ok(Self { subject, log: Log::new(setup), members, requests, heard: Vec::new() })
+        Ok(Self { subject, log: Log::new(setup), members, requests, answers: Vec::new() })
     }
 
     /// Each member's last answer.
@@ -76,20 +76,20 @@ impl<S: Subject<Intents>> World<S> {
                 self.compare()?;
             }
         }
-        Ok(std::mem::take(&mut self.heard))
+        Ok(std::mem::take(&mut self.answers))
     }
 
     /// Lets the members take turns to sync, without faults, until nothing is left to do (INT-16).
     pub(crate) fn settle(&mut self) -> Judged {
-        let open = |world: &Self| {
-            let mut intents = world.views().flat_map(|view| &view.intents);
+        let open = |driver: &Self| {
+            let mut intents = driver.views().flat_map(|view| &view.intents);
             intents.find(|(_, state)| !state.is_final()).map(|(name, state)| (name.clone(), *state))
         };
         // A round resolves at least one intent, after one to resend and one to lose a race.
         let rounds = 4 + 3 * self.views().map(|view| view.intents.len()).sum::<usize>();
         for _ in 0..rounds {
             (0..self.members.len()).try_for_each(|member| self.sync(member))?;
-            self.heard.clear();
+            self.answers.clear();
             if open(self).is_none() && self.views().all(|view| view.cursor == self.log.end()) {
                 return Ok(());
             }
@@ -161,8 +161,8 @@ impl<S: Subject<Intents>> World<S> {
     fn ask(&mut self, member: usize, action: Action, fault: Option<Fault>) -> Judged {
         let op = Op { action, member: self.members[member].name.clone(), fault };
         let answer = self.subject.apply(&op)?;
-        self.members[member].hear(&op, &answer, &self.log)?;
-        self.heard.push(answer);
+        self.members[member].observe(&op, &answer, &self.log)?;
+        self.answers.push(answer);
         self.compare()
     }
 

@@ -18,7 +18,7 @@ mod trace;
 use std::collections::BTreeSet;
 
 use crate::harness::{Judged, Level, Subject, Suite, one_of, same};
-pub(crate) use driver::{PEER, World};
+pub(crate) use driver::{Driver, PEER};
 use format::{Answer, Change, Expect, Guard, Input, Kind, Op, Setup, Step};
 pub(crate) use reference::Reference;
 #[cfg(feature = "live")]
@@ -92,21 +92,21 @@ impl Suite for Intents {
     }
 
     fn play(input: &Input, expect: &Expect, _: Level, subject: impl Subject<Self>) -> Judged {
-        let mut world = World::start(&input.setup, subject)?;
+        let mut driver = Driver::start(&input.setup, subject)?;
         for (index, step) in input.steps.iter().enumerate() {
-            let judged = world.take(step).and_then(|answers| match expect.answers.get(index) {
+            let judged = driver.take(step).and_then(|answers| match expect.answers.get(index) {
                 Some(expected) => same("the answer", expected, &answers),
                 None => Ok(()),
             });
             judged.map_err(|stop| stop.at(index, step))?;
         }
-        world.settle().map_err(|stop| stop.during("settling, after the last step"))?;
+        driver.settle().map_err(|stop| stop.during("settling, after the last step"))?;
 
         for (intent, allowed) in &expect.intents {
-            let state = world.views().find_map(|view| view.intents.get(intent).copied());
+            let state = driver.views().find_map(|view| view.intents.get(intent).copied());
             one_of(&format!("the last state of {intent}"), allowed, &state)?;
         }
-        world.views().try_for_each(|view| one_of("the last value", &expect.value, &view.value))
+        driver.views().try_for_each(|view| one_of("the last value", &expect.value, &view.value))
     }
 }
 

@@ -41,7 +41,7 @@ impl Monitor {
     }
 
     /// Judges the answer to one op.
-    pub(super) fn hear(&mut self, op: &Op, answer: &Answer, log: &Log) -> Judged {
+    pub(super) fn observe(&mut self, op: &Op, answer: &Answer, log: &Log) -> Judged {
         if !matches!(op.action, Action::Publish) && !answer.send.is_empty() {
             return Err(Stop::failed("only `publish` may start a request"));
         }

@@ -92,7 +92,7 @@ impl Group {
         answer.intents.extend(intents);
         answer.found.extend(found);
 
-        let judged = member.hear(&op, &answer, &self.log);
+        let judged = member.observe(&op, &answer, &self.log);
         let judged = judged.and_then(|()| self.compare(|intent| touched.contains(intent)));
         let during = |stop: Stop| stop.during(format!("{} of {}", line["op"], excerpt(&op.member)));
         Ok(judged.map_err(during))

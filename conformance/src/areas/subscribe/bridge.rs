@@ -10,14 +10,14 @@ use super::format::{
 };
 use super::format::{Sequence, Setup, Signal, Step};
 use super::model_subject::ModelSubject;
-use super::{Reference, World};
+use super::{Driver, Reference};
 use crate::harness::bridge::{Bridge, Draft, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
 use crate::harness::{Handlers, Judged, Level, same};
 
 /// The runner, and the envelopes that it has been asked to write, in order.
 #[derive(Clone)]
-pub(crate) struct Twin(World<Reference>, Vec<model::Envelope>);
+pub(crate) struct Twin(Driver<Reference>, Vec<model::Envelope>);
 
 impl Bridge for Seam {
     type Twin = Twin;
@@ -38,22 +38,23 @@ impl Bridge for Seam {
     }
 
     fn twin(&self) -> Judged<Twin> {
-        let world = World::start(&input(self, Vec::new()), Level::Hardened, Reference::default())?;
-        Ok(Twin(world, Vec::new()))
+        let driver =
+            Driver::start(&input(self, Vec::new()), Level::Hardened, Reference::default())?;
+        Ok(Twin(driver, Vec::new()))
     }
 
-    fn follow(&self, state: &mut State, Twin(world, writes): &mut Twin, action: Action) -> Judged {
-        let actual = world.take(&step(self, state, action, writes))?;
+    fn follow(&self, state: &mut State, Twin(driver, writes): &mut Twin, action: Action) -> Judged {
+        let actual = driver.take(&step(self, state, action, writes))?;
         let frames = self.step_with_frames(state, action, &mut Story::muted());
         let expected = frames.iter().map(|sent| frame(self, sent)).collect();
         same("what is sent", &unframed(expected), &unframed(actual))?;
 
         let session = &state.session;
-        same("the ending", &session.ended.map(ending), &world.ended())?;
+        same("the ending", &session.ended.map(ending), &driver.ended())?;
         let watched = Topic::all().filter(|&t| session.watches(t)).map(|t| topic(self, t));
-        same("what is watched", &watched.collect(), world.watched())?;
+        same("what is watched", &watched.collect(), driver.watched())?;
         let waves = session.waves.iter().map(|wave| (Id(wave.id.into()), wave.ceiling.is_some()));
-        let reads = world.reads().iter().map(|read| (read.wave, read.scan.is_some()));
+        let reads = driver.reads().iter().map(|read| (read.wave, read.scan.is_some()));
         same("what is being read", &waves.collect::<BTreeSet<_>>(), &reads.collect())
     }
 

@@ -14,7 +14,7 @@ use crate::harness::{Judged, Level, Stop, Subject, require};
 const MAX_READS: usize = 10_000;
 
 #[derive(Clone)]
-pub(crate) struct World<S> {
+pub(crate) struct Driver<S> {
     subject: S,
     monitor: Monitor,
     level: Level,
@@ -39,11 +39,11 @@ pub(crate) struct World<S> {
     frames: Vec<Frame>,
 }
 
-impl<S: Subject<Subscribe>> World<S> {
+impl<S: Subject<Subscribe>> Driver<S> {
     pub(crate) fn start(input: &Input, level: Level, mut subject: S) -> Judged<Self> {
         let setup = &input.setup;
         let answer = subject.start(setup).map_err(|stop| stop.during("start"))?;
-        let mut world = Self {
+        let mut driver = Self {
             subject,
             monitor: Monitor::new(setup.binding, setup.keepalive_ms, level),
             level,
@@ -60,9 +60,9 @@ impl<S: Subject<Subscribe>> World<S> {
             capacity: input.queue.unwrap_or(usize::MAX),
             frames: Vec::new(),
         };
-        world.carry_out(answer).map_err(|stop| stop.during("start"))?;
-        world.frames.clear();
-        Ok(world)
+        driver.carry_out(answer).map_err(|stop| stop.during("start"))?;
+        driver.frames.clear();
+        Ok(driver)
     }
 
     pub(crate) fn allow(&mut self, ending: Ending) {

@@ -24,7 +24,7 @@ mod validate;
 pub(crate) mod wire;
 
 use crate::harness::{Judged, Level, Stop, Subject, Suite, one_of, same};
-pub(crate) use driver::World;
+pub(crate) use driver::Driver;
 use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
 #[cfg(feature = "live")]
 pub(crate) use observer::{Observer, slack};
@@ -75,18 +75,19 @@ impl Suite for Subscribe {
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
-        let mut world = World::start(input, level, subject)?;
+        let mut driver = Driver::start(input, level, subject)?;
         // Limits are the one cause of an ending that the monitor does not track.
         if expect.ending.contains(&Some(Ending::ResourceExhausted)) {
-            world.allow(Ending::ResourceExhausted);
+            driver.allow(Ending::ResourceExhausted);
         }
         let mut frames = Vec::new();
         for (index, step) in input.steps.iter().enumerate() {
-            frames.extend(world.take(step).map_err(|stop| stop.at(index, step))?);
+            frames.extend(driver.take(step).map_err(|stop| stop.at(index, step))?);
         }
-        frames.extend(world.settle().map_err(|stop| stop.during("settling, after the last step"))?);
+        frames
+            .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
-        one_of("the ending", &expect.ending, &world.ended())?;
+        one_of("the ending", &expect.ending, &driver.ended())?;
         let (mut completed, mut delivered) = (Vec::new(), Vec::new());
         for frame in frames {
             match frame {

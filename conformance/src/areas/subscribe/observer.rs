@@ -13,7 +13,7 @@ use crate::harness::json::{Hex, Id};
 use crate::harness::{Judged, Level, Stop, require};
 
 const DEFAULT_KEEPALIVE_MS: u32 = 30_000;
-const MAX_READINGS: usize = 1024;
+const MAX_LINEARIZATIONS: usize = 1024;
 
 /// What the network and a busy machine may add to a deadline. All times are in milliseconds.
 pub(crate) fn slack(keepalive: u64) -> u64 {
@@ -21,8 +21,8 @@ pub(crate) fn slack(keepalive: u64) -> u64 {
 }
 
 pub(crate) struct Observer {
-    readings: Vec<Reading>,
-    /// The requests that some reading has yet to handle, oldest first.
+    linearizations: Vec<Linearization>,
+    /// The requests that some linearization has yet to handle, oldest first.
     pending: VecDeque<Pending>,
     /// Every topic that a Mutate has named.
     named: BTreeSet<Hex>,
@@ -39,9 +39,9 @@ pub(crate) struct Observer {
     ended: bool,
 }
 
-/// One way to read the stream so far.
+/// One way to place the client's requests among the node's frames so far.
 #[derive(Clone, PartialEq)]
-struct Reading {
+struct Linearization {
     /// How many of the pending requests the node has handled.
     handled: usize,
     monitor: Monitor,
@@ -63,7 +63,7 @@ impl Observer {
             monitor.ledger.leftovers = Some(BTreeSet::new());
         }
         Self {
-            readings: vec![Reading { handled: 0, monitor }],
+            linearizations: vec![Linearization { handled: 0, monitor }],
             pending: VecDeque::new(),
             named: BTreeSet::new(),
             timed,
@@ -147,37 +147,39 @@ impl Observer {
         self.check_deadlines(now)?;
 
         let (mut survivors, mut stops) = (Vec::new(), Vec::new());
-        for mut reading in self.branch(frame)? {
-            match reading.frame(frame, now, store) {
-                Ok(()) if survivors.contains(&reading) => {}
-                Ok(()) => survivors.push(reading),
+        for mut linearization in self.branch(frame)? {
+            match linearization.frame(frame, now, store) {
+                Ok(()) if survivors.contains(&linearization) => {}
+                Ok(()) => survivors.push(linearization),
                 Err(stop) => stops.push(stop),
             }
         }
-        self.readings = survivors;
-        let Some(handled) = self.readings.iter().map(|reading| reading.handled).min() else {
-            // "Not registered" is what a reading says that is ahead of the node, or behind it.
+        self.linearizations = survivors;
+        let Some(handled) =
+            self.linearizations.iter().map(|linearization| linearization.handled).min()
+        else {
+            // "Not registered" is what a linearization says that is ahead of the node, or behind it.
             let telling = stops.into_iter().max_by_key(|stop| stop.failure.broken != Some("SUB-4"));
             return Err(telling.unwrap_or_else(|| Stop::failed("the stream has failed already")));
         };
         self.pending.drain(..handled);
-        self.readings.iter_mut().for_each(|reading| reading.handled -= handled);
+        self.linearizations.iter_mut().for_each(|linearization| linearization.handled -= handled);
         Ok(())
     }
 
     pub(crate) fn end(&mut self, ending: Ending, now: u64) -> Judged {
         require!(!std::mem::replace(&mut self.ended, true), "SUB-26", "the stream ends twice");
         let mut verdict = Ok(());
-        for reading in &mut self.readings {
+        for linearization in &mut self.linearizations {
             // A deadline takes far longer to pass than a half-close to arrive.
             let dropped = self.half_closed && ending == Ending::DeadlineExceeded;
-            while dropped && reading.handle_next(&self.pending) {}
+            while dropped && linearization.handle_next(&self.pending) {}
             loop {
-                verdict = reading.monitor.may_end(ending, now);
+                verdict = linearization.monitor.may_end(ending, now);
                 if verdict.is_ok() {
                     return verdict;
                 }
-                if !reading.handle_next(&self.pending) {
+                if !linearization.handle_next(&self.pending) {
                     break;
                 }
             }
@@ -188,33 +190,33 @@ impl Observer {
     /// The floor of `topic` in the lane `tag`, if there is no doubt of it.
     pub(crate) fn floor(&self, topic: &Hex, tag: Id) -> Option<&Cursor> {
         let in_doubt = self.pending.iter().any(|pending| pending.stored.contains_key(topic));
-        match &self.readings[..] {
+        match &self.linearizations[..] {
             [only] if !in_doubt => only.monitor.ledger.floor(topic, tag),
             _ => None,
         }
     }
 
-    /// Takes the readings, and adds those in which the node has handled more before `frame`. A
+    /// Takes the linearizations, and adds those in which the node has handled more before `frame`. A
     /// request that `frame` has no bearing on can as well be handled after it.
-    fn branch(&mut self, frame: &Frame) -> Judged<Vec<Reading>> {
+    fn branch(&mut self, frame: &Frame) -> Judged<Vec<Linearization>> {
         let matters: Vec<_> = self.pending.iter().map(|pending| pending.bears_on(frame)).collect();
         let horizon = matters.iter().rposition(|&matters| matters).map_or(0, |last| last + 1);
         let mut branches = Vec::new();
-        for mut reading in std::mem::take(&mut self.readings) {
+        for mut linearization in std::mem::take(&mut self.linearizations) {
             let mut counts = true;
-            while reading.handled < horizon && reading.monitor.doomed.is_none() {
+            while linearization.handled < horizon && linearization.monitor.doomed.is_none() {
                 if counts {
-                    branches.push(reading.clone());
+                    branches.push(linearization.clone());
                 }
-                if branches.len() > MAX_READINGS {
+                if branches.len() > MAX_LINEARIZATIONS {
                     return Err(Stop::inconclusive(
                         "too many overlapping Mutates are unanswered at once",
                     ));
                 }
-                counts = matters[reading.handled];
-                reading.handle_next(&self.pending);
+                counts = matters[linearization.handled];
+                linearization.handle_next(&self.pending);
             }
-            branches.push(reading);
+            branches.push(linearization);
         }
         Ok(branches)
     }
@@ -222,7 +224,9 @@ impl Observer {
     /// Silence proves nothing, since the link may be at fault. A frame that comes late does.
     fn check_deadlines(&mut self, now: u64) -> Judged {
         // The keepalive is not known before Started, which nothing is judged against.
-        if !self.timed || !self.readings.iter().all(|reading| reading.monitor.started) {
+        if !self.timed
+            || !self.linearizations.iter().all(|linearization| linearization.monitor.started)
+        {
             return Ok(());
         }
         let now = now.saturating_sub(slack(self.keepalive));
@@ -234,23 +238,25 @@ impl Observer {
             // By now the node has handled every request, and done what each calls for at once.
             None if now >= self.asked + 2 * self.keepalive => {
                 let mut verdict = Ok(());
-                self.readings.retain_mut(|reading| {
-                    while reading.handle_next(&self.pending) {}
-                    reading.monitor.check(now).map_err(|stop| verdict = Err(stop)).is_ok()
+                self.linearizations.retain_mut(|linearization| {
+                    while linearization.handle_next(&self.pending) {}
+                    linearization.monitor.check(now).map_err(|stop| verdict = Err(stop)).is_ok()
                 });
-                if self.readings.is_empty() { verdict } else { Ok(()) }
+                if self.linearizations.is_empty() { verdict } else { Ok(()) }
             }
             None if self.half_closed => Ok(()),
-            None => self.readings.iter().take(1).try_for_each(|r| r.monitor.keepalive.check(now)),
+            None => {
+                self.linearizations.iter().take(1).try_for_each(|r| r.monitor.keepalive.check(now))
+            }
         }
     }
 
     fn monitors(&mut self) -> impl Iterator<Item = &mut Monitor> {
-        self.readings.iter_mut().map(|reading| &mut reading.monitor)
+        self.linearizations.iter_mut().map(|linearization| &mut linearization.monitor)
     }
 }
 
-impl Reading {
+impl Linearization {
     /// Says whether there was one to handle. A node handles nothing after a request that it refuses.
     fn handle_next(&mut self, pending: &VecDeque<Pending>) -> bool {
         let next = pending.get(self.handled).filter(|_| self.monitor.doomed.is_none());

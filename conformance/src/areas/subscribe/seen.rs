@@ -13,7 +13,7 @@ use crate::harness::{Judged, Stop, require};
 const CAPACITY: usize = 100_000;
 
 #[derive(Default)]
-pub(super) struct Knowledge {
+pub(super) struct SeenEnvelopes {
     pub(super) store: Store,
     notes: BTreeMap<Position, Note>,
     /// Oldest first.
@@ -28,7 +28,7 @@ struct Note {
     reached_from: Option<(Id, usize)>,
 }
 
-impl Knowledge {
+impl SeenEnvelopes {
     pub(super) fn learn(&mut self, envelope: Envelope, digest: Option<u64>) -> Judged {
         let position = envelope.position();
         if let Some(known) = self.store.get(position) {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tonic::Code;
 
 use super::format::{Binding, Ending, Envelope, Frame, Sequence};
-use super::seen::Knowledge;
+use super::seen::SeenEnvelopes;
 use super::{Observer, wire};
 use crate::harness::json::{self, Hex, Id};
 use crate::harness::{Judge, Judged, Level, Stop, TraceFormat};
@@ -62,7 +62,7 @@ struct SubscribeTrace {
     /// An ended stream keeps only its name.
     streams: HashMap<String, Option<Stream>>,
     /// By binding.
-    stores: [Knowledge; 2],
+    stores: [SeenEnvelopes; 2],
 }
 
 struct Stream {
@@ -83,9 +83,9 @@ impl Judge for SubscribeTrace {
             }
             Some(Event::Stored { topic, sequence, id }) => {
                 let envelope = Envelope { topic, sequence, id, size: 0, unusable: false };
-                let knowledge = &mut self.stores[binding as usize];
-                knowledge.forget_oldest();
-                return Ok(knowledge.learn(envelope, None));
+                let seen = &mut self.stores[binding as usize];
+                seen.forget_oldest();
+                return Ok(seen.learn(envelope, None));
             }
             _ => {}
         }
@@ -109,16 +109,16 @@ impl Judge for SubscribeTrace {
         };
         // The two directions may be stamped by different threads.
         stream.now = stream.now.max(common.t_ms.unwrap_or(0.0).min(1e15) as u64);
-        let knowledge = &mut self.stores[stream.binding as usize];
+        let seen = &mut self.stores[stream.binding as usize];
 
         let mut judged = Ok(());
         match (message, event) {
             (Some(Message { direction: Direction::ClientToNode, hex }), _) => {
                 let request = wire::request(stream.binding, Bytes::from_owner(hex.0));
-                stream.observer.request(request, stream.now, &knowledge.store);
+                stream.observer.request(request, stream.now, &seen.store);
             }
             (Some(Message { hex, .. }), _) => {
-                judged = stream.frame(Bytes::from_owner(hex.0), number, knowledge);
+                judged = stream.frame(Bytes::from_owner(hex.0), number, seen);
             }
             (_, Some(Event::HalfClose)) => stream.observer.half_close(stream.now),
             (_, Some(Event::End { status })) => {
@@ -152,14 +152,14 @@ impl Stream {
         Self { binding, observer, now: 0 }
     }
 
-    fn frame(&mut self, bytes: Bytes, line: usize, knowledge: &mut Knowledge) -> Judged {
+    fn frame(&mut self, bytes: Bytes, line: usize, seen: &mut SeenEnvelopes) -> Judged {
         let Some(frame) = wire::frame(self.binding, bytes)? else {
             self.observer.unknown_frame(self.now);
             return Ok(());
         };
-        knowledge.forget_oldest();
+        seen.forget_oldest();
         if let core::Frame::Envelopes { envelopes, .. } = &frame {
-            let mut learn = |e| knowledge.learn(Envelope::from(e), digest(self.binding, e));
+            let mut learn = |e| seen.learn(Envelope::from(e), digest(self.binding, e));
             envelopes.iter().try_for_each(&mut learn)?;
         }
         let frame = Frame::try_from(frame)?;
@@ -169,10 +169,10 @@ impl Stream {
                 let Some(floor) = self.observer.floor(topic, *tag) else { continue };
                 let floor = floor.get(&Sequence(*sequence)).copied().unwrap_or(Id(0));
                 let from = last.insert((topic, sequence), *id).unwrap_or(floor);
-                knowledge.note_step(from, envelope.position(), line);
+                seen.note_step(from, envelope.position(), line);
             }
         }
-        self.observer.frame(&frame, self.now, &knowledge.store)
+        self.observer.frame(&frame, self.now, &seen.store)
     }
 }
 

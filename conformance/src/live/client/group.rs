@@ -75,12 +75,12 @@ impl Stage<'_> {
     }
 
     fn prepare(&mut self, who: Who, action: Action) -> Judged {
-        let told = self.run(who, action)?;
-        match told.outcome {
+        let result = self.run(who, action)?;
+        match result.outcome {
             Outcome::Applied => Ok(()),
             Outcome::Unknown => self.sync(who),
             other => {
-                Err(Stop::failed(format!("told {other} in the setup: {}", excerpt(&told.detail))))
+                Err(Stop::failed(format!("told {other} in the setup: {}", excerpt(&result.detail))))
             }
         }
     }
@@ -94,7 +94,7 @@ impl Stage<'_> {
             state.streams.hide_commits = false;
         }
         for call in self.first_live_call..self.calls.len() {
-            if self.calls[call].told.outcome == Outcome::Running {
+            if self.calls[call].result.outcome == Outcome::Running {
                 self.finish(call)?;
             }
         }
@@ -110,7 +110,7 @@ impl Stage<'_> {
         self.walk_the_witness(probed)?;
 
         for call in self.first_live_call..self.calls.len() {
-            if self.calls[call].told.outcome == Outcome::Unknown {
+            if self.calls[call].result.outcome == Outcome::Unknown {
                 self.poll(call)?;
             }
         }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use lockstep_reference::subscribe::{Frame, Request};
 use lockstep_reference::wire::ContentType;
 
-use crate::areas::client_protocol::{Action, Host, Told, View};
+use crate::areas::client_protocol::{Action, CallResult, Host, View};
 
 /// A member's name.
 pub(super) type Who = &'static str;
@@ -37,7 +37,7 @@ pub(super) struct Call {
     pub(super) who: Who,
     pub(super) group: Bytes,
     pub(super) action: Action,
-    pub(super) told: Told,
+    pub(super) result: CallResult,
     pub(super) step: usize,
 }
 

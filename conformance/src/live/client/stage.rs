@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::history::{Call, Entry, Epoch, Who};
 use super::network::{self, Fate, Gate, Network, Parked, Scope};
-use crate::areas::client_protocol::Told;
+use crate::areas::client_protocol::CallResult;
 use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, View};
 use crate::harness::{Judged, Link, Status, Stop, ask, json};
 
@@ -170,8 +170,8 @@ impl<'a> Stage<'a> {
         self.step("every member crashes, and opens again");
         self.link.reset();
         self.ask::<Done>(Op::Start { kind: KIND.into() })?;
-        let running = self.calls.iter_mut().filter(|call| call.told.outcome == Outcome::Running);
-        running.for_each(|call| call.told = Outcome::Unknown.into());
+        let running = self.calls.iter_mut().filter(|call| call.result.outcome == Outcome::Running);
+        running.for_each(|call| call.result = Outcome::Unknown.into());
         self.first_live_call = self.calls.len();
         for who in self.members.keys().copied().collect::<Vec<_>>() {
             self.gate(who).state().faults += 1;
@@ -238,12 +238,12 @@ impl Stage<'_> {
     pub(super) fn begin_during(&mut self, step: usize, who: Who, action: Action) -> Judged<usize> {
         let call = self.calls.len();
         let group = hex::encode(&self.group);
-        let told = Outcome::Running.into();
+        let result = Outcome::Running.into();
         self.calls.push(Call {
             who,
             group: self.group.clone(),
             action: action.clone(),
-            told,
+            result,
             step,
         });
         self.ask(Op::Call { call, member: who.into(), group, action }).map(|Done {}| call)
@@ -251,12 +251,12 @@ impl Stage<'_> {
 
     /// Says whether the call has returned.
     pub(super) fn poll(&mut self, call: usize) -> Judged<bool> {
-        self.calls[call].told = self.ask(Op::Poll { call })?;
-        Ok(self.calls[call].told.outcome != Outcome::Running)
+        self.calls[call].result = self.ask(Op::Poll { call })?;
+        Ok(self.calls[call].result.outcome != Outcome::Running)
     }
 
     /// Waits until the call returns, unless it outlasts the faults that keep it from doing so.
-    pub(super) fn finish(&mut self, call: usize) -> Judged<Told> {
+    pub(super) fn finish(&mut self, call: usize) -> Judged<CallResult> {
         let Call { who, action, .. } = self.calls[call].clone();
         let (gate, what) = (self.gate(who).clone(), format!("a result when {who} {action}"));
         let enough = gate.state().faults + ENDURANCE;
@@ -267,10 +267,10 @@ impl Stage<'_> {
             };
             Ok(stage.poll(call)? || outlasts)
         })?;
-        Ok(self.calls[call].told.clone())
+        Ok(self.calls[call].result.clone())
     }
 
-    pub(super) fn run(&mut self, who: Who, action: Action) -> Judged<Told> {
+    pub(super) fn run(&mut self, who: Who, action: Action) -> Judged<CallResult> {
         let call = self.begin(who, action)?;
         self.finish(call)
     }
@@ -356,7 +356,7 @@ impl Stage<'_> {
         Ok(held.call)
     }
 
-    pub(super) fn release(&mut self, held: Held) -> Judged<Told> {
+    pub(super) fn release(&mut self, held: Held) -> Judged<CallResult> {
         let call = self.acknowledge(held)?;
         self.finish(call)
     }
@@ -369,7 +369,7 @@ impl Stage<'_> {
     }
 
     /// Refuses what is left of the request, and every later one of that member.
-    pub(super) fn refuse(&mut self, held: Held) -> Judged<Told> {
+    pub(super) fn refuse(&mut self, held: Held) -> Judged<CallResult> {
         let who = self.calls[held.call].who;
         self.doom(who, Fate::Refused, Scope::All);
         self.gate(who).state().faults += 1;

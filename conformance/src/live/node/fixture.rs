@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tonic::Code;
 use tonic::transport::Channel;
 
-use super::journal::{Journal, Mark};
+use super::journal::{Journal, MessageId};
 use super::stream::Stream;
 use super::target::{Target, describe};
 use crate::harness::{Judged, Stop};
@@ -20,7 +20,7 @@ use crate::harness::{Judged, Stop};
 const BATCH: usize = 50;
 
 #[derive(Clone)]
-pub(super) struct Bench(Arc<Shared>);
+pub(super) struct Fixture(Arc<Shared>);
 
 struct Shared {
     target: Arc<Target>,
@@ -33,7 +33,7 @@ struct Shared {
     seed: u64,
 }
 
-impl Bench {
+impl Fixture {
     pub(super) fn new(target: Arc<Target>, schedule: u32) -> Self {
         let binding = target.settings.binding;
         let connect = |(id, endpoint): &(u32, tonic::transport::Endpoint)| {
@@ -118,21 +118,25 @@ impl Bench {
 
     /// An add above these messages, which some stream has delivered. It names every originator, so
     /// that a node that replays only named ones fails the cases about that, and no others.
-    pub(super) fn after(&self, topic: &Topic, marks: &[Mark]) -> Add {
+    pub(super) fn after(&self, topic: &Topic, message_ids: &[MessageId]) -> Add {
         let journal = self.journal();
         let named = self.0.target.originators.iter().filter(|_| self.binding() == Binding::D14n);
         let starts = named.map(|&(sequence, _)| Position { sequence, id: 0 });
         let cursor: Cursor =
-            starts.chain(marks.iter().filter_map(|&m| journal.position(m))).collect();
+            starts.chain(message_ids.iter().filter_map(|&m| journal.position(m))).collect();
         Add { topic: topic.clone(), cursor }
     }
 
-    pub(super) async fn publish(&self, topic: &Topic, count: usize) -> Judged<Vec<Mark>> {
+    pub(super) async fn publish(&self, topic: &Topic, count: usize) -> Judged<Vec<MessageId>> {
         self.publish_round(std::slice::from_ref(topic), count).await
     }
 
     /// Publishes to each topic in turn, `rounds` times.
-    pub(super) async fn publish_round(&self, topics: &[Topic], rounds: usize) -> Judged<Vec<Mark>> {
+    pub(super) async fn publish_round(
+        &self,
+        topics: &[Topic],
+        rounds: usize,
+    ) -> Judged<Vec<MessageId>> {
         let all: Vec<_> = topics.iter().cycle().take(topics.len() * rounds).cloned().collect();
         self.publish_via(0, &all, 0).await
     }
@@ -143,26 +147,26 @@ impl Bench {
         originator: usize,
         topics: &[Topic],
         size: usize,
-    ) -> Judged<Vec<Mark>> {
+    ) -> Judged<Vec<MessageId>> {
         // A node may store the welcomes of one request in any order, and may cap a request's size.
         let singly = size > 1 << 16 || topics.iter().any(|topic| topic.as_bytes()[0] == 1);
-        let mut marks = Vec::new();
+        let mut message_ids = Vec::new();
         for topics in topics.chunks(if singly { 1 } else { BATCH }) {
             let _turn = self.take_turn().await;
             let compose = |topic: &Topic| {
                 let mut journal = self.journal();
-                let mark = journal.compose(topic.clone(), size, originator == 0);
-                (mark, (topic.clone(), journal.message(mark).body.clone()))
+                let message_id = journal.compose(topic.clone(), size, originator == 0);
+                (message_id, (topic.clone(), journal.message(message_id).body.clone()))
             };
             let (batch, messages): (Vec<_>, Vec<_>) = topics.iter().map(compose).unzip();
             let call = self.0.publishers[originator].publish_all(&messages);
             let answer = timeout(2 * self.patience(), call).await;
             let answer = answer.map_err(|_| Stop::failed("a publish gets no answer"))?;
             answer.map_err(|status| self.refusal(originator, &status))?;
-            batch.iter().for_each(|&mark| self.journal().acknowledge(mark));
-            marks.extend(batch);
+            batch.iter().for_each(|&message_id| self.journal().acknowledge(message_id));
+            message_ids.extend(batch);
         }
-        Ok(marks)
+        Ok(message_ids)
     }
 
     /// Keeps the turn to publish until the case ends, so that its races are its own.
@@ -189,7 +193,9 @@ impl Bench {
             let journal = self.journal();
             let unseen =
                 journal.messages().filter(|(_, m)| m.acknowledged.is_some() && m.stored.is_none());
-            unseen.map(|(mark, m)| (mark, m.topic.clone(), m.direct)).collect::<Vec<_>>()
+            unseen
+                .map(|(message_id, m)| (message_id, m.topic.clone(), m.direct))
+                .collect::<Vec<_>>()
         };
         let topics: BTreeSet<_> = unseen().into_iter().map(|(_, topic, _)| topic).collect();
         if topics.is_empty() {
@@ -204,7 +210,7 @@ impl Bench {
                 .showing(&"every message", &format!("{} too few", left.len()));
             return Err(stop.during("a replay from the start"));
         }
-        let remote: Vec<_> = left.into_iter().map(|(mark, ..)| mark).collect();
+        let remote: Vec<_> = left.into_iter().map(|(message_id, ..)| message_id).collect();
         let lost = |_| Stop::inconclusive("another originator's message did not reach the node");
         stream.gets(&remote).await.map_err(lost)
     }

@@ -17,7 +17,7 @@ use crate::harness::{Judged, Level, Stop, require};
 
 /// Names a published message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Mark(usize);
+pub(super) struct MessageId(usize);
 
 pub(super) struct Message {
     pub(super) topic: Topic,
@@ -46,7 +46,7 @@ pub(super) enum Event {
 
 enum Entry {
     /// The message is certain to be stored from here on.
-    Stored(Mark),
+    Stored(MessageId),
     Stream {
         stream: usize,
         at_ms: u64,
@@ -71,7 +71,7 @@ impl Journal {
     }
 
     /// Makes up a message of at least `size` bytes, which is about to be published.
-    pub(super) fn compose(&mut self, topic: Topic, size: usize, direct: bool) -> Mark {
+    pub(super) fn compose(&mut self, topic: Topic, size: usize, direct: bool) -> MessageId {
         let mut body = format!("lockstep {} ", self.messages.len()).into_bytes();
         body.resize(size.max(body.len()), b'.');
         let (body, began) = (body.into(), self.entries.len());
@@ -83,26 +83,26 @@ impl Journal {
             acknowledged: None,
             stored: None,
         });
-        Mark(self.messages.len() - 1)
+        MessageId(self.messages.len() - 1)
     }
 
-    pub(super) fn acknowledge(&mut self, mark: Mark) {
-        self.messages[mark.0].acknowledged = Some(self.entries.len());
-        if self.messages[mark.0].direct {
-            self.entries.push(Entry::Stored(mark));
+    pub(super) fn acknowledge(&mut self, message_id: MessageId) {
+        self.messages[message_id.0].acknowledged = Some(self.entries.len());
+        if self.messages[message_id.0].direct {
+            self.entries.push(Entry::Stored(message_id));
         }
     }
 
-    pub(super) fn messages(&self) -> impl Iterator<Item = (Mark, &Message)> {
-        self.messages.iter().enumerate().map(|(index, message)| (Mark(index), message))
+    pub(super) fn messages(&self) -> impl Iterator<Item = (MessageId, &Message)> {
+        self.messages.iter().enumerate().map(|(index, message)| (MessageId(index), message))
     }
 
-    pub(super) fn message(&self, mark: Mark) -> &Message {
-        &self.messages[mark.0]
+    pub(super) fn message(&self, message_id: MessageId) -> &Message {
+        &self.messages[message_id.0]
     }
 
-    pub(super) fn position(&self, mark: Mark) -> Option<Position> {
-        self.message(mark).stored.as_ref().map(|envelope| envelope.position().into())
+    pub(super) fn position(&self, message_id: MessageId) -> Option<Position> {
+        self.message(message_id).stored.as_ref().map(|envelope| envelope.position().into())
     }
 
     pub(super) fn note(&mut self, stream: usize, event: Event) {
@@ -111,7 +111,7 @@ impl Journal {
     }
 
     /// Says which message a delivered envelope is, and learns where that is stored.
-    pub(super) fn identify(&mut self, delivered: &core::Envelope) -> Judged<Mark> {
+    pub(super) fn identify(&mut self, delivered: &core::Envelope) -> Judged<MessageId> {
         let envelope = Envelope::from(delivered);
         let body = lockstep_reference::wire::body(self.binding, delivered).unwrap_or_default();
         let number = |word| str::from_utf8(word).ok()?.parse::<usize>().ok();
@@ -119,18 +119,18 @@ impl Journal {
             self.messages.get(index).is_some_and(|m| m.body == body && m.topic == delivered.topic)
         });
         let altered = || Stop::breach("SUB-10", format!("{envelope} is not as it was published"));
-        let mark = Mark(index.ok_or_else(altered)?);
+        let message_id = MessageId(index.ok_or_else(altered)?);
 
-        let (first, now) = (self.messages[mark.0].stored.as_ref(), envelope.position());
+        let (first, now) = (self.messages[message_id.0].stored.as_ref(), envelope.position());
         if let Some(first) = first.map(Envelope::position) {
             require!(first == now, "SUB-10", [first, now], "{envelope} had another id before");
-            return Ok(mark);
+            return Ok(message_id);
         }
         require!(self.store.get(now).is_none(), "SUB-10", "{envelope} has the id of another");
         self.store.insert(envelope.clone());
-        self.messages[mark.0].stored = Some(envelope);
-        self.entries.push(Entry::Stored(mark));
-        Ok(mark)
+        self.messages[message_id.0].stored = Some(envelope);
+        self.entries.push(Entry::Stored(message_id));
+        Ok(message_id)
     }
 
     /// Whether a publish to one of a wave's topics began after its Mutate, and still met the wave:
@@ -176,8 +176,8 @@ impl Journal {
         for entry in &self.entries {
             let (stream, now, event) = match entry {
                 Entry::Stream { stream, at_ms, event } => (*stream, *at_ms, event),
-                Entry::Stored(mark) => {
-                    self.message(*mark).stored.iter().for_each(|e| certain.insert(e.clone()));
+                Entry::Stored(message_id) => {
+                    self.message(*message_id).stored.iter().for_each(|e| certain.insert(e.clone()));
                     continue;
                 }
             };

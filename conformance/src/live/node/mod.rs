@@ -1,6 +1,6 @@
 //! The black-box tester for live nodes. docs/testing-nodes.md is its manual.
 //!
-//! A case (`cases`) publishes and subscribes through a `bench`, and only waits for what must come.
+//! A case (`cases`) publishes and subscribes through a `fixture`, and only waits for what must come.
 //! Everything that happens goes into a `journal`, which the monitors judge afterwards.
 
 mod cases;
@@ -18,7 +18,7 @@ use lockstep_reference::subscribe::Binding;
 use tokio::time::{Instant, sleep};
 
 use self::cases::{Case, Pace};
-use self::fixture::Bench;
+use self::fixture::Fixture;
 use self::target::Target;
 use crate::areas::subscribe::format::Ending;
 use crate::harness::{CaseResult, Error, Judged, Level, Report, Stop};
@@ -112,16 +112,16 @@ async fn play(target: Arc<Target>, case: Case) -> Judged {
             target.keepalive
         )));
     }
-    let bench = Bench::new(Arc::clone(&target), case.schedule);
+    let fixture = Fixture::new(Arc::clone(&target), case.schedule);
     let mut lag = Duration::ZERO;
     let played = tokio::select! {
-        played = (case.play)(bench.clone()) => played,
+        played = (case.play)(fixture.clone()) => played,
         never = measure(&mut lag) => match never {},
     };
     // The monitors know best what went wrong, and the case only that something did not come.
-    let audited = bench.audit().await;
+    let audited = fixture.audit().await;
     let judged =
-        bench.journal().judge(Level::of(case.requirements), timed).and(played).and(audited);
+        fixture.journal().judge(Level::of(case.requirements), timed).and(played).and(audited);
     let reaped = Some(crate::harness::json::to_value(&Ending::DeadlineExceeded));
     judged.map_err(|stop| {
         let by_the_clock = match stop.failure.broken {

@@ -15,8 +15,8 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
 use tonic::client::Grpc;
 
-use super::fixture::Bench;
-use super::journal::{Event, Mark};
+use super::fixture::Fixture;
+use super::journal::{Event, MessageId};
 use super::target::describe;
 use crate::areas::subscribe::format::Ending;
 use crate::areas::subscribe::wire;
@@ -38,7 +38,7 @@ pub(super) struct Seen {
     pub(super) frames: usize,
     pub(super) keepalive: Option<Duration>,
     /// Each delivery, with its tag.
-    pub(super) delivered: Vec<(u64, Mark)>,
+    pub(super) delivered: Vec<(u64, MessageId)>,
     /// Each CatchupComplete and each Pong, with how many deliveries came before it.
     pub(super) completed: Vec<(u64, usize)>,
     pub(super) pongs: Vec<(u64, usize)>,
@@ -48,28 +48,29 @@ pub(super) struct Seen {
 
 /// How the reader answers Pings.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Manner {
-    Polite,
-    NoPongs,
-    WrongPongs,
+pub(super) enum PongPolicy {
+    Answer,
+    Ignore,
+    WrongNonce,
 }
 
 /// What a case and its reader share.
 struct Line {
-    bench: Bench,
+    fixture: Fixture,
     number: usize,
     /// `None` after the half-close.
     requests: Mutex<Option<mpsc::UnboundedSender<Vec<Bytes>>>>,
     /// How many Mutates were sent with each id.
     mutates: Mutex<BTreeMap<u64, usize>>,
-    manner: Mutex<Manner>,
+    pong_policy: Mutex<PongPolicy>,
 }
 
 impl Stream {
-    pub(super) fn open(bench: Bench, number: usize) -> Self {
+    pub(super) fn open(fixture: Fixture, number: usize) -> Self {
         let (sender, requests) = mpsc::unbounded_channel();
-        let (manner, requests_in) = (Mutex::new(Manner::Polite), Mutex::new(Some(sender)));
-        let line = Line { bench, number, requests: requests_in, mutates: Mutex::default(), manner };
+        let (pong_policy, requests_in) = (Mutex::new(PongPolicy::Answer), Mutex::new(Some(sender)));
+        let line =
+            Line { fixture, number, requests: requests_in, mutates: Mutex::default(), pong_policy };
         let (line, (teller, seen)) = (Arc::new(line), watch::channel(Seen::default()));
         let shared = Arc::clone(&line);
         let reader = tokio::spawn(async move {
@@ -102,8 +103,8 @@ impl Stream {
         *requests = None;
     }
 
-    pub(super) fn behave(&self, manner: Manner) {
-        *self.line.manner.lock().expect("no holder panics") = manner;
+    pub(super) fn set_pong_policy(&self, pong_policy: PongPolicy) {
+        *self.line.pong_policy.lock().expect("no holder panics") = pong_policy;
     }
 
     pub(super) fn allow(&self, ending: Ending) {
@@ -130,10 +131,12 @@ impl Stream {
         if self.seen(|seen| seen.ended.is_some()) { Ok(true) } else { settled.map(|()| false) }
     }
 
-    pub(super) async fn gets(&self, marks: &[Mark]) -> Judged {
-        let (mut missing, mut looked_at) = (BTreeSet::from_iter(marks), 0);
+    pub(super) async fn gets(&self, message_ids: &[MessageId]) -> Judged {
+        let (mut missing, mut looked_at) = (BTreeSet::from_iter(message_ids), 0);
         let all = |seen: &Seen| {
-            seen.delivered[looked_at..].iter().for_each(|(_, mark)| _ = missing.remove(mark));
+            seen.delivered[looked_at..]
+                .iter()
+                .for_each(|(_, message_id)| _ = missing.remove(message_id));
             looked_at = seen.delivered.len();
             missing.is_empty()
         };
@@ -160,7 +163,7 @@ impl Stream {
         what: &str,
         done: impl FnMut(&Seen) -> bool,
     ) -> Judged {
-        self.within(self.line.bench.patience(), rule, what, done).await
+        self.within(self.line.fixture.patience(), rule, what, done).await
     }
 
     pub(super) async fn within(
@@ -202,14 +205,14 @@ impl Drop for Stream {
 
 impl Line {
     fn note(&self, event: Event) {
-        self.bench.journal().note(self.number, event);
+        self.fixture.journal().note(self.number, event);
     }
 
     /// The lock keeps the journal in the order of the wire.
     fn send(&self, requests: impl IntoIterator<Item = Request>) {
         let sender = self.requests.lock().expect("no holder panics");
         let Some(sender) = sender.as_ref() else { return };
-        let binding = self.bench.binding();
+        let binding = self.fixture.binding();
         let encode = |request: Request| {
             if let Request::Mutate(Mutate { mutate_id, .. }) = request {
                 *self.mutates.lock().expect("no holder panics").entry(mutate_id).or_default() += 1;
@@ -227,29 +230,29 @@ impl Line {
         seen: &watch::Sender<Seen>,
     ) -> Result<(), Status> {
         let requests = UnboundedReceiverStream::new(requests).flat_map(futures_util::stream::iter);
-        let path = codec::subscribe_path(self.bench.binding());
+        let path = codec::subscribe_path(self.fixture.binding());
         let mut grpc =
-            Grpc::new(self.bench.channel()).max_decoding_message_size(codec::MAX_MESSAGE_BYTES);
+            Grpc::new(self.fixture.channel()).max_decoding_message_size(codec::MAX_MESSAGE_BYTES);
         grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
         let response = grpc.streaming(tonic::Request::new(requests), path, RawCodec).await?;
         let mut frames = response.into_inner();
         loop {
             let Some(bytes) = frames.message().await? else { return Ok(()) };
-            let mut heard = Ok(());
-            seen.send_modify(|seen| heard = self.hear(bytes, seen));
-            if let Err(stop) = heard {
+            let mut judged = Ok(());
+            seen.send_modify(|seen| judged = self.observe(bytes, seen));
+            if let Err(stop) = judged {
                 self.note(Event::Broken(stop));
                 return Err(Status::cancelled("the tester has stopped reading"));
             }
         }
     }
 
-    fn hear(&self, bytes: Bytes, seen: &mut Seen) -> Judged {
+    fn observe(&self, bytes: Bytes, seen: &mut Seen) -> Judged {
         seen.frames += 1;
         if seen.frames + seen.delivered.len() > MAX_ITEMS {
             return Err(Stop::failed("the node sends without end"));
         }
-        let Some(frame) = wire::frame(self.bench.binding().into(), bytes)? else {
+        let Some(frame) = wire::frame(self.fixture.binding().into(), bytes)? else {
             self.note(Event::UnknownFrame);
             return Ok(());
         };
@@ -257,7 +260,7 @@ impl Line {
         match &frame {
             Frame::Started { keepalive } => seen.keepalive = Some(*keepalive),
             Frame::Envelopes { tag, envelopes } => {
-                let mut journal = self.bench.journal();
+                let mut journal = self.fixture.journal();
                 for envelope in envelopes {
                     seen.delivered.push((*tag, journal.identify(envelope)?));
                 }
@@ -266,10 +269,10 @@ impl Line {
             Frame::Pong(nonce) => seen.pongs.push((*nonce, seen.delivered.len())),
             Frame::Ping(nonce) => {
                 seen.pings += 1;
-                pong = match *self.manner.lock().expect("no holder panics") {
-                    Manner::Polite => Some(*nonce),
-                    Manner::WrongPongs => Some(nonce.wrapping_add(1 << 40)),
-                    Manner::NoPongs => None,
+                pong = match *self.pong_policy.lock().expect("no holder panics") {
+                    PongPolicy::Answer => Some(*nonce),
+                    PongPolicy::WrongNonce => Some(nonce.wrapping_add(1 << 40)),
+                    PongPolicy::Ignore => None,
                 };
             }
             _ => {}

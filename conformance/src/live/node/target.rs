@@ -10,7 +10,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 use tonic::{Code, Status};
 
 use super::NodeTester;
-use super::fixture::Bench;
+use super::fixture::Fixture;
 use crate::areas::subscribe::wire;
 use crate::harness::Error;
 use crate::harness::json::excerpt;
@@ -35,12 +35,12 @@ impl Target {
             Self { settings: settings.clone(), originators, keepalive, turn: Arc::default() };
 
         let unusable = |problem| Error::Node { url: settings.url.clone(), problem };
-        let bench = Bench::new(Arc::new(target.clone()), 0);
-        if let Err(stop) = bench.publish(&bench.topic(), 1).await {
+        let fixture = Fixture::new(Arc::new(target.clone()), 0);
+        if let Err(stop) = fixture.publish(&fixture.topic(), 1).await {
             return Err(unusable(stop.failure.message));
         }
         // With a request, in case the node waits for one.
-        let stream = bench.stream();
+        let stream = fixture.stream();
         stream.send([Request::Ping(1)]);
         stream.until("SUB-1", "any frame", |seen| seen.frames > 0).await.ok();
         let (advertised, ended) = stream.seen(|seen| (seen.keepalive, seen.ended.clone()));

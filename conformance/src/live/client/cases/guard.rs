@@ -35,9 +35,9 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["GRD-2", "GRD-8"],
         setup: GUARDED,
         play: |s| {
-            let told = s.run(BOB, swap("t", "b"))?;
+            let result = s.run(BOB, swap("t", "b"))?;
             let expected = (Outcome::Superseded, "s");
-            expect("GRD-2", "the outcome, with its value", expected, (told.outcome, told.found))
+            expect("GRD-2", "the outcome, with its value", expected, (result.outcome, result.found))
         },
     },
     Case {
@@ -127,9 +127,9 @@ pub(super) const CASES: &[Case] = &[
 fn race(s: &mut Stage, write: Action, winners: &[Action], outcome: Outcome) -> Judged {
     let bob = s.hold(BOB, write)?;
     winners.iter().try_for_each(|action| s.apply(ALICE, action.clone()))?;
-    let told = s.release(bob)?;
+    let result = s.release(bob)?;
     s.lost_races(BOB, 1)?;
-    provoked(told.outcome != Outcome::Unknown, "a caller that waits for a second attempt")?;
+    provoked(result.outcome != Outcome::Unknown, "a caller that waits for a second attempt")?;
     let requirement = if outcome == Outcome::Applied { "GRD-10" } else { "GRD-3" };
-    expect(requirement, "the outcome of bob's write", outcome, told.outcome)
+    expect(requirement, "the outcome of bob's write", outcome, result.outcome)
 }

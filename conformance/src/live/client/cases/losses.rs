@@ -362,7 +362,7 @@ fn repeat(s: &mut Stage, first: Outcome, copies: usize) -> Judged {
     s.finish(call)?;
     s.sync(BOB)?;
     s.poll(call)?;
-    expect("INT-34", "the outcome of the repeat", first, s.calls[call].told.outcome)?;
+    expect("INT-34", "the outcome of the repeat", first, s.calls[call].result.outcome)?;
     s.sync(ALICE)?;
     let shown = s.read(ALICE)?.messages.iter().filter(|text| *text == "m").count();
     expect("INT-34", "the number of copies that alice shows", copies, shown)

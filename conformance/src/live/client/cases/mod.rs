@@ -87,7 +87,7 @@ fn refuse_further_attempts(s: &mut Stage, who: Who, held: Held) -> Judged {
     let call = s.acknowledge(held)?;
     s.finish(call)?;
     for _ in 0..ATTEMPTS {
-        if s.poll(call)? && s.calls[call].told.outcome == Outcome::Unknown {
+        if s.poll(call)? && s.calls[call].result.outcome == Outcome::Unknown {
             s.sync(who)?;
         }
     }

@@ -108,7 +108,7 @@ fn have_ended(s: &mut Stage, calls: &[usize]) -> Judged {
     for &call in calls {
         s.poll(call)?;
         let action = &s.calls[call].action;
-        let has_ended = s.calls[call].told.outcome != Outcome::Unknown;
+        let has_ended = s.calls[call].result.outcome != Outcome::Unknown;
         require!(
             has_ended,
             "INT-35",

@@ -114,33 +114,33 @@ fn write(
 
 /// INT-11.
 fn truthful(call: &Call, effect: Effect) -> Judged {
-    let (expected, happened) = match (call.told.outcome, effect) {
+    let (expected, happened) = match (call.result.outcome, effect) {
         (Outcome::Applied, Effect::No) => ("failed, superseded or unknown", "never took effect"),
         (Outcome::Failed | Outcome::Superseded | Outcome::TooLong, Effect::Yes) => {
             ("applied or unknown", "took effect")
         }
         _ => return Ok(()),
     };
-    let message = format!("{} was told {}, but the call {happened}", call.who, call.told.outcome);
-    Err(differs("INT-11", message, expected, told(call)))
+    let message = format!("{} was told {}, but the call {happened}", call.who, call.result.outcome);
+    Err(differs("INT-11", message, expected, describe_result(call)))
 }
 
 /// A call that had no effect needs a reason.
 fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
     let too_long =
         matches!(&call.action, Action::Write { value, .. } if value.len() > MAX_WRITE_BYTES);
-    if too_long != (call.told.outcome == Outcome::TooLong) {
+    if too_long != (call.result.outcome == Outcome::TooLong) {
         let (message, expected) = match too_long {
             true => ("a write of more than 8,192 bytes was not refused as such", "too_long"),
             false => ("a call within the limit was refused as too long", "applied"),
         };
-        return Err(differs("GRD-11", message.into(), expected, told(call)));
+        return Err(differs("GRD-11", message.into(), expected, describe_result(call)));
     }
     let faults = history.everyone().find(|it| it.who == call.who).map_or(0, |it| it.faults);
     let mismatch = guard(call).is_some_and(|guard| {
         history.epochs.iter().any(|epoch| epoch.view.value.as_deref() != guard.expected())
     });
-    match call.told.outcome {
+    match call.result.outcome {
         Outcome::Superseded => {
             require!(guard(call).is_some(), "GRD-9", "a call without a guard was superseded");
             require!(mismatch, "GRD-8", "superseded, though the field only held what was expected");
@@ -148,7 +148,7 @@ fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
         Outcome::Failed if faults < ATTEMPTS && !history.removed.contains(&call.who) => {
             let message =
                 format!("the call failed after {faults} faults, and {ATTEMPTS} are allowed");
-            return Err(differs("INT-14", message, "applied or unknown", told(call)));
+            return Err(differs("INT-14", message, "applied or unknown", describe_result(call)));
         }
         // It may have ended in Error since, in a client that cannot say so.
         Outcome::Unknown if effect == Effect::No && faults < ATTEMPTS && !mismatch => {
@@ -164,9 +164,9 @@ fn guard(call: &Call) -> Option<&Guard> {
     if let Action::Write { guard, .. } = &call.action { guard.as_ref() } else { None }
 }
 
-fn told(Call { told, .. }: &Call) -> String {
-    match told.detail.as_str() {
-        "" => told.outcome.to_string(),
-        detail => format!("{}: {}", told.outcome, excerpt(detail)),
+fn describe_result(Call { result, .. }: &Call) -> String {
+    match result.detail.as_str() {
+        "" => result.outcome.to_string(),
+        detail => format!("{}: {}", result.outcome, excerpt(detail)),
     }
 }

@@ -47,7 +47,7 @@ fn first_call(history: &mut History) -> &mut Call {
 fn lose(history: &mut History, outcome: Outcome, guard: Option<&str>) {
     let guard = guard.map(|expected| Guard::Equals(expected.into()));
     first_call(history).action = Action::Write { value: "lost".into(), guard };
-    first_call(history).told = outcome.into();
+    first_call(history).result = outcome.into();
     // Its proposal could have been swept.
     history.log.clear();
 }
@@ -64,7 +64,7 @@ fn forks_and_untrue_results_are_found() {
             ("INT-5", "bob has forked", |h| bob(h).members[0].push('0')),
             ("INT-5", "alice has forked", |h| _ = alice(h).messages.pop()),
             ("INT-10", "twice", |h| h.epochs.extend_from_within(1..)),
-            ("INT-11", "took effect", |h| first_call(h).told = Outcome::Failed.into()),
+            ("INT-11", "took effect", |h| first_call(h).result = Outcome::Failed.into()),
             ("INT-11", "never took effect", |h| lose(h, Outcome::Applied, None)),
             ("INT-11", "never took effect", |h| {
                 first_call(h).action = Action::Add { inboxes: vec!["nobody".into()] }
@@ -75,7 +75,7 @@ fn forks_and_untrue_results_are_found() {
             ("INT-14", "after 0 faults", |h| lose(h, Outcome::Failed, None)),
             ("INT-16", "never took effect", |h| lose(h, Outcome::Unknown, None)),
             ("INT-16", "do not finish", |h| bob(h).pending = 1),
-            ("", "unknown is always true", |h| first_call(h).told = Outcome::Unknown.into()),
+            ("", "unknown is always true", |h| first_call(h).result = Outcome::Unknown.into()),
             ("", "three faults may end in an error", |h| {
                 lose(h, Outcome::Failed, None);
                 h.members[1].faults = 3;
@@ -126,7 +126,7 @@ fn wrong_messages_and_streams_are_found() {
         &[
             ("INT-9", "witness does not show", |h| h.witness.view.messages.retain(|m| m != "one")),
             ("INT-10", "more than once", |h| alice(h).messages.push("one".into())),
-            ("INT-11", "took effect", |h| first_call(h).told = Outcome::Failed.into()),
+            ("INT-11", "took effect", |h| first_call(h).result = Outcome::Failed.into()),
             ("CON-1", "Pong", |h| h.members[0].streams[0].requests.insert(0, Request::Pong(1))),
             ("CON-3", "order", |h| alice(h).streamed.swap(0, 1)),
             ("INT-10", "twice", |h| alice(h).streamed.push("one".into())),

@@ -9,7 +9,7 @@ mod schedules;
 use futures_util::future::BoxFuture;
 use lockstep_reference::subscribe::{Binding, Mutate, Topic};
 
-use super::fixture::Bench;
+use super::fixture::Fixture;
 use crate::harness::Judged;
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub(super) struct Case {
     pub(super) pace: Pace,
     /// Which random schedule this is, or 0.
     pub(super) schedule: u32,
-    pub(super) play: fn(Bench) -> BoxFuture<'static, Judged>,
+    pub(super) play: fn(Fixture) -> BoxFuture<'static, Judged>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +39,7 @@ macro_rules! cases {
             requirements: &[$($requirement),+],
             pace: Pace::$pace,
             schedule: 0,
-            play: |bench| Box::pin($module::$name(bench)),
+            play: |fixture| Box::pin($module::$name(fixture)),
         }),*]
     };
 }
@@ -109,7 +109,7 @@ pub(super) fn all(binding: Binding, schedules: u32) -> Vec<Case> {
         requirements: &["SUB-5", "SUB-9", "SUB-10", "SUB-11", "SUB-14", "SUB-15", "SUB-16"],
         pace: Pace::Busy,
         schedule,
-        play: |bench| Box::pin(schedules::random(bench)),
+        play: |fixture| Box::pin(schedules::random(fixture)),
     }));
     all
 }

@@ -2,117 +2,117 @@
 
 use lockstep_reference::subscribe::{Add, Mutate, Position, Request, Topic};
 
-use super::{Bench, history, remove, resetting};
+use super::{Fixture, history, remove, resetting};
 use crate::areas::subscribe::format::Ending;
 use crate::harness::{Judged, Stop, require};
 
-pub(super) async fn started_first(bench: Bench) -> Judged {
-    bench.stream().until("SUB-1", "Started, unprompted,", |seen| seen.frames > 0).await
+pub(super) async fn started_first(fixture: Fixture) -> Judged {
+    fixture.stream().until("SUB-1", "Started, unprompted,", |seen| seen.frames > 0).await
 }
 
-pub(super) async fn any_request_first(bench: Bench) -> Judged {
+pub(super) async fn any_request_first(fixture: Fixture) -> Judged {
     for first in [Request::Ping(1), Request::Pong(1), Request::Mutate(Mutate::default())] {
-        let stream = bench.stream();
+        let stream = fixture.stream();
         stream.send([first]);
-        stream.run(bench.add(1, [&bench.topic()])).await?;
+        stream.run(fixture.add(1, [&fixture.topic()])).await?;
     }
     Ok(())
 }
 
-pub(super) async fn unknown_request(bench: Bench) -> Judged {
-    let stream = bench.stream();
+pub(super) async fn unknown_request(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
     stream.send([Request::Unknown]);
-    stream.run(bench.add(1, [&bench.topic()])).await
+    stream.run(fixture.add(1, [&fixture.topic()])).await
 }
 
-pub(super) async fn unknown_version(bench: Bench) -> Judged {
-    let stream = bench.stream();
+pub(super) async fn unknown_version(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
     stream.send([Request::UnknownVersion]);
     stream.ends("SUB-2").await
 }
 
 /// None of these starts a wave.
-pub(super) async fn acknowledgements(bench: Bench) -> Judged {
-    let stream = bench.stream();
+pub(super) async fn acknowledgements(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
     let empty = |mutate_id| Mutate { mutate_id, ..Mutate::default() };
-    stream.start([empty(7), remove(3, &bench.topic()), empty(0), empty(u64::MAX), empty(3)]);
+    stream.start([empty(7), remove(3, &fixture.topic()), empty(0), empty(u64::MAX), empty(3)]);
     stream.settle().await?;
     stream.ping(1).await
 }
 
-pub(super) async fn id_zero(bench: Bench) -> Judged {
-    let stream = bench.stream();
-    stream.start([bench.add(0, [&bench.topic()])]);
+pub(super) async fn id_zero(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
+    stream.start([fixture.add(0, [&fixture.topic()])]);
     stream.ends("SUB-6").await
 }
 
-pub(super) async fn id_reuse(bench: Bench) -> Judged {
-    let (topics, stream) = (bench.topics::<2>(), bench.stream());
-    bench.publish_round(&topics, 2).await?;
-    stream.run(bench.add(5, [&topics[0]])).await?;
-    stream.run(bench.add(5, [&topics[1]])).await
+pub(super) async fn id_reuse(fixture: Fixture) -> Judged {
+    let (topics, stream) = (fixture.topics::<2>(), fixture.stream());
+    fixture.publish_round(&topics, 2).await?;
+    stream.run(fixture.add(5, [&topics[0]])).await?;
+    stream.run(fixture.add(5, [&topics[1]])).await
 }
 
-pub(super) async fn duplicate_adds(bench: Bench) -> Judged {
-    let topic = bench.topic();
-    let marks = bench.publish(&topic, 4).await?;
-    bench.locate().await?;
+pub(super) async fn duplicate_adds(fixture: Fixture) -> Judged {
+    let topic = fixture.topic();
+    let message_ids = fixture.publish(&topic, 4).await?;
+    fixture.locate().await?;
     for order in [[0, 2], [2, 0]] {
-        let adds = order.map(|index| bench.after(&topic, &[marks[index]])).into();
-        bench.stream().run(Mutate { adds, ..bench.add(1, []) }).await?;
+        let adds = order.map(|index| fixture.after(&topic, &[message_ids[index]])).into();
+        fixture.stream().run(Mutate { adds, ..fixture.add(1, []) }).await?;
     }
     Ok(())
 }
 
-pub(super) async fn re_add(bench: Bench) -> Judged {
-    let (topic, stream) = (bench.topic(), bench.stream());
-    let marks = bench.publish(&topic, 3).await?;
-    stream.run(bench.add(1, [&topic])).await?;
-    for (id, mark) in [(2, marks[2]), (3, marks[0])] {
+pub(super) async fn re_add(fixture: Fixture) -> Judged {
+    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let message_ids = fixture.publish(&topic, 3).await?;
+    stream.run(fixture.add(1, [&topic])).await?;
+    for (id, message_id) in [(2, message_ids[2]), (3, message_ids[0])] {
         stream
-            .run(Mutate { adds: vec![bench.after(&topic, &[mark])], ..bench.add(id, []) })
+            .run(Mutate { adds: vec![fixture.after(&topic, &[message_id])], ..fixture.add(id, []) })
             .await?;
     }
-    bench.follow(&stream, [&topic]).await
+    fixture.follow(&stream, [&topic]).await
 }
 
-pub(super) async fn reset(bench: Bench) -> Judged {
-    let (topic, stream) = (bench.topic(), bench.stream());
-    bench.publish(&topic, 3).await?;
-    stream.run(bench.add(1, [&topic])).await?;
-    stream.run(resetting(bench.add(2, [&topic]))).await?;
-    bench.follow(&stream, [&topic]).await
+pub(super) async fn reset(fixture: Fixture) -> Judged {
+    let (topic, stream) = (fixture.topic(), fixture.stream());
+    fixture.publish(&topic, 3).await?;
+    stream.run(fixture.add(1, [&topic])).await?;
+    stream.run(resetting(fixture.add(2, [&topic]))).await?;
+    fixture.follow(&stream, [&topic]).await
 }
 
-pub(super) async fn remove_topic(bench: Bench) -> Judged {
-    let ([gone, kept], stream) = (bench.topics(), bench.stream());
-    stream.run(bench.add(1, [&gone, &kept])).await?;
-    bench.follow(&stream, [&gone, &kept]).await?;
+pub(super) async fn remove_topic(fixture: Fixture) -> Judged {
+    let ([gone, kept], stream) = (fixture.topics(), fixture.stream());
+    stream.run(fixture.add(1, [&gone, &kept])).await?;
+    fixture.follow(&stream, [&gone, &kept]).await?;
     stream.run(remove(2, &gone)).await?;
-    let late = bench.publish(&gone, 1).await?[0];
+    let late = fixture.publish(&gone, 1).await?[0];
     // The live lane is in order, so it would come before this.
-    bench.follow(&stream, [&kept]).await?;
-    let came = stream.seen(|seen| seen.delivered.iter().any(|&(_, mark)| mark == late));
+    fixture.follow(&stream, [&kept]).await?;
+    let came = stream.seen(|seen| seen.delivered.iter().any(|&(_, message_id)| message_id == late));
     require!(!came, "SUB-4", "a message published after the remove's CatchupComplete is sent");
     Ok(())
 }
 
-pub(super) async fn replay_after_remove(bench: Bench) -> Judged {
-    let (topic, stream) = (bench.topic(), bench.stream());
-    bench.publish(&topic, 3).await?;
-    stream.run(bench.add(1, [&topic])).await?;
+pub(super) async fn replay_after_remove(fixture: Fixture) -> Judged {
+    let (topic, stream) = (fixture.topic(), fixture.stream());
+    fixture.publish(&topic, 3).await?;
+    stream.run(fixture.add(1, [&topic])).await?;
     stream.run(remove(2, &topic)).await?;
-    bench.publish(&topic, 1).await?;
-    stream.run(bench.add(3, [&topic])).await?;
-    bench.follow(&stream, [&topic]).await
+    fixture.publish(&topic, 1).await?;
+    stream.run(fixture.add(3, [&topic])).await?;
+    fixture.follow(&stream, [&topic]).await
 }
 
-pub(super) async fn bad_topics(bench: Bench) -> Judged {
+pub(super) async fn bad_topics(fixture: Fixture) -> Judged {
     let (unserved, short) = (Topic::new(vec![0xff; 17]), Topic::new(vec![0]));
-    let good = bench.topic();
-    let adds = [bench.add(1, [&good, &unserved]), bench.add(1, [&short])];
+    let good = fixture.topic();
+    let adds = [fixture.add(1, [&good, &unserved]), fixture.add(1, [&short])];
     for mutate in adds.into_iter().chain([remove(1, &unserved), remove(1, &short)]) {
-        let stream = bench.stream();
+        let stream = fixture.stream();
         stream.start([mutate]);
         stream.ends("SUB-25").await?;
     }
@@ -120,40 +120,40 @@ pub(super) async fn bad_topics(bench: Bench) -> Judged {
 }
 
 /// d14n serves these kinds, and v3 refuses them. The monitors know which.
-pub(super) async fn topic_kinds(bench: Bench) -> Judged {
+pub(super) async fn topic_kinds(fixture: Fixture) -> Judged {
     for kind in 2..=5 {
-        let topic = Topic::new([&[kind], &bench.welcome_topic().as_bytes()[1..]].concat());
-        let stream = bench.stream();
-        stream.start([bench.add(1, [&topic])]);
+        let topic = Topic::new([&[kind], &fixture.welcome_topic().as_bytes()[1..]].concat());
+        let stream = fixture.stream();
+        stream.start([fixture.add(1, [&topic])]);
         stream.is_refused().await?;
     }
     Ok(())
 }
 
 /// A node may refuse it. If it reads the cursor as signed, it replays everything.
-pub(super) async fn huge_cursor(bench: Bench) -> Judged {
-    let (topic, stream) = (bench.topic(), bench.stream());
-    let mark = bench.publish(&topic, 1).await?[0];
-    bench.locate().await?;
-    let position = bench.journal().position(mark);
+pub(super) async fn huge_cursor(fixture: Fixture) -> Judged {
+    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let message_id = fixture.publish(&topic, 1).await?[0];
+    fixture.locate().await?;
+    let position = fixture.journal().position(message_id);
     let cursor = position.map(|at| Position { id: u64::MAX, ..at }).into_iter().collect();
-    stream.start([Mutate { adds: vec![Add { topic, cursor }], ..bench.add(1, []) }]);
+    stream.start([Mutate { adds: vec![Add { topic, cursor }], ..fixture.add(1, []) }]);
     stream.is_refused().await.map(drop)
 }
 
-pub(super) async fn history_of_live_topic(bench: Bench) -> Judged {
-    let (topic, stream) = (bench.topic(), bench.stream());
-    stream.run(bench.add(1, [&topic])).await?;
-    stream.start([history(bench.add(2, [&topic]))]);
+pub(super) async fn history_of_live_topic(fixture: Fixture) -> Judged {
+    let (topic, stream) = (fixture.topic(), fixture.stream());
+    stream.run(fixture.add(1, [&topic])).await?;
+    stream.start([history(fixture.add(2, [&topic]))]);
     stream.ends("SUB-20").await
 }
 
 /// They are all of one topic, so a node that serves them has little to do.
-pub(super) async fn too_many_adds(bench: Bench) -> Judged {
-    let stream = bench.stream();
+pub(super) async fn too_many_adds(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
     stream.allow(Ending::ResourceExhausted);
-    let add = Add { topic: bench.topic(), cursor: Default::default() };
-    stream.start([Mutate { adds: vec![add; 100_001], ..bench.add(1, []) }]);
+    let add = Add { topic: fixture.topic(), cursor: Default::default() };
+    stream.start([Mutate { adds: vec![add; 100_001], ..fixture.add(1, []) }]);
     match stream.is_refused().await? {
         true => Ok(()),
         false => Err(Stop::inconclusive("the node serves 100,001 adds, so no limit was met")),

@@ -6,58 +6,58 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use lockstep_reference::subscribe::{Mutate, Topic};
 
-use super::Bench;
+use super::Fixture;
 use super::races::provoked;
 use crate::harness::Judged;
-use crate::live::node::journal::Mark;
+use crate::live::node::journal::MessageId;
 
 const ROUNDS: u64 = 6;
 
 /// A schedule that has seen no race goes on, up to this many rounds.
 const MAX_ROUNDS: u64 = 40;
 
-pub(super) async fn random(bench: Bench) -> Judged {
-    let mut rng = bench.rng();
-    let topic = |index| if index == 3 { bench.welcome_topic() } else { bench.topic() };
+pub(super) async fn random(fixture: Fixture) -> Judged {
+    let mut rng = fixture.rng();
+    let topic = |index| if index == 3 { fixture.welcome_topic() } else { fixture.topic() };
     let topics: Vec<_> = (0..rng.usize(2..=5)).map(topic).collect();
-    let history = bench.publish_round(&topics, rng.usize(1..6)).await?;
-    bench.locate().await?;
-    bench.publish_alone().await;
+    let history = fixture.publish_round(&topics, rng.usize(1..6)).await?;
+    fixture.locate().await?;
+    fixture.publish_alone().await;
 
-    let stream = bench.stream();
-    let mut client = Client { bench: &bench, history, live: BTreeSet::new(), last_id: 0 };
+    let stream = fixture.stream();
+    let mut client = Client { fixture: &fixture, history, live: BTreeSet::new(), last_id: 0 };
     for round in 0..MAX_ROUNDS {
-        if round >= ROUNDS && bench.journal().has_race() {
+        if round >= ROUNDS && fixture.journal().has_race() {
             break;
         }
         let mut publishes = Vec::new();
         for _ in 0..rng.usize(2..5) {
             let batch = (0..rng.usize(1..4)).map(|_| topics[rng.usize(..topics.len())].clone());
             let batch: Vec<_> = batch.collect();
-            publishes.push((rng.usize(..bench.originators()), batch));
+            publishes.push((rng.usize(..fixture.originators()), batch));
         }
         // A burst of Mutates goes out just before each publish, and none is awaited.
         let mut busy = BTreeSet::new();
         for (originator, batch) in publishes {
             let burst = (0..rng.usize(..3)).map(|_| client.mutate(&mut rng, &topics, &mut busy));
             stream.start(burst.collect::<Vec<_>>());
-            bench.publish_via(originator, &batch, 0).await?;
+            fixture.publish_via(originator, &batch, 0).await?;
         }
         stream.settle().await?;
     }
 
     let live: Vec<_> = client.live.into_iter().collect();
-    for originator in 0..bench.originators() {
-        stream.gets(&bench.publish_via(originator, &live, 0).await?).await?;
+    for originator in 0..fixture.originators() {
+        stream.gets(&fixture.publish_via(originator, &live, 0).await?).await?;
     }
-    provoked(bench.journal().has_race(), "no publish fell inside a wave")
+    provoked(fixture.journal().has_race(), "no publish fell inside a wave")
 }
 
 /// Makes Mutates that no node may refuse.
 struct Client<'a> {
-    bench: &'a Bench,
+    fixture: &'a Fixture,
     /// The messages that cursors are taken from.
-    history: Vec<Mark>,
+    history: Vec<MessageId>,
     live: BTreeSet<Topic>,
     last_id: u64,
 }
@@ -79,7 +79,7 @@ impl Client<'_> {
                 self.live.remove(topic);
             }
             if adds {
-                mutate.adds.push(self.bench.after(topic, from.as_slice()));
+                mutate.adds.push(self.fixture.after(topic, from.as_slice()));
                 if history_only { &mut *busy } else { &mut self.live }.insert(topic.clone());
             }
         }
