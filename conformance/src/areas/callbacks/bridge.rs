@@ -44,14 +44,6 @@ impl Bridge for Callbacks {
         for step in steps(self, action, &story.into_events()) {
             actual.extend(twin.take(&step)?);
         }
-        // The model has no numbers for rounds and reports. The monitor has judged them.
-        let unnumbered = |output| match output {
-            Output::Read => None,
-            Output::Unlock => Some(Output::Unlock),
-            Output::Call(call) => Some(Output::Call(Call { call: 0, ..call })),
-            Output::Expired(_) => Some(Output::Expired(0)),
-            Output::Done(_) => Some(Output::Done(0)),
-        };
         let expected: Vec<_> = told.into_iter().map(|told| output(told, 0, 0)).collect();
         same(
             "what the reporter does",
@@ -62,8 +54,10 @@ impl Bridge for Callbacks {
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
         let mut state = self.initial();
-        let taken: Vec<_> =
-            schedule.iter().map(|&action| (action, events(self, &mut state, action))).collect();
+        let mut taken = Vec::new();
+        for &action in schedule {
+            taken.push((action, events(self, &mut state, action)));
+        }
         if requirements.contains(&"CBK-14") {
             return Ok(vec![host_case(self, &taken)]);
         }
@@ -101,18 +95,28 @@ impl Bridge for Callbacks {
     }
 }
 
+/// The model has no reads, and no numbers for rounds and reports. The monitor has judged them.
+fn unnumbered(output: Output) -> Option<Output> {
+    match output {
+        Output::Read => None,
+        Output::Unlock => Some(Output::Unlock),
+        Output::Call(call) => Some(Output::Call(Call { call: 0, ..call })),
+        Output::Expired(_) => Some(Output::Expired(0)),
+        Output::Done(_) => Some(Output::Done(0)),
+    }
+}
+
 /// The reports of a schedule, as a case for a host.
 fn host_case(model: &Callbacks, taken: &[(Action, Vec<Event>)]) -> Draft {
-    let report = |(action, events): &(Action, Vec<Event>)| {
-        let (Action::EndSync(seat) | Action::EndStream(seat) | Action::Run(seat)) = action else {
-            return None;
-        };
-        let (Event::Reports { new, .. } | Event::CatchesUp { new }) = events.last()? else {
-            return None;
-        };
-        Some(HostReport { wants: char::from(b'a' + seat.letter()), new: new.text() })
-    };
-    let input = Reports { reports: taken.iter().filter_map(report).collect() };
+    let mut reports = Vec::new();
+    for (action, events) in taken {
+        if let Action::EndSync(seat) | Action::EndStream(seat) | Action::Run(seat) = action
+            && let Some(Event::Reports { new, .. } | Event::CatchesUp { new }) = events.last()
+        {
+            reports.push(HostReport { wants: char::from(b'a' + seat.letter()), new: new.text() });
+        }
+    }
+    let input = Reports { reports };
     let expect =
         to_value(&writes(&Callbacks::new(model.bounds.clone(), Default::default()), &input));
     Draft {
@@ -126,18 +130,17 @@ fn host_case(model: &Callbacks, taken: &[(Action, Vec<Event>)]) -> Draft {
 
 /// A host cannot tell whether it will be late, so it guards every write or none.
 fn writes(model: &Callbacks, Reports { reports }: &Reports) -> Option<Writes> {
-    let write = |HostReport { wants, new }: &HostReport| {
-        let (letter, value) =
-            (letters(Some(&wants.to_string()))?.0.iter().next()?, letters(new.as_deref())?);
+    let mut writes = Vec::new();
+    for HostReport { wants, new } in reports {
+        let letter = letters(Some(&wants.to_string()))?.0.iter().next()?;
+        let value = letters(new.as_deref())?;
         let merged = model.merge(letter, value);
         let guard =
             model.guards_late_writes().then(|| new.clone().map_or(Guard::Absent, Guard::Equals));
-        Some(
-            (merged != value)
-                .then(|| HostWrite { value: merged.text().unwrap_or_default(), guard }),
-        )
-    };
-    Some(Writes { writes: reports.iter().map(write).collect::<Option<_>>()? })
+        let write = HostWrite { value: merged.text().unwrap_or_default(), guard };
+        writes.push((merged != value).then_some(write));
+    }
+    Some(Writes { writes })
 }
 
 /// Each member's copy of a group is a group of its own in the case.
@@ -211,7 +214,10 @@ struct Group {
 impl Subject<callbacks::Callbacks> for ModelSubject {
     fn start(&mut self, setup: &Setup) -> Judged<Answer> {
         self.groups = setup.groups.iter().map(|name| (name.clone(), Group::default())).collect();
-        (setup.registered && setup.timeout_ms.is_none()).then(Answer::default).ok_or_else(beyond)
+        if !setup.registered || setup.timeout_ms.is_some() {
+            return Err(beyond());
+        }
+        Ok(Answer::default())
     }
 
     fn apply(&mut self, op: &Op) -> Judged<Answer> {
@@ -223,7 +229,8 @@ impl Subject<callbacks::Callbacks> for ModelSubject {
 impl Group {
     fn apply(&mut self, model: &Callbacks, op: &Op) -> Option<Vec<Output>> {
         let story = &mut Story::muted();
-        let (mut told, mut ending) = (Vec::new(), 0);
+        let mut told = Vec::new();
+        let mut ending = 0;
         match &op.event {
             format::Event::Join { value } => {
                 self.value = letters(value.as_deref())?;
@@ -239,11 +246,16 @@ impl Group {
                     Some(Fault::AfterCommit) => Some(Hitch::AfterCommit),
                 };
                 self.reporter.message(model, self.value, new, hitch, story);
-                self.value = if hitch == Some(Hitch::Rollback) { self.value } else { new };
+                if hitch != Some(Hitch::Rollback) {
+                    self.value = new;
+                }
             }
             format::Event::End { round } => {
-                (told, ending) = (self.reporter.end_round(model, self.value, story), *round);
-                self.waiting = if told.contains(&Told::Done) { self.waiting } else { ending };
+                told = self.reporter.end_round(model, self.value, story);
+                ending = *round;
+                if !told.contains(&Told::Done) {
+                    self.waiting = ending;
+                }
             }
             format::Event::Returned { call } if *call == self.call && self.since.is_some() => {
                 told = self.reporter.returned(story);
@@ -259,15 +271,20 @@ impl Group {
                 self.since = None;
             }
         }
-        let number = |told| {
+        let mut outputs = Vec::new();
+        for told in told {
             match told {
-                Told::Call(_) => (self.call, self.since) = (self.call + 1, Some(op.now_ms)),
+                Told::Call(_) => {
+                    self.call += 1;
+                    self.since = Some(op.now_ms);
+                }
                 Told::Drained => self.since = None,
                 _ => {}
             }
-            output(told, self.call, if told == Told::Drained { self.waiting } else { ending })
-        };
-        Some(told.into_iter().map(number).collect())
+            let round = if told == Told::Drained { self.waiting } else { ending };
+            outputs.push(output(told, self.call, round));
+        }
+        Some(outputs)
     }
 }
 

@@ -18,8 +18,9 @@ pub(crate) struct Driver<S> {
 impl<S: Subject<Callbacks>> Driver<S> {
     pub(crate) fn start(setup: &Setup, level: Level, mut subject: S) -> Judged<Self> {
         subject.start(setup).map_err(|stop| stop.during("start"))?;
-        let group = |name: &String| (name.clone(), (Monitor::new(setup, level), 0));
-        Ok(Self { subject, groups: setup.groups.iter().map(group).collect(), rounds: 0 })
+        let groups =
+            setup.groups.iter().map(|name| (name.clone(), (Monitor::new(setup, level), 0)));
+        Ok(Self { subject, groups: groups.collect(), rounds: 0 })
     }
 
     /// Takes one step, and returns the outputs that it drew.
@@ -48,7 +49,8 @@ impl<S: Subject<Callbacks>> Driver<S> {
         let Some(event) = event else { return Ok(Vec::new()) };
         let op = Op { event, group: group.clone(), now_ms: *now };
         let outputs = self.subject.apply(&op)?.outputs;
-        monitor.observe(&op, &outputs).map(|()| outputs)
+        monitor.observe(&op, &outputs)?;
+        Ok(outputs)
     }
 
     /// Ends a round and lets every report return, twice, so that a catch-up has its turn. The

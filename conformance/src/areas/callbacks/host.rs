@@ -63,24 +63,31 @@ impl Suite for Host {
     }
 }
 
+impl HostReport {
+    /// The guarded write that adds the wanted letter, unless the field has it already.
+    fn answer(&self) -> Option<HostWrite> {
+        let change = Change::between(None, self.new.clone().map(String::into_bytes));
+        let (value, guard) = change.answer(|value| with_letter(value, self.wants))?;
+        let guard = match guard {
+            intents::Guard::Equals(expected) => Guard::Equals(text(&expected)),
+            _ => Guard::Absent,
+        };
+        Some(HostWrite { value: text(&value), guard: Some(guard) })
+    }
+}
+
+fn with_letter(value: Option<&[u8]>, letter: char) -> Vec<u8> {
+    let letters: BTreeSet<_> = text(value.unwrap_or_default()).chars().chain([letter]).collect();
+    String::from_iter(letters).into_bytes()
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
 impl Subject<Self> for Host {
     fn start(&mut self, Reports { reports }: &Reports) -> Judged<Writes> {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let write = |HostReport { wants, new }: &HostReport| {
-            let union = |value: Option<&[u8]>| {
-                let letters: BTreeSet<_> =
-                    text(value.unwrap_or_default()).chars().chain([*wants]).collect();
-                String::from_iter(letters).into_bytes()
-            };
-            let (value, guard) =
-                Change::between(None, new.clone().map(String::into_bytes)).answer(union)?;
-            let guard = match guard {
-                intents::Guard::Equals(expected) => Guard::Equals(text(&expected)),
-                _ => Guard::Absent,
-            };
-            Some(HostWrite { value: text(&value), guard: Some(guard) })
-        };
-        Ok(Writes { writes: reports.iter().map(write).collect() })
+        Ok(Writes { writes: reports.iter().map(HostReport::answer).collect() })
     }
 
     fn apply(&mut self, (): &()) -> Judged<Writes> {

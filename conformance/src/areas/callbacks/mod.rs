@@ -49,11 +49,12 @@ impl Suite for Callbacks {
         outputs
             .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
-        let value = |output| match output {
-            Output::Call(Call { new, catch_up: false, .. }) => Some(new),
-            _ => None,
-        };
-        let reported: Vec<_> = outputs.into_iter().filter_map(value).collect();
+        let mut reported = Vec::new();
+        for output in outputs {
+            if let Output::Call(Call { new, catch_up: false, .. }) = output {
+                reported.push(new);
+            }
+        }
         same("what is reported", expect.reported.as_ref().unwrap_or(&reported), &reported)
     }
 }

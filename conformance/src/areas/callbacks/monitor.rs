@@ -58,14 +58,20 @@ impl Monitor {
         }
     }
 
+    /// Judges the answer to one op.
     pub(super) fn observe(&mut self, op: &Op, outputs: &[Output]) -> Judged {
         let now = op.now_ms;
-        let mut ending = if let Event::End { round } = op.event { Some(round) } else { None };
-        let (nested, mut locked) = (self.running.is_some(), ending.is_some());
-        self.note(&op.event);
-        if !nested {
-            self.waiting = ending.take().or(self.waiting);
+        let ended = if let Event::End { round } = op.event { Some(round) } else { None };
+        let mut locked = ended.is_some();
+        // A round that ends during a report may have been started by that report. It must return at
+        // once, since waiting would be a deadlock (CBK-7). Any other round waits for its batch.
+        let mut nested = None;
+        if self.running.is_some() {
+            nested = ended;
+        } else if ended.is_some() {
+            self.waiting = ended;
         }
+        self.note(&op.event);
 
         for output in outputs {
             match output {
@@ -86,28 +92,34 @@ impl Monitor {
                     self.call(call, now)?;
                 }
                 Output::Expired(call) => self.expire(*call, now)?,
-                Output::Done(round) if ending.take_if(|ending| ending == round).is_some() => {}
-                Output::Done(round) => {
-                    let own = |batch| batch == Some(*round);
-                    let early = self.running.is_some_and(|running| own(running.batch))
-                        || self.running.is_some()
-                            && self.owed.iter().any(|owed| own(owed.batch) && owed.by.is_some());
-                    let waited = self.waiting.take_if(|waiting| waiting == round).is_some();
-                    require!(
-                        waited && !early,
-                        "CBK-7",
-                        "round {round} returns before its batch, or twice"
-                    );
-                }
+                Output::Done(round) if nested == Some(*round) => nested = None,
+                Output::Done(round) => self.round_returns(*round)?,
             }
         }
-
         require!(
-            ending.is_none(),
+            nested.is_none(),
             "CBK-7",
             "a round waits for a report that may be its own caller"
         );
+        self.check_progress(op)
+    }
+
+    /// A round returns once, and only when its batch has been reported.
+    fn round_returns(&mut self, round: u32) -> Judged {
+        let batch = Some(round);
+        let early = self.running.is_some_and(|running| {
+            running.batch == batch
+                || self.owed.iter().any(|owed| owed.batch == batch && owed.by.is_some())
+        });
+        let waited = self.waiting.take_if(|waiting| *waiting == round).is_some();
+        require!(waited && !early, "CBK-7", "round {round} returns before its batch, or twice");
+        Ok(())
+    }
+
+    /// Only a running report excuses a delay, and only until its timeout.
+    fn check_progress(&self, op: &Op) -> Judged {
         if let Some(Running { since, .. }) = self.running {
+            let now = op.now_ms;
             let late = matches!(op.event, Event::Tick) && now - since > self.timeout;
             require!(!late, "CBK-6", "a report is still awaited after {} ms", now - since);
             return Ok(());
@@ -117,14 +129,13 @@ impl Monitor {
             "CBK-7",
             "a round does not return although no report is running"
         );
-        if let Some(Owed { old, new, by: Some(rule), .. }) =
-            self.owed.iter().find(|o| o.batch.and(o.by).is_some())
-        {
-            return Err(Stop::breach(
-                rule,
-                format!("the change from {old:?} to {new:?} is not reported"),
-            ));
+        for Owed { old, new, batch, by } in &self.owed {
+            if let (Some(_), Some(rule)) = (batch, by) {
+                let message = format!("the change from {old:?} to {new:?} is not reported");
+                return Err(Stop::breach(rule, message));
+            }
         }
+        // Whatever was dropped on the way, the end of a round brings the host up to date.
         let due = self.registered
             && self.level == Level::Hardened
             && matches!(op.event, Event::End { .. });
@@ -141,39 +152,57 @@ impl Monitor {
         self.latest.as_ref() == Some(&self.value)
     }
 
+    /// Takes in the op itself.
     fn note(&mut self, event: &Event) {
-        let hardened = |rule| (self.level == Level::Hardened).then_some(rule);
-        let (new, by) = match event {
-            Event::Join { value } => (value, hardened("CBK-11")),
+        match event {
+            Event::Join { value } => self.change(value, self.if_hardened("CBK-11")),
             Event::Message { value, fault } => match fault {
-                None => (value, Some("CBK-1")),
-                Some(Fault::OtherMalformed) => (value, Some("CBK-9")),
-                Some(Fault::AfterCommit) => (value, hardened("CBK-12")),
-                Some(Fault::Rollback) => return,
+                None => self.change(value, Some("CBK-1")),
+                Some(Fault::OtherMalformed) => self.change(value, Some("CBK-9")),
+                Some(Fault::AfterCommit) => self.change(value, self.if_hardened("CBK-12")),
+                Some(Fault::Rollback) => {}
+                // Without both values there is no change to report (CBK-8).
                 Some(Fault::ReadBefore | Fault::ReadAfter) => {
-                    (self.value, self.misread) = (value.clone(), true);
-                    return;
+                    self.value = value.clone();
+                    self.misread = true;
                 }
             },
             Event::End { round } => {
-                return self.owed.iter_mut().for_each(|owed| _ = owed.batch.get_or_insert(*round));
+                for owed in &mut self.owed {
+                    owed.batch.get_or_insert(*round);
+                }
             }
             Event::Returned { call } => {
                 self.running.take_if(|running| running.call == *call);
-                return;
             }
-            Event::Tick => return,
-            Event::Crash => {
-                self.owed.iter_mut().for_each(|owed| owed.by = None);
-                self.latest = self.latest.take().filter(|_| self.running.is_none());
-                (self.running, self.abandoned, self.waiting) = (None, None, None);
-                return;
-            }
-        };
+            Event::Tick => {}
+            Event::Crash => self.crash(),
+        }
+    }
+
+    fn if_hardened(&self, rule: &'static str) -> Option<&'static str> {
+        (self.level == Level::Hardened).then_some(rule)
+    }
+
+    /// The field takes the value `new`. `by` is the requirement that demands a report, if one does.
+    fn change(&mut self, new: &Option<String>, by: Option<&'static str>) {
         let old = std::mem::replace(&mut self.value, new.clone());
         if old != *new && self.registered {
             self.owed.push_back(Owed { old, new: new.clone(), batch: None, by });
         }
+    }
+
+    /// A crash may lose every report that is owed, and cuts the running one short.
+    fn crash(&mut self) {
+        for owed in &mut self.owed {
+            owed.by = None;
+        }
+        if self.running.is_some() {
+            self.latest = None;
+        }
+        self.running = None;
+        self.abandoned = None;
+        self.waiting = None;
     }
 
     fn call(&mut self, Call { call, old, new, catch_up }: &Call, now: u64) -> Judged {
@@ -190,30 +219,35 @@ impl Monitor {
             );
             None
         } else {
-            let same = |owed: &Owed| (&owed.old, &owed.new) == (old, new);
-            // Where a change could be either of two, take the one that is demanded first.
-            let first_due = self.owed.iter().position(|owed| owed.by.is_some());
-            let place =
-                first_due.filter(|&due| same(&self.owed[due])).or(self.owed.iter().position(same));
-            let Some(place) = place else {
-                let rule = if self.misread { "CBK-8" } else { "CBK-2" };
-                return Err(Stop::breach(
-                    rule,
-                    format!("no change from {old:?} to {new:?} awaits its report"),
-                ));
-            };
-            require!(
-                first_due.is_none_or(|due| due >= place),
-                "CBK-5",
-                "{new:?} is reported ahead of an earlier change"
-            );
-            let batch = self.owed.drain(..=place).next_back().and_then(|owed| owed.batch);
-            require!(batch.is_some(), "CBK-3", "{new:?} is reported before its round has ended");
-            batch
+            Some(self.take_owed(old, new)?)
         };
-        (self.running, self.latest) =
-            (Some(Running { call: *call, since: now, batch }), Some(new.clone()));
+        self.running = Some(Running { call: *call, since: now, batch });
+        self.latest = Some(new.clone());
         Ok(())
+    }
+
+    /// Strikes off a reported change, with the optional ones before it, and returns its round.
+    fn take_owed(&mut self, old: &Option<String>, new: &Option<String>) -> Judged<u32> {
+        let same = |owed: &Owed| owed.old == *old && owed.new == *new;
+        // Where a change could be either of two, take the one that is demanded first.
+        let first_due = self.owed.iter().position(|owed| owed.by.is_some());
+        let place =
+            first_due.filter(|&due| same(&self.owed[due])).or(self.owed.iter().position(same));
+        let Some(place) = place else {
+            let rule = if self.misread { "CBK-8" } else { "CBK-2" };
+            let message = format!("no change from {old:?} to {new:?} awaits its report");
+            return Err(Stop::breach(rule, message));
+        };
+        require!(
+            first_due.is_none_or(|due| due >= place),
+            "CBK-5",
+            "{new:?} is reported ahead of an earlier change"
+        );
+        let batch = self.owed[place].batch;
+        self.owed.drain(..=place);
+        batch.ok_or_else(|| {
+            Stop::breach("CBK-3", format!("{new:?} is reported before its round has ended"))
+        })
     }
 
     fn expire(&mut self, call: u32, now: u64) -> Judged {
@@ -226,9 +260,15 @@ impl Monitor {
                 format!("report {call} is abandoned before its time"),
             ));
         };
+        // The rest of its batch is dropped, and the batches that wait behind it may be.
         self.owed.retain(|owed| batch.is_none() || owed.batch != batch);
-        self.owed.iter_mut().filter(|owed| owed.batch.is_some()).for_each(|owed| owed.by = None);
-        (self.abandoned, self.latest) = (Some(call), None);
+        for owed in &mut self.owed {
+            if owed.batch.is_some() {
+                owed.by = None;
+            }
+        }
+        self.abandoned = Some(call);
+        self.latest = None;
         Ok(())
     }
 }

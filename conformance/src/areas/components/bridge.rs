@@ -51,17 +51,21 @@ impl Bridge for Registry {
     fn follow(&self, state: &mut State, (): &mut (), action: Action) -> Judged {
         self.step(state, action, &mut Story::muted());
         let Action::Send(_) = action else { return Ok(()) };
-        let (stored, batch) = (state.members[0].dictionary, &state.batch);
-        QUESTIONS.iter().try_for_each(|&(_, question)| {
+        let stored = state.members[0].dictionary;
+        let batch = &state.batch;
+        for (_, question) in QUESTIONS {
             let start = json!({ "op": "start", "input": input(self, stored, batch, question) });
-            let mut actual = (kind(question).reference)()(&start)?;
+            let mut reference = (kind(question).reference)();
+            let mut actual = reference(&start)?;
             drop_details(&mut actual);
-            same("the answer", &answer(self, stored, batch, question), &actual)
-        })
+            same("the answer", &answer(self, stored, batch, question), &actual)?;
+        }
+        Ok(())
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
-        let (mut state, mut last_sent) = (self.initial(), None);
+        let mut state = self.initial();
+        let mut last_sent = None;
         for &action in schedule {
             self.step(&mut state, action, &mut Story::muted());
             if let Action::Send(_) = action {
@@ -73,7 +77,7 @@ impl Bridge for Registry {
         let no_lookahead = self.switches.no_lookahead;
         let sound =
             Self::new(self.bounds.clone(), model::Switches { no_lookahead, ..Default::default() });
-        let draft = |&(suffix, question): &(_, _)| Draft {
+        let drafts = QUESTIONS.map(|(suffix, question)| Draft {
             suffix,
             kind: kind(question).name,
             requirements: match question {
@@ -83,8 +87,8 @@ impl Bridge for Registry {
             },
             input: input(&sound, stored, &batch, question),
             expect: answer(&sound, stored, &batch, question),
-        };
-        Ok(QUESTIONS.iter().map(draft).collect())
+        });
+        Ok(drafts.into())
     }
 
     fn handlers(switches: model::Switches) -> Handlers {
@@ -99,15 +103,9 @@ impl Bridge for Registry {
 /// The model's answer, if `line` starts a case that the model could have written.
 fn recognise(model: &Registry, line: &Value) -> Option<Value> {
     let asked = &line["input"];
-    let known = |given: &Value| {
-        Proposal::all().find(|&known| {
-            let known = proposal(known);
-            ["proposer", "component", "payload"].iter().all(|field| known[field] == given[field])
-        })
-    };
     let proposals =
         asked["proposals"].as_array().filter(|list| list.len() <= Batch::new().capacity())?;
-    let batch: Batch = proposals.iter().map(known).collect::<Option<_>>()?;
+    let batch: Batch = proposals.iter().map(recognise_proposal).collect::<Option<_>>()?;
 
     let entries = [None, Some(Policy::Anyone), Some(Policy::SuperAdmins)].into_iter();
     let flags = [(false, false), (false, true), (true, false), (true, true)];
@@ -117,11 +115,17 @@ fn recognise(model: &Registry, line: &Value) -> Option<Value> {
     let stored =
         all.find(|&stored| asked["dictionary"].as_object() == Some(&dictionary(stored)))?;
 
-    let fits = |&question: &Question| {
+    let (_, question) = QUESTIONS.into_iter().find(|&(_, question)| {
         line["kind"] == kind(question).name && *asked == input(model, stored, &batch, question)
-    };
-    let question = QUESTIONS.iter().map(|&(_, question)| question).find(fits)?;
+    })?;
     Some(answer(model, stored, &batch, question))
+}
+
+fn recognise_proposal(given: &Value) -> Option<Proposal> {
+    Proposal::all().find(|&known| {
+        let known = proposal(known);
+        ["proposer", "component", "payload"].iter().all(|field| known[field] == given[field])
+    })
 }
 
 fn kind(question: Question) -> Kind {
@@ -136,15 +140,14 @@ fn input(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Que
         Question::Sender => (Client::New, false),
         Question::Receiver(client, by_reference) => (client, by_reference),
     };
-    let carried = |&one| {
-        let mut carried = proposal(one);
+    let mut proposals: Vec<_> = batch.iter().copied().map(proposal).collect();
+    for carried in &mut proposals {
         carried["by"] = if by_reference { "reference" } else { "value" }.into();
-        carried
-    };
+    }
     let mut input = json!({
         "client_version": if client == Client::Old { OLD_CLIENT } else { HARDENED_FLOOR },
         "dictionary": dictionary(stored),
-        "proposals": batch.iter().map(carried).collect::<Value>(),
+        "proposals": proposals,
     });
     if !model.switches.no_lookahead {
         input["hardened_floor"] = HARDENED_FLOOR.into();
@@ -163,18 +166,26 @@ fn answer(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Qu
     };
     let arrivals: Vec<_> = batch.iter().map(|&one| model.arrive(client, stored, one)).collect();
     let held = !by_reference || arrivals.iter().all(Result::is_ok);
-    let commit = model.commit(client, stored, batch, held).map_or_else(error, |next| {
-        let (before, after) = (dictionary(stored), dictionary(next));
-        let changed =
-            before.keys().chain(after.keys()).filter(|&id| before.get(id) != after.get(id));
-        let changes: Map<_, _> =
-            changed.map(|id| (id.clone(), after.get(id).cloned().into())).collect();
-        json!({ "ok": changes })
-    });
-    let verdict = |arrival: &Result<(), Refusal>| {
-        arrival.map_or_else(|no| no.to_string(), |()| "allow".into())
+    let commit = match model.commit(client, stored, batch, held) {
+        Ok(next) => json!({ "ok": changes(stored, next) }),
+        Err(refusal) => error(refusal),
     };
     json!({ "arrival": arrivals.iter().map(verdict).collect::<Vec<_>>(), "commit": commit })
+}
+
+/// The components that differ, each with its new value or null.
+fn changes(before: Dictionary, after: Dictionary) -> Map<String, Value> {
+    let before = dictionary(before);
+    let after = dictionary(after);
+    let changed = before.keys().chain(after.keys()).filter(|&id| before.get(id) != after.get(id));
+    changed.map(|id| (id.clone(), after.get(id).cloned().into())).collect()
+}
+
+fn verdict(arrival: &Result<(), Refusal>) -> String {
+    match arrival {
+        Ok(()) => "allow".into(),
+        Err(refusal) => refusal.to_string(),
+    }
 }
 
 fn error(refusal: Refusal) -> Value {
@@ -191,7 +202,9 @@ fn error(refusal: Refusal) -> Value {
 fn drop_details(answer: &mut Value) {
     if let Value::Object(fields) = answer {
         fields.remove("detail");
-        fields.values_mut().for_each(drop_details);
+        for field in fields.values_mut() {
+            drop_details(field);
+        }
     }
 }
 
@@ -220,7 +233,8 @@ fn dictionary(
 ) -> Map<String, Value> {
     let registry = entry("800a", Policy::SuperAdmins)
         + &policy.map_or(String::new(), |policy| entry(X, policy));
-    let (admin, member) = (inbox(Role::SuperAdmin), inbox(Role::Member));
+    let admin = inbox(Role::SuperAdmin);
+    let member = inbox(Role::Member);
     let components = [
         ("8000", migrated.then(|| vec(&registry))),
         ("8001", Some(vec(&format!("00{admin}")))),

@@ -55,7 +55,8 @@ impl<Q: Question> Suite for Q {
         _: Level,
         mut subject: impl Subject<Q>,
     ) -> Judged {
-        let (mut expected, mut actual) = (expect.clone(), subject.start(input)?);
+        let mut expected = expect.clone();
+        let mut actual = subject.start(input)?;
         Q::normalize(input, &mut expected);
         Q::normalize(input, &mut actual);
         same("the answer", &expected, &actual)

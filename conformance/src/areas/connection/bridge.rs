@@ -10,9 +10,9 @@ use lockstep_model::models::connection::{
 use super::format::{Command, Condition, Expect, Input, Output, Setup, Step};
 use super::model_subject::{ClientSubject, TimersSubject};
 use crate::areas::connection;
+use crate::areas::subscribe;
 use crate::areas::subscribe::format::{self as node, Sequence};
 use crate::areas::subscribe::format::{Add, Binding, Ending, Envelope, Frame, Mutate, Request};
-use crate::areas::subscribe::{self};
 use crate::harness::bridge::{Bridge, Draft, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
 use crate::harness::{Handlers, Judged, Level, handler, same};
@@ -85,14 +85,18 @@ impl Bridge for Connection {
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
-        let (mut client_steps, mut node_steps) = (Vec::new(), Vec::new());
+        let mut client_steps = Vec::new();
+        let mut node_steps = Vec::new();
         let mut state = self.initial();
         for &action in schedule {
             let mut next = state;
             let told = self.step_and_tell(&mut next, action, &mut Story::muted());
             let events = events(self, &mut state, action);
             client_steps.extend(steps(action, &events, &told));
-            node_steps.retain(|_| action != Action::Dial);
+            // The node's case covers only the last call.
+            if action == Action::Dial {
+                node_steps.clear();
+            }
             node_steps.extend(node_step(&events));
         }
 
@@ -110,7 +114,9 @@ impl Bridge for Connection {
             expect: to_value(&Expect::default()),
         };
         let mut drafts = vec![draft("", core_only(&of_client))];
-        drafts.extend((core_only(&of_client) != of_client).then(|| draft("-hardened", of_client)));
+        if core_only(&of_client) != of_client {
+            drafts.push(draft("-hardened", of_client));
+        }
         if of_node.contains(&"SUB-23") {
             // The client goes on talking, and answers no further Ping.
             let talk = [
@@ -120,13 +126,13 @@ impl Bridge for Connection {
             node_steps.extend(talk.iter().cycle().take(16).cloned());
             let expect =
                 node::Expect { ending: vec![Some(Ending::DeadlineExceeded)], ..Default::default() };
-            let (input, expect) = (to_value(&node_input(node_steps)), to_value(&expect));
+
             drafts.push(Draft {
                 suffix: "-node",
                 kind: "subscribe",
                 requirements: of_node,
-                input,
-                expect,
+                input: to_value(&node_input(node_steps)),
+                expect: to_value(&expect),
             });
         }
         Ok(drafts)
@@ -177,10 +183,14 @@ fn steps(action: Action, events: &[Event], told: &[Told]) -> Vec<Step> {
         (Action::Recover, _) => link(Condition::Healthy),
         (Action::Break, _) => Step::End { status: Ending::Unavailable },
     };
-    let ping = events.contains(&Event::NodePings {}).then_some(Step::Ping {});
-    let reaped = events.contains(&Event::Reaps {}) && told.contains(&Told::Disconnected);
-    let end = reaped.then_some(Step::End { status: Ending::DeadlineExceeded });
-    [step].into_iter().chain(ping).chain(end).collect()
+    let mut steps = vec![step];
+    if events.contains(&Event::NodePings {}) {
+        steps.push(Step::Ping {});
+    }
+    if events.contains(&Event::Reaps {}) && told.contains(&Told::Disconnected) {
+        steps.push(Step::End { status: Ending::DeadlineExceeded });
+    }
+    steps
 }
 
 /// What the node's timers get to know of a step.

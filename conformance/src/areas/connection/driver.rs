@@ -57,8 +57,12 @@ impl<S: Subject<Connection>> Driver<S> {
             (Step::Store { envelope }, _) => self.store.insert(envelope),
             (Step::Caller { command }, _) => self.command(command)?,
             (Step::AwaitDial {}, _) => self.await_dial()?,
-            (Step::Pull {}, _) => _ = self.pull()?,
-            (Step::Read {}, _) => _ = self.read()?,
+            (Step::Pull {}, _) => {
+                self.pull()?;
+            }
+            (Step::Read {}, _) => {
+                self.read()?;
+            }
             (Step::Sync {}, _) => self.sync()?,
             (Step::Wait { ms }, _) => self.wait(ms.into())?,
             (Step::Suspend { ms }, _) => self.now += u64::from(ms),
@@ -96,12 +100,15 @@ impl<S: Subject<Connection>> Driver<S> {
             self.wait(self.keepalive().div_ceil(4))?;
         }
         self.await_dial()?;
-        self.node
-            .iter_mut()
-            .filter(|node| !node.loses_frames())
-            .for_each(|node| node.condition = Condition::Healthy);
+        if let Some(node) = &mut self.node
+            && !node.loses_frames()
+        {
+            node.condition = Condition::Healthy;
+        }
         self.sync()?;
-        if let Some(missing) = self.monitor.owed(&self.store).filter(|_| !self.monitor.closing) {
+        if !self.monitor.closing
+            && let Some(missing) = self.monitor.owed(&self.store)
+        {
             return Err(Stop::breach("CON-14", format!("the caller never gets {missing}")));
         }
         Ok(std::mem::take(&mut self.outputs))
@@ -119,6 +126,7 @@ impl<S: Subject<Connection>> Driver<S> {
         self.tell(Event::Caller { command })
     }
 
+    /// Ticks just before the backoff allows a dial, at its latest, and then once a second.
     fn await_dial(&mut self) -> Judged {
         let seconds = (1..=LONGEST_WAIT / 1000 + 1).map(|second| 1000 * second);
         let [early, late] = self.monitor.timing.backoff_edges();
@@ -149,8 +157,9 @@ impl<S: Subject<Connection>> Driver<S> {
         let earlier = self.outputs.len();
         self.tell(Event::Pull)?;
         let gave = self.outputs[earlier..].iter().any(|output| matches!(output, Output::Send(_)));
-        if let Some(node) =
-            self.node.as_ref().filter(|node| !gave && node.condition != Condition::Silent)
+        if !gave
+            && let Some(node) = &self.node
+            && node.condition != Condition::Silent
         {
             let in_step = node.topics.keys().eq(self.monitor.cursors.keys());
             let rule = if node.half_closed { "CON-9" } else { "CON-6" };
@@ -165,13 +174,17 @@ impl<S: Subject<Connection>> Driver<S> {
 
     /// Returns whether there was a frame. A TopicsLive goes together with its CatchupComplete.
     fn read(&mut self) -> Judged<bool> {
-        let node = self.node.as_mut().filter(|_| !self.monitor.is_blocked());
-        let Some(frame) = node.and_then(|node| node.frames.pop_front()) else { return Ok(false) };
+        if self.monitor.is_blocked() {
+            return Ok(false);
+        }
+        let Some(node) = &mut self.node else { return Ok(false) };
+        let Some(frame) = node.frames.pop_front() else { return Ok(false) };
         let is_marker = matches!(frame, Some(Frame::TopicsLive(_)));
         self.tell(Event::Frame { frame })?;
         if is_marker { self.read() } else { Ok(true) }
     }
 
+    /// Lets requests and frames flow until neither side has anything more to say.
     fn sync(&mut self) -> Judged {
         for _ in 0..MAX_ROUNDS {
             if self.pull()? || self.read()? {
@@ -179,15 +192,16 @@ impl<S: Subject<Connection>> Driver<S> {
             }
             let Some(node) = &mut self.node else { return Ok(()) };
             let before = node.frames.len();
-            node.waves.clone().into_iter().for_each(|wave| node.complete(wave, &self.store));
+            for wave in node.waves.clone() {
+                node.complete(wave, &self.store);
+            }
             node.serve(Id(0), |_| true, usize::MAX, &self.store);
             if node.frames.len() == before {
                 let drained = node.half_closed && node.frames.is_empty() && !node.loses_frames();
-                return if drained {
-                    self.tell(Event::Ended { status: Ending::Ok })
-                } else {
-                    Ok(())
-                };
+                if drained {
+                    self.tell(Event::Ended { status: Ending::Ok })?;
+                }
+                return Ok(());
             }
         }
         Err(Stop::failed(format!("the client is still sending after {MAX_ROUNDS} requests")))
@@ -212,7 +226,10 @@ impl<S: Subject<Connection>> Driver<S> {
         }
         let dialled = outputs.contains(&Output::Dial) && self.node.is_some();
         self.outputs.extend(outputs);
-        let started = Frame::Started { keepalive_ms: self.keepalive_ms };
-        if dialled { self.tell(Event::Frame { frame: Some(started) }) } else { Ok(()) }
+        if dialled {
+            let started = Frame::Started { keepalive_ms: self.keepalive_ms };
+            self.tell(Event::Frame { frame: Some(started) })?;
+        }
+        Ok(())
     }
 }

@@ -33,14 +33,15 @@ impl Suite for Connection {
 
     fn validate(input: &Input, _: &Expect) -> Result<(), String> {
         let mut store = StoreCheck::new(input.setup.binding);
-        input.steps.iter().enumerate().try_for_each(|(index, step)| {
-            match step {
+        for (index, step) in input.steps.iter().enumerate() {
+            let checked = match step {
                 Step::Store { envelope } => store.admit(envelope),
                 Step::Wait { ms } => check_wait(*ms, timing::keepalive(input.keepalive_ms)),
                 _ => Ok(()),
-            }
-            .map_err(|problem| format!("input.steps[{index}]: {problem}"))
-        })
+            };
+            checked.map_err(|problem| format!("input.steps[{index}]: {problem}"))?;
+        }
+        Ok(())
     }
 
     fn needs(input: &Input) -> Vec<&'static str> {

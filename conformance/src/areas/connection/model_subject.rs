@@ -9,8 +9,8 @@ use lockstep_model::models::connection::{self as model, Client, Connection, Time
 use super::bridge::{KEEPALIVE_MS, output, topic};
 use super::format::{Answer, Command, Event, Op, Output, Setup};
 use crate::areas::connection;
+use crate::areas::subscribe;
 use crate::areas::subscribe::format::{self as node, Add, Ending, Frame, Request};
-use crate::areas::subscribe::{self};
 use crate::harness::bridge::beyond;
 use crate::harness::json::Id;
 use crate::harness::{Judged, Subject};
@@ -45,7 +45,8 @@ impl ClientSubject {
     }
 
     fn try_apply(&mut self, Op { event, now_ms: now }: &Op) -> Option<Vec<Output>> {
-        let (model, story) = (&self.model, &mut Story::muted());
+        let model = &self.model;
+        let story = &mut Story::muted();
         let mut told = Vec::new();
         match event {
             Event::Caller { command: Command::Add(adds) } => {
@@ -65,7 +66,8 @@ impl ClientSubject {
                     return Some(Vec::new());
                 }
                 self.client.dial(model, story);
-                (self.since, self.dialled) = (*now, *now);
+                self.since = *now;
+                self.dialled = *now;
                 return Some(vec![Output::Dial]);
             }
             Event::Tick if *now >= self.since + 2 * KEEPALIVE => return None,
@@ -88,16 +90,14 @@ impl ClientSubject {
         Some(match frame {
             Frame::Started { keepalive_ms: KEEPALIVE_MS } | Frame::TopicsLive(_) => Vec::new(),
             Frame::Envelopes { tag, envelopes } => {
-                let message = |envelope: &node::Envelope| {
+                let mut messages = Vec::new();
+                for envelope in envelopes {
                     let topic = Topic::all()
                         .find(|&known| topic(known) == envelope.topic && envelope.sequence == 0)?;
-                    Some(model::Frame::Message {
-                        tag: small(tag)?,
-                        topic,
-                        id: small(&envelope.id)?,
-                    })
-                };
-                envelopes.iter().map(message).collect::<Option<_>>()?
+                    let id = small(&envelope.id)?;
+                    messages.push(model::Frame::Message { tag: small(tag)?, topic, id });
+                }
+                messages
             }
             Frame::CatchupComplete(id) => vec![model::Frame::CatchupComplete(small(id)?)],
             Frame::Ping(nonce) if self.nonces.len() < 2 => {
@@ -116,7 +116,9 @@ impl ClientSubject {
             Output::Disconnected(_) => {
                 self.backoff =
                     if now - self.dialled >= 10_000 { 100 } else { 30_000.min(2 * self.backoff) };
-                (self.since, self.unread, self.nonces) = (now, [].into(), [].into());
+                self.since = now;
+                self.unread.clear();
+                self.nonces.clear();
                 Output::Disconnected(match event {
                     Event::Ended { status } => status.to_string(),
                     _ => "silent".into(),
@@ -167,9 +169,13 @@ impl TimersSubject {
 
 impl Subject<subscribe::Subscribe> for TimersSubject {
     fn start(&mut self, setup: &node::Setup) -> Judged<node::Answer> {
-        (self.timers, self.since) = (Timers::Idle, 0);
+        self.timers = Timers::Idle;
+        self.since = 0;
+        if setup.keepalive_ms != KEEPALIVE_MS {
+            return Err(beyond());
+        }
         let outputs = vec![node::Output::Send(Frame::Started { keepalive_ms: KEEPALIVE_MS })];
-        (setup.keepalive_ms == KEEPALIVE_MS).then_some(node::Answer { outputs }).ok_or_else(beyond)
+        Ok(node::Answer { outputs })
     }
 
     fn apply(&mut self, op: &node::Op) -> Judged<node::Answer> {

@@ -63,7 +63,8 @@ impl Monitor {
                     require!(!self.closing, "CON-9", "it dials after its half-close");
                     require!(self.call.is_none(), "CON-6", "it dials while it has a call");
                     self.timing.dial(now)?;
-                    (self.call, self.renamed) = (Some(Call::default()), Vec::new());
+                    self.call = Some(Call::default());
+                    self.renamed.clear();
                 }
                 Output::Send(_) | Output::HalfClose if !matches!(op.event, Event::Pull) => {
                     return Err(Stop::failed("only `pull` may take a request"));
@@ -71,7 +72,9 @@ impl Monitor {
                 Output::Send(request) => self.request(request, store)?,
                 Output::HalfClose => {
                     require!(self.closing, "CON-9", "it half-closes, unasked");
-                    self.call.iter_mut().for_each(|call| call.half_closed = true);
+                    if let Some(call) = &mut self.call {
+                        call.half_closed = true;
+                    }
                 }
                 Output::Connected => {
                     let opened = self.call.as_ref().is_some_and(|call| call.opened);
@@ -79,11 +82,9 @@ impl Monitor {
                 }
                 Output::Envelope(envelope) => {
                     self.envelope(envelope, store)?;
-                    require!(
-                        rest.any(|next| next == envelope),
-                        "CON-3",
-                        "{envelope} is out of wire order"
-                    );
+                    // It may drop repeats, so the search passes over what it left out.
+                    let in_order = rest.any(|next| next == envelope);
+                    require!(in_order, "CON-3", "{envelope} is out of wire order");
                 }
                 // No requirement says when it is due.
                 Output::CaughtUp => {}
@@ -102,6 +103,7 @@ impl Monitor {
             }
         }
         let half_closed = self.call.as_ref().is_some_and(|call| call.half_closed);
+        // Silence says nothing of the link while the caller does not read, or after a half-close.
         self.timing.watch(now, !self.blocked && !half_closed);
         if matches!(op.event, Event::Pull) && outputs.is_empty() {
             self.timing.has_nothing_to_send();
@@ -119,10 +121,8 @@ impl Monitor {
             }
             _ => return Vec::new(),
         };
-        self.timing.frame(
-            op.now_ms,
-            if let Some(Frame::Pong(nonce)) = frame { Some(*nonce) } else { None },
-        );
+        let pong = if let Some(Frame::Pong(nonce)) = frame { Some(*nonce) } else { None };
+        self.timing.frame(op.now_ms, pong);
         match (frame, &mut self.call) {
             (Some(Frame::Envelopes { envelopes, .. }), _) => return envelopes.clone(),
             (Some(Frame::Ping(nonce)), Some(call)) if !call.half_closed => {
@@ -137,9 +137,10 @@ impl Monitor {
         match command {
             Command::Add(adds) => {
                 for Add { topic, cursor } in adds {
-                    self.renamed.extend(
-                        self.cursors.insert(topic.clone(), cursor.clone()).map(|_| topic.clone()),
-                    );
+                    let earlier = self.cursors.insert(topic.clone(), cursor.clone());
+                    if earlier.is_some() {
+                        self.renamed.push(topic.clone());
+                    }
                 }
             }
             Command::Remove(topics) => {
@@ -169,27 +170,13 @@ impl Monitor {
             Request::Mutate(mutate) => {
                 let jumps = !first && !call.owed.is_empty() && self.level == Level::Hardened;
                 require!(!jumps, "CON-10", "a Mutate goes ahead of a Pong");
-                for Add { topic, cursor } in
-                    mutate.adds.iter().filter(|add| !self.renamed.contains(&add.topic))
-                {
-                    let lacking =
-                        |e: &&Envelope| self.cursors.get(topic).is_some_and(|had| e.is_above(had));
-                    if let Some(lost) =
-                        store.of_topic(topic).filter(lacking).find(|e| !e.is_above(cursor))
-                    {
-                        return Err(Stop::breach(
-                            "CON-12",
-                            format!("the call starts above {lost}"),
-                        ));
-                    }
+                for add in &mutate.adds {
+                    self.check_resumes(add, store)?;
                 }
             }
             Request::Pong(nonce) => {
-                require!(
-                    call.owed.pop_front() == Some(*nonce),
-                    "CON-4",
-                    "Pong {nonce} is not the one owed"
-                );
+                let owed = call.owed.pop_front();
+                require!(owed == Some(*nonce), "CON-4", "Pong {nonce} is not the one owed");
             }
             Request::Ping(nonce) => self.timing.pinged(*nonce),
             other => return Err(Stop::failed(format!("a client does not send {other:?}"))),
@@ -197,6 +184,19 @@ impl Monitor {
         Ok(())
     }
 
+    /// An add must not start above an envelope that the caller has yet to get (CON-12).
+    fn check_resumes(&self, Add { topic, cursor }: &Add, store: &Store) -> Judged {
+        if self.renamed.contains(topic) {
+            return Ok(());
+        }
+        let Some(had) = self.cursors.get(topic) else { return Ok(()) };
+        match store.of_topic(topic).find(|e| e.is_above(had) && !e.is_above(cursor)) {
+            Some(lost) => Err(Stop::breach("CON-12", format!("the call starts above {lost}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// The caller gets each envelope of a followed topic once, and with no gap.
     fn envelope(&mut self, envelope: &Envelope, store: &Store) -> Judged {
         let Envelope { topic, sequence, id, .. } = envelope;
         let Some(cursor) = self.cursors.get_mut(topic) else {
@@ -220,6 +220,7 @@ impl Monitor {
         let Some(call) = self.call.take() else { return Ok(()) };
         let due = match op.event {
             Event::Ended { status } => status.to_string(),
+            // With several Pongs unsent, the request stream is stuck, and any reason will do.
             _ if call.owed.len() > 1 => reason.into(),
             _ => {
                 let rule = if matches!(op.event, Event::Frame { .. }) { "CON-7" } else { "CON-8" };

@@ -57,19 +57,19 @@ impl Node {
         require!(valid, "SUB-6", "the client may not use the mutate id {id} here");
         self.topics.retain(|topic, _| !removes.contains(topic));
         for add in adds {
-            let rewinds = |(floor, _): &(Cursor, Id)| {
-                let below = |(sequence, id): (_, &Id)| {
-                    add.cursor.get(sequence).copied().unwrap_or_default() < *id
-                };
-                binding == Binding::V3 && floor.iter().any(below)
+            let replays = match self.topics.get(&add.topic) {
+                None => true,
+                Some((floor, _)) => binding == Binding::V3 && is_below(&add.cursor, floor),
             };
-            if self.topics.get(&add.topic).is_none_or(rewinds) {
+            if replays {
                 self.topics.insert(add.topic.clone(), (add.cursor.clone(), *id));
             }
         }
-        match *id != Id(0) && self.topics.values().any(|(_, tag)| tag == id) {
-            true => self.waves.push(*id),
-            false => self.send(Some(Frame::CatchupComplete(*id))),
+        let starts_wave = *id != Id(0) && self.topics.values().any(|(_, tag)| tag == id);
+        if starts_wave {
+            self.waves.push(*id);
+        } else {
+            self.send(Some(Frame::CatchupComplete(*id)));
         }
         Ok(())
     }
@@ -110,4 +110,9 @@ impl Node {
         }
         self.send(Some(Frame::CatchupComplete(wave)));
     }
+}
+
+/// Whether `cursor` is behind `floor` in some sequence.
+fn is_below(cursor: &Cursor, floor: &Cursor) -> bool {
+    floor.iter().any(|(sequence, id)| cursor.get(sequence).copied().unwrap_or_default() < *id)
 }

@@ -56,29 +56,41 @@ impl Timing {
     }
 
     pub(super) fn frame(&mut self, now: u64, pong: Option<Id>) {
-        self.heard = self.heard.map(|_| now);
+        if let Some(heard) = &mut self.heard {
+            *heard = now;
+        }
         self.unanswered.retain(|&nonce| Some(nonce) != pong);
         self.woken.take_if(|(_, nonces)| pong.is_some_and(|pong| nonces.contains(&pong)));
     }
 
     pub(super) fn has_nothing_to_send(&mut self) {
-        self.probing.take_if(|_| self.unanswered.is_empty());
+        if self.unanswered.is_empty() {
+            self.probing = None;
+        }
     }
 
     pub(super) fn pinged(&mut self, nonce: Id) {
         self.unanswered.push(nonce);
-        self.woken.iter_mut().for_each(|(_, nonces)| nonces.push(nonce));
+        if let Some((_, nonces)) = &mut self.woken {
+            nonces.push(nonce);
+        }
     }
 
     pub(super) fn wake(&mut self, now: u64) {
         self.woken.get_or_insert((now, Vec::new()));
         self.probing.get_or_insert(now);
-        (self.base, self.next_base) = (0, FIRST_BACKOFF);
+        // Waking ends the wait, and starts the backoff afresh.
+        self.base = 0;
+        self.next_base = FIRST_BACKOFF;
     }
 
     pub(super) fn dial(&mut self, now: u64) -> Judged {
-        let waited = now - std::mem::replace(&mut self.since, now);
-        (self.heard, self.woken, self.probing, self.unanswered) = (None, None, None, Vec::new());
+        let waited = now - self.since;
+        self.since = now;
+        self.heard = None;
+        self.woken = None;
+        self.probing = None;
+        self.unanswered.clear();
         let base = self.base;
         require!(
             waited >= base || self.level == Level::Core,
@@ -96,7 +108,8 @@ impl Timing {
     }
 
     pub(super) fn call_ended(&mut self, now: u64) {
-        let lasted = now - std::mem::replace(&mut self.since, now);
+        let lasted = now - self.since;
+        self.since = now;
         self.base = if lasted >= HEALTHY_CALL { FIRST_BACKOFF } else { self.next_base };
         self.next_base = LONGEST_BACKOFF.min(2 * self.base);
         self.woken = None;

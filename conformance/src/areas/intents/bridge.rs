@@ -45,17 +45,19 @@ impl Bridge for Intents {
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
         let mut state = self.initial();
-        let take = |&action| {
-            let step = step(self, &state, action);
+        let mut steps = Vec::new();
+        for &action in schedule {
+            steps.push(step(self, &state, action));
             events(self, &mut state, action);
-            step
-        };
-        let input = Input { setup: setup(self), steps: schedule.iter().map(take).collect() };
+        }
+        let input = Input { setup: setup(self), steps };
 
         // A further sync of the last member shows what the schedule has left behind in it.
         let mut longer = input.clone();
         let last = schedule.iter().rev().find_map(|&action| answerer(self, action));
-        longer.steps.extend(last.map(|id| Step::Sync { member: name(id) }));
+        if let Some(id) = last {
+            longer.steps.push(Step::Sync { member: name(id) });
+        }
         let mut driver = Driver::start(&input.setup, ModelSubject::new(Default::default()))?;
         let answers = longer.steps.iter().map(|step| driver.take(step)).collect::<Judged<_>>()?;
         let exact = Draft {
@@ -73,8 +75,10 @@ impl Bridge for Intents {
             if let Step::Call { guard: Some(guard), .. } = step {
                 judged.push(if *guard == Guard::Absent { "GRD-12" } else { "GRD-4" });
             }
-            if let Step::Call { fault, .. } | Step::Publish { fault, .. } = step {
-                judged.extend((*fault == Some(Fault::Unreadable)).then_some("GRD-13"));
+            if let Step::Call { fault, .. } | Step::Publish { fault, .. } = step
+                && *fault == Some(Fault::Unreadable)
+            {
+                judged.push("GRD-13");
             }
         }
         let expect = to_value(&Expect::default());

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Intents;
-use super::format::{Action, Answer, Envelope, Fault, Kind, Op, Outcome, Setup, Step};
+use super::format::{Action, Answer, Envelope, Fault, Kind, Op, Outcome, Setup, State, Step};
 use super::log::Log;
 use super::monitor::Monitor;
 use crate::harness::{Judged, Stop, Subject};
@@ -25,8 +25,8 @@ pub(crate) struct Driver<S> {
 impl<S: Subject<Intents>> Driver<S> {
     pub(crate) fn start(setup: &Setup, mut subject: S) -> Judged<Self> {
         subject.start(setup).map_err(|stop| stop.during("start"))?;
-        let monitor = |name: &String| Monitor::new(name.clone(), setup);
-        let members: Vec<_> = setup.members.iter().map(monitor).collect();
+        let members: Vec<_> =
+            setup.members.iter().map(|name| Monitor::new(name.clone(), setup)).collect();
         let requests = vec![None; members.len()];
         Ok(Self { subject, log: Log::new(setup), members, requests, answers: Vec::new() })
     }
@@ -44,8 +44,10 @@ impl<S: Subject<Intents>> Driver<S> {
 
     /// Takes one step of a valid case, and returns the answers that it drew.
     pub(crate) fn take(&mut self, step: &Step) -> Judged<Vec<Answer>> {
-        let named = |member: &Monitor| Some(member.name.as_str()) == step.member();
-        let member = self.members.iter().position(named).unwrap_or_default();
+        // Only a step of the peer names no member, and it needs none.
+        let member =
+            self.members.iter().position(|member| Some(member.name.as_str()) == step.member());
+        let member = member.unwrap_or_default();
         match step.clone() {
             Step::Call { intent, change, guard, fault, .. } => {
                 self.ask(member, Action::Call { intent, change, guard }, fault)?;
@@ -65,12 +67,9 @@ impl<S: Subject<Intents>> Driver<S> {
             }
             Step::Sync { .. } => self.sync(member)?,
             Step::Peer { intent, kind, change, epoch, references } => {
-                let swept = |at: &u32| {
-                    kind == Kind::Commit && self.log.get(*at).is_some_and(|e| e.sender != PEER)
-                };
-                let references = references
-                    .unwrap_or_else(|| self.log.proposals.iter().copied().filter(swept).collect());
-                let (sender, epoch) = (PEER.into(), epoch.unwrap_or(self.log.epoch()));
+                let references = references.unwrap_or_else(|| self.swept_by_peer(kind));
+                let sender = PEER.into();
+                let epoch = epoch.unwrap_or(self.log.epoch());
                 let build = self.log.iter().filter(|e| e.intent == intent).count() as u32 + 1;
                 self.log.store(Envelope { kind, sender, intent, build, epoch, change, references });
                 self.compare()?;
@@ -81,25 +80,35 @@ impl<S: Subject<Intents>> Driver<S> {
 
     /// Lets the members take turns to sync, without faults, until nothing is left to do (INT-16).
     pub(crate) fn settle(&mut self) -> Judged {
-        let open = |driver: &Self| {
-            let mut intents = driver.views().flat_map(|view| &view.intents);
-            intents.find(|(_, state)| !state.is_final()).map(|(name, state)| (name.clone(), *state))
-        };
         // A round resolves at least one intent, after one to resend and one to lose a race.
         let rounds = 4 + 3 * self.views().map(|view| view.intents.len()).sum::<usize>();
         for _ in 0..rounds {
-            (0..self.members.len()).try_for_each(|member| self.sync(member))?;
+            for member in 0..self.members.len() {
+                self.sync(member)?;
+            }
             self.answers.clear();
-            if open(self).is_none() && self.views().all(|view| view.cursor == self.log.end()) {
+            if self.open_intent().is_none()
+                && self.views().all(|view| view.cursor == self.log.end())
+            {
                 return Ok(());
             }
         }
-        open(self).map_or(Ok(()), |(intent, state)| {
-            Err(Stop::breach(
-                "INT-16",
-                format!("{intent} is still {state:?} after {rounds} rounds"),
-            ))
-        })
+        let Some((intent, state)) = self.open_intent() else { return Ok(()) };
+        Err(Stop::breach("INT-16", format!("{intent} is still {state:?} after {rounds} rounds")))
+    }
+
+    /// An intent, of any member, that is not in a final state.
+    fn open_intent(&self) -> Option<(&String, &State)> {
+        self.views().flat_map(|view| &view.intents).find(|(_, state)| !state.is_final())
+    }
+
+    /// A commit of the peer's refers to every pending proposal but its own, unless a step says otherwise.
+    fn swept_by_peer(&self, kind: Kind) -> Vec<u32> {
+        if kind != Kind::Commit {
+            return Vec::new();
+        }
+        let pending = self.log.proposals.iter().copied();
+        pending.filter(|&at| self.log.get(at).is_some_and(|e| e.sender != PEER)).collect()
     }
 
     fn sync(&mut self, member: usize) -> Judged {
@@ -121,7 +130,9 @@ impl<S: Subject<Intents>> Driver<S> {
 
     fn store(&mut self, member: usize, most: usize) -> Judged {
         if let Some(request) = &mut self.requests[member] {
-            request.drain(..most.min(request.len())).for_each(|envelope| self.log.store(envelope));
+            for envelope in request.drain(..most.min(request.len())) {
+                self.log.store(envelope);
+            }
         }
         self.compare()
     }
@@ -149,12 +160,15 @@ impl<S: Subject<Intents>> Driver<S> {
         self.ask(member, Action::Receive { position, envelope }, fault)
     }
 
+    /// Streams the newest envelope, if that is ahead of the one that the member would read next.
     fn stream(&mut self, member: usize) -> Judged {
         self.reply(member, Outcome::Ok)?;
         let position = self.log.end();
-        let early =
-            self.log.get(position).filter(|_| position > self.members[member].view.cursor + 1);
-        let Some(envelope) = early.map(|e| Envelope::clone(e)) else { return Ok(()) };
+        let Some(envelope) = self.log.get(position) else { return Ok(()) };
+        if position <= self.members[member].view.cursor + 1 {
+            return Ok(());
+        }
+        let envelope = Envelope::clone(envelope);
         self.ask(member, Action::Stream { position, envelope }, None)
     }
 
@@ -167,6 +181,9 @@ impl<S: Subject<Intents>> Driver<S> {
     }
 
     fn compare(&self) -> Judged {
-        self.members.iter().try_for_each(|member| member.compare_with(&self.log, &self.members))
+        for member in &self.members {
+            member.compare_with(&self.log, &self.members)?;
+        }
+        Ok(())
     }
 }

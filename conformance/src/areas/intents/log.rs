@@ -62,7 +62,9 @@ impl Log {
             return;
         }
         self.envelopes.push(envelope.clone());
-        let (at, age) = (self.end(), self.epoch().checked_sub(envelope.epoch));
+        let at = self.end();
+        // `None` for an epoch that the group has not reached.
+        let age = self.epoch().checked_sub(envelope.epoch);
         let valid = envelope.change != Change::Forbidden
             && envelope.references.iter().all(|position| self.proposals.contains(position));
         match (envelope.kind, age) {

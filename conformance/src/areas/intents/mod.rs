@@ -24,7 +24,7 @@ pub(crate) use reference::Reference;
 #[cfg(feature = "live")]
 pub(crate) use trace::TRACE_FORMAT;
 
-/// GRD-11.
+/// The longest value that a write may carry. A longer one is refused at the call (GRD-11).
 pub(crate) const MAX_WRITE_BYTES: usize = 8192;
 
 pub(crate) struct Intents;
@@ -40,7 +40,9 @@ impl Suite for Intents {
 
     fn validate(Input { setup, steps }: &Input, expect: &Expect) -> Result<(), String> {
         let members = setup.checked_members().map_err(|problem| format!("input.{problem}"))?;
-        let (mut intents, mut repeatable) = (BTreeSet::new(), BTreeSet::new());
+        let mut intents = BTreeSet::new();
+        // The peer may send a message again under the same name.
+        let mut repeatable = BTreeSet::new();
         for (index, step) in steps.iter().enumerate() {
             let problem = match step {
                 _ if step.member().is_some_and(|name| !members.contains(name)) => {
@@ -78,27 +80,29 @@ impl Suite for Intents {
     }
 
     fn needs(Input { setup, steps }: &Input) -> Vec<&'static str> {
-        let of_step = |step: &Step| match step {
-            Step::Call { guard: Some(Guard::Absent), .. } => &["guard", "expect-absent"][..],
-            Step::Call { guard: Some(_), .. } => &["guard"],
-            _ => &[],
-        };
-        steps
-            .iter()
-            .flat_map(of_step)
-            .copied()
-            .chain(setup.migrated.then_some("migrated"))
-            .collect()
+        let mut needs = Vec::new();
+        for step in steps {
+            match step {
+                Step::Call { guard: Some(Guard::Absent), .. } => {
+                    needs.extend(["guard", "expect-absent"])
+                }
+                Step::Call { guard: Some(_), .. } => needs.push("guard"),
+                _ => {}
+            }
+        }
+        if setup.migrated {
+            needs.push("migrated");
+        }
+        needs
     }
 
     fn play(input: &Input, expect: &Expect, _: Level, subject: impl Subject<Self>) -> Judged {
         let mut driver = Driver::start(&input.setup, subject)?;
         for (index, step) in input.steps.iter().enumerate() {
-            let judged = driver.take(step).and_then(|answers| match expect.answers.get(index) {
-                Some(expected) => same("the answer", expected, &answers),
-                None => Ok(()),
-            });
-            judged.map_err(|stop| stop.at(index, step))?;
+            let answers = driver.take(step).map_err(|stop| stop.at(index, step))?;
+            if let Some(expected) = expect.answers.get(index) {
+                same("the answer", expected, &answers).map_err(|stop| stop.at(index, step))?;
+            }
         }
         driver.settle().map_err(|stop| stop.during("settling, after the last step"))?;
 
@@ -106,7 +110,10 @@ impl Suite for Intents {
             let state = driver.views().find_map(|view| view.intents.get(intent).copied());
             one_of(&format!("the last state of {intent}"), allowed, &state)?;
         }
-        driver.views().try_for_each(|view| one_of("the last value", &expect.value, &view.value))
+        for view in driver.views() {
+            one_of("the last value", &expect.value, &view.value)?;
+        }
+        Ok(())
     }
 }
 

@@ -30,7 +30,13 @@ struct Call {
     /// The envelopes of its latest attempt.
     attempt: Vec<Envelope>,
     /// How many failures an implementation may have counted by now.
-    mishaps: u32,
+    failures: u32,
+}
+
+impl Call {
+    fn is_waiting(&self, answer: &Answer) -> bool {
+        answer.intents.get(&self.intent) == Some(&State::ToPublish)
+    }
 }
 
 impl Monitor {
@@ -45,12 +51,17 @@ impl Monitor {
         if !matches!(op.action, Action::Publish) && !answer.send.is_empty() {
             return Err(Stop::failed("only `publish` may start a request"));
         }
-        self.count_mishaps(op);
-        self.place(op, answer, log)?;
+        self.count_failures(op);
+        self.check_position(op, answer, log)?;
         match &op.action {
             Action::Call { intent, change, guard } => {
-                let (intent, change, guard) = (intent.clone(), change.clone(), guard.clone());
-                let call = Call { intent, change, guard, attempt: Vec::new(), mishaps: 0 };
+                let call = Call {
+                    intent: intent.clone(),
+                    change: change.clone(),
+                    guard: guard.clone(),
+                    attempt: Vec::new(),
+                    failures: 0,
+                };
                 self.call(call, op.fault, answer)?;
             }
             Action::Publish => self.publish(op.fault, answer)?,
@@ -63,8 +74,10 @@ impl Monitor {
             }
             _ => {}
         }
-        self.calls.iter().try_for_each(|call| self.transition(call, answer))?;
-        self.messages(answer, log)?;
+        for call in &self.calls {
+            self.check_transition(call, answer)?;
+        }
+        self.check_messages(answer, log)?;
         self.view = answer.clone();
         Ok(())
     }
@@ -82,14 +95,15 @@ impl Monitor {
         chosen: impl Fn(&str) -> bool,
     ) -> Judged {
         for Call { intent, change, guard, .. } in self.calls.iter().filter(|c| chosen(&c.intent)) {
-            let effects = || log.effects.iter().filter(|effect| effect.of.intent == *intent);
-            let times = effects().count();
+            let mut effects = log.effects.iter().filter(|effect| effect.of.intent == *intent);
+            let times = effects.clone().count();
+            // A message may be in the log twice, since its readers show it only once.
             require!(
                 times <= 1 || *change == Change::Message,
                 "INT-10",
                 "{intent} took effect twice"
             );
-            if let (Some(guard), Some(Effect { replaced, .. })) = (guard, effects().next()) {
+            if let (Some(guard), Some(Effect { replaced, .. })) = (guard, effects.next()) {
                 let expected = guard.expected();
                 require!(
                     expected == replaced.as_deref(),
@@ -116,7 +130,8 @@ impl Monitor {
         Ok(())
     }
 
-    fn count_mishaps(&mut self, op: &Op) {
+    /// A failure counts against each intent that is in the state which it hits.
+    fn count_failures(&mut self, op: &Op) {
         let hit = match op.action {
             Action::Publish if op.fault.is_some() => State::ToPublish,
             Action::Reply { outcome: Outcome::Refused | Outcome::Unknown } | Action::Crash => {
@@ -125,19 +140,24 @@ impl Monitor {
             _ => return,
         };
         for call in &mut self.calls {
-            call.mishaps += u32::from(self.view.intents.get(&call.intent) == Some(&hit));
+            if self.view.intents.get(&call.intent) == Some(&hit) {
+                call.failures += 1;
+            }
         }
     }
 
-    /// The member's cursor and commits.
-    fn place(&self, op: &Op, answer: &Answer, log: &Log) -> Judged {
-        let (name, was, Answer { cursor, applied, value, .. }) =
-            (&self.name, self.view.cursor, answer);
+    /// The cursor moves only by reading the log in order, and it fixes the commits and the field.
+    fn check_position(&self, op: &Op, answer: &Answer, log: &Log) -> Judged {
+        let Answer { cursor, applied, value, .. } = answer;
+        let name = &self.name;
+        let was = self.view.cursor;
         let (due, rule) = match op.action {
+            // A busy store may leave the envelope for later.
             Action::Receive { .. } if op.fault == Some(Fault::Busy) && *cursor == was => {
                 (was, "INT-12")
             }
             Action::Receive { position, .. } => (position.max(was), "INT-12"),
+            // A streamed envelope is ahead of the cursor, and moving there would skip the rest.
             Action::Stream { .. } => (was, "INT-13"),
             _ => (was, "INT-12"),
         };
@@ -160,8 +180,10 @@ impl Monitor {
         Ok(())
     }
 
+    /// A call becomes an intent, unless it is too long or its guard does not pass at once.
     fn call(&mut self, call: Call, fault: Option<Fault>, answer: &Answer) -> Judged {
-        let (intent, value) = (&call.intent, &self.view.value);
+        let intent = &call.intent;
+        let value = &self.view.value;
         let (due, rule) = match (&call.change, &call.guard) {
             (Change::Write(new), _) if new.len() > MAX_WRITE_BYTES => {
                 (Some(Refusal::TooLong), "GRD-11")
@@ -171,7 +193,8 @@ impl Monitor {
             (_, Some(guard)) if guard.expected() == value.as_deref() => (None, "GRD-1"),
             _ => (Some(Refusal::Superseded), "GRD-2"),
         };
-        let (refused, state) = (answer.refused, answer.intents.get(intent));
+        let refused = answer.refused;
+        let state = answer.intents.get(intent);
         require!(
             refused == due,
             rule,
@@ -193,7 +216,7 @@ impl Monitor {
         for envelope in &answer.send {
             attempts.entry(&envelope.intent).or_default().push(envelope.clone());
         }
-        let waiting = |call: &Call| answer.intents.get(&call.intent) == Some(&State::ToPublish);
+
         for (intent, attempt) in attempts {
             let Some(index) = self.calls.iter().position(|call| call.intent == intent) else {
                 return Err(Stop::breach(
@@ -203,35 +226,41 @@ impl Monitor {
             };
             let state = answer.intents.get(intent);
             require!(state == Some(&State::Published), "INT-4", "{intent} is sent while {state:?}");
+            // The first attempt may still land, so only the same bytes may be sent again.
             if self.view.intents.get(intent) == Some(&State::Published) {
                 let resent = attempt.iter().all(|sent| self.calls[index].attempt.contains(sent));
                 require!(resent, "INT-18", "{intent} is built again while it is Published");
                 continue;
             }
-            let older = self.calls[..index].iter().any(waiting);
+            let older = self.calls[..index].iter().any(|call| call.is_waiting(answer));
             require!(!older, "INT-3", "{intent} is built before an older intent");
-            self.build(&self.calls[index], &attempt)?;
+            self.check_attempt(&self.calls[index], &attempt)?;
             self.calls[index].attempt = attempt;
         }
 
         // With nothing in flight and nothing going wrong, a publishing step has no excuse.
         let idle =
             fault.is_none() && !answer.intents.values().any(|state| *state == State::Published);
-        if let Some(call) = self.calls.iter().find(|call| idle && waiting(call)) {
-            let rule = match () {
-                () if self.mismatches(call) => "GRD-3",
-                () if answer.intents.values().any(|state| *state == State::Superseded) => "GRD-7",
-                () => "INT-16",
+        if idle && let Some(call) = self.calls.iter().find(|call| call.is_waiting(answer)) {
+            let rule = if self.guard_fails(call) {
+                // It should have been superseded.
+                "GRD-3"
+            } else if answer.intents.values().any(|state| *state == State::Superseded) {
+                // A superseded intent must not hold up the next.
+                "GRD-7"
+            } else {
+                "INT-16"
             };
             return Err(Stop::breach(rule, format!("publishing leaves {} ToPublish", call.intent)));
         }
         Ok(())
     }
 
-    /// A new attempt.
-    fn build(&self, call: &Call, attempt: &[Envelope]) -> Judged {
-        let (intent, epoch) = (&call.intent, self.view.applied.len() as u32);
-        require!(!self.mismatches(call), "GRD-3", "{intent} is built although its guard fails");
+    /// A new attempt carries its call's change, for the member's present epoch.
+    fn check_attempt(&self, call: &Call, attempt: &[Envelope]) -> Judged {
+        let intent = &call.intent;
+        let epoch = self.view.applied.len() as u32;
+        require!(!self.guard_fails(call), "GRD-3", "{intent} is built although its guard fails");
         let kinds: Vec<_> = attempt.iter().map(|envelope| envelope.kind).collect();
         let (fits, rule) = match call.change {
             Change::Message => (kinds == [Kind::Message], "INT-2"),
@@ -250,11 +279,12 @@ impl Monitor {
         Ok(())
     }
 
-    fn mismatches(&self, call: &Call) -> bool {
+    fn guard_fails(&self, call: &Call) -> bool {
         call.guard.as_ref().is_some_and(|guard| guard.expected() != self.view.value.as_deref())
     }
 
-    fn transition(&self, call: &Call, answer: &Answer) -> Judged {
+    /// An intent moves only along the arrows of INT-1, and ends badly only with a cause.
+    fn check_transition(&self, call: &Call, answer: &Answer) -> Judged {
         let intent = &call.intent;
         let was = self.view.intents.get(intent).copied().unwrap_or(State::ToPublish);
         let Some(&state) = answer.intents.get(intent) else {
@@ -269,29 +299,31 @@ impl Monitor {
         require!(legal, rule, "{intent} went from {was:?} to {state:?}");
         if state == State::Superseded {
             require!(
-                self.mismatches(call),
+                self.guard_fails(call),
                 "GRD-8",
                 "{intent} is Superseded, yet its guard passes"
             );
         }
         if state == State::Error && call.change != Change::Forbidden {
-            let (mishaps, attempts) = (call.mishaps, self.attempts);
-            let rule = if self.mismatches(call) { "GRD-6" } else { "INT-14" };
+            let failures = call.failures;
+            let attempts = self.attempts;
+            let rule = if self.guard_fails(call) { "GRD-6" } else { "INT-14" };
             require!(
-                mishaps >= attempts,
+                failures >= attempts,
                 rule,
-                "{intent} is Error after {mishaps} of {attempts} failures"
+                "{intent} is Error after {failures} of {attempts} failures"
             );
         }
         Ok(())
     }
 
-    fn messages(&self, Answer { shown, cursor, .. }: &Answer, log: &Log) -> Judged {
+    fn check_messages(&self, Answer { shown, cursor, .. }: &Answer, log: &Log) -> Judged {
         let name = &self.name;
         // What it showed before has been judged, unless it takes some of that back.
-        let (judged, judged_to) = match shown.starts_with(&self.view.shown) {
-            true => (self.view.shown.len(), self.view.cursor),
-            false => (0, 0),
+        let (judged, judged_to) = if shown.starts_with(&self.view.shown) {
+            (self.view.shown.len(), self.view.cursor)
+        } else {
+            (0, 0)
         };
         for (index, intent) in shown.iter().enumerate().skip(judged) {
             require!(!shown[..index].contains(intent), "INT-10", "{name} shows {intent} twice");

@@ -9,7 +9,7 @@ use super::format::{Action, Answer, Change, Envelope, Op, Refusal, Setup, State}
 use super::log::Log;
 use super::monitor::Monitor;
 use crate::harness::json::{self, excerpt};
-use crate::harness::{Judge, Judged, Stop, TraceFormat};
+use crate::harness::{Judge, Judged, TraceFormat};
 
 pub(crate) const TRACE_FORMAT: TraceFormat = TraceFormat {
     kind: "intents",
@@ -55,15 +55,18 @@ impl Judge for IntentLog {
             let setup: Setup = json::parse("setup", setup)?;
             setup.checked_members()?;
             let members = setup.members.iter().map(|name| Monitor::new(name.clone(), &setup));
-            let (log, intents) = (Log::new(&setup), BTreeSet::new());
-            self.0 = Some(Group { log, members: members.collect(), intents });
+            self.0 = Some(Group {
+                log: Log::new(&setup),
+                members: members.collect(),
+                intents: BTreeSet::new(),
+            });
             return Ok(Ok(()));
         }
         let group = self.0.as_mut().ok_or("the first line must give `setup`")?;
-        match line["op"] == "store" {
-            true => Ok(group.store(json::parse("envelope", &line["envelope"])?)),
-            false => group.op(line),
+        if line["op"] == "store" {
+            return Ok(group.store(json::parse("envelope", &line["envelope"])?));
         }
+        group.op(line)
     }
 }
 
@@ -82,8 +85,9 @@ impl Group {
             changes.unwrap_or_default();
         let touched: BTreeSet<_> = intents.keys().chain(&shown).cloned().collect();
 
-        let unknown = || format!("line.member: `{}` is not in setup.members", excerpt(&op.member));
-        let member = self.members.iter_mut().find(|m| m.name == op.member).ok_or_else(unknown)?;
+        let Some(member) = self.members.iter_mut().find(|m| m.name == op.member) else {
+            return Err(format!("line.member: `{}` is not in setup.members", excerpt(&op.member)));
+        };
         let mut answer = Answer { send, refused, ..member.view.clone() };
         answer.cursor = cursor.unwrap_or(answer.cursor);
         answer.value = value.or(answer.value);
@@ -94,8 +98,7 @@ impl Group {
 
         let judged = member.observe(&op, &answer, &self.log);
         let judged = judged.and_then(|()| self.compare(|intent| touched.contains(intent)));
-        let during = |stop: Stop| stop.during(format!("{} of {}", line["op"], excerpt(&op.member)));
-        Ok(judged.map_err(during))
+        Ok(judged.map_err(|stop| stop.during(format!("{} of {}", line["op"], excerpt(&op.member)))))
     }
 
     /// A line names an envelope by its position alone.
@@ -103,8 +106,10 @@ impl Group {
         let mut line = line.clone();
         if let Some(position) = line.get("position") {
             let position = json::parse("position", position)?;
-            let missing = || format!("line.position: nothing is stored at {position} yet");
-            line["envelope"] = json::to_value(self.log.get(position).ok_or_else(missing)?.as_ref());
+            let Some(envelope) = self.log.get(position) else {
+                return Err(format!("line.position: nothing is stored at {position} yet"));
+            };
+            line["envelope"] = json::to_value(envelope.as_ref());
         }
         let op: Op = json::parse("line", &line)?;
         if let Action::Call { intent, change, guard } = &op.action {
@@ -119,7 +124,9 @@ impl Group {
     }
 
     fn compare(&self, chosen: impl Fn(&str) -> bool) -> Judged {
-        let compare = |member: &Monitor| member.compare_some(&self.log, &self.members, &chosen);
-        self.members.iter().try_for_each(compare)
+        for member in &self.members {
+            member.compare_some(&self.log, &self.members, &chosen)?;
+        }
+        Ok(())
     }
 }

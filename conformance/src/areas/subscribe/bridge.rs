@@ -31,10 +31,7 @@ impl Bridge for Seam {
     }
 
     fn are_related(&self, first: Action, second: Action) -> bool {
-        let heard = |action| {
-            !matches!(action, Action::Publish(_) | Action::Commit(_) | Action::Dispatch(_))
-        };
-        heard(first) && heard(second)
+        reaches_session(first) && reaches_session(second)
     }
 
     fn twin(&self) -> Judged<Twin> {
@@ -59,7 +56,9 @@ impl Bridge for Seam {
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
-        let (mut state, mut writes, mut steps) = (self.initial(), Vec::new(), Vec::new());
+        let mut state = self.initial();
+        let mut writes = Vec::new();
+        let mut steps = Vec::new();
         let mut all_events = Vec::new();
         for &action in schedule {
             let step = step(self, &state, action, &mut writes);
@@ -73,7 +72,8 @@ impl Bridge for Seam {
             all_events.extend(events);
         }
 
-        let (input, expect) = (to_value(&input(self, steps)), to_value(&expect(self, &all_events)));
+        let input = to_value(&input(self, steps));
+        let expect = to_value(&expect(self, &all_events));
         let draft = |suffix, rules: &[&'static str]| Draft {
             suffix,
             kind: "subscribe",
@@ -95,22 +95,33 @@ impl Bridge for Seam {
     }
 }
 
+/// The store and the feed act without the session's knowledge.
+fn reaches_session(action: Action) -> bool {
+    !matches!(action, Action::Publish(_) | Action::Commit(_) | Action::Dispatch(_))
+}
+
 /// What every legal node shows after a schedule with these events, and after settling.
 fn expect(model: &Seam, events: &[Event]) -> Expect {
-    let (mut completed, mut closed, mut failures) = (Vec::new(), false, Vec::new());
+    let mut completed = Vec::new();
+    let mut closed = false;
+    let mut failures = Vec::new();
     for event in events {
         match event {
             Event::Mutates { mutate } => {
                 completed.push(Id(mutate.id.into()));
                 // Whether it overlaps depends on how fast the node is.
-                failures.extend(mutate.history_only.then_some(Ending::InvalidArgument));
+                if mutate.history_only {
+                    failures.push(Ending::InvalidArgument);
+                }
             }
             Event::HalfCloses {} | Event::HalfClosesMidWave {} => closed = true,
             Event::ReadFails { .. } => failures.push(Ending::Unavailable),
             _ => {}
         }
     }
-    failures.extend((model.bounds.queue < model.bounds.envelopes).then_some(Ending::Aborted));
+    if model.bounds.queue < model.bounds.envelopes {
+        failures.push(Ending::Aborted);
+    }
     failures.dedup();
     Expect {
         completed: failures.is_empty().then_some(completed),
@@ -121,14 +132,18 @@ fn expect(model: &Seam, events: &[Event]) -> Expect {
 
 /// One envelope a frame, since framing is open to implementations.
 fn unframed(frames: Vec<Frame>) -> Vec<Frame> {
-    let split = |frame| match frame {
-        Frame::Envelopes { tag, envelopes } => envelopes
-            .into_iter()
-            .map(|one| Frame::Envelopes { tag, envelopes: vec![one] })
-            .collect(),
-        other => vec![other],
-    };
-    frames.into_iter().flat_map(split).collect()
+    let mut split = Vec::new();
+    for frame in frames {
+        match frame {
+            Frame::Envelopes { tag, envelopes } => {
+                for one in envelopes {
+                    split.push(Frame::Envelopes { tag, envelopes: vec![one] });
+                }
+            }
+            other => split.push(other),
+        }
+    }
+    split
 }
 
 fn input(model: &Seam, steps: Vec<Step>) -> Input {

@@ -120,7 +120,9 @@ impl From<&Add> for core::Add {
 
 impl From<&core::Envelope> for Envelope {
     fn from(core::Envelope { topic, position, payload }: &core::Envelope) -> Self {
-        let (sequence, id, size) = (position.sequence, Id(position.id), payload.len() as u32);
+        let sequence = position.sequence;
+        let id = Id(position.id);
+        let size = payload.len() as u32;
         Self { topic: topic.into(), sequence, id, size, unusable: false }
     }
 }

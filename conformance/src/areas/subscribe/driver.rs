@@ -98,12 +98,16 @@ impl<S: Subject<Subscribe>> Driver<S> {
                 self.tell(Event::Publish { write: self.writes.len() as u32, topic, sequence })?;
             }
             Step::Commit { write } => self.commit(write)?,
-            Step::Dispatch { sequence } => _ = self.dispatch(sequence)?,
+            Step::Dispatch { sequence } => {
+                self.dispatch(sequence)?;
+            }
             Step::Deliver {} => self.deliver()?,
             Step::Flush {} => self.flush()?,
             Step::Request { request } => self.request(request)?,
             Step::Pong {} => self.pong()?,
-            Step::Answer { wave } => _ = self.answer(Some(wave))?,
+            Step::Answer { wave } => {
+                self.answer(Some(wave))?;
+            }
             Step::Finish { wave } => self.finish(Some(wave))?,
             Step::Fail { wave } => {
                 if let Some(Read { read, .. }) = self.take_read(Some(wave)) {
@@ -151,7 +155,8 @@ impl<S: Subject<Subscribe>> Driver<S> {
     }
 
     fn pong(&mut self) -> Judged {
-        self.monitor.awaited_ping().map_or(Ok(()), |nonce| self.request(Request::Pong(nonce)))
+        let Some(nonce) = self.monitor.awaited_ping() else { return Ok(()) };
+        self.request(Request::Pong(nonce))
     }
 
     fn signal(&mut self, signal: Signal) -> Judged {
@@ -175,9 +180,10 @@ impl<S: Subject<Subscribe>> Driver<S> {
         };
         self.dispatched.insert(Sequence(sequence), envelope.id);
         if self.watched.contains(&envelope.topic) && !envelope.unusable {
-            match self.queue.len() < self.capacity {
-                true => self.queue.push_back(envelope),
-                false => self.signal(Signal::Overflow)?,
+            if self.queue.len() < self.capacity {
+                self.queue.push_back(envelope);
+            } else {
+                self.signal(Signal::Overflow)?;
             }
         }
         Ok(true)
@@ -220,7 +226,8 @@ impl<S: Subject<Subscribe>> Driver<S> {
                 Event::Page { read, rows, more: selected.next().is_some() }
             }
         };
-        self.tell(event).map(|()| true)
+        self.tell(event)?;
+        Ok(true)
     }
 
     fn finish(&mut self, wave: Option<Id>) -> Judged {
@@ -243,7 +250,9 @@ impl<S: Subject<Subscribe>> Driver<S> {
                 self.writes.iter().filter(|w| w.sequence == sequence && w.id != Id(0)).count();
             self.writes[index].id = Id(taken as u64 + 1);
         }
-        self.transactions.extend((!writes.is_empty()).then_some(writes));
+        if !writes.is_empty() {
+            self.transactions.push(writes);
+        }
         Ok(())
     }
 
@@ -252,7 +261,9 @@ impl<S: Subject<Subscribe>> Driver<S> {
         else {
             return Ok(());
         };
-        let (writes, visible) = (self.transactions.remove(index), self.store.ceiling());
+        let writes = self.transactions.remove(index);
+        // A reader that has seen a higher id would never come back for this one.
+        let visible = self.store.ceiling();
         for envelope in writes.iter().map(|&write| &self.writes[write as usize - 1]) {
             require!(envelope.is_above(&visible), "SUB-32", "{envelope} appears after a higher id");
             self.store.insert(envelope.clone());

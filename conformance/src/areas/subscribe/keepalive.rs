@@ -41,7 +41,9 @@ impl Keepalive {
     }
 
     pub(super) fn half_close(&mut self) {
-        (self.half_closed, self.ping) = (true, None);
+        self.half_closed = true;
+        // The client can no longer answer.
+        self.ping = None;
     }
 
     pub(super) fn pong_is_overdue(&self, now: u64) -> bool {

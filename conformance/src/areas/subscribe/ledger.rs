@@ -88,37 +88,63 @@ impl Ledger {
 
     pub(super) fn validity(&self, mutate: &Mutate) -> Validity {
         let Mutate { mutate_id, removes, adds, history_only } = mutate;
-        let named = || removes.iter().chain(adds.iter().map(|add| &add.topic));
-        let (served, possible) = if self.binding == Binding::V3 { (1, 1) } else { (5, 254) };
+        let named = removes.iter().chain(adds.iter().map(|add| &add.topic));
+        // A topic's first byte is its kind. A node must serve some kinds, and may serve more.
+        let (last_served, last_possible) = match self.binding {
+            Binding::V3 => (1, 1),
+            Binding::D14n => (5, 254),
+        };
         let removed: BTreeSet<_> = removes.iter().collect();
-        let overlaps = |add: &Add| {
-            let registration =
-                self.topics.get(&add.topic).filter(|_| !removed.contains(&add.topic));
-            registration.is_some_and(|registration| registration.history_only || *history_only)
-        };
-        let doubtful = |add: &Add| {
-            self.topics.get(&add.topic).is_some_and(|registration| registration.history_only)
-                || self.waves.values().any(|wave| wave.lingering.contains_key(&add.topic))
-                || add.cursor.iter().any(|(sequence, id)| sequence.0 >= 1 << 31 || id.0 >= 1 << 63)
-        };
+        let mut not_removed = adds.iter().filter(|add| !removed.contains(&add.topic));
+
+        // The id tags the wave's frames, so it must differ from the live tag and from open waves'.
         if (*mutate_id == LIVE && !adds.is_empty()) || self.waves.contains_key(mutate_id) {
             Validity::Invalid("SUB-6")
-        } else if named().any(|topic| topic.0.len() < 2 || topic.0[0] > possible) {
+        } else if named.clone().any(|topic| topic.0.len() < 2 || topic.0[0] > last_possible) {
             Validity::Invalid("SUB-25")
-        } else if adds.iter().any(overlaps) {
+        } else if not_removed.any(|add| self.overlaps(add, *history_only)) {
             Validity::Invalid("SUB-20")
-        } else if named().any(|topic| topic.0[0] > served) || adds.iter().any(doubtful) {
+        } else if named.clone().any(|topic| topic.0[0] > last_served)
+            || adds.iter().any(|add| self.may_refuse(add))
+        {
             Validity::Open
         } else {
             Validity::Valid
         }
     }
 
+    /// Whether the topic is registered already, and one of the two adds is `history_only`.
+    fn overlaps(&self, add: &Add, history_only: bool) -> bool {
+        self.topics
+            .get(&add.topic)
+            .is_some_and(|registered| registered.history_only || history_only)
+    }
+
+    /// Whether a replay of the topic may still be running, or the cursor overflows a signed integer.
+    fn may_refuse(&self, add: &Add) -> bool {
+        self.topics.get(&add.topic).is_some_and(|registration| registration.history_only)
+            || self.waves.values().any(|wave| wave.lingering.contains_key(&add.topic))
+            || add.cursor.iter().any(|(sequence, id)| sequence.0 >= 1 << 31 || id.0 >= 1 << 63)
+    }
+
+    /// Whether an add starts a replay: its topic is new, or on v3 its cursor is below the floor.
+    fn replays(&self, Add { topic, cursor }: &Add) -> bool {
+        let Some(registered) = self.topics.get(topic) else { return true };
+        if self.binding != Binding::V3 {
+            return false;
+        }
+        let sequence = Sequence(topic.0[0].into());
+        let id = |cursor: &Cursor| cursor.get(&sequence).copied().unwrap_or_default();
+        id(cursor) < id(&registered.floor)
+    }
+
     pub(super) fn remove(&mut self, topics: &[Hex]) {
         for topic in topics {
             let Some(registration) = self.topics.remove(topic) else { continue };
             if !registration.history_only {
-                self.leftovers.iter_mut().for_each(|removed| _ = removed.insert(topic.clone()));
+                if let Some(removed) = &mut self.leftovers {
+                    removed.insert(topic.clone());
+                }
             } else if let Some(wave) = self.waves.get_mut(&registration.tag) {
                 wave.lingering.insert(topic.clone(), registration);
             }
@@ -132,16 +158,16 @@ impl Ledger {
         self.remove(&mutate.removes);
         let mut starts_wave = false;
         // One rule gives SUB-7 too: a second add of a topic is a re-add.
-        for Add { topic, cursor } in &mutate.adds {
-            let id =
-                |cursor: &Cursor| cursor.get(&Sequence(topic.0[0].into())).map_or(0, |id| id.0);
-            let rewinds =
-                |old: &Registration| self.binding == Binding::V3 && id(cursor) < id(&old.floor);
-            if self.topics.get(topic).is_none_or(rewinds) {
-                let (floor, due) = (cursor.clone(), stored(topic));
-                let registration =
-                    Registration { floor, tag, history_only, due, announced: Announced::No };
-                self.topics.insert(topic.clone(), registration);
+        for add in &mutate.adds {
+            if self.replays(add) {
+                let registration = Registration {
+                    floor: add.cursor.clone(),
+                    tag,
+                    history_only,
+                    due: stored(&add.topic),
+                    announced: Announced::No,
+                };
+                self.topics.insert(add.topic.clone(), registration);
                 starts_wave = true;
             }
         }
@@ -200,7 +226,12 @@ impl Ledger {
             }
             _ => return Err(Stop::breach("SUB-31", format!("{envelope} is unusable, yet sent"))),
         }
+        self.check_lane_order(tag, envelope)
+    }
 
+    /// Ids ascend across all the topics of a lane. In a v3 wave, only `hardened` demands that.
+    fn check_lane_order(&mut self, tag: Id, envelope: &Envelope) -> Judged {
+        let Envelope { sequence, id, .. } = envelope;
         let (lane, rule) = match (self.waves.get_mut(&tag), self.binding) {
             (None, _) => (&mut self.live, "SUB-11"),
             (Some(wave), Binding::D14n) => (&mut wave.last, "SUB-12"),
@@ -251,8 +282,10 @@ impl Ledger {
                 "SUB-16",
                 "wave {wave} ends without a TopicsLive for {topic}"
             );
-            (registration.tag, registration.announced) = (LIVE, Announced::No);
+            registration.tag = LIVE;
+            registration.announced = Announced::No;
         }
+        // A `history_only` topic ends with its wave, and never goes live.
         self.topics
             .retain(|_, registration| registration.tag != LIVE || !registration.history_only);
         Ok(())

@@ -53,8 +53,8 @@ impl Suite for Subscribe {
         }
         let publishes = steps.iter().any(|step| matches!(step, Step::Publish { .. }));
         let mut store = StoreCheck::new(setup.binding);
-        steps.iter().enumerate().try_for_each(|(index, step)| {
-            match step {
+        for (index, step) in steps.iter().enumerate() {
+            let checked = match step {
                 Step::Store { .. } if publishes => {
                     Err("a case uses `store` or `publish`, not both")
                 }
@@ -62,16 +62,21 @@ impl Suite for Subscribe {
                 Step::Publish { topic, sequence } => store.check_sequence(topic, *sequence),
                 Step::Wait { ms } => check_wait(*ms, setup.keepalive_ms),
                 _ => Ok(()),
-            }
-            .map_err(|problem| format!("input.steps[{index}]: {problem}"))
-        })
+            };
+            checked.map_err(|problem| format!("input.steps[{index}]: {problem}"))?;
+        }
+        Ok(())
     }
 
     fn needs(Input { setup, steps, .. }: &Input) -> Vec<&'static str> {
-        let limits = (!setup.limits.is_empty()).then_some("limits");
-        let writes =
-            steps.iter().any(|step| matches!(step, Step::Publish { .. })).then_some("writes");
-        [Some(setup.binding.into()), limits, writes].into_iter().flatten().collect()
+        let mut needs = vec![setup.binding.into()];
+        if !setup.limits.is_empty() {
+            needs.push("limits");
+        }
+        if steps.iter().any(|step| matches!(step, Step::Publish { .. })) {
+            needs.push("writes");
+        }
+        needs
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
@@ -88,7 +93,8 @@ impl Suite for Subscribe {
             .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
         one_of("the ending", &expect.ending, &driver.ended())?;
-        let (mut completed, mut delivered) = (Vec::new(), Vec::new());
+        let mut completed = Vec::new();
+        let mut delivered = Vec::new();
         for frame in frames {
             match frame {
                 Frame::CatchupComplete(id) => completed.push(id),
@@ -103,13 +109,9 @@ impl Suite for Subscribe {
             same("the list of acknowledged Mutates", expected, &completed)?;
         }
         let times = |list: &[_], position| list.iter().filter(|&other| other == position).count();
-        match expect
-            .delivered
-            .iter()
-            .all(|at| times(&delivered, at) >= times(&expect.delivered, at))
-        {
-            true => Ok(()),
-            false => Err(Stop::mismatch("what was delivered", &expect.delivered, &delivered)),
+        if expect.delivered.iter().any(|at| times(&delivered, at) < times(&expect.delivered, at)) {
+            return Err(Stop::mismatch("what was delivered", &expect.delivered, &delivered));
         }
+        Ok(())
     }
 }

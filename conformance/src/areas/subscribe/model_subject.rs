@@ -26,10 +26,14 @@ impl Subject<Subscribe> for ModelSubject {
         let v3 = binding == Binding::V3;
         self.model.bounds.binding = if v3 { model::Binding::V3 } else { model::Binding::D14n };
         self.model.bounds.sequences = 1;
-        (self.session, self.keepalive_ms, self.writes) =
-            (Session::default(), keepalive_ms, Vec::new());
+        self.session = Session::default();
+        self.keepalive_ms = keepalive_ms;
+        self.writes.clear();
+        if !limits.is_empty() {
+            return Err(beyond());
+        }
         let outputs = vec![Output::Send(Frame::Started { keepalive_ms })];
-        limits.is_empty().then_some(Answer { outputs }).ok_or_else(beyond)
+        Ok(Answer { outputs })
     }
 
     fn apply(&mut self, op: &Op) -> Judged<Answer> {
@@ -66,7 +70,8 @@ impl ModelSubject {
             Event::ReadFailed { read } => vec![Input::ReadFailed(wave(read)?)],
             Event::Publish { write, topic, sequence } => {
                 let topic = self.topic(topic)?;
-                let (sequence, id) = (self.sequence(*sequence)?, (*write).try_into().ok()?);
+                let sequence = self.sequence(*sequence)?;
+                let id = (*write).try_into().ok()?;
                 return Some(
                     self.write(|writes| writes.push(model::Envelope { sequence, id, topic })),
                 );
@@ -78,22 +83,25 @@ impl ModelSubject {
             }
             Event::Tick => Vec::new(),
         };
-        Some(inputs.into_iter().flat_map(|input| self.step(input)).collect())
+        let mut outputs = Vec::new();
+        for input in inputs {
+            outputs.extend(self.step(input));
+        }
+        Some(outputs)
     }
 
     /// Starts the writes that `change` allows to commit.
     fn write(&mut self, change: impl FnOnce(&mut Vec<model::Envelope>)) -> Vec<Output> {
-        let started = |Self { model, writes, .. }: &Self| -> Vec<_> {
-            writes
-                .iter()
-                .filter(|&&write| model.may_commit(write, writes))
-                .map(|write| write.id)
-                .collect()
-        };
-        let before = started(self);
+        let before = self.started_writes();
         change(&mut self.writes);
-        let new = started(self).into_iter().filter(|id| !before.contains(id));
+        let new = self.started_writes().into_iter().filter(|id| !before.contains(id));
         new.map(|id| Output::Write(vec![id.into()])).collect()
+    }
+
+    fn started_writes(&self) -> Vec<u8> {
+        let started =
+            self.writes.iter().filter(|&&write| self.model.may_commit(write, &self.writes));
+        started.map(|write| write.id).collect()
     }
 
     /// The model keeps watches and reads in its state, and the protocol speaks of changes to them.
@@ -102,20 +110,17 @@ impl ModelSubject {
             Input::Ceiling(wave, _) | Input::Page { wave, .. } => Some(wave),
             _ => None,
         };
-        let (model, before) = (&self.model, self.session);
+        let model = &self.model;
+        let before = self.session;
         let frames = self.session.step(model, input, &mut Story::muted());
         let after = &self.session;
 
-        let gained = |new: &Session, old: &Session| {
-            Topic::all()
-                .filter(|&t| new.watches(t) && !old.watches(t))
-                .map(|t| topic(model, t))
-                .collect()
-        };
         let has =
             |session: &Session, wave: &Wave| session.waves.iter().any(|other| other.id == wave.id);
-        let mut outputs =
-            vec![Output::Unwatch(gained(&before, after)), Output::Watch(gained(after, &before))];
+        let mut outputs = vec![
+            Output::Unwatch(self.watched_only_by(&before, after)),
+            Output::Watch(self.watched_only_by(after, &before)),
+        ];
         outputs.extend(frames.iter().map(|sent| Output::Send(frame(model, sent))));
         let gone = before.waves.iter().filter(|wave| !has(after, wave));
         outputs.extend(gone.map(|wave| Output::Cancel(Id(wave.id.into()))));
@@ -124,6 +129,11 @@ impl ModelSubject {
         outputs.extend(due.map(|wave| Output::Read(self.read(wave))));
         outputs.extend(after.ended.map(|how| Output::End(ending(how))));
         outputs
+    }
+
+    fn watched_only_by(&self, session: &Session, other: &Session) -> Vec<Hex> {
+        let topics = Topic::all().filter(|&t| session.watches(t) && !other.watches(t));
+        topics.map(|t| topic(&self.model, t)).collect()
     }
 
     fn read(&self, wave: &Wave) -> Read {
@@ -148,7 +158,9 @@ impl ModelSubject {
         for add in &mutate.adds {
             let from = self.cursor(&add.cursor)?;
             let earlier = translated.adds[self.topic(&add.topic)?.index()].replace(from);
-            earlier.is_none().then_some(())?;
+            if earlier.is_some() {
+                return None;
+            }
         }
         self.session.waves.iter().all(|wave| wave.id != id).then_some(translated)
     }

@@ -68,12 +68,15 @@ impl Monitor {
             Validity::Invalid(rule) => {
                 self.doomed = Some((Ending::InvalidArgument, rule));
                 // A node may apply the removes before it refuses the rest, and so end an older wave.
-                return self.ledger.remove(&mutate.removes);
+                self.ledger.remove(&mutate.removes);
+                return;
             }
             Validity::Open => self.refusable = Some(mutate.mutate_id),
             Validity::Valid => self.refusable = None,
         }
-        if !self.ledger.mutate(mutate, stored) {
+        let starts_wave = self.ledger.mutate(mutate, stored);
+        // With nothing to replay, the acknowledgement is due at once (SUB-5).
+        if !starts_wave {
             self.replies.push_back(Frame::CatchupComplete(mutate.mutate_id));
         }
     }
@@ -85,7 +88,9 @@ impl Monitor {
                 self.doomed = Some((Ending::Unavailable, "SUB-34"));
             }
             Signal::Overflow => self.doomed = Some((Ending::Aborted, "SUB-28")),
-            Signal::Stalled => _ = self.keepalive.stalled_since.get_or_insert(now),
+            Signal::Stalled => {
+                self.keepalive.stalled_since.get_or_insert(now);
+            }
             Signal::Drained => self.keepalive.stalled_since = None,
         }
     }
@@ -118,23 +123,25 @@ impl Monitor {
                 let fits =
                     bytes <= MAX_FRAME_BYTES || envelopes.len() == 1 || self.level == Level::Core;
                 require!(fits, "SUB-30", "a frame holds {bytes} bytes");
-                envelopes
-                    .iter()
-                    .try_for_each(|envelope| self.ledger.envelope(*tag, envelope, store))?;
+                for envelope in envelopes {
+                    self.ledger.envelope(*tag, envelope, store)?;
+                }
             }
             Frame::TopicsLive(topics) => {
-                topics.iter().try_for_each(|topic| self.ledger.topic_live(topic))?;
+                for topic in topics {
+                    self.ledger.topic_live(topic)?;
+                }
             }
             Frame::Ping(nonce) => self.keepalive.pinged(*nonce, now)?,
-            // A Pong may overtake a CatchupComplete, but not another Pong.
-            _ if self.take_reply(frame) => {}
             Frame::Pong(nonce) => {
-                return Err(Stop::breach("SUB-24", format!("Pong {nonce} answers no Ping")));
+                let was_due = self.take_reply(frame);
+                require!(was_due, "SUB-24", "Pong {nonce} answers no Ping");
             }
             Frame::CatchupComplete(id) => {
-                let unread = self.failed.remove(id) && self.ledger.has_topics(*id);
-                require!(!unread, "SUB-27", "wave {id} is acknowledged although its read failed");
-                self.ledger.complete(*id, store)?;
+                let was_due = self.take_reply(frame);
+                if !was_due {
+                    self.complete_wave(*id, store)?;
+                }
             }
         }
         self.refusable.take_if(|id| *frame == Frame::CatchupComplete(*id));
@@ -142,20 +149,35 @@ impl Monitor {
         Ok(())
     }
 
+    /// Strikes `frame` off the replies that are due, and says whether it was the next of its kind. So a
+    /// Pong may overtake a CatchupComplete, but not another Pong.
     fn take_reply(&mut self, frame: &Frame) -> bool {
         let kind = std::mem::discriminant(frame);
         let oldest = self.replies.iter().position(|due| std::mem::discriminant(due) == kind);
-        oldest
-            .filter(|&index| self.replies[index] == *frame)
-            .and_then(|index| self.replies.remove(index))
-            .is_some()
+        match oldest {
+            Some(index) if self.replies[index] == *frame => {
+                self.replies.remove(index);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// After a failed read, an acknowledgement would pass off a gap as the whole history (SUB-27).
+    fn complete_wave(&mut self, id: Id, store: &Store) -> Judged {
+        let read_failed = self.failed.remove(&id);
+        let unread = read_failed && self.ledger.has_topics(id);
+        require!(!unread, "SUB-27", "wave {id} is acknowledged although its read failed");
+        self.ledger.complete(id, store)
     }
 
     pub(crate) fn end(&mut self, ending: Ending, now: u64) -> Judged {
-        require!(self.ended.replace(ending).is_none(), "SUB-26", "the stream ends twice");
+        let earlier = self.ended.replace(ending);
+        require!(earlier.is_none(), "SUB-26", "the stream ends twice");
         self.may_end(ending, now)
     }
 
+    /// Fails unless something that has happened gives the node cause for this ending.
     pub(super) fn may_end(&self, ending: Ending, now: u64) -> Judged {
         if let Some((due, rule)) = self.doomed {
             let fits = ending == due || self.allowed.contains(&ending);
@@ -217,8 +239,11 @@ impl Monitor {
 
     /// Fails if a live topic lacks an envelope. Call it when the feed has nothing more to give.
     pub(crate) fn check_delivered(&self, store: &Store) -> Judged {
-        let open = self.ended.is_none() && !self.is_stalled();
-        let Some(missing) = self.ledger.owed(store).filter(|_| open) else { return Ok(()) };
+        if self.ended.is_some() || self.is_stalled() {
+            return Ok(());
+        }
+        let Some(missing) = self.ledger.owed(store) else { return Ok(()) };
+        // With a wave open, the likely fault is that the replay holds up live traffic.
         let rule = if self.open_waves().next().is_some() { "SUB-17" } else { "SUB-9" };
         Err(Stop::breach(rule, format!("{missing} is not delivered, although its topic is live")))
     }

@@ -78,7 +78,9 @@ impl Observer {
 
     /// Accepts an ending whose cause cannot be seen.
     pub(crate) fn allow(&mut self, ending: Ending) {
-        self.monitors().for_each(|monitor| monitor.allow(ending));
+        for monitor in self.monitors() {
+            monitor.allow(ending);
+        }
     }
 
     /// `stored` holds only what is certain to be stored by now.
@@ -100,12 +102,16 @@ impl Observer {
             Request::Ping(_) | Request::Pong(_) | Request::Unknown => {
                 match request {
                     Request::Ping(nonce) => self.awaited.push_back((Frame::Pong(nonce), now)),
+                    // The node may have given up before so late a Pong reached it.
                     Request::Pong(_) if now - self.pinged >= self.keepalive / 2 => {
                         self.allow(Ending::DeadlineExceeded);
                     }
                     _ => {}
                 }
-                return self.monitors().for_each(|m| m.request(&request, |_| Cursor::new()));
+                for monitor in self.monitors() {
+                    monitor.request(&request, |_| Cursor::new());
+                }
+                return;
             }
         }
         let revisits = topics.keys().any(|topic| self.named.contains(topic));
@@ -114,13 +120,16 @@ impl Observer {
     }
 
     pub(crate) fn half_close(&mut self, now: u64) {
-        (self.half_closed, self.asked) = (true, now);
+        self.half_closed = true;
+        self.asked = now;
         self.pending.push_back(Pending { request: None, stored: BTreeMap::new(), revisits: false });
     }
 
     /// A frame of an unknown kind, which still counts as traffic.
     pub(crate) fn unknown_frame(&mut self, now: u64) {
-        self.monitors().for_each(|monitor| monitor.keepalive.frame(now));
+        for monitor in self.monitors() {
+            monitor.keepalive.frame(now);
+        }
     }
 
     /// `store` holds the frame's envelopes, and any others that are known.
@@ -134,7 +143,9 @@ impl Observer {
                 self.keepalive = given.into();
                 // With an interval of 0, no timer can fire too early.
                 let keepalive_ms = if self.timed { given } else { 0 };
-                self.monitors().for_each(|m| m.keepalive.interval = keepalive_ms.into());
+                for monitor in self.monitors() {
+                    monitor.keepalive.interval = keepalive_ms.into();
+                }
                 started = Frame::Started { keepalive_ms };
                 frame = &started;
             }
@@ -146,7 +157,8 @@ impl Observer {
         }
         self.check_deadlines(now)?;
 
-        let (mut survivors, mut stops) = (Vec::new(), Vec::new());
+        let mut survivors = Vec::new();
+        let mut stops = Vec::new();
         for mut linearization in self.branch(frame)? {
             match linearization.frame(frame, now, store) {
                 Ok(()) if survivors.contains(&linearization) => {}
@@ -163,17 +175,21 @@ impl Observer {
             return Err(telling.unwrap_or_else(|| Stop::failed("the stream has failed already")));
         };
         self.pending.drain(..handled);
-        self.linearizations.iter_mut().for_each(|linearization| linearization.handled -= handled);
+        for linearization in &mut self.linearizations {
+            linearization.handled -= handled;
+        }
         Ok(())
     }
 
     pub(crate) fn end(&mut self, ending: Ending, now: u64) -> Judged {
-        require!(!std::mem::replace(&mut self.ended, true), "SUB-26", "the stream ends twice");
+        require!(!self.ended, "SUB-26", "the stream ends twice");
+        self.ended = true;
         let mut verdict = Ok(());
         for linearization in &mut self.linearizations {
             // A deadline takes far longer to pass than a half-close to arrive.
-            let dropped = self.half_closed && ending == Ending::DeadlineExceeded;
-            while dropped && linearization.handle_next(&self.pending) {}
+            if self.half_closed && ending == Ending::DeadlineExceeded {
+                linearization.handle_all(&self.pending);
+            }
             loop {
                 verdict = linearization.monitor.may_end(ending, now);
                 if verdict.is_ok() {
@@ -239,15 +255,18 @@ impl Observer {
             None if now >= self.asked + 2 * self.keepalive => {
                 let mut verdict = Ok(());
                 self.linearizations.retain_mut(|linearization| {
-                    while linearization.handle_next(&self.pending) {}
-                    linearization.monitor.check(now).map_err(|stop| verdict = Err(stop)).is_ok()
+                    linearization.handle_all(&self.pending);
+                    // If none is left, the last one's failure is reported.
+                    verdict = linearization.monitor.check(now);
+                    verdict.is_ok()
                 });
                 if self.linearizations.is_empty() { verdict } else { Ok(()) }
             }
             None if self.half_closed => Ok(()),
-            None => {
-                self.linearizations.iter().take(1).try_for_each(|r| r.monitor.keepalive.check(now))
-            }
+            None => match self.linearizations.first() {
+                Some(first) => first.monitor.keepalive.check(now),
+                None => Ok(()),
+            },
         }
     }
 
@@ -259,8 +278,10 @@ impl Observer {
 impl Linearization {
     /// Says whether there was one to handle. A node handles nothing after a request that it refuses.
     fn handle_next(&mut self, pending: &VecDeque<Pending>) -> bool {
-        let next = pending.get(self.handled).filter(|_| self.monitor.doomed.is_none());
-        match next {
+        if self.monitor.doomed.is_some() {
+            return false;
+        }
+        match pending.get(self.handled) {
             Some(Pending { request: Some(request), stored, .. }) => {
                 self.monitor.request(request, |topic| stored[topic].clone());
             }
@@ -269,6 +290,10 @@ impl Linearization {
         }
         self.handled += 1;
         true
+    }
+
+    fn handle_all(&mut self, pending: &VecDeque<Pending>) {
+        while self.handle_next(pending) {}
     }
 
     fn frame(&mut self, frame: &Frame, now: u64, store: &Store) -> Judged {

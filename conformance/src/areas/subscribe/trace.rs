@@ -78,7 +78,7 @@ impl Judge for SubscribeTrace {
         let binding = common.binding.unwrap_or(self.binding);
         match event {
             Some(Event::Start) => {
-                (self.streams, self.stores) = Default::default();
+                *self = Self::new(self.binding, self.level);
                 return Ok(Ok(()));
             }
             Some(Event::Stored { topic, sequence, id }) => {
@@ -122,10 +122,7 @@ impl Judge for SubscribeTrace {
             }
             (_, Some(Event::HalfClose)) => stream.observer.half_close(stream.now),
             (_, Some(Event::End { status })) => {
-                let mut codes = (0..=16).map(Code::from_i32);
-                let unknown =
-                    || format!("line.status: `{}` is no gRPC status", json::excerpt(&status));
-                let code = codes.find(|&code| wire::name(code) == status).ok_or_else(unknown)?;
+                let code = status_code(&status)?;
                 // A client that leaves says nothing of the node.
                 if code != Code::Cancelled {
                     judged =
@@ -148,7 +145,9 @@ impl SubscribeTrace {
 impl Stream {
     fn new(binding: Binding, level: Level, timed: bool) -> Self {
         let mut observer = Observer::new(binding, level, timed);
-        UNEXPLAINED.into_iter().for_each(|ending| observer.allow(ending));
+        for ending in UNEXPLAINED {
+            observer.allow(ending);
+        }
         Self { binding, observer, now: 0 }
     }
 
@@ -159,8 +158,9 @@ impl Stream {
         };
         seen.forget_oldest();
         if let core::Frame::Envelopes { envelopes, .. } = &frame {
-            let mut learn = |e| seen.learn(Envelope::from(e), digest(self.binding, e));
-            envelopes.iter().try_for_each(&mut learn)?;
+            for envelope in envelopes {
+                seen.learn(Envelope::from(envelope), digest(self.binding, envelope))?;
+            }
         }
         let frame = Frame::try_from(frame)?;
         if let Frame::Envelopes { tag, envelopes } = &frame {
@@ -176,9 +176,15 @@ impl Stream {
     }
 }
 
+fn status_code(status: &str) -> Result<Code, String> {
+    let code = (0..=16).map(Code::from_i32).find(|&code| wire::name(code) == status);
+    code.ok_or_else(|| format!("line.status: `{}` is no gRPC status", json::excerpt(status)))
+}
+
 fn digest(binding: Binding, envelope: &core::Envelope) -> Option<u64> {
-    let (mut bytes, mut hasher) = (Vec::new(), DefaultHasher::new());
+    let mut bytes = Vec::new();
     lockstep_reference::wire::published(binding.into(), envelope)?.encode(&mut bytes);
+    let mut hasher = DefaultHasher::new();
     hasher.write(&bytes);
     Some(hasher.finish())
 }
