@@ -1,4 +1,4 @@
-//! Tests a live client (docs/clients.md). The runner is its node, and decides the schedule.
+//! Tests a live client (docs/live-tests.md). The runner is its node, and decides the schedule.
 //!
 //! A case (`cases`) makes members act on a `stage`, whose `network` can hold, split and lose their
 //! requests. Then the faults stop (`group`), and the `monitor` judges the `history`.

@@ -1,4 +1,4 @@
-//! The black-box tester for live nodes. docs/testing-nodes.md is its manual.
+//! The black-box tester for live nodes. docs/live-tests.md is its manual.
 //!
 //! A case (`cases`) publishes and subscribes through a `bench`, and only waits for what must come.
 //! Everything that happens goes into a `journal`, which the monitors judge afterwards.

@@ -1,4 +1,4 @@
-//! Where a node keeps envelopes. `docs/stores.md` is the manual.
+//! Where a node keeps envelopes. `docs/node.md` is the manual.
 //!
 //! SQLite and PostgreSQL each supply a few short statements (`tables`). Paging (`log`, `page`),
 //! the search for a wave's rows (`search`) and the live feed (`feed`) are written once, above them.
