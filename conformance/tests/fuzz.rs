@@ -13,10 +13,14 @@ use serde_json::{Value, json};
 fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => {
-            items.iter().enumerate().for_each(|(n, item)| pointers(item, format!("{at}/{n}"), all))
+            for (n, item) in items.iter().enumerate() {
+                pointers(item, format!("{at}/{n}"), all);
+            }
         }
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, item)| pointers(item, format!("{at}/{key}"), all))
+            for (key, item) in fields {
+                pointers(item, format!("{at}/{key}"), all);
+            }
         }
         _ => {}
     }
@@ -67,7 +71,9 @@ fn fuzz(rounds: u64, samples: &[Value], accepts: impl Fn(&Value) -> bool) {
     for seed in 0..rounds {
         let mut rng = Rng::with_seed(seed);
         let mut input = rng.choice(samples).unwrap().clone();
-        (0..rng.u8(1..4)).for_each(|_| damage(&mut rng, &mut input));
+        for _ in 0..rng.u8(1..4) {
+            damage(&mut rng, &mut input);
+        }
         let outcome = catch_unwind(AssertUnwindSafe(|| accepts(&input)));
         accepted += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}: {input}")));
     }
@@ -104,7 +110,9 @@ fn vectors() {
 #[test]
 fn traces_and_intent_logs() {
     let mut capture = lines("../reference/tests/data/sdk-subscribe-capture.jsonl");
-    capture.iter_mut().for_each(|line| _ = line.as_object_mut().unwrap().remove("decoded"));
+    for line in &mut capture {
+        line.as_object_mut().unwrap().remove("decoded");
+    }
     fuzz(1_000, &[capture.into(), lines("examples/lost-ack.jsonl").into()], |trace| {
         let text: String =
             trace.as_array().into_iter().flatten().map(|line| format!("{line}\n")).collect();

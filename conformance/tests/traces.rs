@@ -87,8 +87,8 @@ fn stream(lines: impl IntoIterator<Item = Value>) -> Option<(usize, &'static str
 
 #[test]
 fn a_request_counts_from_wherever_the_node_can_have_handled_it() {
-    let (live, done) =
-        (|n| frame(Frame::TopicsLive(vec![topic(n)])), |id| frame(Frame::CatchupComplete(id)));
+    let live = |n| frame(Frame::TopicsLive(vec![topic(n)]));
+    let done = |id| frame(Frame::CatchupComplete(id));
     let end = |status| json!({ "stream": 1, "event": "end", "status": status });
     // One id twice: legal if the first wave ended in between, and to be refused if not.
     assert_eq!(stream([add(1, 1), add(1, 2), live(1), done(1), live(2), done(1)]), None);
@@ -134,7 +134,8 @@ fn an_intent_log_fails_where_a_member_forks() {
 #[test]
 fn a_line_that_the_format_does_not_allow_is_an_error_with_its_place() {
     let first = |text: &'static str| text.lines().next().unwrap();
-    let (trace, log) = (first(CAPTURE), first(LOST_ACK));
+    let trace = first(CAPTURE);
+    let log = first(LOST_ACK);
     for (before, line, problem) in [
         (trace, "{", "not JSON"),
         (trace, "[]", "JSON object"),

@@ -108,14 +108,20 @@ impl Running {
 
         let (lines, to_write) = mpsc::channel::<String>();
         thread::spawn(move || {
-            to_write.iter().try_for_each(|line| stdin.write_all(line.as_bytes()))
+            for line in to_write {
+                if stdin.write_all(line.as_bytes()).is_err() {
+                    break;
+                }
+            }
         });
         // Bounded, so that a program that prints without end fills no memory.
         let (read, answers) = mpsc::sync_channel(1);
         thread::spawn(move || {
-            Lines::new(BufReader::new(stdout))
-                .json()
-                .try_for_each(|(_, answer)| read.send(answer).ok())
+            for (_, answer) in Lines::new(BufReader::new(stdout)).json() {
+                if read.send(answer).is_err() {
+                    break;
+                }
+            }
         });
         Ok(Self { child, lines: Some(lines), answers })
     }

@@ -88,7 +88,8 @@ impl Members {
                 return Ok(to_value(&Created { group: hex::encode(group.id().0) }));
             }
             Op::Call { call, member, group, action } => {
-                let (client, result) = (self.member(&member)?.client.clone(), Arc::default());
+                let client = self.member(&member)?.client.clone();
+                let result = Arc::default();
                 let work = perform(client.clone(), group_id(&group)?, action)?;
                 self.calls.insert(call, Call { client, result: Arc::clone(&result) });
                 tokio::spawn(async move { result.set(work.await) });
@@ -114,7 +115,8 @@ impl Members {
 
 impl Member {
     async fn open(node: String, directory: &Path, host: Option<Host>) -> Judged<Self> {
-        let (mut options, seen) = (Options::default(), Arc::<Seen>::default());
+        let seen = Arc::<Seen>::default();
+        let mut options = Options::default();
         options.database = Some(directory.join("lockstep.db"));
         if let Some(host) = host {
             if let Some(timeout) = host.timeout_ms {
@@ -148,7 +150,8 @@ impl Member {
     }
 
     fn stream(&self) -> Result<(), mls::Error> {
-        let (mut messages, seen) = (self.client.stream()?, Arc::clone(&self.seen));
+        let mut messages = self.client.stream()?;
+        let seen = Arc::clone(&self.seen);
         tokio::spawn(async move {
             loop {
                 match messages.next().await {
@@ -163,7 +166,8 @@ impl Member {
 }
 
 async fn callback(host: Host, seen: Arc<Seen>, group: Group, change: Change) {
-    let (old, new) = (change.old.as_deref().map(text), change.new.as_deref().map(text));
+    let old = change.old.as_deref().map(text);
+    let new = change.new.as_deref().map(text);
     let overlaps = seen.running.fetch_add(1, Ordering::SeqCst) > 0;
     lock(&seen.reports).push(Report { old, new: new.clone(), catch_up: change.catch_up, overlaps });
     if new.is_some() && host.stall == new {

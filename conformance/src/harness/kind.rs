@@ -61,8 +61,8 @@ impl Kind {
         Self {
             name: S::NAME,
             parse: |input, expect| {
-                let (input, expect) =
-                    (json::parse("input", input)?, json::parse("expect", expect)?);
+                let input = json::parse("input", input)?;
+                let expect = json::parse("expect", expect)?;
                 S::validate(&input, &expect)?;
                 Ok(Box::new(Parsed::<S> { input, expect }))
             },
@@ -113,10 +113,13 @@ impl<S: Suite> Subject<S> for &mut dyn Link {
 /// The adapter's end: lines of the adapter protocol become typed steps.
 pub(crate) fn handler<S: Suite>(mut subject: impl Subject<S> + 'static) -> Box<dyn Handler> {
     Box::new(move |line: &Value| {
-        let answer = match line["op"] == "start" {
-            true => subject.start(&json::parse("input", &line["input"]).map_err(Stop::failed)?),
-            false => subject.apply(&json::parse("op", line).map_err(Stop::failed)?),
+        let answer = if line["op"] == "start" {
+            let setup = json::parse("input", &line["input"]).map_err(Stop::failed)?;
+            subject.start(&setup)?
+        } else {
+            let op = json::parse("op", line).map_err(Stop::failed)?;
+            subject.apply(&op)?
         };
-        answer.map(|answer| json::to_value(&answer))
+        Ok(json::to_value(&answer))
     })
 }

@@ -55,13 +55,7 @@ impl<R: BufRead> Lines<R> {
 
     /// Reads each line as JSON. serde_json refuses nesting beyond 128 levels.
     pub(crate) fn json(self) -> impl Iterator<Item = (usize, Result<Value, LineError>)> {
-        let parse = |text: String| {
-            serde_json::from_str(&text).map_err(|error| LineError::NotJson {
-                cause: error.to_string().replace(" at line 1 ", " at "),
-                start: excerpt(&text),
-            })
-        };
-        self.map(move |(number, text)| (number, text.and_then(parse)))
+        self.map(|(number, text)| (number, text.and_then(|text| parse(&text))))
     }
 
     fn read(&mut self) -> Result<Option<String>, LineError> {
@@ -99,4 +93,11 @@ impl<R: BufRead> Iterator for Lines<R> {
         let text = self.read().transpose()?;
         Some((self.number, text))
     }
+}
+
+fn parse(text: &str) -> Result<Value, LineError> {
+    serde_json::from_str(text).map_err(|error| LineError::NotJson {
+        cause: error.to_string().replace(" at line 1 ", " at "),
+        start: excerpt(text),
+    })
 }

@@ -30,18 +30,21 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn new(implementation: String, cases: Vec<CaseResult>) -> Self {
-        let at = |level| Counts::of(cases.iter().filter(|case| case.level == level));
-        let (core, hardened) = (at(Level::Core), at(Level::Hardened));
-        let (counts, surprises, left_out) = (Counts::of(cases.iter()), Vec::new(), Vec::new());
-        Self { implementation, counts, core, hardened, cases, surprises, left_out }
+        Self {
+            implementation,
+            counts: Counts::of(cases.iter()),
+            core: Counts::of(cases.iter().filter(|case| case.level == Level::Core)),
+            hardened: Counts::of(cases.iter().filter(|case| case.level == Level::Hardened)),
+            cases,
+            surprises: Vec::new(),
+            left_out: Vec::new(),
+        }
     }
 
     /// Whether no case at or below `level` failed, unless excused, and there is no surprise.
     pub fn conforms(&self, level: Level) -> bool {
-        let fine = |case: &CaseResult| {
-            case.status != Status::Failed || case.level > level || case.known_failure
-        };
-        self.surprises.is_empty() && self.cases.iter().all(fine)
+        let mut failures = self.cases.iter().filter(|case| case.status == Status::Failed);
+        self.surprises.is_empty() && failures.all(|case| case.level > level || case.known_failure)
     }
 }
 
@@ -63,12 +66,12 @@ impl Counts {
     fn of<'a>(cases: impl Iterator<Item = &'a CaseResult>) -> Self {
         let mut counts = Self::default();
         for case in cases {
-            *match case.status {
-                Status::Passed => &mut counts.passed,
-                Status::Failed => &mut counts.failed,
-                Status::Skipped => &mut counts.skipped,
-                Status::Inconclusive => &mut counts.inconclusive,
-            } += 1;
+            match case.status {
+                Status::Passed => counts.passed += 1,
+                Status::Failed => counts.failed += 1,
+                Status::Skipped => counts.skipped += 1,
+                Status::Inconclusive => counts.inconclusive += 1,
+            }
         }
         counts
     }
@@ -119,7 +122,9 @@ impl CaseResult {
         {
             details.insert(0, ("Covers", self.requirements.join(", ")));
         }
-        details.extend(self.replay.clone().map(|command| ("Replay", command)));
+        if let Some(command) = &self.replay {
+            details.push(("Replay", command.clone()));
+        }
         details
     }
 }

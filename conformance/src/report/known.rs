@@ -28,17 +28,19 @@ impl KnownFailures {
                 let problem = "lines must end with LF or CRLF".into();
                 return Err(Error::Line { path: path.into(), line, problem });
             }
-            // An id may itself hold a `#`, so a comment follows white space.
-            let starts_comment = |&(at, _): &(usize, &str)| {
-                text[..at].chars().next_back().is_none_or(char::is_whitespace)
-            };
-            let end = text.match_indices('#').find(starts_comment).map_or(text.len(), |(at, _)| at);
+            let end = comment_start(&text).unwrap_or(text.len());
             if end > 0 {
                 patterns.push((line, text[..end].trim_end().into()));
             }
         }
         Ok(Self { path: path.into(), patterns })
     }
+}
+
+/// An id may itself hold a `#`, so a comment starts its line or follows white space.
+fn comment_start(line: &str) -> Option<usize> {
+    let mut marks = line.match_indices('#').map(|(at, _)| at);
+    marks.find(|&at| line[..at].chars().next_back().is_none_or(char::is_whitespace))
 }
 
 impl Report {

@@ -34,13 +34,8 @@ pub fn overview(
     vectors: &Vectors,
     query: impl Fn(&str) -> Query + Sync,
 ) -> Result<Overview, UsageError> {
-    let search_all = |model: &Model| {
-        let info = model.info();
-        let reports =
-            info.designs.par_iter().map(|design| search(model, design, query(design.name)));
-        Ok(Searched { reports: reports.collect::<Result<_, _>>()?, info })
-    };
-    let searched: Vec<_> = models.par_iter().map(search_all).collect::<Result<_, UsageError>>()?;
+    let searched = models.par_iter().map(|model| search_all(model, &query));
+    let searched: Vec<_> = searched.collect::<Result<_, _>>()?;
     let mut reports = searched.iter().flat_map(|model| &model.reports);
     let incomplete = reports.any(|report| report.verdict == Verdict::Incomplete);
     let html = page(
@@ -69,18 +64,32 @@ pub fn overview(
     Ok(Overview { html, incomplete })
 }
 
+fn search_all(
+    model: &Model,
+    query: &(impl Fn(&str) -> Query + Sync),
+) -> Result<Searched, UsageError> {
+    let info = model.info();
+    let reports = info.designs.par_iter().map(|design| search(model, design, query(design.name)));
+    Ok(Searched { reports: reports.collect::<Result<_, _>>()?, info })
+}
+
 fn search(model: &Model, design: &DesignInfo, query: Query) -> Result<Report, UsageError> {
     let mut report = model.check(&query)?;
     // An earlier violation may have cut the search off before the one that the design is known for.
-    let missed = |p: &&mut lockstep_model::PropertyResult| {
-        Some(p.property) == design.breaks && p.verdict == Verdict::Incomplete
-    };
-    if let Some(known) = report.properties.iter_mut().find(missed) {
+    let known = report
+        .properties
+        .iter_mut()
+        .find(|p| Some(p.property) == design.breaks && p.verdict == Verdict::Incomplete);
+    if let Some(known) = known {
         let found = model.check(&query.first_violation())?.violations;
-        known.verdict = if found.is_empty() { known.verdict } else { Verdict::Violated };
+        if !found.is_empty() {
+            known.verdict = Verdict::Violated;
+        }
         report.violations.extend(found);
     }
-    report.violations.iter_mut().for_each(Requirement::explain);
+    for violation in &mut report.violations {
+        Requirement::explain(violation);
+    }
     Ok(report)
 }
 

@@ -49,10 +49,10 @@ impl Vector {
     fn parse(value: &Value) -> Result<Self, String> {
         json::check_line(value, "case", VERSION)?;
         let mut value = value.clone();
-        value
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|key, field| !field.is_null() || key == "expect"));
+        // A null field counts as left out, except for `expect`.
+        if let Some(fields) = value.as_object_mut() {
+            fields.retain(|key, field| !field.is_null() || key == "expect");
+        }
         let line: Line = json::parse("case", &value)?;
         if line.id.is_empty() || line.id.chars().any(char::is_control) {
             return Err("an id must not be empty or hold control characters".into());
@@ -89,10 +89,10 @@ impl Vectors {
         for file in files(path)? {
             reader.read(&file, BufReader::new(File::open(&file).map_err(Error::io(&file))?))?;
         }
-        match reader.cases.is_empty() {
-            true => Err(Error::NoVectors(path.into())),
-            false => Ok(Self { cases: reader.cases, left_out: Vec::new() }),
+        if reader.cases.is_empty() {
+            return Err(Error::NoVectors(path.into()));
         }
+        Ok(Self { cases: reader.cases, left_out: Vec::new() })
     }
 
     /// Keeps the case with the id `pattern`. If there is none, keeps those that `pattern` matches:
@@ -126,10 +126,10 @@ pub(crate) fn choose<C, R: AsRef<str>>(
             || requirements.iter().any(|r| r.as_ref() == pattern);
         if exact { id == pattern } else { loosely }
     });
-    match chosen.is_empty() {
-        true => Err(Error::NoMatch(pattern.into())),
-        false => Ok((chosen, others.iter().map(|case| label(case).0.into()).collect())),
+    if chosen.is_empty() {
+        return Err(Error::NoMatch(pattern.into()));
     }
+    Ok((chosen, others.iter().map(|case| label(case).0.into()).collect()))
 }
 
 #[derive(Default)]
@@ -164,7 +164,8 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut found = Vec::new();
     for entry in fs::read_dir(path).map_err(Error::io(path))? {
         let entry = entry.map_err(Error::io(path))?;
-        let (name, child) = (entry.file_name().to_string_lossy().to_lowercase(), entry.path());
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let child = entry.path();
         if name.starts_with('.') {
             continue;
         }

@@ -110,6 +110,11 @@ fn of_item(item: &str) -> Option<Requirement> {
     let (title, rest) = rest.split_once("** (")?;
     let (level, rest) = rest.split_once("; ")?;
     let (source, text) = rest.split_once("). ")?;
-    let (id, title, source, text) = (id.into(), title.into(), source.into(), text.into());
-    Some(Requirement { id, title, level: level.parse().ok()?, source, text })
+    Some(Requirement {
+        id: id.into(),
+        title: title.into(),
+        level: level.parse().ok()?,
+        source: source.into(),
+        text: text.into(),
+    })
 }

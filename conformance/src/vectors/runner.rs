@@ -11,13 +11,13 @@ pub fn run(
     mut progress: impl FnMut(&CaseResult),
 ) -> Result<Report, Error> {
     let greeting = adapter.greet()?;
-    let result = |vector: &Vector| {
+    let mut cases = Vec::new();
+    for vector in vectors.iter() {
         let judged = play(vector, adapter, &greeting);
         let result = CaseResult::new(vector.id(), vector.requirements(), judged);
         progress(&result);
-        result
-    };
-    let cases = vectors.iter().map(result).collect();
+        cases.push(result);
+    }
     let name = greeting.map_or("the adapter".into(), |greeting| greeting.name);
     Ok(Report { left_out: vectors.left_out.clone(), ..Report::new(name, cases) })
 }

@@ -21,7 +21,8 @@ fn vector() -> Value {
     let by_kind: Vec<_> = areas::kinds()
         .map(|kind| {
             let [input, expect, ..] = kind.schemas;
-            let (input, expect) = (input(&mut generator), expect(&mut generator));
+            let input = input(&mut generator);
+            let expect = expect(&mut generator);
             json!({
                 "if": { "properties": { "kind": { "const": kind.name } } },
                 "then": { "properties": { "input": input, "expect": expect } },

@@ -121,12 +121,16 @@ impl Deviant {
             Deviation::AcceptsAnyId => mutate.mutate_id = self.mutates,
             Deviation::LastDuplicateWins => mutate.adds = mutate.adds.pop().into_iter().collect(),
             Deviation::IgnoresCursors => {
-                mutate.adds.iter_mut().for_each(|a| a.cursor = Cursor::default())
+                for add in &mut mutate.adds {
+                    add.cursor = Cursor::default();
+                }
             }
             Deviation::IgnoresBadTopics => mutate.adds.retain(|add| add.topic.as_bytes()[0] < 2),
             Deviation::MistakesKinds => {
                 let kind = if self.binding == Binding::V3 { 0 } else { 0xff };
-                mutate.adds.iter_mut().for_each(|add| add.topic = Topic::new(vec![kind, 1]));
+                for add in &mut mutate.adds {
+                    add.topic = Topic::new(vec![kind, 1]);
+                }
             }
             Deviation::LowLimit if sent.adds.len() > 500 => {
                 mutate.adds = vec![sent.adds[0].clone(); 100_001]
@@ -155,10 +159,9 @@ impl Deviant {
                 self.send(Frame::TopicsLive(adds.map(|add| add.topic.clone()).collect()));
             }
             (Deviation::TinyFrames, Frame::TopicsLive(topics)) => {
-                topics
-                    .into_iter()
-                    .rev()
-                    .for_each(|topic| self.send(Frame::TopicsLive(vec![topic])));
+                for topic in topics.into_iter().rev() {
+                    self.send(Frame::TopicsLive(vec![topic]));
+                }
             }
             (Deviation::OneFramePerWave, frame @ Frame::TopicsLive(_)) => {
                 let (tags, envelopes): (Vec<_>, _) = self.held.drain(..).unzip();
@@ -180,7 +183,8 @@ impl Deviant {
 
     fn acknowledge(&mut self, id: u64) {
         let sent = self.open.remove(&id).unwrap_or(Mutate { mutate_id: id, ..Mutate::default() });
-        (self.last_ack, self.live_since_ack) = (id, 0);
+        self.last_ack = id;
+        self.live_since_ack = 0;
         if self.deviation != Deviation::NeverAcksEmpty || !sent.adds.is_empty() {
             self.send(Frame::CatchupComplete(sent.mutate_id));
         }

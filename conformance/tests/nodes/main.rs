@@ -14,13 +14,15 @@ use tonic::transport::{Identity, ServerTlsConfig};
 async fn tester(binding: Binding, deviation: Deviation) -> NodeTester {
     let port = proxy::start(binding, deviation, None).await;
     let mut tester = NodeTester::new(format!("http://127.0.0.1:{port}"), binding);
-    (tester.schedules, tester.timeout) = (3, Duration::from_secs(30));
+    tester.schedules = 3;
+    tester.timeout = Duration::from_secs(30);
     tester
 }
 
 async fn one_case(binding: Binding, deviation: Deviation, case: &str) -> Report {
     let mut tester = tester(binding, deviation).await;
-    (tester.only, tester.timeout) = (Some(format!("node-{case}")), Duration::from_secs(3));
+    tester.only = Some(format!("node-{case}"));
+    tester.timeout = Duration::from_secs(3);
     tester.run(|_| {}).await.unwrap()
 }
 

@@ -110,7 +110,9 @@ impl Proxy {
         let mut frames =
             grpc.streaming(upward, wire::subscribe_path(binding), RawCodec).await?.into_inner();
 
-        let (mut deviant, mut up, mut reading) = (Deviant::new(binding, deviation), Some(up), true);
+        let mut deviant = Deviant::new(binding, deviation);
+        let mut up = Some(up);
+        let mut reading = true;
         loop {
             tokio::select! {
                 biased;
@@ -125,7 +127,9 @@ impl Proxy {
                 },
             }
             for request in deviant.up.drain(..) {
-                up.iter().for_each(|up| _ = up.send(wire::encode_request(binding, &request)));
+                if let Some(up) = &up {
+                    up.send(wire::encode_request(binding, &request)).ok();
+                }
             }
             for bytes in std::mem::take(&mut deviant.down) {
                 down.send(Ok(bytes)).await.map_err(|_| Status::cancelled(""))?;

@@ -159,25 +159,32 @@ fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
         Action::Process(_, Some(Hitch::AfterCommit)) => Some(Fault::AfterCommit),
         _ => None,
     };
-    let of_event = |event: &Event| match *event {
-        Event::Joins { seat, value } => vec![Step::Join { value: value.text(), group: name(seat) }],
-        Event::Processes { seat, new } => {
-            vec![Step::Message { value: new.text(), fault, group: name(seat) }]
+    let mut steps = Vec::new();
+    for event in events {
+        match *event {
+            Event::Joins { seat, value } => {
+                steps.push(Step::Join { value: value.text(), group: name(seat) })
+            }
+            Event::Processes { seat, new } => {
+                steps.push(Step::Message { value: new.text(), fault, group: name(seat) })
+            }
+            Event::SyncEnds { seat } | Event::StreamEnds { seat } => {
+                steps.push(Step::End { group: name(seat) })
+            }
+            Event::Returns { seat } => steps.push(Step::Return { group: name(seat) }),
+            Event::Expires { seat } => {
+                steps.push(Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) })
+            }
+            Event::WritesLate { seat } => steps.push(Step::ReturnLate { group: name(seat) }),
+            Event::Crashes { member } => {
+                for seat in model.seats().filter(|seat| seat.member == member) {
+                    steps.push(Step::Crash { group: name(seat) });
+                }
+            }
+            _ => {}
         }
-        Event::SyncEnds { seat } | Event::StreamEnds { seat } => {
-            vec![Step::End { group: name(seat) }]
-        }
-        Event::Returns { seat } => vec![Step::Return { group: name(seat) }],
-        Event::Expires { seat } => vec![Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) }],
-        Event::WritesLate { seat } => vec![Step::ReturnLate { group: name(seat) }],
-        Event::Crashes { member } => model
-            .seats()
-            .filter(|seat| seat.member == member)
-            .map(|seat| Step::Crash { group: name(seat) })
-            .collect(),
-        _ => Vec::new(),
-    };
-    events.iter().flat_map(of_event).collect()
+    }
+    steps
 }
 
 fn output(told: Told, call: u32, round: u32) -> Output {

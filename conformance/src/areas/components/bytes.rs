@@ -35,10 +35,8 @@ impl Question for Decode {
 }
 
 fn snapshot(shape: Shape, bytes: &[u8]) -> Result<Decoded, Error> {
-    let element = |(k, value)| match shape.is_set() {
-        true => key(k),
-        false => Decoded::List(vec![key(k), hex(value)]),
-    };
+    let element =
+        |(k, value)| if shape.is_set() { key(k) } else { Decoded::List(vec![key(k), hex(value)]) };
     Ok(Decoded::List(shape.decode(bytes)?.into_iter().map(element).collect()))
 }
 

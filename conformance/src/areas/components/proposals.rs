@@ -38,9 +38,9 @@ impl Question for Proposal {
     type Answer = ProposalAnswer;
 
     fn answer(input: &ProposalInput) -> ProposalAnswer {
-        let (component, payload) = (input.component.0, input.payload.as_deref());
-        let (proposal, prior) =
-            (components::Proposal { component, payload }, input.prior.as_deref());
+        let payload = input.payload.as_deref();
+        let proposal = components::Proposal { component: input.component.0, payload };
+        let prior = input.prior.as_deref();
         let registry = || Registry::decode(&input.registry);
         let validate = |role| registry()?.validate(proposal, prior, role, rules(input));
         let apply = || registry()?.apply(proposal, prior);

@@ -126,7 +126,6 @@ impl Bridge for Connection {
             node_steps.extend(talk.iter().cycle().take(16).cloned());
             let expect =
                 node::Expect { ending: vec![Some(Ending::DeadlineExceeded)], ..Default::default() };
-
             drafts.push(Draft {
                 suffix: "-node",
                 kind: "subscribe",

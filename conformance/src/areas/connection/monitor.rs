@@ -103,7 +103,7 @@ impl Monitor {
             }
         }
         let half_closed = self.call.as_ref().is_some_and(|call| call.half_closed);
-        // Silence says nothing of the link while the caller does not read, or after a half-close.
+        // Silence proves nothing while the caller does not read, or after a half-close.
         self.timing.watch(now, !self.blocked && !half_closed);
         if matches!(op.event, Event::Pull) && outputs.is_empty() {
             self.timing.has_nothing_to_send();

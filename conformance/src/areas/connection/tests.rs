@@ -24,7 +24,8 @@ impl Arbitrary for Schedule {
 }
 
 fn step(g: &mut Gen, sequences: &[u32], number: u64) -> Step {
-    let (topic, sequence) = (Hex([0, pick(g, &[1, 2, 3, 4, 5])].into()), pick(g, sequences));
+    let topic = Hex([0, pick(g, &[1, 2, 3, 4, 5])].into());
+    let sequence = pick(g, sequences);
     let caller = |command| Step::Caller { command };
     match u32::arbitrary(g) % 41 {
         1..=6 => Step::Store {

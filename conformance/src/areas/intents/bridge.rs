@@ -121,9 +121,6 @@ fn setup(model: &Intents) -> Setup {
 }
 
 fn step(model: &Intents, state: &State, action: Action) -> Step {
-    let fault = |hitch: Option<Hitch>| {
-        hitch.map(|hitch| if hitch == Hitch::Unreadable { Fault::Unreadable } else { Fault::Build })
-    };
     match action {
         Action::Call(intent, hitch) => {
             let wish = model.wish(state, intent);
@@ -132,10 +129,10 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
                 intent: intent_name(intent),
                 change: change(wish.change),
                 guard: wish.replaces.map(|value| text(value).map_or(Guard::Absent, Guard::Equals)),
-                fault: fault(hitch),
+                fault: hitch.map(fault),
             }
         }
-        Action::Publish(id, hitch) => Step::Publish { member: name(id), fault: fault(hitch) },
+        Action::Publish(id, hitch) => Step::Publish { member: name(id), fault: hitch.map(fault) },
         Action::Store(id) => Step::Store { member: name(id) },
         Action::Reply(id, outcome) => Step::Reply {
             member: name(id),
@@ -154,6 +151,10 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
             Step::Peer { intent, kind, change, epoch: None, references: None }
         }
     }
+}
+
+fn fault(hitch: Hitch) -> Fault {
+    if hitch == Hitch::Unreadable { Fault::Unreadable } else { Fault::Build }
 }
 
 /// What `member` shows after a step with these events.

@@ -102,7 +102,7 @@ impl<S: Subject<Intents>> Driver<S> {
         self.views().flat_map(|view| &view.intents).find(|(_, state)| !state.is_final())
     }
 
-    /// A commit of the peer's refers to every pending proposal but its own, unless a step says otherwise.
+    /// By default, a commit of the peer's refers to every pending proposal of the members.
     fn swept_by_peer(&self, kind: Kind) -> Vec<u32> {
         if kind != Kind::Commit {
             return Vec::new();

@@ -62,7 +62,9 @@ impl ModelSubject {
         if let Action::Receive { position, envelope } = &op.action {
             self.received.insert((*position).try_into().ok()?, to_model(envelope)?);
         }
-        let (log, id, model) = (self.log()?, member(&op.member)?, &self.model);
+        let log = self.log()?;
+        let id = member(&op.member)?;
+        let model = &self.model;
         let member = self.members.iter_mut().find(|member| member.id == id)?;
         let mut story = Story::recorded();
         match &op.action {

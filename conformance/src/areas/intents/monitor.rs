@@ -216,7 +216,6 @@ impl Monitor {
         for envelope in &answer.send {
             attempts.entry(&envelope.intent).or_default().push(envelope.clone());
         }
-
         for (intent, attempt) in attempts {
             let Some(index) = self.calls.iter().position(|call| call.intent == intent) else {
                 return Err(Stop::breach(

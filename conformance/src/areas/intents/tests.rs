@@ -43,7 +43,8 @@ fn step(g: &mut Gen, setup: &Setup, intent: String) -> Step {
     match u32::arbitrary(g) % 23 {
         1 | 2 => {
             let guards = [None, Some(Guard::Absent), Some(Guard::Equals(value(g)))];
-            let (change, guard) = (Change::Write(value(g)), pick(g, &guards));
+            let change = Change::Write(value(g));
+            let guard = pick(g, &guards);
             Step::Call { member, intent, change, guard, fault: now_and_then(g, Fault::Unreadable) }
         }
         3 => {

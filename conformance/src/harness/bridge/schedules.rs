@@ -40,17 +40,18 @@ enum Purpose {
 /// Every faulty design's counterexample, and in each scenario the shortest schedule to each
 /// combination of branches that one step can take. Each pair of related steps comes once a model.
 pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generated, String> {
-    let sound = definition.designs.iter().filter(|design| design.breaks.is_none());
-    let models = |design| {
-        definition
-            .scenarios
-            .iter()
-            .map(move |s| P::new(s.bounds.clone(), definition.switches(design)))
-    };
-    let models: Vec<_> = sound.flat_map(models).collect();
+    let mut models = Vec::new();
+    for design in definition.designs.iter().filter(|design| design.breaks.is_none()) {
+        for scenario in &definition.scenarios {
+            models.push(P::new(scenario.bounds.clone(), definition.switches(design)));
+        }
+    }
     let mut schedules: Vec<_> = models.into_par_iter().flat_map(covering).collect();
     let mut pairs = BTreeSet::new();
-    schedules.retain(|s| !matches!(s.purpose, Purpose::Pair(pair) if !pairs.insert(pair)));
+    schedules.retain(|schedule| match schedule.purpose {
+        Purpose::Pair(pair) => pairs.insert(pair),
+        _ => true,
+    });
     for design in &definition.designs {
         let Some((broken, _)) = design.breaks else { continue };
         let (bounds, actions) = definition
@@ -68,7 +69,8 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
         });
     }
 
-    let (mut lines, mut taken) = (BTreeMap::new(), BTreeSet::new());
+    let mut lines = BTreeMap::new();
+    let mut taken = BTreeSet::new();
     for schedule in schedules {
         let cases = schedule.cases(definition.name, &mut taken)?;
         lines.extend(cases.into_iter().map(|line| (line.id.clone(), line)));
@@ -119,8 +121,8 @@ impl<P: Bridge> Schedule<P> {
                 }
             };
             let id = format!("{model_name}-{name}{suffix}");
-            let (kind, requirements) = (kind.into(), in_page_order(&requirements)?);
-            lines.push(Line { id, kind, note, requirements, input, expect });
+            let requirements = in_page_order(&requirements)?;
+            lines.push(Line { id, kind: kind.into(), note, requirements, input, expect });
         }
         Ok(lines)
     }
@@ -132,26 +134,31 @@ fn covering<P: Bridge>(model: P) -> Vec<Schedule<P>> {
     let mut seen = BTreeSet::new();
     let mut schedules = Vec::new();
     for (from, action) in graph.transitions() {
-        let taken = |state: usize, action| {
-            events(&model, &mut graph.state(state).clone(), action)
-                .iter()
-                .map(Event::branch)
-                .collect::<Vec<_>>()
-        };
-        let branches = taken(from, action);
+        let branches = branches_of(&model, graph.state(from), action);
         let before =
             graph.reached_by(from).filter(|&(_, earlier)| model.are_related(earlier, action));
-        let pair = before
-            .and_then(|(state, earlier)| Some([*taken(state, earlier).last()?, *branches.last()?]));
-        let purpose = match (seen.insert(Purpose::Branches(branches.clone())), pair) {
-            (true, _) => Purpose::Branches(branches),
-            (false, Some(pair)) if seen.insert(Purpose::Pair(pair)) => Purpose::Pair(pair),
-            _ => continue,
+        let pair = before.and_then(|(state, earlier)| {
+            let first = *branches_of(&model, graph.state(state), earlier).last()?;
+            Some([first, *branches.last()?])
+        });
+        let purpose = if seen.insert(Purpose::Branches(branches.clone())) {
+            Purpose::Branches(branches)
+        } else if let Some(pair) = pair
+            && seen.insert(Purpose::Pair(pair))
+        {
+            Purpose::Pair(pair)
+        } else {
+            continue;
         };
         let actions = [graph.path_to(from), vec![action]].concat();
         schedules.push(Schedule { model: model.clone(), actions, purpose });
     }
     schedules
+}
+
+/// The names of the branches that `action` takes from `state`.
+fn branches_of<P: Bridge>(model: &P, state: &P::State, action: P::Action) -> Vec<&'static str> {
+    events(model, &mut state.clone(), action).iter().map(Event::branch).collect()
 }
 
 /// Takes `action`, and returns the branches that it took.

@@ -3,12 +3,12 @@
 use std::vec::IntoIter;
 
 use ahash::AHashSet;
-use lockstep_model::define::{Definition, Story};
+use lockstep_model::define::Definition;
 use lockstep_model::internals::{Scenario, sentence};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Bridge;
+use super::{Bridge, events};
 use crate::harness::{Failure, Stop};
 
 /// The result of `walk`.
@@ -35,27 +35,32 @@ pub struct Divergence {
 
 /// Walks one design, in every scenario.
 pub(crate) fn walk<P: Bridge>(definition: &Definition<P>, switches: &P::Switches) -> Walk {
-    let scenario = |scenario: &Scenario<P::Bounds>| {
-        let mut bounds = scenario.bounds.clone();
-        P::shrink(&mut bounds);
-        let model = P::new(bounds, switches.clone());
-        let mut walker = Walker { model, seen: AHashSet::new(), path: Vec::new(), transitions: 0 };
-        let divergence = walker.visit().err().map(|stop| Divergence {
-            scenario: scenario.name,
-            trace: walker.narrate(),
-            failure: *stop.failure,
-        });
-        Walk { transitions: walker.transitions, divergence }
-    };
-    total(definition.scenarios.par_iter().map(scenario).collect::<Vec<_>>())
+    let scenarios = definition.scenarios.par_iter();
+    let walks: Vec<_> = scenarios.map(|scenario| walk_scenario::<P>(scenario, switches)).collect();
+    total(walks)
+}
+
+fn walk_scenario<P: Bridge>(scenario: &Scenario<P::Bounds>, switches: &P::Switches) -> Walk {
+    let mut bounds = scenario.bounds.clone();
+    P::shrink(&mut bounds);
+    let model = P::new(bounds, switches.clone());
+    let mut walker = Walker { model, seen: AHashSet::new(), path: Vec::new(), transitions: 0 };
+    let divergence = walker.visit().err().map(|stop| Divergence {
+        scenario: scenario.name,
+        trace: walker.narrate(),
+        failure: *stop.failure,
+    });
+    Walk { transitions: walker.transitions, divergence }
 }
 
 /// Keeps the first divergence.
 pub(super) fn total(walks: impl IntoIterator<Item = Walk>) -> Walk {
-    walks.into_iter().fold(Walk { transitions: 0, divergence: None }, |all, walk| Walk {
-        transitions: all.transitions + walk.transitions,
-        divergence: all.divergence.or(walk.divergence),
-    })
+    let mut total = Walk { transitions: 0, divergence: None };
+    for walk in walks {
+        total.transitions += walk.transitions;
+        total.divergence = total.divergence.or(walk.divergence);
+    }
+    total
 }
 
 /// Goes depth first, so that only one path's twins are in memory.
@@ -75,7 +80,8 @@ impl<P: Bridge> Walker<P> {
                 stack.pop();
                 continue;
             };
-            let (mut state, mut twin) = (state.clone(), twin.clone());
+            let mut state = state.clone();
+            let mut twin = twin.clone();
             self.path.truncate(stack.len() - 1);
             self.path.push(action);
             self.transitions += 1;
@@ -96,11 +102,10 @@ impl<P: Bridge> Walker<P> {
 
     fn narrate(&self) -> Vec<String> {
         let mut state = self.model.initial();
-        let step = |&action| {
-            let mut story = Story::recorded();
-            self.model.step(&mut state, action, &mut story);
-            sentence(&story.into_events())
-        };
-        self.path.iter().map(step).collect()
+        let mut sentences = Vec::new();
+        for &action in &self.path {
+            sentences.push(sentence(&events(&self.model, &mut state, action)));
+        }
+        sentences
     }
 }

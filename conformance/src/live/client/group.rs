@@ -54,7 +54,9 @@ impl Stage<'_> {
             self.prepare(ALICE, Action::Write { value: value.into(), guard: None })?;
         }
         self.prepare(ALICE, Action::Add { inboxes: self.inboxes(&invited) })?;
-        invited.iter().try_for_each(|who| self.join(who))?;
+        for who in &invited {
+            self.join(who)?;
+        }
         if setup.migrated {
             self.prepare(ALICE, Action::Migrate)?;
         }
@@ -63,14 +65,18 @@ impl Stage<'_> {
             self.prepare(who, Action::Sync)?;
             self.prepare(who, Action::send(format!("{who} is here")))?;
         }
-        [ALICE].iter().chain(&invited).try_for_each(|who| self.prepare(who, Action::Sync))?;
+        for who in [ALICE].iter().chain(&invited) {
+            self.prepare(who, Action::Sync)?;
+        }
 
         let view = self.read(WITNESS)?;
         self.epochs.push(Epoch { commit: None, view });
         self.first_judged_call = self.calls.len();
         // The case's own steps count from 1.
         self.steps = vec!["the setup".into()];
-        self.members.values_mut().for_each(|member| member.joined = Some(0));
+        for member in self.members.values_mut() {
+            member.joined = Some(0);
+        }
         Ok(())
     }
 
@@ -90,7 +96,8 @@ impl Stage<'_> {
         let step = self.step("the faults stop, and every member syncs");
         for member in self.members.values() {
             let mut state = member.gate.state();
-            (state.plan, state.parked) = Default::default();
+            state.plan = Default::default();
+            state.parked = None;
             state.streams.hide_commits = false;
         }
         for call in self.first_live_call..self.calls.len() {
@@ -139,7 +146,9 @@ impl Stage<'_> {
     fn come_to_rest(&mut self, step: usize, members: &[Who]) -> Judged {
         let mut lengths = vec![self.log()?.len()];
         for _ in 0..ROUNDS {
-            members.iter().try_for_each(|who| self.run_during(step, who, Action::Sync))?;
+            for who in members {
+                self.run_during(step, who, Action::Sync)?;
+            }
             lengths.push(self.log()?.len());
             if matches!(lengths[..], [.., before, _, after] if before == after) {
                 return Ok(());

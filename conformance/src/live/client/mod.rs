@@ -36,7 +36,9 @@ impl ClientSuite {
         Self { cases: cases::all().collect(), left_out: Vec::new() }
     }
 
-    /// Keeps the cases that `pattern` selects, as [`Vectors::only`](crate::vectors::Vectors::only) does.
+    /// Keeps the cases that `pattern` selects, as [`Vectors::only`] does.
+    ///
+    /// [`Vectors::only`]: crate::vectors::Vectors::only
     pub fn only(self, pattern: &str) -> Result<Self, Error> {
         let (cases, left_out) = choose(Some(pattern), self.cases, |c| (c.id, c.requirements))?;
         Ok(Self { cases, left_out: [self.left_out, left_out].concat() })
@@ -55,16 +57,16 @@ impl ClientSuite {
         mut progress: impl FnMut(&CaseResult),
     ) -> Result<Report, Error> {
         let greeting = adapter.greet()?;
-        let result = |case: &&Case| {
+        let mut cases = Vec::new();
+        for case in &self.cases {
             let judged = greeting
                 .clone()
                 .and_then(|greeting| greeting.check_supports(case.setup.needs()))
                 .and_then(|()| judge(case, adapter.link(), PATIENCE));
             let result = CaseResult::new(case.id, case.requirements, judged);
             progress(&result);
-            result
-        };
-        let cases = self.cases.iter().map(result).collect();
+            cases.push(result);
+        }
         let name = greeting.map_or("the adapter".into(), |greeting| greeting.name);
         Ok(Report { left_out: self.left_out.clone(), ..Report::new(name, cases) })
     }

@@ -61,7 +61,10 @@ pub(super) fn broken(error: impl Display) -> Stop {
 
 /// A race that did not happen proves nothing.
 pub(super) fn provoked(happened: bool, what: &str) -> Judged {
-    happened.then_some(()).ok_or_else(|| Stop::inconclusive(format!("the case needs {what}")))
+    if !happened {
+        return Err(Stop::inconclusive(format!("the case needs {what}")));
+    }
+    Ok(())
 }
 
 impl<'a> Stage<'a> {
@@ -116,7 +119,8 @@ impl<'a> Stage<'a> {
     fn reopen(&mut self, who: Who) -> Judged {
         let directory = self.directory.path().join(who);
         fs::create_dir_all(&directory).map_err(broken)?;
-        let (node, host) = (self.gate(who).url.clone(), self.members[who].host.clone());
+        let node = self.gate(who).url.clone();
+        let host = self.members[who].host.clone();
         let Opened { inbox } = self.ask(Op::Open { member: who.into(), node, directory, host })?;
         self.members.entry(who).and_modify(|member| member.inbox = inbox);
         Ok(())
@@ -170,8 +174,11 @@ impl<'a> Stage<'a> {
         self.step("every member crashes, and opens again");
         self.link.reset();
         self.ask::<Done>(Op::Start { kind: KIND.into() })?;
-        let running = self.calls.iter_mut().filter(|call| call.result.outcome == Outcome::Running);
-        running.for_each(|call| call.result = Outcome::Unknown.into());
+        for call in &mut self.calls {
+            if call.result.outcome == Outcome::Running {
+                call.result = Outcome::Unknown.into();
+            }
+        }
         self.first_live_call = self.calls.len();
         for who in self.members.keys().copied().collect::<Vec<_>>() {
             self.gate(who).state().faults += 1;
@@ -223,8 +230,10 @@ impl<'a> Stage<'a> {
         holds: impl FnMut(&mut Self) -> Judged<bool>,
     ) -> Judged {
         let patience = self.patience;
-        let late = || Stop::breach(requirement, format!("waited {patience:?} for {what}"));
-        self.within(patience, holds)?.then_some(()).ok_or_else(late)
+        if !self.within(patience, holds)? {
+            return Err(Stop::breach(requirement, format!("waited {patience:?} for {what}")));
+        }
+        Ok(())
     }
 }
 
@@ -246,7 +255,8 @@ impl Stage<'_> {
             result,
             step,
         });
-        self.ask(Op::Call { call, member: who.into(), group, action }).map(|Done {}| call)
+        self.ask::<Done>(Op::Call { call, member: who.into(), group, action })?;
+        Ok(call)
     }
 
     /// Says whether the call has returned.
@@ -258,7 +268,8 @@ impl Stage<'_> {
     /// Waits until the call returns, unless it outlasts the faults that keep it from doing so.
     pub(super) fn finish(&mut self, call: usize) -> Judged<CallResult> {
         let Call { who, action, .. } = self.calls[call].clone();
-        let (gate, what) = (self.gate(who).clone(), format!("a result when {who} {action}"));
+        let gate = self.gate(who).clone();
+        let what = format!("a result when {who} {action}");
         let enough = gate.state().faults + ENDURANCE;
         self.eventually("INT-16", &what, |stage| {
             let outlasts = {
@@ -352,7 +363,8 @@ impl Stage<'_> {
         if !held.request.envelopes.is_empty() {
             self.store(&mut held)?;
         }
-        provoked(held.request.reply.send(Ok(())).is_ok(), "a client that waits for its reply")?;
+        let replied = held.request.reply.send(Ok(()));
+        provoked(replied.is_ok(), "a client that waits for its reply")?;
         Ok(held.call)
     }
 
@@ -381,20 +393,27 @@ impl Stage<'_> {
 /// The log.
 impl Stage<'_> {
     pub(super) fn log(&self) -> Judged<Vec<Entry>> {
-        let sender = |data: &Bytes| {
-            let sent = |gate: &Gate| gate.state().sent.iter().any(|request| request.contains(data));
-            self.members.iter().find(|(_, member)| sent(&member.gate)).map(|(&who, _)| who)
-        };
-        let entry = |(position, data): (u64, Bytes)| {
+        let mut entries = Vec::new();
+        for (position, data) in self.network.log(&self.group).map_err(broken)? {
             let header = wire::mls_header(&data).map_err(broken)?;
-            Ok(Entry {
+            entries.push(Entry {
                 position,
-                sender: sender(&data),
+                sender: self.sender_of(&data),
                 kind: header.content_type,
                 epoch: header.epoch,
-            })
-        };
-        self.network.log(&self.group).map_err(broken)?.into_iter().map(entry).collect()
+            });
+        }
+        Ok(entries)
+    }
+
+    /// An envelope does not name its sender in the clear, so this asks whose gate it passed.
+    fn sender_of(&self, data: &Bytes) -> Option<Who> {
+        for (&who, member) in &self.members {
+            if member.gate.state().sent.iter().any(|request| request.contains(data)) {
+                return Some(who);
+            }
+        }
+        None
     }
 
     /// Makes sure that so many of `who`'s commits came after another's for the same epoch.

@@ -24,7 +24,8 @@ impl Load {
         bytes: usize,
         topics: usize,
     ) -> Result<Vec<Figure>, Error> {
-        let (topics, publisher) = (fresh_topics(topics.max(1)), self.publisher());
+        let topics = fresh_topics(topics.max(1));
+        let publisher = self.publisher();
         let batch = (BATCH_BYTES / bytes.max(1)).clamp(1, 500);
         let publish = |first: usize| {
             let numbers = first..envelopes.min(first + batch);
@@ -38,10 +39,12 @@ impl Load {
         let batches = futures_util::stream::iter((0..envelopes).step_by(batch));
         batches.map(publish).buffer_unordered(PUBLISHERS).try_collect::<()>().await?;
 
-        let (mut seconds, end) = (Vec::new(), Instant::now() + ENOUGH);
+        let mut seconds = Vec::new();
+        let end = Instant::now() + ENOUGH;
         while seconds.len() < ROUNDS && Instant::now() < end {
             let adds = topics.iter().map(|topic| self.add(topic)).collect();
-            let (started, mut count) = (Instant::now(), 0);
+            let started = Instant::now();
+            let mut count = 0;
             let mut subscriber =
                 Subscriber::start(self.endpoints[0].1.clone(), self.settings.binding, adds);
             loop {

@@ -21,12 +21,14 @@ impl Load {
         bytes: usize,
         time: Duration,
     ) -> Result<Vec<Figure>, Error> {
-        let (topics, publisher) = (fresh_topics(streams.max(1)), self.publisher());
+        let topics = fresh_topics(streams.max(1));
+        let publisher = self.publisher();
         let mut subscribers = Vec::new();
         for topics in topics.chunks(STREAMS_A_CONNECTION) {
             let channel = self.endpoints[0].1.connect_lazy();
             for topic in topics {
-                let (channel, adds) = (channel.clone(), vec![self.add(topic)]);
+                let channel = channel.clone();
+                let adds = vec![self.add(topic)];
                 let dial = move || Channel::clone(&channel);
                 subscribers.push(Subscriber::with_dialer(dial, self.settings.binding, adds));
             }
@@ -35,9 +37,12 @@ impl Load {
             while self.next(subscriber).await? != Notice::CaughtUp {}
         }
 
-        let (end, mut answers, mut deliveries) = (Instant::now() + time, Vec::new(), Vec::new());
+        let end = Instant::now() + time;
+        let mut answers = Vec::new();
+        let mut deliveries = Vec::new();
         while answers.is_empty() || Instant::now() < end {
-            let (chosen, body) = (fastrand::usize(..topics.len()), body(answers.len(), bytes));
+            let chosen = fastrand::usize(..topics.len());
+            let body = body(answers.len(), bytes);
             let started = Instant::now();
             let answer = async {
                 self.published(publisher.publish(&topics[chosen], &body))
@@ -52,16 +57,18 @@ impl Load {
         }
         answers.sort();
         deliveries.sort();
-        let at = |name, sorted: &[Duration], percent: usize| Figure {
-            name,
-            value: sorted[(sorted.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3,
-        };
         Ok(vec![
             Figure { name: "publishes", value: answers.len() as f64 },
-            at("publish_p50_ms", &answers, 50),
-            at("publish_p99_ms", &answers, 99),
-            at("delivery_p50_ms", &deliveries, 50),
-            at("delivery_p99_ms", &deliveries, 99),
+            percentile("publish_p50_ms", &answers, 50),
+            percentile("publish_p99_ms", &answers, 99),
+            percentile("delivery_p50_ms", &deliveries, 50),
+            percentile("delivery_p99_ms", &deliveries, 99),
         ])
     }
+}
+
+/// By nearest rank, in milliseconds.
+fn percentile(name: &'static str, sorted: &[Duration], percent: usize) -> Figure {
+    let rank = (sorted.len() * percent).div_ceil(100);
+    Figure { name, value: sorted[rank - 1].as_secs_f64() * 1e3 }
 }

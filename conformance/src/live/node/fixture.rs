@@ -36,11 +36,13 @@ struct Shared {
 impl Fixture {
     pub(super) fn new(target: Arc<Target>, schedule: u32) -> Self {
         let binding = target.settings.binding;
-        let connect = |(id, endpoint): &(u32, tonic::transport::Endpoint)| {
+        let mut channels = Vec::new();
+        let mut publishers = Vec::new();
+        for (id, endpoint) in &target.originators {
             let channel = endpoint.connect_lazy();
-            (channel.clone(), Publisher::new(channel, binding, *id))
-        };
-        let (channels, publishers) = target.originators.iter().map(connect).unzip();
+            channels.push(channel.clone());
+            publishers.push(Publisher::new(channel, binding, *id));
+        }
         let seed = target.settings.seed.rotate_left(32) ^ u64::from(schedule);
         let journal = Mutex::new(Journal::new(binding));
         Self(Arc::new(Shared {
@@ -153,17 +155,21 @@ impl Fixture {
         let mut message_ids = Vec::new();
         for topics in topics.chunks(if singly { 1 } else { BATCH }) {
             let _turn = self.take_turn().await;
-            let compose = |topic: &Topic| {
+            let mut batch = Vec::new();
+            let mut messages = Vec::new();
+            for topic in topics {
                 let mut journal = self.journal();
                 let message_id = journal.compose(topic.clone(), size, originator == 0);
-                (message_id, (topic.clone(), journal.message(message_id).body.clone()))
-            };
-            let (batch, messages): (Vec<_>, Vec<_>) = topics.iter().map(compose).unzip();
+                batch.push(message_id);
+                messages.push((topic.clone(), journal.message(message_id).body.clone()));
+            }
             let call = self.0.publishers[originator].publish_all(&messages);
             let answer = timeout(2 * self.patience(), call).await;
             let answer = answer.map_err(|_| Stop::failed("a publish gets no answer"))?;
             answer.map_err(|status| self.refusal(originator, &status))?;
-            batch.iter().for_each(|&message_id| self.journal().acknowledge(message_id));
+            for &message_id in &batch {
+                self.journal().acknowledge(message_id);
+            }
             message_ids.extend(batch);
         }
         Ok(message_ids)
@@ -189,21 +195,13 @@ impl Fixture {
 
     /// Replays every topic with a message that no stream has delivered, to learn where it is stored.
     pub(super) async fn locate(&self) -> Judged {
-        let unseen = || {
-            let journal = self.journal();
-            let unseen =
-                journal.messages().filter(|(_, m)| m.acknowledged.is_some() && m.stored.is_none());
-            unseen
-                .map(|(message_id, m)| (message_id, m.topic.clone(), m.direct))
-                .collect::<Vec<_>>()
-        };
-        let topics: BTreeSet<_> = unseen().into_iter().map(|(_, topic, _)| topic).collect();
+        let topics: BTreeSet<_> = self.unseen().into_iter().map(|(_, topic, _)| topic).collect();
         if topics.is_empty() {
             return Ok(());
         }
         let stream = self.stream();
         stream.run(self.add(1, &topics)).await?;
-        let left = unseen();
+        let left = self.unseen();
         if let Some((_, topic, _)) = left.iter().find(|(_, _, direct)| *direct) {
             let message = format!("a message on topic {topic} is acknowledged, but not replayed");
             let stop = Stop::breach("SUB-9", message)
@@ -215,6 +213,15 @@ impl Fixture {
         stream.gets(&remote).await.map_err(lost)
     }
 
+    /// The acknowledged messages that no stream has delivered, each with its topic and whether it
+    /// went straight to the node.
+    fn unseen(&self) -> Vec<(MessageId, Topic, bool)> {
+        let journal = self.journal();
+        let unseen =
+            journal.messages().filter(|(_, m)| m.acknowledged.is_some() && m.stored.is_none());
+        unseen.map(|(message_id, m)| (message_id, m.topic.clone(), m.direct)).collect()
+    }
+
     /// Ends the case. A message that it published and did not see must turn up now.
     pub(super) async fn audit(&self) -> Judged {
         *self.0.turn.lock().expect("no holder panics") = None;
@@ -223,10 +230,10 @@ impl Fixture {
 
     async fn take_turn(&self) -> Option<OwnedMutexGuard<()>> {
         let has_it = self.0.turn.lock().expect("no holder panics").is_some();
-        match self.binding() == Binding::V3 && !has_it {
-            true => Some(Arc::clone(&self.0.target.turn).lock_owned().await),
-            false => None,
+        if self.binding() != Binding::V3 || has_it {
+            return None;
         }
+        Some(Arc::clone(&self.0.target.turn).lock_owned().await)
     }
 
     fn refusal(&self, originator: usize, status: &tonic::Status) -> Stop {

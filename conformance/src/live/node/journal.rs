@@ -10,7 +10,7 @@ use lockstep_reference::subscribe::{self as core, Binding, Position, Topic};
 use tonic::{Code, Status};
 
 use super::target::describe;
-use crate::areas::subscribe::format::{Ending, Envelope, Frame, Request};
+use crate::areas::subscribe::format::{Ending, Envelope, Frame, Mutate, Request};
 use crate::areas::subscribe::{Observer, Store, wire};
 use crate::harness::json::Id;
 use crate::harness::{Judged, Level, Stop, require};
@@ -66,20 +66,25 @@ pub(super) struct Journal {
 
 impl Journal {
     pub(super) fn new(binding: Binding) -> Self {
-        let (messages, entries, store) = Default::default();
-        Self { binding, began: Instant::now(), messages, entries, store, streams: 0 }
+        Self {
+            binding,
+            began: Instant::now(),
+            messages: Vec::new(),
+            entries: Vec::new(),
+            store: Store::default(),
+            streams: 0,
+        }
     }
 
     /// Makes up a message of at least `size` bytes, which is about to be published.
     pub(super) fn compose(&mut self, topic: Topic, size: usize, direct: bool) -> MessageId {
         let mut body = format!("lockstep {} ", self.messages.len()).into_bytes();
         body.resize(size.max(body.len()), b'.');
-        let (body, began) = (body.into(), self.entries.len());
         self.messages.push(Message {
             topic,
-            body,
+            body: body.into(),
             direct,
-            began,
+            began: self.entries.len(),
             acknowledged: None,
             stored: None,
         });
@@ -121,7 +126,8 @@ impl Journal {
         let altered = || Stop::breach("SUB-10", format!("{envelope} is not as it was published"));
         let message_id = MessageId(index.ok_or_else(altered)?);
 
-        let (first, now) = (self.messages[message_id.0].stored.as_ref(), envelope.position());
+        let first = self.messages[message_id.0].stored.as_ref();
+        let now = envelope.position();
         if let Some(first) = first.map(Envelope::position) {
             require!(first == now, "SUB-10", [first, now], "{envelope} had another id before");
             return Ok(message_id);
@@ -136,36 +142,42 @@ impl Journal {
     /// Whether a publish to one of a wave's topics began after its Mutate, and still met the wave:
     /// it came back under the wave's tag, or was acknowledged before the CatchupComplete.
     pub(super) fn has_race(&self) -> bool {
-        let events = || {
-            self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
-                Entry::Stream { stream, event, .. } => Some((index, *stream, event)),
-                Entry::Stored(_) => None,
-            })
-        };
-        events().any(|(sent, stream, event)| {
-            let Event::Request(Request::Mutate(mutate)) = event else { return false };
-            let added = |m: &&Message| mutate.adds.iter().any(|a| *a.topic == *m.topic.as_bytes());
-            let later: Vec<_> =
-                self.messages.iter().filter(|m| m.began > sent).filter(added).collect();
-            for (index, _, event) in events().filter(|&(index, on, _)| index > sent && on == stream)
-            {
-                match event {
-                    Event::Frame(Frame::Envelopes { tag, envelopes })
-                        if *tag == mutate.mutate_id
-                            && later
-                                .iter()
-                                .flat_map(|m| &m.stored)
-                                .any(|e| envelopes.contains(e)) =>
-                    {
+        self.events().any(|(sent, stream, event)| match event {
+            Event::Request(Request::Mutate(mutate)) => self.raced(mutate, sent, stream),
+            _ => false,
+        })
+    }
+
+    /// The same, for the Mutate that entry number `sent` shows on `stream`.
+    fn raced(&self, mutate: &Mutate, sent: usize, stream: usize) -> bool {
+        let later = self.messages.iter().filter(|m| m.began > sent);
+        let later: Vec<_> = later
+            .filter(|m| mutate.adds.iter().any(|add| *add.topic == *m.topic.as_bytes()))
+            .collect();
+        for (index, _, event) in
+            self.events().filter(|&(index, on, _)| index > sent && on == stream)
+        {
+            match event {
+                Event::Frame(Frame::Envelopes { tag, envelopes }) if *tag == mutate.mutate_id => {
+                    let mut stored = later.iter().flat_map(|m| &m.stored);
+                    if stored.any(|envelope| envelopes.contains(envelope)) {
                         return true;
                     }
-                    Event::Frame(Frame::CatchupComplete(id)) if *id == mutate.mutate_id => {
-                        return later.iter().any(|m| m.acknowledged.is_some_and(|at| at <= index));
-                    }
-                    _ => {}
                 }
+                Event::Frame(Frame::CatchupComplete(id)) if *id == mutate.mutate_id => {
+                    return later.iter().any(|m| m.acknowledged.is_some_and(|at| at <= index));
+                }
+                _ => {}
             }
-            false
+        }
+        false
+    }
+
+    /// What happened on the streams, each with its entry's number and its stream's.
+    fn events(&self) -> impl Iterator<Item = (usize, usize, &Event)> {
+        self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
+            Entry::Stream { stream, event, .. } => Some((index, *stream, event)),
+            Entry::Stored(_) => None,
         })
     }
 
@@ -177,14 +189,14 @@ impl Journal {
             let (stream, now, event) = match entry {
                 Entry::Stream { stream, at_ms, event } => (*stream, *at_ms, event),
                 Entry::Stored(message_id) => {
-                    self.message(*message_id).stored.iter().for_each(|e| certain.insert(e.clone()));
+                    if let Some(envelope) = &self.message(*message_id).stored {
+                        certain.insert(envelope.clone());
+                    }
                     continue;
                 }
             };
             let (observer, frames) = &mut observers[stream];
-            let during = |what: String| {
-                move |stop: Stop| stop.during(format!("stream {}, at {now} ms, {what}", stream + 1))
-            };
+            let place = |what: String| format!("stream {}, at {now} ms, {what}", stream + 1);
             match event {
                 Event::Request(request) => observer.request(request.clone(), now, &certain),
                 Event::HalfClose => observer.half_close(now),
@@ -192,23 +204,19 @@ impl Journal {
                 Event::UnknownFrame => observer.unknown_frame(now),
                 Event::Frame(frame) => {
                     *frames += 1;
-                    observer.frame(frame, now, &self.store).map_err(|stop| {
-                        during(format!("frame {frames}: {}", wire::summary(frame)))(stop)
-                    })?;
+                    if let Err(stop) = observer.frame(frame, now, &self.store) {
+                        let what = format!("frame {frames}: {}", wire::summary(frame));
+                        return Err(stop.during(place(what)));
+                    }
                 }
                 Event::Broken(stop) => {
-                    return Err(during(format!("frame {}", *frames + 1))(stop.clone()));
+                    return Err(stop.clone().during(place(format!("frame {}", *frames + 1))));
                 }
-                Event::Ended(status) => wire::ending(status.code())
-                    .and_then(|ending| observer.end(ending, now))
-                    .map_err(|stop| match (stop.failure.broken, status.code()) {
-                        // XIP-83 fixes no limits, and no size for a queue.
-                        (Some("SUB-26"), Code::ResourceExhausted | Code::Aborted) => {
-                            Stop::inconclusive(format!("a limit was met: {}", describe(status)))
-                        }
-                        _ => stop,
-                    })
-                    .map_err(during(format!("the status {}", describe(status))))?,
+                Event::Ended(status) => {
+                    if let Err(stop) = judge_ending(observer, status, now) {
+                        return Err(stop.during(place(format!("the status {}", describe(status)))));
+                    }
+                }
             }
         }
         self.check_publish_order()
@@ -230,4 +238,15 @@ impl Journal {
         }
         Ok(())
     }
+}
+
+fn judge_ending(observer: &mut Observer, status: &Status, now: u64) -> Judged {
+    let judged = wire::ending(status.code()).and_then(|ending| observer.end(ending, now));
+    judged.map_err(|stop| match (stop.failure.broken, status.code()) {
+        // XIP-83 fixes no limits, and no size for a queue.
+        (Some("SUB-26"), Code::ResourceExhausted | Code::Aborted) => {
+            Stop::inconclusive(format!("a limit was met: {}", describe(status)))
+        }
+        _ => stop,
+    })
 }

@@ -21,7 +21,7 @@ use self::cases::{Case, Pace};
 use self::fixture::Fixture;
 use self::target::Target;
 use crate::areas::subscribe::format::Ending;
-use crate::harness::{CaseResult, Error, Judged, Level, Report, Stop};
+use crate::harness::{CaseResult, Error, Judged, Level, Report, Stop, json};
 use crate::vectors;
 
 /// The cases that run at once, apart from the timed ones.
@@ -122,20 +122,22 @@ async fn play(target: Arc<Target>, case: Case) -> Judged {
     let audited = fixture.audit().await;
     let judged =
         fixture.journal().judge(Level::of(case.requirements), timed).and(played).and(audited);
-    let reaped = Some(crate::harness::json::to_value(&Ending::DeadlineExceeded));
-    judged.map_err(|stop| {
-        let by_the_clock = match stop.failure.broken {
-            Some("SUB-22" | "SUB-23") => true,
-            Some("SUB-26") => stop.failure.actual == reaped,
-            _ => false,
-        };
-        match by_the_clock && lag > target.keepalive / 4 {
-            true => Stop::inconclusive(format!(
-                "this machine stalled for {lag:.0?}, so timers cannot be judged"
-            )),
-            false => stop,
+    match judged {
+        Err(stop) if depends_on_timers(&stop) && lag > target.keepalive / 4 => {
+            let message = format!("this machine stalled for {lag:.0?}, so timers cannot be judged");
+            Err(Stop::inconclusive(message))
         }
-    })
+        other => other,
+    }
+}
+
+/// Whether a tester that was itself late could have caused this failure.
+fn depends_on_timers(stop: &Stop) -> bool {
+    match stop.failure.broken {
+        Some("SUB-22" | "SUB-23") => true,
+        Some("SUB-26") => stop.failure.actual == Some(json::to_value(&Ending::DeadlineExceeded)),
+        _ => false,
+    }
 }
 
 /// Keeps the longest time by which this process was late.

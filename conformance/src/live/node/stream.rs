@@ -68,10 +68,14 @@ struct Line {
 impl Stream {
     pub(super) fn open(fixture: Fixture, number: usize) -> Self {
         let (sender, requests) = mpsc::unbounded_channel();
-        let (pong_policy, requests_in) = (Mutex::new(PongPolicy::Answer), Mutex::new(Some(sender)));
-        let line =
-            Line { fixture, number, requests: requests_in, mutates: Mutex::default(), pong_policy };
-        let (line, (teller, seen)) = (Arc::new(line), watch::channel(Seen::default()));
+        let line = Arc::new(Line {
+            fixture,
+            number,
+            requests: Mutex::new(Some(sender)),
+            mutates: Mutex::default(),
+            pong_policy: Mutex::new(PongPolicy::Answer),
+        });
+        let (teller, seen) = watch::channel(Seen::default());
         let shared = Arc::clone(&line);
         let reader = tokio::spawn(async move {
             let status =
@@ -132,15 +136,16 @@ impl Stream {
     }
 
     pub(super) async fn gets(&self, message_ids: &[MessageId]) -> Judged {
-        let (mut missing, mut looked_at) = (BTreeSet::from_iter(message_ids), 0);
-        let all = |seen: &Seen| {
-            seen.delivered[looked_at..]
-                .iter()
-                .for_each(|(_, message_id)| _ = missing.remove(message_id));
+        let mut missing = BTreeSet::from_iter(message_ids);
+        let mut looked_at = 0;
+        self.until("SUB-9", "a published message", |seen| {
+            for (_, message_id) in &seen.delivered[looked_at..] {
+                missing.remove(message_id);
+            }
             looked_at = seen.delivered.len();
             missing.is_empty()
-        };
-        self.until("SUB-9", "a published message", all).await
+        })
+        .await
     }
 
     /// A round trip, after which the node has handled every earlier request.
@@ -173,7 +178,9 @@ impl Stream {
         what: &str,
         mut done: impl FnMut(&Seen) -> bool,
     ) -> Judged {
-        let (mut watcher, mut progress, mut deadline) = (self.seen.clone(), None, Instant::now());
+        let mut watcher = self.seen.clone();
+        let mut progress = None;
+        let mut deadline = Instant::now();
         let actual = loop {
             {
                 let seen = watcher.borrow_and_update();
@@ -183,7 +190,8 @@ impl Stream {
                     break format!("the stream ends with {}", describe(status));
                 }
                 let now = Some(seen.delivered.len() + seen.completed.len());
-                if std::mem::replace(&mut progress, now) != now {
+                if progress != now {
+                    progress = now;
                     deadline = Instant::now() + patience;
                 }
             }
@@ -213,15 +221,17 @@ impl Line {
         let sender = self.requests.lock().expect("no holder panics");
         let Some(sender) = sender.as_ref() else { return };
         let binding = self.fixture.binding();
-        let encode = |request: Request| {
+        let mut batch = Vec::new();
+        for request in requests {
             if let Request::Mutate(Mutate { mutate_id, .. }) = request {
                 *self.mutates.lock().expect("no holder panics").entry(mutate_id).or_default() += 1;
             }
             let bytes = codec::encode_request(binding, &request);
             self.note(Event::Request(wire::request(binding.into(), bytes.clone())));
-            bytes
-        };
-        sender.send(requests.into_iter().map(encode).collect()).ok();
+            batch.push(bytes);
+        }
+        // If the call has ended, the reader says so.
+        sender.send(batch).ok();
     }
 
     async fn read(
@@ -278,7 +288,9 @@ impl Line {
             _ => {}
         }
         self.note(Event::Frame(frame.try_into()?));
-        pong.into_iter().for_each(|nonce| self.send([Request::Pong(nonce)]));
+        if let Some(nonce) = pong {
+            self.send([Request::Pong(nonce)]);
+        }
         Ok(())
     }
 }

@@ -102,8 +102,6 @@ fn cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 pub(crate) fn describe(status: &Status) -> String {
     let message = std::error::Error::source(status).map_or(status.message().into(), cause);
-    match message.is_empty() {
-        true => wire::name(status.code()),
-        false => format!("{} ({})", wire::name(status.code()), excerpt(&message)),
-    }
+    let name = wire::name(status.code());
+    if message.is_empty() { name } else { format!("{name} ({})", excerpt(&message)) }
 }

@@ -36,14 +36,20 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["CBK-2"],
         setup: WATCHING,
         play: |s| {
-            [rename("n"), send("m"), write("s")].into_iter().try_for_each(|it| s.apply(ALICE, it))
+            s.apply(ALICE, rename("n"))?;
+            s.apply(ALICE, send("m"))?;
+            s.apply(ALICE, write("s"))
         },
     },
     Case {
         id: "client-callback-batch-is-in-order",
         requirements: &["CBK-1", "CBK-4", "CBK-5"],
         setup: WATCHING,
-        play: |s| ["a1", "a2", "a3"].into_iter().try_for_each(|value| s.apply(ALICE, write(value))),
+        play: |s| {
+            s.apply(ALICE, write("a1"))?;
+            s.apply(ALICE, write("a2"))?;
+            s.apply(ALICE, write("a3"))
+        },
     },
     Case {
         id: "client-callback-hears-both-sides-of-a-race",

@@ -126,7 +126,9 @@ pub(super) const CASES: &[Case] = &[
 /// Bob's write loses its epoch to what Alice does, and is built again.
 fn race(s: &mut Stage, write: Action, winners: &[Action], outcome: Outcome) -> Judged {
     let bob = s.hold(BOB, write)?;
-    winners.iter().try_for_each(|action| s.apply(ALICE, action.clone()))?;
+    for action in winners {
+        s.apply(ALICE, action.clone())?;
+    }
     let result = s.release(bob)?;
     s.lost_races(BOB, 1)?;
     provoked(result.outcome != Outcome::Unknown, "a caller that waits for a second attempt")?;

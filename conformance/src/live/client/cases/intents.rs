@@ -58,7 +58,8 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-5", "INT-7", "INT-10"],
         setup: TRIO,
         play: |s| {
-            let (bob, carol) = (s.hold(BOB, write("b"))?, s.hold(CAROL, write("c"))?);
+            let bob = s.hold(BOB, write("b"))?;
+            let carol = s.hold(CAROL, write("c"))?;
             s.apply(ALICE, write("a"))?;
             s.acknowledge(carol)?;
             s.acknowledge(bob)?;

@@ -31,7 +31,8 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-5", "INT-7", "INT-20"],
         setup: MIGRATED,
         play: |s| {
-            let (mut alice, mut bob) = (s.hold(ALICE, write("a"))?, s.hold(BOB, write("b"))?);
+            let mut alice = s.hold(ALICE, write("a"))?;
+            let mut bob = s.hold(BOB, write("b"))?;
             s.store_proposal(&mut alice)?;
             s.store_proposal(&mut bob)?;
             s.release(bob)?;

@@ -78,7 +78,10 @@ fn rename(name: &str) -> Action {
 
 /// Has `who` begin so many epochs.
 fn advance(s: &mut Stage, who: Who, epochs: usize) -> Judged {
-    (1..=epochs).try_for_each(|number| s.apply(who, rename(&format!("name {number}"))))
+    for number in 1..=epochs {
+        s.apply(who, rename(&format!("name {number}")))?;
+    }
+    Ok(())
 }
 
 /// Lets a held request through, and refuses every later one until its sender may have given up.
@@ -101,7 +104,8 @@ fn expect(
     expected: impl Serialize,
     actual: impl Serialize,
 ) -> Judged {
-    let (expected, actual) = (to_value(&expected), to_value(&actual));
+    let expected = to_value(&expected);
+    let actual = to_value(&actual);
     if expected == actual {
         return Ok(());
     }

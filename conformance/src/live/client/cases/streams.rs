@@ -58,7 +58,8 @@ pub(super) const CASES: &[Case] = &[
         play: |s| {
             stream(s, ALICE)?;
             s.step("alice gets a frame of version 2, one of an unknown kind, and a stray Pong");
-            let (version, kind) = (&[0x12, 0x00], &[0x0a, 0x02, 0x7a, 0x00]);
+            let version = &[0x12, 0x00];
+            let kind = &[0x0a, 0x02, 0x7a, 0x00];
             inject(s, Bytes::from_static(version));
             inject(s, Bytes::from_static(kind));
             inject(s, encode_frame(Binding::V3, &Frame::Pong(77)));
@@ -93,7 +94,9 @@ pub(super) const CASES: &[Case] = &[
             let frames = calls(s, ALICE).into_iter().flat_map(|call| call.frames);
             let last = frames.rev().find(|frame| matches!(frame, Frame::Envelopes { .. }));
             provoked(last.is_some(), "a message that came over the stream")?;
-            last.iter().for_each(|frame| inject(s, encode_frame(Binding::V3, frame)));
+            if let Some(frame) = &last {
+                inject(s, encode_frame(Binding::V3, frame));
+            }
             s.apply(BOB, send("two"))?;
             hears(s, ALICE, "CON-12", &["two"])
         },
@@ -153,7 +156,9 @@ pub(super) const CASES: &[Case] = &[
             let limit = 3 * s.keepalive + WATCHDOG_SLACK;
             s.within(limit, |s| Ok(calls(s, ALICE).iter().any(over)))?;
             provoked(calls(s, ALICE).iter().any(|call| call.silenced), "an open call to silence")?;
-            calls(s, ALICE).iter().try_for_each(|call| watchdog(call, s.keepalive))?;
+            for call in calls(s, ALICE) {
+                watchdog(&call, s.keepalive)?;
+            }
             reconnects(s)?;
             hears(s, ALICE, "CON-12", &["into the silence"])
         },
@@ -261,7 +266,10 @@ fn outage(s: &mut Stage, texts: &[&str]) -> Judged {
         "another dial",
         |_| Ok(gate.state().streams.failing_dials < usize::MAX),
     )?;
-    texts.iter().try_for_each(|text| s.apply(BOB, send(text)))
+    for text in texts {
+        s.apply(BOB, send(text))?;
+    }
+    Ok(())
 }
 
 fn reconnects(s: &mut Stage) -> Judged {

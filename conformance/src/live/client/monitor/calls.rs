@@ -7,7 +7,7 @@ use crate::areas::client_protocol::{Action, Guard, Outcome, View};
 use crate::areas::intents::MAX_WRITE_BYTES;
 use crate::harness::json::excerpt;
 use crate::harness::{Judged, require};
-use crate::live::client::history::{Account, Call, Entry, Epoch, History};
+use crate::live::client::history::{Account, Call, Entry, Epoch, History, Who};
 
 /// XMTP's value of the parameter `attempts`.
 pub(in crate::live::client) const ATTEMPTS: usize = 3;
@@ -34,10 +34,13 @@ pub(super) fn judge(history: &History, call: &Call) -> Judged {
     justified(history, call, effect)
 }
 
-/// INT-16.
+/// Once the faults stop, syncing brings every intent to an end (INT-16).
 pub(super) fn finished(Account { who, view, .. }: &Account) -> Judged {
-    let message = format!("{who} has intents that further syncs do not finish");
-    (view.pending == 0).then_some(()).ok_or_else(|| differs("INT-16", message, 0, view.pending))
+    if view.pending != 0 {
+        let message = format!("{who} has intents that further syncs do not finish");
+        return Err(differs("INT-16", message, 0, view.pending));
+    }
+    Ok(())
 }
 
 fn message(history: &History, call: &Call, text: &String) -> Judged<Effect> {
@@ -92,27 +95,36 @@ fn write(
         let message = "the write replaced a value that its guard did not expect".into();
         return Err(differs("GRD-4", message, guard.expected(), old));
     }
-    // The field held the value already, or a peer swept the write and wrote over it in one commit.
-    let unseen = |(before, after): (&Epoch, &Epoch)| {
-        let Some(commit) = &after.commit else { return false };
-        let swept = |entry: &Entry| {
-            (entry.kind, entry.sender, entry.epoch)
-                == (ContentType::Proposal, Some(call.who), commit.epoch)
-                && entry.position < commit.position
+    if !replaced.is_empty() {
+        return Ok(Effect::Yes);
+    }
+    for (before, after) in commits() {
+        let Some(commit) = &after.commit else { continue };
+        let may_hide_it = if commit.sender == Some(call.who) {
+            // The field held the value already.
+            field(&after.view) == Some(value)
+        } else {
+            // A peer swept the write, and wrote over it in the same commit.
+            field(&before.view) != field(&after.view) && could_sweep(history, commit, call.who)
         };
-        match commit.sender == Some(call.who) {
-            true => field(&after.view) == Some(value),
-            false => field(&before.view) != field(&after.view) && history.log.iter().any(swept),
+        if may_hide_it {
+            return Ok(Effect::Perhaps);
         }
-    };
-    Ok(match (replaced.is_empty(), commits().any(unseen)) {
-        (false, _) => Effect::Yes,
-        (true, true) => Effect::Perhaps,
-        (true, false) => Effect::No,
+    }
+    Ok(Effect::No)
+}
+
+/// Whether a proposal of `who` was in the log, for the same epoch, before `commit`.
+fn could_sweep(history: &History, commit: &Entry, who: Who) -> bool {
+    history.log.iter().any(|entry| {
+        entry.kind == ContentType::Proposal
+            && entry.sender == Some(who)
+            && entry.epoch == commit.epoch
+            && entry.position < commit.position
     })
 }
 
-/// INT-11.
+/// What a caller is told must agree with what happened, and `unknown` always does (INT-11).
 fn truthful(call: &Call, effect: Effect) -> Judged {
     let (expected, happened) = match (call.result.outcome, effect) {
         (Outcome::Applied, Effect::No) => ("failed, superseded or unknown", "never took effect"),
@@ -130,9 +142,10 @@ fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
     let too_long =
         matches!(&call.action, Action::Write { value, .. } if value.len() > MAX_WRITE_BYTES);
     if too_long != (call.result.outcome == Outcome::TooLong) {
-        let (message, expected) = match too_long {
-            true => ("a write of more than 8,192 bytes was not refused as such", "too_long"),
-            false => ("a call within the limit was refused as too long", "applied"),
+        let (message, expected) = if too_long {
+            ("a write of more than 8,192 bytes was not refused as such", "too_long")
+        } else {
+            ("a call within the limit was refused as too long", "applied")
         };
         return Err(differs("GRD-11", message.into(), expected, describe_result(call)));
     }

@@ -23,40 +23,43 @@ pub(super) fn judge(history: &History) -> Judged {
         calls::judge(history, call).map_err(|stop| stop.during(history.name(call.step)))?;
     }
     for member in history.everyone() {
-        calls::finished(member)
-            .and_then(|()| reports::judge(history, member))
-            .and_then(|()| streams::judge(history, member))
-            .map_err(at_the_end)?;
+        calls::finished(member).map_err(at_the_end)?;
+        reports::judge(history, member).map_err(at_the_end)?;
+        streams::judge(history, member).map_err(at_the_end)?;
     }
     Ok(())
 }
 
 /// INT-5. Equal epochs and values prove nothing, so messages must also cross, in both directions.
 fn agreement(history: &History, member: &Account) -> Judged {
-    let last_words = history.calls.iter().filter(|call| call.step == history.probed);
-    let state = |view: &View| -> Value {
-        let heard = last_words.clone().filter(
-            |call| matches!(&call.action, Action::Send { text, .. } if view.messages.contains(text)),
-        );
-        let mut state = json!({
-            "epoch": view.epoch,
-            "value": view.value,
-            "name": view.name,
-            "members": view.members.len(),
-            "reads": heard.map(|call| call.who).collect::<Vec<_>>(),
-        });
-        if let Some(authenticator) = &view.authenticator {
-            state["authenticator"] = authenticator.as_str().into();
-        }
-        state
-    };
     let witness = &history.witness.view;
-    let (expected, actual) = (state(witness), state(&member.view));
+    let expected = group_state(history, witness);
+    let actual = group_state(history, &member.view);
     if expected == actual && witness.members == member.view.members {
         return Ok(());
     }
     let message = format!("{} has forked from a member that read the same log", member.who);
     Err(differs("INT-5", message, expected, actual))
+}
+
+/// What members must agree on, which includes whose last messages they can read.
+fn group_state(history: &History, view: &View) -> Value {
+    let last_words = history.calls.iter().filter(|call| call.step == history.probed);
+    let read = last_words.filter(|call| match &call.action {
+        Action::Send { text, .. } => view.messages.contains(text),
+        _ => false,
+    });
+    let mut state = json!({
+        "epoch": view.epoch,
+        "value": view.value,
+        "name": view.name,
+        "members": view.members.len(),
+        "reads": read.map(|call| call.who).collect::<Vec<_>>(),
+    });
+    if let Some(authenticator) = &view.authenticator {
+        state["authenticator"] = authenticator.as_str().into();
+    }
+    state
 }
 
 /// A fork shows only at the end. This adds the steps that led to it, and any caller that it misled.
@@ -79,7 +82,8 @@ pub(super) fn differs(
     actual: impl Into<Value>,
 ) -> Stop {
     let mut stop = Stop::breach(requirement, message);
-    (stop.failure.expected, stop.failure.actual) = (Some(expected.into()), Some(actual.into()));
+    stop.failure.expected = Some(expected.into());
+    stop.failure.actual = Some(actual.into());
     stop
 }
 

@@ -13,7 +13,9 @@ use crate::live::client::history::{Account, Ending, History, Stream};
 pub(in crate::live::client) const WATCHDOG_SLACK: Duration = Duration::from_secs(2);
 
 pub(super) fn judge(history: &History, Account { who, view, streams, .. }: &Account) -> Judged {
-    streams.iter().try_for_each(|stream| call(stream, history.keepalive))?;
+    for stream in streams {
+        call(stream, history.keepalive)?;
+    }
 
     let streamed = &view.streamed;
     if let Some(again) = (1..streamed.len()).find(|&at| streamed[..at].contains(&streamed[at])) {
@@ -45,9 +47,10 @@ fn call(stream: &Stream, keepalive: Duration) -> Judged {
     watchdog(stream, keepalive)
 }
 
-/// CON-8.
+/// A client ends a silent call after two to three keepalives (CON-8).
 pub(in crate::live::client) fn watchdog(stream: &Stream, keepalive: Duration) -> Judged {
-    let (earliest, latest) = (2 * keepalive, 3 * keepalive);
+    let earliest = 2 * keepalive;
+    let latest = 3 * keepalive;
     let actual = match stream.ending {
         _ if !stream.silenced => return Ok(()),
         Some(Ending::ByClient(silence))

@@ -43,7 +43,10 @@ pub(in crate::live::client) enum Order {
 impl Streams {
     /// Applies to every call that is open.
     pub(in crate::live::client) fn order(&self, order: &Order) {
-        self.orders.iter().for_each(|call| drop(call.send(order.clone())));
+        for call in &self.orders {
+            // A call that has ended takes no orders.
+            call.send(order.clone()).ok();
+        }
     }
 }
 
@@ -74,7 +77,8 @@ async fn accept(gate: Gate, requests: Streaming<Bytes>) -> Result<Response<Frame
     let opened = node.streaming(upward, wire::subscribe_path(Binding::V3), RawCodec).await?;
     let (metadata, frames, extensions) = opened.into_parts();
 
-    let ((to_client, downward), (order, orders)) = (unbounded_channel(), unbounded_channel());
+    let (to_client, downward) = unbounded_channel();
+    let (order, orders) = unbounded_channel();
     let index = {
         let streams = &mut gate.state().streams;
         streams.orders.push(order);

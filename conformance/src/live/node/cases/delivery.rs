@@ -6,7 +6,8 @@ use super::{Fixture, history};
 use crate::harness::{Judged, Stop};
 
 pub(super) async fn history_then_live(fixture: Fixture) -> Judged {
-    let ([old, empty], welcome) = (fixture.topics(), fixture.welcome_topic());
+    let [old, empty] = fixture.topics();
+    let welcome = fixture.welcome_topic();
     fixture.publish_round(&[old.clone(), welcome.clone()], 3).await?;
     let stream = fixture.stream();
     stream.run(fixture.add(1, [&old, &empty, &welcome])).await?;
@@ -18,7 +19,8 @@ pub(super) async fn history_then_live(fixture: Fixture) -> Judged {
 
 /// One wave whose topics start at the beginning, in the middle and at the end.
 pub(super) async fn cursors(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<3>(), fixture.stream());
+    let topics = fixture.topics::<3>();
+    let stream = fixture.stream();
     let message_ids = fixture.publish_round(&topics, 4).await?;
     fixture.locate().await?;
     let starts = [&[][..], &message_ids[4..5], &message_ids[11..]];
@@ -29,7 +31,8 @@ pub(super) async fn cursors(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn future_cursor(fixture: Fixture) -> Judged {
-    let ([ahead, sentinel], stream) = (fixture.topics(), fixture.stream());
+    let [ahead, sentinel] = fixture.topics();
+    let stream = fixture.stream();
     let message_id = fixture.publish(&ahead, 1).await?[0];
     fixture.locate().await?;
     let position = fixture.journal().position(message_id);
@@ -42,7 +45,8 @@ pub(super) async fn future_cursor(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn add_mid_stream(fixture: Fixture) -> Judged {
-    let ([first, second], stream) = (fixture.topics(), fixture.stream());
+    let [first, second] = fixture.topics();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, [&first])).await?;
     fixture.publish(&second, 3).await?;
     fixture.follow(&stream, [&first]).await?;
@@ -51,7 +55,8 @@ pub(super) async fn add_mid_stream(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn overlapping_waves(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<6>(), fixture.stream());
+    let topics = fixture.topics::<6>();
+    let stream = fixture.stream();
     fixture.publish_round(&topics, 8).await?;
     let ids = [9, 2, u64::MAX];
     stream.start(ids.into_iter().zip(topics.chunks(2)).map(|(id, pair)| fixture.add(id, pair)));
@@ -60,7 +65,8 @@ pub(super) async fn overlapping_waves(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn live_order(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<4>(), fixture.stream());
+    let topics = fixture.topics::<4>();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, &topics)).await?;
     stream.gets(&fixture.publish_round(&topics, 12).await?).await
 }
@@ -74,7 +80,8 @@ pub(super) async fn wave_order(fixture: Fixture) -> Judged {
 
 /// A group and a welcome topic with one identifier.
 pub(super) async fn kinds_apart(fixture: Fixture) -> Judged {
-    let (welcome, stream) = (fixture.welcome_topic(), fixture.stream());
+    let welcome = fixture.welcome_topic();
+    let stream = fixture.stream();
     let both = [Topic::new([&[0], &welcome.as_bytes()[1..]].concat()), welcome];
     fixture.publish_round(&both, 2).await?;
     stream.run(fixture.add(1, &both[..1])).await?;
@@ -86,14 +93,16 @@ pub(super) async fn kinds_apart(fixture: Fixture) -> Judged {
 
 /// Longer than the pages of XMTP's nodes.
 pub(super) async fn long_history(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<2>(), fixture.stream());
+    let topics = fixture.topics::<2>();
+    let stream = fixture.stream();
     fixture.publish_round(&topics, 300).await?;
     stream.run(fixture.add(1, &topics)).await?;
     fixture.follow(&stream, &topics).await
 }
 
 pub(super) async fn many_topics(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<600>(), fixture.stream());
+    let topics = fixture.topics::<600>();
+    let stream = fixture.stream();
     let some: Vec<_> = topics.iter().step_by(13).chain(topics.last()).cloned().collect();
     fixture.publish_round(&some, 1).await?;
     stream.run(fixture.add(1, &topics)).await?;
@@ -102,7 +111,8 @@ pub(super) async fn many_topics(fixture: Fixture) -> Judged {
 
 /// Together they are more than one frame should hold.
 pub(super) async fn large_messages(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     fixture.publish_via(0, &vec![topic.clone(); 5], 500_000).await?;
     stream.run(fixture.add(1, [&topic])).await?;
     fixture.follow(&stream, [&topic]).await
@@ -113,7 +123,8 @@ pub(super) use large_messages as frame_size;
 
 pub(super) async fn streams_apart(fixture: Fixture) -> Judged {
     let [shared, left_only, right_only] = fixture.topics();
-    let (left, right) = (fixture.stream(), fixture.stream());
+    let left = fixture.stream();
+    let right = fixture.stream();
     left.run(fixture.add(1, [&shared, &left_only])).await?;
     right.run(fixture.add(1, [&shared, &right_only])).await?;
     let message_ids = fixture.publish_round(&[left_only, right_only, shared.clone()], 1).await?;
@@ -124,7 +135,8 @@ pub(super) async fn streams_apart(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn resume(fixture: Fixture) -> Judged {
-    let (topic, first) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let first = fixture.stream();
     first.run(fixture.add(1, [&topic])).await?;
     let had = fixture.publish(&topic, 2).await?;
     first.gets(&had).await?;
@@ -137,7 +149,8 @@ pub(super) async fn resume(fixture: Fixture) -> Judged {
 
 /// Nothing stays registered: no live frame comes, and a later add replays.
 pub(super) async fn history_only(fixture: Fixture) -> Judged {
-    let ([topic, sentinel], stream) = (fixture.topics(), fixture.stream());
+    let [topic, sentinel] = fixture.topics();
+    let stream = fixture.stream();
     fixture.publish(&topic, 3).await?;
     stream.run(fixture.add(1, [&sentinel])).await?;
     stream.run(history(fixture.add(2, [&topic]))).await?;
@@ -168,7 +181,8 @@ async fn replay_unnamed(fixture: &Fixture, originator: usize) -> Judged {
 /// Each originator has its own place in the cursor, and its own order.
 pub(super) async fn vector_cursor(fixture: Fixture) -> Judged {
     second_originator(&fixture)?;
-    let (topics, stream) = (fixture.topics::<2>(), fixture.stream());
+    let topics = fixture.topics::<2>();
+    let stream = fixture.stream();
     let mut had = Vec::new();
     for originator in 0..fixture.originators() {
         let message_ids = fixture.publish_via(originator, &[&topics[..]; 3].concat(), 0).await?;

@@ -25,7 +25,8 @@ pub(super) async fn half_close(fixture: Fixture) -> Judged {
 
 /// The half-close follows the Mutates at once, and their waves must still finish.
 pub(super) async fn bounded_catch_up(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<2>(), fixture.stream());
+    let topics = fixture.topics::<2>();
+    let stream = fixture.stream();
     fixture.publish_round(&topics, 20).await?;
     stream.start([history(fixture.add(1, &topics[..1])), fixture.add(2, &topics[1..])]);
     stream.half_close();
@@ -40,7 +41,8 @@ pub(super) async fn idle_ping(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn traffic_postpones_ping(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, [&topic])).await?;
     let end = Instant::now() + longest(&fixture);
     while Instant::now() < end {
@@ -74,7 +76,8 @@ pub(super) async fn wrong_pong(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn stays_open(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, [&topic])).await?;
     // Only an ending cuts this short, and the monitors judge that.
     stream.within(fixture.hold(), "SUB-26", "", |_| false).await.ok();

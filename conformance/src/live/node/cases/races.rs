@@ -16,7 +16,8 @@ const TRIES: u64 = 25;
 const HISTORY: usize = 40;
 
 pub(super) async fn seam(fixture: Fixture) -> Judged {
-    let ([topic, sentinel], stream) = (fixture.topics(), fixture.stream());
+    let [topic, sentinel] = fixture.topics();
+    let stream = fixture.stream();
     fixture.publish(&topic, HISTORY).await?;
     stream.run(fixture.add(1, [&sentinel])).await?;
     let both = [topic.clone(), sentinel];
@@ -37,7 +38,8 @@ pub(super) async fn seam(fixture: Fixture) -> Judged {
 /// A Pong proves that the Mutate before it was handled. So a live frame between that Pong and the
 /// CatchupComplete did not wait for the wave.
 pub(super) async fn other_topics_flow(fixture: Fixture) -> Judged {
-    let ([topic, live], stream) = (fixture.topics(), fixture.stream());
+    let [topic, live] = fixture.topics();
+    let stream = fixture.stream();
     fixture.publish_via(0, &vec![topic.clone(); HISTORY], 4_000).await?;
     stream.run(fixture.add(1, [&live])).await?;
     let flowed = |seen: &Seen, id| {
@@ -90,7 +92,8 @@ pub(super) async fn reset_mid_wave(fixture: Fixture) -> Judged {
 
 /// If ids become visible out of order (SUB-32), a live subscriber misses some.
 pub(super) async fn concurrent_writes(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<8>(), fixture.stream());
+    let topics = fixture.topics::<8>();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, &topics)).await?;
     fixture.publish_alone().await;
     let write = async |topic| {

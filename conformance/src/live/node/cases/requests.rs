@@ -47,7 +47,8 @@ pub(super) async fn id_zero(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn id_reuse(fixture: Fixture) -> Judged {
-    let (topics, stream) = (fixture.topics::<2>(), fixture.stream());
+    let topics = fixture.topics::<2>();
+    let stream = fixture.stream();
     fixture.publish_round(&topics, 2).await?;
     stream.run(fixture.add(5, [&topics[0]])).await?;
     stream.run(fixture.add(5, [&topics[1]])).await
@@ -65,7 +66,8 @@ pub(super) async fn duplicate_adds(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn re_add(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     let message_ids = fixture.publish(&topic, 3).await?;
     stream.run(fixture.add(1, [&topic])).await?;
     for (id, message_id) in [(2, message_ids[2]), (3, message_ids[0])] {
@@ -77,7 +79,8 @@ pub(super) async fn re_add(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn reset(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     fixture.publish(&topic, 3).await?;
     stream.run(fixture.add(1, [&topic])).await?;
     stream.run(resetting(fixture.add(2, [&topic]))).await?;
@@ -85,7 +88,8 @@ pub(super) async fn reset(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn remove_topic(fixture: Fixture) -> Judged {
-    let ([gone, kept], stream) = (fixture.topics(), fixture.stream());
+    let [gone, kept] = fixture.topics();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, [&gone, &kept])).await?;
     fixture.follow(&stream, [&gone, &kept]).await?;
     stream.run(remove(2, &gone)).await?;
@@ -98,7 +102,8 @@ pub(super) async fn remove_topic(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn replay_after_remove(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     fixture.publish(&topic, 3).await?;
     stream.run(fixture.add(1, [&topic])).await?;
     stream.run(remove(2, &topic)).await?;
@@ -108,7 +113,8 @@ pub(super) async fn replay_after_remove(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn bad_topics(fixture: Fixture) -> Judged {
-    let (unserved, short) = (Topic::new(vec![0xff; 17]), Topic::new(vec![0]));
+    let unserved = Topic::new(vec![0xff; 17]);
+    let short = Topic::new(vec![0]);
     let good = fixture.topic();
     let adds = [fixture.add(1, [&good, &unserved]), fixture.add(1, [&short])];
     for mutate in adds.into_iter().chain([remove(1, &unserved), remove(1, &short)]) {
@@ -132,7 +138,8 @@ pub(super) async fn topic_kinds(fixture: Fixture) -> Judged {
 
 /// A node may refuse it. If it reads the cursor as signed, it replays everything.
 pub(super) async fn huge_cursor(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     let message_id = fixture.publish(&topic, 1).await?[0];
     fixture.locate().await?;
     let position = fixture.journal().position(message_id);
@@ -142,7 +149,8 @@ pub(super) async fn huge_cursor(fixture: Fixture) -> Judged {
 }
 
 pub(super) async fn history_of_live_topic(fixture: Fixture) -> Judged {
-    let (topic, stream) = (fixture.topic(), fixture.stream());
+    let topic = fixture.topic();
+    let stream = fixture.stream();
     stream.run(fixture.add(1, [&topic])).await?;
     stream.start([history(fixture.add(2, [&topic]))]);
     stream.ends("SUB-20").await
@@ -154,8 +162,8 @@ pub(super) async fn too_many_adds(fixture: Fixture) -> Judged {
     stream.allow(Ending::ResourceExhausted);
     let add = Add { topic: fixture.topic(), cursor: Default::default() };
     stream.start([Mutate { adds: vec![add; 100_001], ..fixture.add(1, []) }]);
-    match stream.is_refused().await? {
-        true => Ok(()),
-        false => Err(Stop::inconclusive("the node serves 100,001 adds, so no limit was met")),
+    if !stream.is_refused().await? {
+        return Err(Stop::inconclusive("the node serves 100,001 adds, so no limit was met"));
     }
+    Ok(())
 }

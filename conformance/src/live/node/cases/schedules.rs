@@ -69,7 +69,8 @@ impl Client<'_> {
         let history_only = rng.u8(..6) == 0;
         let mut mutate = Mutate { mutate_id: self.last_id, history_only, ..Mutate::default() };
         for topic in topics {
-            let (adds, removes) = (rng.bool(), rng.u8(..3) == 0);
+            let adds = rng.bool();
+            let removes = rng.u8(..3) == 0;
             let from = rng.choice(&self.history).filter(|_| rng.bool()).copied();
             if busy.contains(topic) {
                 continue;
