@@ -6,7 +6,6 @@ mod conform;
 mod live;
 mod output;
 mod target;
-mod validate;
 mod vectors;
 mod verify;
 mod workbench;
@@ -50,7 +49,7 @@ enum Command {
     /// Run the conformance suite, on the reference implementation by default
     Conform(conform::Args),
     /// Judge a recorded Subscribe trace or intent log
-    Validate(validate::Args),
+    Validate(live::ValidateArgs),
     /// Export or rebuild the built-in vectors
     #[command(subcommand)]
     Vectors(vectors::Command),
@@ -118,7 +117,7 @@ fn main() -> ExitCode {
         Command::Report(args) => report::run(&args, out),
         Command::Completions { shell } => completions::run(shell, out),
         Command::Conform(args) => conform::run(&args, out),
-        Command::Validate(args) => validate::run(&args, out),
+        Command::Validate(args) => live::validate(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
         Command::Node(args) => live::node(args, out),
         Command::Load(args) => live::load(&args, out),

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::check::safety::{Order, search_in};
 use crate::check::{Budget, Graph, budget, schedule, symmetry};
 use crate::define::{Definition, Place, Property, Protocol, Rule, Story, View};
-use crate::{Model, Query, Report, UsageError, Verdict, events, settings};
+use crate::{Model, Query, Report, UsageError, Verdict, Violation, events, settings};
 
 events! {
     Moved { to: u8 } [] "to {to}",

@@ -19,6 +19,7 @@ pub(crate) struct AnyArgs {
 
 pub(crate) type LoadArgs = AnyArgs;
 pub(crate) type NodeArgs = AnyArgs;
+pub(crate) type ValidateArgs = AnyArgs;
 
 pub(crate) fn node(_: NodeArgs, _: &mut Stdout) -> Result<Exit, Error> {
     Err(Error::NeedsLive("node"))
@@ -26,6 +27,10 @@ pub(crate) fn node(_: NodeArgs, _: &mut Stdout) -> Result<Exit, Error> {
 
 pub(crate) fn load(_: &LoadArgs, _: &mut Stdout) -> Result<Exit, Error> {
     Err(Error::NeedsLive("load"))
+}
+
+pub(crate) fn validate(_: &ValidateArgs, _: &mut Stdout) -> Result<Exit, Error> {
+    Err(Error::NeedsLive("validate"))
 }
 
 pub(crate) fn demo(_: &mut Stdout) -> Result<Exit, Error> {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use lockstep_model::define::{Protocol, Story};
 use lockstep_model::models::callbacks::{
-    self as model, Action, Callbacks, Event, Hitch, Report, Reporter,
+    self as model, Action, Callbacks, Event, Report, Reporter,
 };
-use lockstep_model::models::callbacks::{Seat, State, Told, Value};
+use lockstep_model::models::callbacks::{ReplicaId, State, Value};
 
 use super::format::{self, Answer, Call, Expect, Fault, Input, Op, Output, Setup, Step};
 use super::host::{HostReport, HostWrite, Reports, Writes};
@@ -144,7 +144,7 @@ fn writes(model: &Callbacks, Reports { reports }: &Reports) -> Option<Writes> {
 }
 
 /// Each member's copy of a group is a group of its own in the case.
-fn name(seat: Seat) -> String {
+fn name(seat: ReplicaId) -> String {
     format!("{}-{}", seat.member, seat.group + 1).to_lowercase()
 }
 
@@ -154,9 +154,9 @@ fn setup(model: &Callbacks) -> Setup {
 
 fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
     let fault = match action {
-        Action::Process(_, Some(Hitch::Unreadable)) => Some(Fault::ReadAfter),
-        Action::Process(_, Some(Hitch::Rollback)) => Some(Fault::Rollback),
-        Action::Process(_, Some(Hitch::AfterCommit)) => Some(Fault::AfterCommit),
+        Action::Process(_, Some(model::Fault::Unreadable)) => Some(Fault::ReadAfter),
+        Action::Process(_, Some(model::Fault::Rollback)) => Some(Fault::Rollback),
+        Action::Process(_, Some(model::Fault::AfterCommit)) => Some(Fault::AfterCommit),
         _ => None,
     };
     let mut steps = Vec::new();
@@ -187,17 +187,17 @@ fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
     steps
 }
 
-fn output(told: Told, call: u32, round: u32) -> Output {
+fn output(told: model::Output, call: u32, round: u32) -> Output {
     match told {
-        Told::Unlock => Output::Unlock,
-        Told::Call(Report { old, new }) => Output::Call(Call {
+        model::Output::Unlock => Output::Unlock,
+        model::Output::Call(Report { old, new }) => Output::Call(Call {
             call,
             old: old.and_then(Value::text),
             new: new.text(),
             catch_up: old.is_none(),
         }),
-        Told::Expired => Output::Expired(call),
-        Told::Done | Told::Drained => Output::Done(round),
+        model::Output::Expired => Output::Expired(call),
+        model::Output::Done | model::Output::Drained => Output::Done(round),
     }
 }
 
@@ -246,21 +246,21 @@ impl Group {
             format::Event::Message { value, fault } => {
                 self.messages += 1;
                 let new = letters(value.as_deref()).filter(|_| self.messages < 8)?;
-                let hitch = match fault {
+                let model_fault = match fault {
                     None | Some(Fault::OtherMalformed) => None,
-                    Some(Fault::ReadBefore | Fault::ReadAfter) => Some(Hitch::Unreadable),
-                    Some(Fault::Rollback) => Some(Hitch::Rollback),
-                    Some(Fault::AfterCommit) => Some(Hitch::AfterCommit),
+                    Some(Fault::ReadBefore | Fault::ReadAfter) => Some(model::Fault::Unreadable),
+                    Some(Fault::Rollback) => Some(model::Fault::Rollback),
+                    Some(Fault::AfterCommit) => Some(model::Fault::AfterCommit),
                 };
-                self.reporter.message(model, self.value, new, hitch, story);
-                if hitch != Some(Hitch::Rollback) {
+                self.reporter.message(model, self.value, new, model_fault, story);
+                if model_fault != Some(model::Fault::Rollback) {
                     self.value = new;
                 }
             }
             format::Event::End { round } => {
                 told = self.reporter.end_round(model, self.value, story);
                 ending = *round;
-                if !told.contains(&Told::Done) {
+                if !told.contains(&model::Output::Done) {
                     self.waiting = ending;
                 }
             }
@@ -281,14 +281,14 @@ impl Group {
         let mut outputs = Vec::new();
         for told in told {
             match told {
-                Told::Call(_) => {
+                model::Output::Call(_) => {
                     self.call += 1;
                     self.since = Some(op.now_ms);
                 }
-                Told::Drained => self.since = None,
+                model::Output::Drained => self.since = None,
                 _ => {}
             }
-            let round = if told == Told::Drained { self.waiting } else { ending };
+            let round = if told == model::Output::Drained { self.waiting } else { ending };
             outputs.push(output(told, self.call, round));
         }
         Some(outputs)

@@ -4,7 +4,7 @@
 use lockstep_model::define::Topic;
 use lockstep_model::define::{Protocol, Story};
 use lockstep_model::models::connection::{
-    self as model, Action, Connection, Event, Fault, State, Timers, Told,
+    self as model, Action, Connection, Event, Fault, State, Timers,
 };
 
 use super::format::{Command, Condition, Expect, Input, Output, Setup, Step};
@@ -165,7 +165,7 @@ fn new_session() -> Judged<subscribe::Driver<subscribe::Reference>> {
 }
 
 /// What the runner does for an action that took these branches.
-fn steps(action: Action, events: &[Event], told: &[Told]) -> Vec<Step> {
+fn steps(action: Action, events: &[Event], told: &[model::Output]) -> Vec<Step> {
     let link = |condition| Step::Link { condition };
     let step = match (action, events) {
         (_, &[Event::Stored { topic, id }]) => Step::Store { envelope: envelope(topic, id) },
@@ -186,7 +186,7 @@ fn steps(action: Action, events: &[Event], told: &[Told]) -> Vec<Step> {
     if events.contains(&Event::NodePings {}) {
         steps.push(Step::Ping {});
     }
-    if events.contains(&Event::Reaps {}) && told.contains(&Told::Disconnected) {
+    if events.contains(&Event::Reaps {}) && told.contains(&model::Output::Disconnected) {
         steps.push(Step::End { status: Ending::DeadlineExceeded });
     }
     steps
@@ -208,21 +208,21 @@ fn node_step(events: &[Event]) -> Option<node::Step> {
     }
 }
 
-pub(super) fn output(told: Told) -> Output {
+pub(super) fn output(told: model::Output) -> Output {
     match told {
-        Told::Sent(model::Request::Mutate { id, cursors }) => {
+        model::Output::Sent(model::Request::Mutate { id, cursors }) => {
             let adds =
                 Topic::all().zip(cursors).filter_map(|(topic, from)| Some(add(topic, from?)));
             let mutate =
                 Mutate { mutate_id: Id(id.into()), adds: adds.collect(), ..Mutate::default() };
             Output::Send(Request::Mutate(mutate))
         }
-        Told::Sent(model::Request::Ping) => Output::Send(Request::Ping(Id(0))),
-        Told::Sent(model::Request::Pong) => Output::Send(Request::Pong(Id(0))),
-        Told::Connected => Output::Connected,
-        Told::Message { topic, id } => Output::Envelope(envelope(topic, id)),
-        Told::CaughtUp => Output::CaughtUp,
-        Told::Disconnected => Output::Disconnected(String::new()),
+        model::Output::Sent(model::Request::Ping) => Output::Send(Request::Ping(Id(0))),
+        model::Output::Sent(model::Request::Pong) => Output::Send(Request::Pong(Id(0))),
+        model::Output::Connected => Output::Connected,
+        model::Output::Message { topic, id } => Output::Envelope(envelope(topic, id)),
+        model::Output::CaughtUp => Output::CaughtUp,
+        model::Output::Disconnected => Output::Disconnected(String::new()),
     }
 }
 

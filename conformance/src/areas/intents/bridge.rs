@@ -1,9 +1,7 @@
 //! The `intents` and `guard` models in the words of `intents` cases.
 
 use lockstep_model::define::Protocol;
-use lockstep_model::models::intents::{
-    self as model, Action, Event, Hitch, IntentId, Intents, Member,
-};
+use lockstep_model::models::intents::{self as model, Action, Event, IntentId, Intents, Member};
 use lockstep_model::models::intents::{MemberId, State, Status, Value};
 
 use super::format::{self, Setup, Step};
@@ -122,17 +120,21 @@ fn setup(model: &Intents) -> Setup {
 
 fn step(model: &Intents, state: &State, action: Action) -> Step {
     match action {
-        Action::Call(intent, hitch) => {
-            let wish = model.wish(state, intent);
+        Action::Call(intent, model_fault) => {
+            let operation = model.operation(state, intent);
             Step::Call {
                 member: name(model.caller(intent)),
                 intent: intent_name(intent),
-                change: change(wish.change),
-                guard: wish.replaces.map(|value| text(value).map_or(Guard::Absent, Guard::Equals)),
-                fault: hitch.map(fault),
+                change: change(operation.change),
+                guard: operation
+                    .replaces
+                    .map(|value| text(value).map_or(Guard::Absent, Guard::Equals)),
+                fault: model_fault.map(fault),
             }
         }
-        Action::Publish(id, hitch) => Step::Publish { member: name(id), fault: hitch.map(fault) },
+        Action::Publish(id, model_fault) => {
+            Step::Publish { member: name(id), fault: model_fault.map(fault) }
+        }
         Action::Store(id) => Step::Store { member: name(id) },
         Action::Reply(id, outcome) => Step::Reply {
             member: name(id),
@@ -153,8 +155,8 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
     }
 }
 
-fn fault(hitch: Hitch) -> Fault {
-    if hitch == Hitch::Unreadable { Fault::Unreadable } else { Fault::Build }
+fn fault(model_fault: model::Fault) -> Fault {
+    if model_fault == model::Fault::Unreadable { Fault::Unreadable } else { Fault::Build }
 }
 
 /// What `member` shows after a step with these events.
@@ -167,7 +169,7 @@ pub(super) fn answer(member: &Member, events: &[Event]) -> Answer {
         ..Answer::default()
     };
     for intent in &member.intents {
-        let name = intent_name(intent.wish.intent);
+        let name = intent_name(intent.operation.intent);
         if intent.status == Status::Superseded {
             answer.found.insert(name.clone(), intent.found.and_then(text));
         }

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use lockstep_model::define::{Protocol, Story};
-use lockstep_model::models::intents::{
-    self as model, Hitch, IntentId, Intents, Log, Member, MemberId,
-};
-use lockstep_model::models::intents::{Position, Switches, Value, Wish};
+use lockstep_model::models::intents::{self as model, IntentId, Intents, Log, Member, MemberId};
+use lockstep_model::models::intents::{Operation, Position, Switches, Value};
 
 use super::bridge::{NAMES, answer, intent_name};
 use super::format::{Action, Answer, Change, Envelope, Fault, Kind, Op, Outcome, Setup};
@@ -53,10 +51,10 @@ impl ModelSubject {
     }
 
     fn try_apply(&mut self, op: &Op) -> Option<Answer> {
-        let hitch = match op.fault {
+        let model_fault = match op.fault {
             None => None,
-            Some(Fault::Unreadable) => Some(Hitch::Unreadable),
-            Some(Fault::Build) => Some(Hitch::BuildFails),
+            Some(Fault::Unreadable) => Some(model::Fault::Unreadable),
+            Some(Fault::Build) => Some(model::Fault::BuildFails),
             Some(Fault::Busy) => return None,
         };
         if let Action::Receive { position, envelope } = &op.action {
@@ -74,10 +72,11 @@ impl ModelSubject {
                     Some(guard) => Some(value(guard.expected())?),
                     None => None,
                 };
-                let wish = Wish { intent: intent(name)?, change: change(wanted)?, replaces };
-                member.call(model, wish, hitch, &mut story);
+                let operation =
+                    Operation { intent: intent(name)?, change: change(wanted)?, replaces };
+                member.call(model, operation, model_fault, &mut story);
             }
-            Action::Publish => member.publish(model, &log, hitch, &mut story),
+            Action::Publish => member.publish(model, &log, model_fault, &mut story),
             Action::Reply { outcome } => {
                 let outcome = match outcome {
                     Outcome::Ok => model::Outcome::Ok,

@@ -5,7 +5,7 @@
 //! travels, and does not need to: a commit applies only in the epoch in which it was built, and the
 //! field cannot change within an epoch.
 
-use super::{Event, Intent, Request, Status, Switches, Value, mistakes};
+use super::{Event, Intent, Operation, Status, Switches, Value, mistakes};
 use crate::define::Story;
 
 /// What a guard makes of one build.
@@ -20,16 +20,16 @@ pub(super) enum GuardCheck {
 
 /// The guard that a call gets: the value that its caller means to replace (GRD-1), which may be
 /// the absent one (GRD-12).
-pub(super) fn guard_for(request: Request, switches: &Switches) -> Option<Value> {
+pub(super) fn guard_for(operation: Operation, switches: &Switches) -> Option<Value> {
     if switches.drops_every_guard() {
         // Mistake: the last writer always wins.
         return None;
     }
-    if switches.drops_guard_on_absent_field() && request.replaces == Some(Value::ABSENT) {
+    if switches.drops_guard_on_absent_field() && operation.replaces == Some(Value::ABSENT) {
         // Mistake: "expect nothing there" is taken for "no expectation".
         return None;
     }
-    request.replaces
+    operation.replaces
 }
 
 impl Intent {

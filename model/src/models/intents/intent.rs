@@ -7,7 +7,7 @@ use crate::define::{List, Set, Story};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Intent {
     /// What its caller asked for.
-    pub wish: Request,
+    pub operation: Operation,
     /// Its state.
     pub status: Status,
     /// The reading that failed the guard (GRD-15).
@@ -26,7 +26,7 @@ pub struct Intent {
 
 /// What a caller asks of its member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Request {
+pub struct Operation {
     /// Its name.
     pub intent: IntentId,
     /// What it asks for.
@@ -69,11 +69,11 @@ pub(super) struct Attempt {
 
 impl Intent {
     pub(super) fn id(&self) -> IntentId {
-        self.wish.intent
+        self.operation.intent
     }
 
     pub(super) fn change(&self) -> Change {
-        self.wish.change
+        self.operation.change
     }
 
     /// Whether it has an attempt that the node has not acknowledged.

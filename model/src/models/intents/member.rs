@@ -2,7 +2,7 @@
 
 use super::guard::guard_for;
 use super::publish::Sending;
-use super::{Event, Fault, Intent, IntentId, Intents, MemberId, Position, Request, Status};
+use super::{Event, Fault, Intent, IntentId, Intents, MemberId, Operation, Position, Status};
 use super::{Value, mistakes};
 use crate::define::{List, Set, Story};
 
@@ -55,11 +55,11 @@ impl Member {
     pub fn call(
         &mut self,
         model: &Intents,
-        request: Request,
+        operation: Operation,
         fault: Option<Fault>,
         story: &mut Story<Event>,
     ) {
-        let Request { intent, change, replaces } = request;
+        let Operation { intent, change, replaces } = operation;
         story.tell(Event::Called { member: self.id, change, intent });
         match replaces {
             Some(Value::ABSENT) => story.tell(Event::ExpectsAbsent {}),
@@ -67,7 +67,7 @@ impl Member {
             None => {}
         }
 
-        let guard = guard_for(request, &model.switches);
+        let guard = guard_for(operation, &model.switches);
         if let Some(expected) = guard {
             let Some(found) = self.read_field(fault) else {
                 story.tell(Event::CallUnreadable {});
@@ -79,7 +79,7 @@ impl Member {
             }
         }
         let status = Status::ToPublish;
-        self.intents.push(Intent { wish: request, status, guard, ..Intent::default() });
+        self.intents.push(Intent { operation, status, guard, ..Intent::default() });
     }
 
     /// What the field holds, or `None` if it cannot be read. An absent field can be read.

@@ -67,7 +67,7 @@ pub use designs::{guard, intents};
 pub use events::Event;
 use history::History;
 use intent::Attempt;
-pub use intent::{Intent, Request, Status};
+pub use intent::{Intent, Operation, Status};
 pub use member::Member;
 pub use mistakes::Switches;
 pub use terms::{Change, Envelope, IntentId, Kind, Log, Position, Value};
@@ -271,9 +271,9 @@ impl Protocol for Intents {
         }
         match action {
             Action::Call(intent, fault) => {
-                let request = self.wish(state, intent);
+                let operation = self.operation(state, intent);
                 state.called.insert(intent);
-                state.members[self.caller(intent).index()].call(self, request, fault, story);
+                state.members[self.caller(intent).index()].call(self, operation, fault, story);
             }
             Action::Publish(id, fault) => {
                 state.members[id.index()].publish(self, &state.log, fault, story);
@@ -328,7 +328,7 @@ impl Intents {
         };
         actions.push(Action::Call(call, None));
         // Only a guarded call reads the field.
-        if self.may_fail(state) && self.wish(state, call).replaces.is_some() {
+        if self.may_fail(state) && self.operation(state, call).replaces.is_some() {
             actions.push(Action::Call(call, Some(Fault::Unreadable)));
         }
     }

@@ -221,7 +221,7 @@ fn no_lost_update() -> Property<Intents> {
 fn writes_replace_what_was_meant(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     all_intents(state).all(|intent| {
-        match (intent.wish.replaces, history.effect(intent.id()).replaced) {
+        match (intent.operation.replaces, history.effect(intent.id()).replaced) {
             (Some(meant), Some(replaced)) => meant == replaced,
             // The caller expects nothing, or the write has not taken effect.
             (None, _) | (_, None) => true,
@@ -246,7 +246,7 @@ fn superseded_means_mismatch() -> Property<Intents> {
 fn superseded_writes_saw_another_value(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     intents_in(state, Status::Superseded).all(|intent| {
-        let saw_another_value = intent.found.is_some() && intent.found != intent.wish.replaces;
+        let saw_another_value = intent.found.is_some() && intent.found != intent.operation.replaces;
         saw_another_value && !history.took_effect(intent.id())
     })
 }
@@ -254,7 +254,7 @@ fn superseded_writes_saw_another_value(model: &Intents, state: &State) -> bool {
 fn a_superseded_write_would_now_pass(_: &Intents, state: &State) -> bool {
     state.members.iter().any(|member| {
         member.intents.iter().any(|intent| {
-            intent.status == Status::Superseded && intent.wish.replaces == Some(member.value)
+            intent.status == Status::Superseded && intent.operation.replaces == Some(member.value)
         })
     })
 }

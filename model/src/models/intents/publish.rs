@@ -139,7 +139,7 @@ impl Member {
         }
         self.intents
             .iter()
-            .filter(|other| other.wish != self.intents[slot].wish)
+            .filter(|other| other.operation != self.intents[slot].operation)
             .find(|other| other.status == Status::Published && other.change() != Change::Message)
             .map(Intent::id)
     }

@@ -1,7 +1,7 @@
 //! The world around the members: their callers, the node with its network, and the shipped peer.
 
 use super::{Call, Change, Envelope, Event, IntentId, Intents, Kind, MemberId, Outcome, PeerMove};
-use super::{Request, State, Value};
+use super::{Operation, State, Value};
 use crate::define::{Set, Story};
 
 /// The callers.
@@ -17,7 +17,7 @@ impl Intents {
     }
 
     /// What this call asks for, if it is made now.
-    pub fn wish(&self, state: &State, intent: IntentId) -> Request {
+    pub fn operation(&self, state: &State, intent: IntentId) -> Operation {
         let call = self.bounds.calls[intent.index() % self.bounds.calls.len()];
         let change = match call {
             Call::Message => Change::Message,
@@ -32,7 +32,7 @@ impl Intents {
             Call::Update => Some(self.first_value()),
             Call::Message | Call::Rotate | Call::Write | Call::Nothing | Call::Forbidden => None,
         };
-        Request { intent, change, replaces }
+        Operation { intent, change, replaces }
     }
 }
 
