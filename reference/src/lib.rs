@@ -31,7 +31,8 @@
 //! Each page of the specification has a pure core, which owns no socket, clock, thread or
 //! randomness: [`intents`], [`callbacks`], [`components`], [`subscribe`] and [`connection`]. The
 //! other modules are shells that run those cores, each behind the cargo feature of its name:
-//! `wire`, `node`, `client` and `mls`.
+//! `wire`, `node`, `client` and `mls`. A shell gives a core's `step` one `Input` at a time, and
+//! carries out each `Output` that comes back.
 
 mod cores;
 mod shells;

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use lockstep_reference::client::{Stream, Subscriber};
-use lockstep_reference::connection::{Ending, Notice, Outgoing, Subscription};
+use lockstep_reference::connection::{
+    Ending, Notice, Outgoing, Subscription, SubscriptionInput as Input,
+    SubscriptionOutput as Output,
+};
 use lockstep_reference::subscribe::{
     Add, Binding, Cursor, Envelope, Frame, Mutate, Request, Topic,
 };
@@ -94,20 +97,22 @@ async fn mutates_that_were_given_up_do_not_pile_up() {
 #[test]
 fn changes_that_the_node_does_not_take_are_replaced_by_a_new_call() {
     let now = Duration::ZERO;
-    let mut subscription = Subscription::new(vec![from_start(1)], 0, now);
+    let (mut subscription, _) = Subscription::open(vec![from_start(1)], 0, now);
     let topic = Topic::new(vec![0; MIB]);
     for _ in 0..20 {
-        subscription.add(vec![Add { topic: topic.clone(), cursor: Cursor::default() }]).unwrap();
-        subscription.remove(vec![topic.clone()]).unwrap();
+        let add = Add { topic: topic.clone(), cursor: Cursor::default() };
+        assert_eq!(subscription.step(now, Input::Add(vec![add])), []);
+        assert_eq!(subscription.step(now, Input::Remove(vec![topic.clone()])), []);
     }
     assert_eq!(subscription.deadline(), Some(now));
-    subscription.tick(now);
-    assert_eq!(subscription.next_notice(), Some(Notice::Disconnected(Ending::Backlog)));
+    let disconnected = Output::Notice(Notice::Disconnected(Ending::Backlog));
+    assert_eq!(subscription.step(now, Input::Tick), [Output::HangUp, disconnected]);
 
-    subscription.tick(K);
+    assert_eq!(subscription.step(K, Input::Tick), [Output::Dial]);
     let only = Mutate { adds: vec![from_start(1)], mutate_id: 1, ..Mutate::default() };
-    assert_eq!(subscription.next_request(K), Some(Outgoing::Request(Request::Mutate(only))));
-    assert_eq!(subscription.next_request(K), None);
+    let sent = Output::Send(Outgoing::Request(Request::Mutate(only)));
+    assert_eq!(subscription.step(K, Input::Room), [sent, Output::Notice(Notice::Connected)]);
+    assert_eq!(subscription.step(K, Input::Room), []);
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use lockstep_reference::client::Subscriber;
-use lockstep_reference::connection::{Closed, Ending, Notice, Outgoing, Subscription};
+use lockstep_reference::connection::{
+    Closed, Ending, Notice, Outgoing, Subscription, SubscriptionInput as Input,
+    SubscriptionOutput as Output,
+};
 use lockstep_reference::node::{Config, Node};
 use lockstep_reference::subscribe::{Add, Binding, Cursor, Envelope, Frame, Request, Topic};
 use lockstep_reference::wire::{self, Publisher};
@@ -147,12 +150,12 @@ fn numbered(number: u32) -> Add {
 
 #[test]
 fn many_topics_are_split_over_mutates() {
-    let mut subscription =
-        Subscription::new((0..25_000).map(numbered).collect(), 0, Duration::ZERO);
-    subscription.add((25_000..36_000).map(numbered).collect()).unwrap();
+    let now = Duration::ZERO;
+    let (mut subscription, _) = Subscription::open((0..25_000).map(numbered).collect(), 0, now);
+    assert_eq!(subscription.step(now, Input::Add((25_000..36_000).map(numbered).collect())), []);
     let mut mutates = Vec::new();
-    while let Some(Outgoing::Request(Request::Mutate(mutate))) =
-        subscription.next_request(Duration::ZERO)
+    while let Some(Output::Send(Outgoing::Request(Request::Mutate(mutate)))) =
+        subscription.step(now, Input::Room).first()
     {
         mutates.push((mutate.mutate_id, mutate.adds.len()));
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lockstep_reference::callbacks::{self as core, CallId, Mark, Reporter};
+use lockstep_reference::callbacks::{self as core, CallId, Input, Mark, Reporter};
 use lockstep_reference::intents::Unreadable;
 
 use super::Callbacks;
@@ -27,7 +27,9 @@ struct Group {
 impl Subject<Callbacks> for Reference {
     fn start(&mut self, setup: &Setup) -> Judged<Answer> {
         *self = Self::default();
-        self.callbacks.app_data = setup.registered.then_some(());
+        if setup.registered {
+            self.callbacks.app_data = Some(());
+        }
         if let Some(ms) = setup.timeout_ms {
             self.callbacks.app_data_timeout = Duration::from_millis(ms.into());
         }
@@ -42,43 +44,47 @@ impl Subject<Callbacks> for Reference {
         let Group { reporter, field, saved } =
             self.groups.get_mut(group).ok_or_else(|| Stop::failed("unknown group"))?;
         let now = Duration::from_millis(*now_ms);
-        let fault = if let Event::Message { fault, .. } = event { *fault } else { None };
         let reads = Cell::new(0);
-        let read = |field: &Option<String>| match (reads.replace(reads.get() + 1), fault) {
-            (0, Some(Fault::ReadBefore)) | (1, Some(Fault::ReadAfter)) => Err(Unreadable),
-            _ => Ok(field.clone().map(String::into_bytes)),
-        };
 
         let mut decided = Vec::new();
         match event {
             Event::Join { value } => {
-                *field = value.clone();
-                reporter.joined(|| read(field));
+                field.clone_from(value);
+                decided = reporter.step(now, Input::Joined(&|| read(field, false, &reads)));
             }
-            Event::Message { value, .. } => {
-                let commits = fault != Some(Fault::Rollback);
-                let process =
-                    |field: &mut Option<String>| commits.then(|| *field = value.clone()).ok_or(());
-                if let Ok(((), change)) = reporter.watch(field, read, process) {
-                    reporter.record(change);
+            Event::Message { value, fault } => {
+                let fails = *fault == Some(Fault::ReadBefore);
+                decided = reporter.step(now, Input::BeforeMessage(&|| read(field, fails, &reads)));
+                if *fault != Some(Fault::Rollback) {
+                    field.clone_from(value);
+                    let fails = *fault == Some(Fault::ReadAfter);
+                    decided.extend(
+                        reporter.step(now, Input::AfterMessage(&|| read(field, fails, &reads))),
+                    );
+                    decided.extend(reporter.step(now, Input::Committed));
+                }
+                if let Some(Fault::Rollback | Fault::AfterCommit) = fault {
+                    decided.extend(reporter.step(now, Input::Failed));
                 }
             }
             Event::End { round } => {
-                decided = reporter.end_round(now, (*round).into(), || read(field))
+                let round = (*round).into();
+                decided = reporter
+                    .step(now, Input::EndRound { round, read: &|| read(field, false, &reads) });
             }
-            Event::Returned { call } => decided = reporter.returned(now, CallId((*call).into())),
+            Event::Returned { call } => {
+                decided = reporter.step(now, Input::Returned(CallId((*call).into())));
+            }
             // A shell ticks only at the deadline.
             Event::Tick if reporter.deadline().is_none_or(|at| at > now) => {}
-            Event::Tick => decided = reporter.tick(now),
+            Event::Tick => decided = reporter.step(now, Input::Tick),
             Event::Crash => *reporter = Reporter::new(&self.callbacks, saved.clone()),
         }
 
         let mut outputs = vec![Output::Read; reads.get()];
-        outputs.extend(matches!(event, Event::End { .. }).then_some(Output::Unlock));
-        let text =
-            |bytes: Option<Vec<u8>>| bytes.map(|bytes| String::from_utf8_lossy(&bytes).into());
         for output in decided {
             match output {
+                core::Output::Unlock => outputs.push(Output::Unlock),
                 core::Output::Save(mark) => *saved = mark,
                 core::Output::Call(call, core::Change { old, new, catch_up, .. }) => {
                     outputs.push(Output::Call(Call {
@@ -97,4 +103,21 @@ impl Subject<Callbacks> for Reference {
         }
         Ok(Answer { outputs })
     }
+}
+
+/// Counts each read, because the answer lists them.
+fn read(
+    field: &Option<String>,
+    fails: bool,
+    reads: &Cell<usize>,
+) -> Result<Option<Vec<u8>>, Unreadable> {
+    reads.set(reads.get() + 1);
+    if fails {
+        return Err(Unreadable);
+    }
+    Ok(field.clone().map(String::into_bytes))
+}
+
+fn text(bytes: Option<Vec<u8>>) -> Option<String> {
+    bytes.map(|bytes| String::from_utf8_lossy(&bytes).into())
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use lockstep_reference::connection::{self as core, Notice, Order, Outgoing, Subscription};
+use lockstep_reference::connection::{
+    self as core, Notice, Outgoing, Subscription, SubscriptionInput as Input, SubscriptionOutput,
+};
 
 use super::Connection;
 use super::format::{Answer, Command, Event, Op, Output, Setup};
@@ -15,66 +17,71 @@ pub(crate) struct Reference(Option<Subscription>);
 impl Subject<Connection> for Reference {
     fn start(&mut self, setup: &Setup) -> Judged<Answer> {
         let topics = setup.topics.iter().map(Into::into).collect();
-        answer(self.0.insert(Subscription::new(topics, 0, Duration::ZERO)), Vec::new())
+        let (subscription, outputs) = Subscription::open(topics, 0, Duration::ZERO);
+        self.0 = Some(subscription);
+        answer(outputs)
     }
 
     fn apply(&mut self, Op { event, now_ms }: &Op) -> Judged<Answer> {
         let subscription = self.0.as_mut().ok_or_else(|| Stop::failed("no case has started"))?;
-        let closed = |error: core::Closed| Stop::failed(error.to_string());
         let now = Duration::from_millis(*now_ms);
-        let mut outputs = Vec::new();
-        match event {
+        let input = match event {
             Event::Caller { command } => match command {
-                Command::Add(adds) => {
-                    subscription.add(adds.iter().map(Into::into).collect()).map_err(closed)?
-                }
-                Command::Remove(topics) => {
-                    subscription.remove(topics.iter().map(Into::into).collect()).map_err(closed)?
-                }
-                Command::Wake => subscription.wake(now),
-                Command::Close => subscription.close(),
-                Command::Blocked(blocked) => subscription.set_blocked(now, *blocked),
+                Command::Add(adds) => Input::Add(adds.iter().map(Into::into).collect()),
+                Command::Remove(topics) => Input::Remove(topics.iter().map(Into::into).collect()),
+                Command::Wake => Input::Wake,
+                Command::Close => Input::Close,
+                Command::Blocked(blocked) => Input::Blocked(*blocked),
             },
             // A shell asks only when there is a request, and ticks only at the deadline.
-            Event::Pull if !subscription.has_request() => {}
-            Event::Pull => match subscription.next_request(now) {
-                Some(Outgoing::Request(request)) => outputs.push(Output::Send(request.try_into()?)),
-                Some(Outgoing::HalfClose) => outputs.push(Output::HalfClose),
-                None => {}
-            },
-            Event::Tick if subscription.deadline().is_none_or(|at| at > now) => {}
-            Event::Tick => subscription.tick(now),
-            Event::Frame { frame } => subscription.receive(now, frame.as_ref().map(Into::into)),
-            Event::Ended { status: Ending::Ok } => {
-                subscription.call_ended(now, core::Ending::Finished)
+            Event::Pull if !subscription.has_request() => return answer(Vec::new()),
+            Event::Pull => Input::Room,
+            Event::Tick if subscription.deadline().is_none_or(|at| at > now) => {
+                return answer(Vec::new());
             }
-            Event::Ended { status } => {
-                let ending =
-                    core::Ending::Status { code: *status as i32, message: status.to_string() };
-                subscription.call_ended(now, ending);
-            }
-        }
-        answer(subscription, outputs)
+            Event::Tick => Input::Tick,
+            Event::Frame { frame } => Input::Frame(frame.as_ref().map(Into::into)),
+            Event::Ended { status: Ending::Ok } => Input::Ended(core::Ending::Finished),
+            Event::Ended { status } => Input::Ended(core::Ending::Status {
+                code: *status as i32,
+                message: status.to_string(),
+            }),
+        };
+        answer(subscription.step(now, input))
     }
 }
 
-fn answer(subscription: &mut Subscription, mut outputs: Vec<Output>) -> Judged<Answer> {
-    let reason = |ending| match ending {
-        core::Ending::Finished => Ending::Ok.to_string(),
-        core::Ending::Status { message, .. } => message,
-        other => other.code().into(),
-    };
-    while let Some(notice) = subscription.next_notice() {
-        outputs.push(match notice {
-            Notice::Connected => Output::Connected,
-            Notice::Envelope(envelope) => Output::Envelope((&envelope).into()),
-            Notice::CaughtUp => Output::CaughtUp,
-            Notice::Disconnected(ending) => Output::Disconnected(reason(ending)),
-            Notice::Ended(ending) => Output::Ended(reason(ending)),
+fn answer(decided: Vec<SubscriptionOutput>) -> Judged<Answer> {
+    let mut outputs = Vec::new();
+    for output in decided {
+        outputs.push(match output {
+            SubscriptionOutput::Dial => Output::Dial,
+            SubscriptionOutput::Send(Outgoing::Request(request)) => {
+                Output::Send(request.try_into()?)
+            }
+            SubscriptionOutput::Send(Outgoing::HalfClose) => Output::HalfClose,
+            // The runner hangs up when it is told that the call has ended.
+            SubscriptionOutput::HangUp => continue,
+            SubscriptionOutput::Notice(Notice::Connected) => Output::Connected,
+            SubscriptionOutput::Notice(Notice::Envelope(envelope)) => {
+                Output::Envelope((&envelope).into())
+            }
+            SubscriptionOutput::Notice(Notice::CaughtUp) => Output::CaughtUp,
+            SubscriptionOutput::Notice(Notice::Disconnected(ending)) => {
+                Output::Disconnected(reason(ending))
+            }
+            SubscriptionOutput::Notice(Notice::Ended(ending)) => Output::Ended(reason(ending)),
+            SubscriptionOutput::Refused(closed) => return Err(Stop::failed(closed.to_string())),
             other => return Err(Stop::failed(format!("the protocol has no word for {other:?}"))),
         });
     }
-    let orders = std::iter::from_fn(|| subscription.next_order());
-    outputs.extend(orders.filter(|order| *order == Order::Dial).map(|_| Output::Dial));
     Ok(Answer { outputs })
+}
+
+fn reason(ending: core::Ending) -> String {
+    match ending {
+        core::Ending::Finished => Ending::Ok.to_string(),
+        core::Ending::Status { message, .. } => message,
+        other => other.code().into(),
+    }
 }

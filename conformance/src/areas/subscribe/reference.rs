@@ -42,18 +42,13 @@ impl Subject<Subscribe> for Reference {
     }
 
     fn apply(&mut self, Op { event, now_ms }: &Op) -> Judged<Answer> {
-        let read_id = |read: &Id| {
-            self.reads.get(read.0 as usize).copied().ok_or_else(|| Stop::failed("unknown read"))
-        };
-        let write =
-            |next: Option<_>| Ok(Answer { outputs: next.map(Output::Write).into_iter().collect() });
         let now = Duration::from_millis(*now_ms);
         let session = self.session.as_mut().ok_or_else(|| Stop::failed("no case has started"))?;
         let input = match event {
             Event::Publish { write: number, sequence, .. } => {
-                return write(self.writes.push(*sequence, *number));
+                return Ok(write(self.writes.push(*sequence, *number)));
             }
-            Event::Written { sequence, .. } => return write(self.writes.done(*sequence)),
+            Event::Written { sequence, .. } => return Ok(write(self.writes.done(*sequence))),
             // A shell ticks only at the deadline, so the deadline is under test too.
             Event::Tick if session.deadline().is_none_or(|at| at > now) => {
                 return Ok(Answer::default());
@@ -64,21 +59,18 @@ impl Subject<Subscribe> for Reference {
             Event::Live { envelopes } => {
                 core::Input::Live(envelopes.iter().map(Into::into).collect())
             }
-            Event::Ceiling { read, ceiling } => {
-                core::Input::Ceiling { read: read_id(read)?, ceiling: to_core(ceiling) }
+            Event::Ceiling { read, ceiling } => core::Input::Ceiling {
+                read: read_id(&self.reads, read)?,
+                ceiling: to_core(ceiling),
+            },
+            Event::Page { read, rows, more } => core::Input::Page {
+                read: read_id(&self.reads, read)?,
+                rows: rows.iter().map(row).collect(),
+                more: *more,
+            },
+            Event::ReadFailed { read } => {
+                core::Input::ReadFailed { read: read_id(&self.reads, read)? }
             }
-            Event::Page { read, rows, more } => {
-                let row = |row: &Envelope| match row.unusable {
-                    true => core::Row::Unusable(row.position().into()),
-                    false => core::Row::Envelope(row.into()),
-                };
-                core::Input::Page {
-                    read: read_id(read)?,
-                    rows: rows.iter().map(row).collect(),
-                    more: *more,
-                }
-            }
-            Event::ReadFailed { read } => core::Input::ReadFailed { read: read_id(read)? },
         };
         let outputs = session.step(now, input);
         self.answer(outputs)
@@ -92,17 +84,14 @@ impl Reference {
     }
 
     fn output(&mut self, output: core::Output) -> Judged<Output> {
-        let topics = |topics: Vec<core::Topic>| topics.iter().map(Into::into).collect();
         Ok(match output {
             core::Output::Send(frame) => Output::Send(frame.try_into()?),
-            core::Output::Watch(watched) => Output::Watch(topics(watched)),
-            core::Output::Unwatch(dropped) => Output::Unwatch(topics(dropped)),
+            core::Output::Watch(watched) => Output::Watch(watched.iter().map(Into::into).collect()),
+            core::Output::Unwatch(dropped) => {
+                Output::Unwatch(dropped.iter().map(Into::into).collect())
+            }
             core::Output::ReadCeiling(read) => self.read(read, None),
             core::Output::Scan { read, scan } => {
-                let add = |(topic, cursor): (&core::Topic, _)| Add {
-                    topic: topic.into(),
-                    cursor: from_core(cursor),
-                };
                 let scan = Scan {
                     topics: scan.topics().map(add).collect(),
                     ceiling: from_core(scan.ceiling()),
@@ -132,4 +121,24 @@ impl Reference {
         }
         Id(self.reads.iter().take_while(|&&known| known != read).count() as u64)
     }
+}
+
+fn read_id(reads: &[ReadId], number: &Id) -> Judged<ReadId> {
+    reads.get(number.0 as usize).copied().ok_or_else(|| Stop::failed("unknown read"))
+}
+
+fn write(next: Option<Vec<u32>>) -> Answer {
+    Answer { outputs: Vec::from_iter(next.map(Output::Write)) }
+}
+
+fn row(row: &Envelope) -> core::Row {
+    if row.unusable {
+        core::Row::Unusable(row.position().into())
+    } else {
+        core::Row::Envelope(row.into())
+    }
+}
+
+fn add((topic, cursor): (&core::Topic, &core::Cursor)) -> Add {
+    Add { topic: topic.into(), cursor: from_core(cursor) }
 }

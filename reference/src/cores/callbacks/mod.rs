@@ -6,20 +6,20 @@
 //! ```
 //! use std::time::Duration;
 //!
-//! use lockstep_reference::callbacks::{Callbacks, Mark, Output, Reporter};
+//! use lockstep_reference::callbacks::{Callbacks, Input, Mark, Output, Reporter};
 //!
 //! let mut callbacks = Callbacks::default();
 //! callbacks.app_data = Some(|| println!("changed"));
 //! let mut reporter = Reporter::new(&callbacks, Mark::Seen(None));
 //!
-//! let mut field = None;
-//! let write = |field: &mut Option<Vec<u8>>| Ok::<_, ()>(*field = Some(b"a".to_vec()));
-//! let ((), change) = reporter.watch(&mut field, |field| Ok(field.clone()), write)?;
-//! reporter.record(change);
+//! let now = Duration::ZERO;
+//! let read = &|| Ok(Some(b"a".to_vec()));
+//! reporter.step(now, Input::BeforeMessage(&|| Ok(None)));
+//! reporter.step(now, Input::AfterMessage(read));
+//! reporter.step(now, Input::Committed);
 //!
-//! let outputs = reporter.end_round(Duration::ZERO, 1, || Ok(field.clone()));
-//! assert!(matches!(outputs[..], [Output::Save(Mark::Unsure), Output::Call(..)]));
-//! # Ok::<(), ()>(())
+//! let outputs = reporter.step(now, Input::EndRound { round: 1, read });
+//! assert!(matches!(outputs[..], [Output::Unlock, Output::Save(Mark::Unsure), Output::Call(..)]));
 //! ```
 
 mod reporter;
@@ -28,7 +28,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cores::intents::Guard;
+use crate::cores::intents::{Guard, Unreadable};
 pub use reporter::Reporter;
 
 /// What a host registers, once. `H` is whatever its shell can call.
@@ -70,8 +70,12 @@ impl Change {
     /// commutative and associative.
     pub fn answer(&self, merge: impl FnOnce(Option<&[u8]>) -> Vec<u8>) -> Option<(Vec<u8>, Guard)> {
         let merged = merge(self.new.as_deref());
-        (self.new.as_ref() != Some(&merged))
-            .then(|| (merged, self.new.clone().map_or(Guard::Absent, Guard::Equals)))
+        let guard = match &self.new {
+            Some(reported) if *reported == merged => return None,
+            Some(reported) => Guard::Equals(reported.clone()),
+            None => Guard::Absent,
+        };
+        Some((merged, guard))
     }
 }
 
@@ -89,13 +93,46 @@ pub enum Mark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallId(pub u64);
 
+/// Reads the field as it is now, and no other component (CBK-9). The reporter calls it only if it
+/// needs the value.
+pub type ReadField<'a> = &'a dyn Fn() -> Result<Option<Vec<u8>>, Unreadable>;
+
+/// Something that happened to the group, or to its callback.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// The member has joined the group.
+    Joined(ReadField<'a>),
+    /// A message's transaction has begun.
+    BeforeMessage(ReadField<'a>),
+    /// The message has been processed, and its transaction is still open.
+    AfterMessage(ReadField<'a>),
+    /// The message's transaction has committed.
+    Committed,
+    /// Something in the round has failed. A transaction that was open has rolled back.
+    Failed,
+    /// A round has done its work, and still holds its locks.
+    EndRound {
+        /// A number of the shell's choice, for [`Output::Done`].
+        round: u64,
+        /// Gives the value for a catch-up.
+        read: ReadField<'a>,
+    },
+    /// This callback has returned. The return of an abandoned one is ignored.
+    Returned(CallId),
+    /// Time has passed. See [`Reporter::deadline`].
+    Tick,
+}
+
 /// Something that the shell must do, after the outputs before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
+    /// Free the locks of the round that is ending.
+    Unlock,
     /// Save this, for the next [`Reporter::new`].
     Save(Mark),
-    /// Start the callback, and call [`Reporter::returned`] when it is done.
+    /// Start the callback, and answer with [`Input::Returned`] when it is done.
     Call(CallId, Change),
     /// Stop waiting for that callback, and log it.
     Expired {

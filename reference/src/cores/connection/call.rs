@@ -12,9 +12,7 @@ const MAX_WAITING_PONGS: usize = 128;
 
 /// One call, from its first Mutate to its end.
 ///
-/// Time is a [`Duration`] since any fixed origin. After each call of a method, take what
-/// [`next_event`](Self::next_event) has, and call [`tick`](Self::tick) at the
-/// [`deadline`](Self::deadline).
+/// Time is a [`Duration`] since any fixed origin.
 #[derive(Clone, Debug)]
 pub struct Connection {
     phase: Phase,
@@ -23,7 +21,6 @@ pub struct Connection {
     mutates: VecDeque<Mutate>,
     /// Pings and Pongs, which overtake Mutates (CON-10).
     urgent: VecDeque<Request>,
-    events: VecDeque<Event>,
 
     keepalive: Duration,
     /// When the last frame came, or `None` while the caller keeps the client from reading.
@@ -53,22 +50,51 @@ pub enum Outgoing {
     HalfClose,
 }
 
-/// What a connection tells its caller, in the order in which it happened (CON-3).
+/// Something that happened to the call, or that its caller wants.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Event {
+pub enum Input {
+    /// Queue a change of topics behind the earlier ones (CON-6). It may be refused.
+    Mutate(Mutate),
+    /// Send a Ping, and wait this long for its Pong. It may be refused. A probe that fails does not
+    /// end the call.
+    Probe(Duration),
+    /// End the request stream once it has taken what is queued (CON-9).
+    HalfClose,
+    /// Whether the caller keeps the client from reading, which is not silence (CON-8).
+    Blocked(bool),
+    /// The request stream has room for one request. See [`Connection::has_request`].
+    Room,
+    /// The node's next frame. `None` stands for one of an unknown version or kind (CON-7).
+    Frame(Option<Frame>),
+    /// The call has ended, or could not be started.
+    Ended(Ending),
+    /// Time has passed. See [`Connection::deadline`].
+    Tick,
+}
+
+/// What a connection tells its shell, in the order in which it happened (CON-3).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// Use the room that the request stream has for this.
+    Send(Outgoing),
     /// The request stream has taken the initial Mutate (CON-2).
     Opened,
     /// A frame other than a Ping or a Pong.
     Frame(Frame),
-    /// The probe with this nonce was answered, or its time ran out.
+    /// The Mutate or the probe of this step was not queued.
+    Refused(Closed),
+    /// The probe of this step was queued, with this nonce.
+    Probing(u64),
+    /// A probe was answered, or its time ran out.
     Probed {
-        /// What [`Connection::probe`] returned.
+        /// What [`Probing`](Self::Probing) gave.
         nonce: u64,
         /// Whether its Pong came in time.
         answered: bool,
     },
-    /// The call is over, and the transport must cancel it. No event follows.
+    /// The call is over, and the transport must cancel it. Only refusals follow.
     Ended(Ending),
 }
 
@@ -85,7 +111,6 @@ impl Connection {
             opened: false,
             mutates: [initial].into(),
             urgent: VecDeque::new(),
-            events: VecDeque::new(),
             keepalive: DEFAULT_KEEPALIVE,
             heard: Some(now),
             watchdog_pinged: false,
@@ -94,44 +119,74 @@ impl Connection {
         }
     }
 
-    /// Queues a change of topics behind the earlier ones (CON-6).
-    pub fn mutate(&mut self, mutate: Mutate) -> Result<(), Closed> {
-        self.accepts()?;
-        self.mutates.push_back(mutate);
-        Ok(())
+    /// Handles `input`.
+    pub fn step(&mut self, now: Duration, input: Input) -> Vec<Output> {
+        let mut out = Vec::new();
+        match input {
+            Input::Mutate(_) | Input::Probe(_) if self.phase != Phase::Open => {
+                out.push(Output::Refused(Closed));
+            }
+            Input::Mutate(mutate) => self.mutates.push_back(mutate),
+            Input::Probe(timeout) => self.probe(now, timeout, &mut out),
+            Input::HalfClose if self.phase == Phase::Open => self.phase = Phase::Flushing,
+            Input::HalfClose => {}
+            Input::Blocked(true) => self.heard = None,
+            Input::Blocked(false) => self.heard = self.heard.or(Some(now)),
+            Input::Room => self.next_request(&mut out),
+            Input::Frame(frame) => self.receive(now, frame, &mut out),
+            Input::Ended(ending) => self.end(ending, &mut out),
+            Input::Tick => self.tick(now, &mut out),
+        }
+        out
     }
 
-    /// Sends a Ping, and returns its nonce. A probe that fails does not end the call.
-    pub fn probe(&mut self, now: Duration, timeout: Duration) -> Result<u64, Closed> {
-        self.accepts()?;
+    /// When to step with [`Input::Tick`], unless another input comes first. Any step may change it.
+    pub fn deadline(&self) -> Option<Duration> {
+        let watchdog = self.silent_for(if self.watchdog_pinged { 3 } else { 2 });
+        self.probes.values().copied().chain(watchdog).min()
+    }
+
+    /// Whether [`Input::Room`] would give something to send.
+    pub fn has_request(&self) -> bool {
+        match self.phase {
+            Phase::Open => !self.mutates.is_empty() || !self.urgent.is_empty(),
+            Phase::Flushing => true,
+            Phase::Draining | Phase::Ended => false,
+        }
+    }
+
+    fn probe(&mut self, now: Duration, timeout: Duration, out: &mut Vec<Output>) {
         self.last_nonce += 1;
         self.probes.insert(self.last_nonce, now.saturating_add(timeout));
         self.urgent.push_back(Request::Ping(self.last_nonce));
-        Ok(self.last_nonce)
+        out.push(Output::Probing(self.last_nonce));
     }
 
-    /// Ends the request stream once it has taken what is queued (CON-9).
-    pub fn half_close(&mut self) {
-        if self.phase == Phase::Open {
-            self.phase = Phase::Flushing;
+    fn next_request(&mut self, out: &mut Vec<Output>) {
+        if !self.has_request() {
+            return;
+        }
+        // Nothing may overtake the initial Mutate (CON-1).
+        let urgent = if self.opened { self.urgent.pop_front() } else { None };
+        let Some(request) = urgent.or_else(|| self.mutates.pop_front().map(Request::Mutate)) else {
+            self.phase = Phase::Draining;
+            out.push(Output::Send(Outgoing::HalfClose));
+            return;
+        };
+        out.push(Output::Send(Outgoing::Request(request)));
+        if !self.opened {
+            self.opened = true;
+            out.push(Output::Opened);
         }
     }
 
-    /// Says whether the caller keeps the client from reading, which is not silence (CON-8).
-    pub fn set_blocked(&mut self, now: Duration, blocked: bool) {
-        if blocked {
-            self.heard = None;
-        } else if self.heard.is_none() {
-            self.heard = Some(now);
-        }
-    }
-
-    /// Takes a frame. `None` stands for one of an unknown version or kind (CON-7).
-    pub fn receive(&mut self, now: Duration, frame: Option<Frame>) {
+    fn receive(&mut self, now: Duration, frame: Option<Frame>, out: &mut Vec<Output>) {
         if self.phase == Phase::Ended {
             return;
         }
-        self.heard = self.heard.map(|_| now);
+        if let Some(heard) = &mut self.heard {
+            *heard = now;
+        }
         self.watchdog_pinged = false;
         match frame {
             None => {}
@@ -141,13 +196,13 @@ impl Connection {
                 let pongs =
                     self.urgent.iter().filter(|request| matches!(request, Request::Pong(_)));
                 if pongs.count() > MAX_WAITING_PONGS {
-                    self.end(Ending::Backlog);
+                    self.end(Ending::Backlog, out);
                 }
             }
             Some(Frame::Pong(nonce)) => {
                 let was_awaited = self.probes.remove(&nonce).is_some();
                 if was_awaited {
-                    self.events.push_back(Event::Probed { nonce, answered: true });
+                    out.push(Output::Probed { nonce, answered: true });
                 }
             }
             Some(frame) => {
@@ -156,77 +211,33 @@ impl Connection {
                 {
                     self.keepalive = keepalive;
                 }
-                self.events.push_back(Event::Frame(frame));
+                out.push(Output::Frame(frame));
             }
         }
     }
 
-    /// Ends the call, unless it has ended already.
-    pub fn end(&mut self, ending: Ending) {
+    fn end(&mut self, ending: Ending, out: &mut Vec<Output>) {
         if self.phase != Phase::Ended {
             self.phase = Phase::Ended;
             self.probes.clear();
-            self.events.push_back(Event::Ended(ending));
+            out.push(Output::Ended(ending));
         }
     }
 
-    /// Runs the timers that are due.
-    pub fn tick(&mut self, now: Duration) {
+    fn tick(&mut self, now: Duration, out: &mut Vec<Output>) {
         for (nonce, _) in self.probes.extract_if(.., |_, deadline| *deadline <= now) {
             // An unsent Ping goes too, so that probes of a blocked stream do not pile up.
             self.urgent.retain(|request| *request != Request::Ping(nonce));
-            self.events.push_back(Event::Probed { nonce, answered: false });
+            out.push(Output::Probed { nonce, answered: false });
         }
         if self.silent_for(3).is_some_and(|at| at <= now) {
-            self.end(Ending::Silent);
+            self.end(Ending::Silent, out);
         } else if !self.watchdog_pinged && self.silent_for(2).is_some_and(|at| at <= now) {
             self.watchdog_pinged = true;
             if !self.urgent.contains(&Request::Ping(WATCHDOG_NONCE)) {
                 self.urgent.push_back(Request::Ping(WATCHDOG_NONCE));
             }
         }
-    }
-
-    /// When [`tick`](Self::tick) next has something to do.
-    pub fn deadline(&self) -> Option<Duration> {
-        let watchdog = self.silent_for(if self.watchdog_pinged { 3 } else { 2 });
-        self.probes.values().copied().chain(watchdog).min()
-    }
-
-    /// Whether [`next_request`](Self::next_request) would give something.
-    pub fn has_request(&self) -> bool {
-        match self.phase {
-            Phase::Open => !self.mutates.is_empty() || !self.urgent.is_empty(),
-            Phase::Flushing => true,
-            Phase::Draining | Phase::Ended => false,
-        }
-    }
-
-    /// Call this only when the request stream has room.
-    pub fn next_request(&mut self) -> Option<Outgoing> {
-        if !self.has_request() {
-            return None;
-        }
-        // Nothing may overtake the initial Mutate (CON-1).
-        let urgent = if self.opened { self.urgent.pop_front() } else { None };
-        let Some(request) = urgent.or_else(|| self.mutates.pop_front().map(Request::Mutate)) else {
-            self.phase = Phase::Draining;
-            return Some(Outgoing::HalfClose);
-        };
-        if !self.opened {
-            self.opened = true;
-            self.events.push_back(Event::Opened);
-        }
-        Some(Outgoing::Request(request))
-    }
-
-    /// The oldest event that the caller has not taken.
-    pub fn next_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
-    }
-
-    fn accepts(&self) -> Result<(), Closed> {
-        if self.phase == Phase::Open { Ok(()) } else { Err(Closed) }
     }
 
     /// When the link will have been silent for this many keepalives, if the watchdog runs. It runs

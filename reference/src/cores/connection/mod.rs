@@ -7,17 +7,19 @@
 //! ```
 //! use std::time::Duration;
 //!
-//! use lockstep_reference::connection::{Connection, Event, Outgoing};
+//! use lockstep_reference::connection::{
+//!     Connection, ConnectionInput as Input, ConnectionOutput as Output, Outgoing,
+//! };
 //! use lockstep_reference::subscribe::{Frame, Mutate, Request};
 //!
 //! let now = Duration::ZERO;
 //! let mut connection = Connection::new(Mutate::default(), now);
-//! connection.receive(now, Some(Frame::Ping(7)));
+//! assert_eq!(connection.step(now, Input::Frame(Some(Frame::Ping(7)))), []);
 //!
-//! let first = Request::Mutate(Mutate::default());
-//! assert_eq!(connection.next_request(), Some(Outgoing::Request(first)));
-//! assert_eq!(connection.next_request(), Some(Outgoing::Request(Request::Pong(7))));
-//! assert_eq!(connection.next_event(), Some(Event::Opened));
+//! let first = Outgoing::Request(Request::Mutate(Mutate::default()));
+//! assert_eq!(connection.step(now, Input::Room), [Output::Send(first), Output::Opened]);
+//! let pong = Outgoing::Request(Request::Pong(7));
+//! assert_eq!(connection.step(now, Input::Room), [Output::Send(pong)]);
 //! ```
 
 mod backoff;
@@ -33,13 +35,17 @@ mod notice;
 pub(crate) mod size;
 mod subscription;
 
-pub use call::{Closed, Connection, Event, Outgoing};
+pub use call::{
+    Closed, Connection, Input as ConnectionInput, Outgoing, Output as ConnectionOutput,
+};
 #[cfg(feature = "client")]
-pub(crate) use checked::{CheckedSubscription, LogCheck, QUERY_TIMEOUT};
+pub(crate) use checked::{
+    CheckedSubscription, Input as CheckedInput, LogCheck, Output as CheckedOutput, QUERY_TIMEOUT,
+};
 pub use ending::Ending;
 #[cfg(feature = "client")]
 pub(crate) use landmarks::{Answer, Digest, Landmark};
 #[cfg(feature = "client")]
 pub(crate) use link_watch::{LinkOrder, LinkWatch};
 pub use notice::Notice;
-pub use subscription::{Order, Subscription};
+pub use subscription::{Input as SubscriptionInput, Output as SubscriptionOutput, Subscription};

@@ -1,11 +1,11 @@
 //! Topics that are followed from call to call, without gap or repeat.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::backoff::Backoff;
-use super::{Closed, Connection, Ending, Event, Notice, Outgoing, size};
-use crate::cores::subscribe::{Add, Cursor, Frame, Mutate, Request, Topic};
+use super::{Closed, Connection, Ending, Notice, Outgoing, call, size};
+use crate::cores::subscribe::{Add, Cursor, Envelope, Frame, Mutate, Request, Topic};
 
 /// A million topics then take 100 waves, and stay inside every limit of SUB-29.
 const TOPICS_PER_MUTATE: usize = 10_000;
@@ -16,10 +16,6 @@ const MAX_REMOVAL_BYTES: usize = 16 << 20;
 
 /// A set of topics, and the [`Connection`] that currently carries them.
 ///
-/// After each call of a method, carry out every [`next_order`](Self::next_order) and take every
-/// [`next_notice`](Self::next_notice). Call [`tick`](Self::tick) at the
-/// [`deadline`](Self::deadline).
-///
 /// It takes the node's log to be the same on every call. `client::Subscriber` checks that.
 #[derive(Clone, Debug)]
 pub struct Subscription {
@@ -28,8 +24,6 @@ pub struct Subscription {
     closing: bool,
     blocked: bool,
     backoff: Backoff,
-    orders: VecDeque<Order>,
-    notices: VecDeque<Notice>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,18 +54,49 @@ struct Call {
     overrun: bool,
 }
 
-/// What a subscription asks of its transport.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+/// Something that happened to the current call, or that the caller wants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Input {
+    /// Follow each topic from its cursor. One that is followed already starts over from there.
+    Add(Vec<Add>),
+    /// Stop following these topics.
+    Remove(Vec<Topic>),
+    /// Half-close the call, let its waves finish, and start no other.
+    Close,
+    /// The device has returned from suspension, so the call may be dead (CON-15).
+    Wake,
+    /// Whether the caller keeps the client from reading, which is not silence (CON-8).
+    Blocked(bool),
+    /// The request stream has room for one request. See [`Subscription::has_request`].
+    Room,
+    /// The node's next frame. `None` stands for one of an unknown version or kind (CON-7).
+    Frame(Option<Frame>),
+    /// The call has ended, or could not be started.
+    Ended(Ending),
+    /// Time has passed. See [`Subscription::deadline`].
+    Tick,
+}
+
+/// Something that the shell must do, after the outputs before it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
     /// Start a call.
     Dial,
+    /// Use the room that the request stream has for this.
+    Send(Outgoing),
     /// Cancel the call, and pass on nothing more from it.
     HangUp,
+    /// Tell the caller this.
+    Notice(Notice),
+    /// Tell the caller that its change of topics came after the subscription was closed.
+    Refused(Closed),
 }
 
 impl Subscription {
     /// Dials for `topics`. Give each client its own `seed`, which spreads out its retries.
-    pub fn new(topics: Vec<Add>, seed: u64, now: Duration) -> Self {
+    pub fn open(topics: Vec<Add>, seed: u64, now: Duration) -> (Self, Vec<Output>) {
         let topics =
             topics.into_iter().map(|add| (add.topic, Followed { cursor: add.cursor, added_by: 0 }));
         let mut subscription = Self {
@@ -80,16 +105,55 @@ impl Subscription {
             closing: false,
             blocked: false,
             backoff: Backoff::new(seed),
-            orders: VecDeque::new(),
-            notices: VecDeque::new(),
         };
-        subscription.dial(now);
-        subscription
+        let mut out = Vec::new();
+        subscription.dial(now, &mut out);
+        (subscription, out)
     }
 
-    /// Follows each topic from its cursor. One that is followed already starts over from there.
-    pub fn add(&mut self, adds: Vec<Add>) -> Result<(), Closed> {
-        self.accepts()?;
+    /// Handles `input`. Time is a [`Duration`] since any fixed origin.
+    pub fn step(&mut self, now: Duration, input: Input) -> Vec<Output> {
+        let mut out = Vec::new();
+        match input {
+            Input::Add(_) | Input::Remove(_) if self.closing => out.push(Output::Refused(Closed)),
+            Input::Add(adds) => self.add(now, adds),
+            Input::Remove(topics) => self.remove(now, topics),
+            Input::Close => self.close(now, &mut out),
+            Input::Wake => self.wake(now, &mut out),
+            Input::Blocked(blocked) => {
+                self.blocked = blocked;
+                self.step_call(now, call::Input::Blocked(blocked), &mut out);
+            }
+            Input::Room => self.step_call(now, call::Input::Room, &mut out),
+            Input::Frame(frame) => self.step_call(now, call::Input::Frame(frame), &mut out),
+            Input::Ended(ending) => self.step_call(now, call::Input::Ended(ending), &mut out),
+            Input::Tick => self.tick(now, &mut out),
+        }
+        out
+    }
+
+    /// When to step with [`Input::Tick`], unless another input comes first. Any step may change it.
+    pub fn deadline(&self) -> Option<Duration> {
+        match &self.link {
+            Link::Calling(call) if call.overrun => Some(call.dialled),
+            Link::Calling(call) => call.connection.deadline(),
+            Link::WaitingUntil(at) => Some(*at),
+            Link::Finished => None,
+        }
+    }
+
+    /// Whether [`Input::Room`] would give something to send.
+    pub fn has_request(&self) -> bool {
+        matches!(&self.link, Link::Calling(call) if call.connection.has_request())
+    }
+
+    /// Whether a call has been dialled, and has not ended.
+    #[cfg(feature = "client")]
+    pub(super) fn has_call(&self) -> bool {
+        matches!(self.link, Link::Calling(_))
+    }
+
+    fn add(&mut self, now: Duration, adds: Vec<Add>) {
         self.check_backlog();
         // The last cursor given for a topic counts, on either binding.
         let distinct: BTreeMap<_, _> =
@@ -100,111 +164,46 @@ impl Subscription {
             // Only a remove in the same Mutate restarts a topic on both bindings (SUB-8).
             let named = adds.iter().map(|add| &add.topic);
             let removes = named.filter(|topic| self.topics.contains_key(topic)).cloned().collect();
-            let added_by = self.send(Mutate { adds: adds.into(), removes, ..Mutate::default() });
+            let mutate = Mutate { adds: adds.into(), removes, ..Mutate::default() };
+            let added_by = self.send(now, mutate);
             for Add { topic, cursor } in adds.iter().cloned() {
                 self.topics.insert(topic, Followed { cursor, added_by });
             }
         }
-        Ok(())
     }
 
-    /// Stops following `topics`.
-    pub fn remove(&mut self, mut topics: Vec<Topic>) -> Result<(), Closed> {
-        self.accepts()?;
+    fn remove(&mut self, now: Duration, mut topics: Vec<Topic>) {
         self.check_backlog();
         topics.retain(|topic| self.topics.remove(topic).is_some());
         for removes in topics.chunks(TOPICS_PER_MUTATE) {
-            self.send(Mutate { removes: removes.into(), ..Mutate::default() });
+            self.send(now, Mutate { removes: removes.into(), ..Mutate::default() });
         }
-        Ok(())
     }
 
-    /// Half-closes the call, lets its waves finish, and starts no other.
-    pub fn close(&mut self) {
+    fn close(&mut self, now: Duration, out: &mut Vec<Output>) {
         self.closing = true;
-        match &mut self.link {
-            Link::Calling(call) => call.connection.half_close(),
-            Link::WaitingUntil(_) => self.finish(Ending::Abandoned),
+        match self.link {
+            Link::Calling(_) => self.step_call(now, call::Input::HalfClose, out),
+            Link::WaitingUntil(_) => self.finish(Ending::Abandoned, out),
             Link::Finished => {}
         }
     }
 
-    /// Reports a return from suspension (CON-15).
-    pub fn wake(&mut self, now: Duration) {
+    fn wake(&mut self, now: Duration, out: &mut Vec<Output>) {
         self.backoff.reset();
         match self.link {
-            Link::WaitingUntil(_) => self.dial(now),
-            // A call that is closing is not replaced, so it needs no probe.
-            _ => self.with_connection(now, |connection| _ = connection.probe(now, WAKE_PROBE)),
+            Link::WaitingUntil(_) => self.dial(now, out),
+            // A call that is closing refuses the probe. It is not replaced, so it needs none.
+            _ => self.step_call(now, call::Input::Probe(WAKE_PROBE), out),
         }
     }
 
-    /// See [`Connection::set_blocked`].
-    pub fn set_blocked(&mut self, now: Duration, blocked: bool) {
-        self.blocked = blocked;
-        self.with_connection(now, |connection| connection.set_blocked(now, blocked));
-    }
-
-    /// See [`Connection::receive`].
-    pub fn receive(&mut self, now: Duration, frame: Option<Frame>) {
-        self.with_connection(now, |connection| connection.receive(now, frame));
-    }
-
-    /// Reports that the call has ended, or could not be started.
-    pub fn call_ended(&mut self, now: Duration, ending: Ending) {
-        self.with_connection(now, |connection| connection.end(ending));
-    }
-
-    /// Runs the timers that are due.
-    pub fn tick(&mut self, now: Duration) {
+    fn tick(&mut self, now: Duration, out: &mut Vec<Output>) {
         match &self.link {
-            Link::WaitingUntil(at) if *at <= now => self.dial(now),
-            Link::Calling(call) if call.overrun => self.call_ended(now, Ending::Backlog),
-            _ => self.with_connection(now, |connection| connection.tick(now)),
+            Link::WaitingUntil(at) if *at <= now => self.dial(now, out),
+            Link::Calling(call) if call.overrun => self.hang_up(now, Ending::Backlog, out),
+            _ => self.step_call(now, call::Input::Tick, out),
         }
-    }
-
-    /// When [`tick`](Self::tick) next has something to do.
-    pub fn deadline(&self) -> Option<Duration> {
-        match &self.link {
-            Link::Calling(call) if call.overrun => Some(call.dialled),
-            Link::Calling(call) => call.connection.deadline(),
-            Link::WaitingUntil(at) => Some(*at),
-            Link::Finished => None,
-        }
-    }
-
-    /// See [`Connection::has_request`].
-    pub fn has_request(&self) -> bool {
-        matches!(&self.link, Link::Calling(call) if call.connection.has_request())
-    }
-
-    /// See [`Connection::next_request`].
-    pub fn next_request(&mut self, now: Duration) -> Option<Outgoing> {
-        let mut outgoing = None;
-        self.with_connection(now, |connection| outgoing = connection.next_request());
-        if let Link::Calling(call) = &mut self.link
-            && let Some(Outgoing::Request(Request::Mutate(mutate))) = &outgoing
-        {
-            call.removal_bytes -= removal_bytes(mutate);
-        }
-        outgoing
-    }
-
-    /// The oldest order that the transport has not taken.
-    pub fn next_order(&mut self) -> Option<Order> {
-        self.orders.pop_front()
-    }
-
-    /// The oldest notice that the caller has not taken.
-    pub fn next_notice(&mut self) -> Option<Notice> {
-        self.notices.pop_front()
-    }
-
-    /// Whether a call has been dialled, and has not ended.
-    #[cfg(feature = "client")]
-    pub(super) fn has_call(&self) -> bool {
-        matches!(self.link, Link::Calling(_))
     }
 
     /// A new call names only the topics that are followed, and so replaces every waiting change.
@@ -216,11 +215,7 @@ impl Subscription {
         }
     }
 
-    fn accepts(&self) -> Result<(), Closed> {
-        if self.closing { Err(Closed) } else { Ok(()) }
-    }
-
-    fn dial(&mut self, now: Duration) {
+    fn dial(&mut self, now: Duration, out: &mut Vec<Output>) {
         let mut mutates = vec![Mutate { mutate_id: 1, ..Mutate::default() }];
         for (index, (topic, followed)) in self.topics.iter_mut().enumerate() {
             let chunk = index / TOPICS_PER_MUTATE;
@@ -229,7 +224,7 @@ impl Subscription {
             mutates[chunk].adds.push(Add { topic: topic.clone(), cursor: followed.cursor.clone() });
         }
         let mut connection = Connection::new(mutates.remove(0), now);
-        connection.set_blocked(now, self.blocked);
+        connection.step(now, call::Input::Blocked(self.blocked));
         self.link = Link::Calling(Box::new(Call {
             connection,
             dialled: now,
@@ -239,67 +234,99 @@ impl Subscription {
             overrun: false,
         }));
         for mutate in mutates {
-            self.send(mutate);
+            self.send(now, mutate);
         }
-        self.orders.push_back(Order::Dial);
+        out.push(Output::Dial);
     }
 
     /// Numbers and queues a Mutate. Between calls it is dropped, as the next dial names every topic.
-    fn send(&mut self, mutate: Mutate) -> u64 {
+    fn send(&mut self, now: Duration, mutate: Mutate) -> u64 {
         let Link::Calling(call) = &mut self.link else { return 0 };
         call.last_id += 1;
         let bytes = removal_bytes(&mutate);
-        if call.connection.mutate(Mutate { mutate_id: call.last_id, ..mutate }).is_ok() {
+        let mutate = Mutate { mutate_id: call.last_id, ..mutate };
+        let outputs = call.connection.step(now, call::Input::Mutate(mutate));
+        if !outputs.contains(&call::Output::Refused(Closed)) {
             call.open.insert(call.last_id);
             call.removal_bytes += bytes;
         }
         call.last_id
     }
 
-    /// Acts on the connection, if there is one, and then on its events.
-    fn with_connection(&mut self, now: Duration, act: impl FnOnce(&mut Connection)) {
+    /// Steps the connection, if there is one, and acts on its outputs.
+    fn step_call(&mut self, now: Duration, input: call::Input, out: &mut Vec<Output>) {
         let Link::Calling(call) = &mut self.link else { return };
-        act(&mut call.connection);
-        while let Some(event) = call.connection.next_event() {
-            match event {
-                Event::Opened => self.notices.push_back(Notice::Connected),
-                Event::Frame(Frame::Envelopes { tag, envelopes }) => {
-                    for envelope in envelopes {
-                        let Some(followed) = self.topics.get_mut(&envelope.topic) else { continue };
-                        if call.lane_of(followed) == tag && followed.cursor.raise(envelope.position)
-                        {
-                            self.notices.push_back(Notice::Envelope(envelope));
-                        }
+        let mut ending = None;
+        for output in call.connection.step(now, input) {
+            match output {
+                call::Output::Send(outgoing) => {
+                    if let Outgoing::Request(Request::Mutate(mutate)) = &outgoing {
+                        call.removal_bytes -= removal_bytes(mutate);
+                    }
+                    out.push(Output::Send(outgoing));
+                }
+                call::Output::Opened => out.push(Output::Notice(Notice::Connected)),
+                call::Output::Frame(Frame::Envelopes { tag, envelopes }) => {
+                    call.deliver(&mut self.topics, tag, envelopes, out);
+                }
+                call::Output::Frame(Frame::CatchupComplete(id)) => {
+                    let was_open = call.open.remove(&id);
+                    if was_open && call.open.is_empty() {
+                        out.push(Output::Notice(Notice::CaughtUp));
                     }
                 }
-                Event::Frame(Frame::CatchupComplete(id)) => {
-                    if call.open.remove(&id) && call.open.is_empty() {
-                        self.notices.push_back(Notice::CaughtUp);
-                    }
-                }
-                Event::Probed { answered: false, .. } => call.connection.end(Ending::Silent),
-                Event::Frame(_) | Event::Probed { .. } => {}
-                Event::Ended(ending) => {
-                    let wait = self.backoff.after(now.saturating_sub(call.dialled));
-                    self.orders.push_back(Order::HangUp);
-                    if self.closing || ending.is_permanent() {
-                        return self.finish(ending);
-                    }
-                    self.link = Link::WaitingUntil(now.saturating_add(wait));
-                    return self.notices.push_back(Notice::Disconnected(ending));
-                }
+                // Only a wake probes, and a link that fails that probe is dead (CON-15).
+                call::Output::Probed { answered: false, .. } => ending = Some(Ending::Silent),
+                call::Output::Ended(cause) => ending = Some(cause),
+                call::Output::Frame(_)
+                | call::Output::Refused(_)
+                | call::Output::Probing(_)
+                | call::Output::Probed { .. } => {}
             }
+        }
+        if let Some(ending) = ending {
+            self.hang_up(now, ending, out);
         }
     }
 
-    fn finish(&mut self, ending: Ending) {
+    /// Ends the call. Another follows, unless the caller has closed or it would fail too.
+    fn hang_up(&mut self, now: Duration, ending: Ending, out: &mut Vec<Output>) {
+        let Link::Calling(call) = &self.link else { return };
+        let wait = self.backoff.after(now.saturating_sub(call.dialled));
+        out.push(Output::HangUp);
+        if self.closing || ending.is_permanent() {
+            self.finish(ending, out);
+        } else {
+            self.link = Link::WaitingUntil(now.saturating_add(wait));
+            out.push(Output::Notice(Notice::Disconnected(ending)));
+        }
+    }
+
+    fn finish(&mut self, ending: Ending, out: &mut Vec<Output>) {
         self.link = Link::Finished;
         self.closing = true;
-        self.notices.push_back(Notice::Ended(ending));
+        out.push(Output::Notice(Notice::Ended(ending)));
     }
 }
 
 impl Call {
+    /// Passes on each envelope that is above its topic's cursor, so that the caller gets none twice.
+    fn deliver(
+        &self,
+        topics: &mut BTreeMap<Topic, Followed>,
+        tag: u64,
+        envelopes: Vec<Envelope>,
+        out: &mut Vec<Output>,
+    ) {
+        out.reserve(envelopes.len());
+        for envelope in envelopes {
+            let Some(followed) = topics.get_mut(&envelope.topic) else { continue };
+            if self.lane_of(followed) == tag && followed.cursor.raise(envelope.position) {
+                out.push(Output::Notice(Notice::Envelope(envelope)));
+            }
+        }
+    }
+
     /// The tag of a topic's envelopes. One with another tag was sent for an earlier registration,
     /// and would raise the cursor past this one's history.
     fn lane_of(&self, followed: &Followed) -> u64 {

@@ -2,12 +2,21 @@
 
 use super::IntentId;
 
-/// One member's copy of a group. It opens and builds envelopes; the queue says when.
+/// One member's copy of a group. It builds and opens envelopes, and stores what they do. The queue
+/// decides which, and when.
 pub trait Group {
     /// What a caller can ask for.
     type Change;
     /// One entry of the log. Two are equal only if their bytes are.
     type Envelope;
+    /// A message that has been opened.
+    type Message;
+    /// A proposal that has been opened and found valid.
+    type Proposal;
+    /// How a commit names a proposal.
+    type Reference: PartialEq;
+    /// A commit that has been opened and found valid, and is not applied yet.
+    type Commit;
     /// A passing failure, such as busy storage. The method that returns it has changed nothing.
     type Error;
 
@@ -21,31 +30,62 @@ pub trait Group {
     fn read(&self, change: &Self::Change) -> Result<Option<Vec<u8>>, Unreadable>;
 
     /// Builds `change` for the current epoch, without applying it. No two builds give equal
-    /// envelopes, and a commit references no proposal (INT-26).
-    fn build(&mut self, id: IntentId, change: &Self::Change, form: Form) -> Built<Self::Envelope>;
+    /// envelopes. A commit references exactly the proposals in `sweep`.
+    fn build(
+        &mut self,
+        id: IntentId,
+        change: &Self::Change,
+        form: Form,
+        sweep: &[&Self::Proposal],
+    ) -> Built<Self::Envelope>;
 
     /// What can be read of `envelope` without keys, or `None` if it is malformed.
     fn header(&self, envelope: &Self::Envelope) -> Option<Header>;
 
-    /// Shows a message of another member, unless it is invalid or was shown before (INT-10).
-    fn show(&mut self, position: u64, message: &Self::Envelope) -> Result<(), Self::Error>;
+    /// Opens a message, or gives `None` if there is nothing in it to show. MLS cannot decrypt a
+    /// member's `own`, so an echo comes with the change that it was built from.
+    fn open_message(
+        &mut self,
+        envelope: &Self::Envelope,
+        own: Option<&Self::Change>,
+    ) -> Result<Option<Self::Message>, Self::Error>;
 
-    /// Holds a valid proposal of the current epoch, also if it is this member's `own` (INT-24).
-    fn hold(
+    /// Whether any attempt of this message is among those that [`show`](Self::show) has stored.
+    fn has_shown(&self, message: &Self::Message) -> Result<bool, Self::Error>;
+
+    /// Stores a message where the member's user reads it.
+    fn show(&mut self, message: Self::Message) -> Result<(), Self::Error>;
+
+    /// Opens a proposal of the current epoch, or gives `None` if it is invalid. One that this member
+    /// built is valid only as the attempt of its `own` intent.
+    fn open_proposal(
         &mut self,
         position: u64,
-        proposal: &Self::Envelope,
+        envelope: &Self::Envelope,
         own: Option<IntentId>,
-    ) -> Result<(), Self::Error>;
+    ) -> Result<Option<Self::Proposal>, Self::Error>;
 
-    /// Applies a commit for the current epoch, if it is valid and every proposal that it references
-    /// is held. A commit that this member built is valid only as the attempt of its `own` intent.
+    /// The name by which a commit references `proposal`.
+    fn reference(proposal: &Self::Proposal) -> &Self::Reference;
+
+    /// Opens and validates a commit of the current epoch, for which MLS needs the `held` proposals.
+    /// One that this member built is valid only as the attempt of its `own` intent.
+    fn open_commit<'a>(
+        &mut self,
+        envelope: &Self::Envelope,
+        own: Option<IntentId>,
+        held: impl Iterator<Item = &'a Self::Proposal>,
+    ) -> Result<Staged<Self::Commit, Self::Reference>, Self::Error>
+    where
+        Self::Proposal: 'a;
+
+    /// Applies the `referenced` proposals in order and then the commit, which begins a new epoch.
     fn apply(
         &mut self,
         position: u64,
-        commit: &Self::Envelope,
-        own: Option<IntentId>,
-    ) -> Result<Verdict, Self::Error>;
+        commit: Self::Commit,
+        referenced: &[&Self::Proposal],
+    ) -> Result<(), Self::Error>;
 }
 
 /// The field exists, but what it holds cannot be told.
@@ -110,14 +150,16 @@ pub enum Kind {
     Commit,
 }
 
-/// What became of a commit.
+/// The result of opening a commit. The group is still in its epoch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// It was applied.
-    Applied {
-        /// This member's intents whose held proposals it referenced.
-        swept: Vec<IntentId>,
+pub enum Staged<C, R> {
+    /// It can be applied, if the proposals that it references are held.
+    Valid {
+        /// What [`Group::apply`] takes.
+        commit: C,
+        /// The proposals that it references, in order.
+        references: Vec<R>,
     },
-    /// It is invalid, for this reason, and changed nothing.
-    Rejected(String),
+    /// It is invalid, for this reason.
+    Invalid(String),
 }

@@ -3,10 +3,10 @@
 //! A [`Queue`] decides what a member sends and what each envelope of the log means for its intents.
 //! It leaves cryptography to a [`Group`], and the network and storage to its caller:
 //!
-//! 1. [`Queue::call`] records what a caller wants.
-//! 2. [`Queue::publish`] gives a request to send, and [`Queue::reply`] takes its result.
-//! 3. [`Queue::receive`] takes the log, in order. Only this decides whether an intent took effect.
-//! 4. [`Queue::finish`] closes a Committed intent once its follow-up work is done.
+//! 1. [`Input::Call`] records what a caller wants.
+//! 2. [`Input::Publish`] gives a request to send, and [`Input::Reply`] takes its result.
+//! 3. [`Input::Receive`] takes the log, in order. Only this decides whether an intent took effect.
+//! 4. [`Input::FollowedUp`] closes a Committed intent once its follow-up work is done.
 //!
 //! Save the queue together with the group's own state after each step, and before a request leaves
 //! (INT-4, INT-12). A queue that is read back has no request in flight, and resends what is owed.
@@ -14,6 +14,7 @@
 mod group;
 mod guard;
 mod intent;
+mod io;
 mod keys;
 mod landmark;
 mod publish;
@@ -21,14 +22,18 @@ mod receive;
 
 use serde::{Deserialize, Serialize};
 
-pub use group::{Built, Form, Group, Header, Kind, Shape, Unreadable, Verdict};
+pub use group::{Built, Form, Group, Header, Kind, Shape, Staged, Unreadable};
 pub use guard::Guard;
 use intent::Stage;
 pub use intent::{Failure, Intent, IntentId, Outcome, State};
+pub use io::{Input, Output};
 pub use keys::SpentKeys;
 pub use landmark::Landmark;
 pub use publish::Reply;
 use publish::Sending;
+use receive::Held;
+#[cfg(feature = "mls")]
+pub(crate) use receive::{MISSING_PROPOSAL, stream_wakes_sync};
 
 /// The most bytes that one write may hold (GRD-11).
 pub const MAX_WRITE_BYTES: usize = 8192;
@@ -53,14 +58,17 @@ impl Default for Config {
 
 /// One member's intents for one group, and its place in that group's log.
 ///
-/// `C` is what callers can ask for, and `E` is an envelope.
+/// `C` is what callers can ask for, `E` is an envelope, and `P` is an opened proposal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Queue<C, E> {
+pub struct Queue<C, E, P> {
     config: Config,
     cursor: u64,
     last_id: u64,
     /// Oldest first.
     intents: Vec<Intent<C, E>>,
+    /// The valid proposals of the current epoch, in the log's order.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    held: Vec<Held<P>>,
     /// A request does not outlive its process.
     #[serde(skip)]
     sending: Option<Sending>,
@@ -70,19 +78,19 @@ pub struct Queue<C, E> {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CallError {
-    /// GRD-11.
+    /// The value is larger than [`MAX_WRITE_BYTES`], so no retry can succeed (GRD-11).
     #[error("the value has {bytes} bytes, and the limit is {MAX_WRITE_BYTES}")]
     TooLong {
         /// The value's size.
         bytes: usize,
     },
-    /// GRD-2.
+    /// The guard fails already (GRD-2). Merge with what was found, and call again.
     #[error("the field does not hold the expected value")]
     Superseded {
         /// What it holds, if anything.
         found: Option<Vec<u8>>,
     },
-    /// GRD-13.
+    /// The guard cannot be checked, and an unreadable field is not an absent one (GRD-13).
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
 }
@@ -98,10 +106,52 @@ impl CallError {
     }
 }
 
-impl<C, E: Clone + PartialEq> Queue<C, E> {
+impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
     /// An empty queue for a member that has processed the log up to `cursor`.
     pub fn new(config: Config, cursor: u64) -> Self {
-        Self { config, cursor, last_id: 0, intents: Vec::new(), sending: None }
+        Self { config, cursor, last_id: 0, intents: Vec::new(), held: Vec::new(), sending: None }
+    }
+
+    /// Handles `input`. No input has more than one output.
+    ///
+    /// # Errors
+    ///
+    /// Only [`Input::Receive`] fails, with the group's passing failure. The queue is then as it was,
+    /// and the same envelope must be tried again (INT-12).
+    #[inline]
+    pub fn step<G: Group<Change = C, Envelope = E, Proposal = P>>(
+        &mut self,
+        input: Input<G>,
+    ) -> Result<Option<Output<C, E>>, G::Error> {
+        let mut output = None;
+        match input {
+            Input::Call { group, change, guard } => match self.call(group, change, guard) {
+                Ok(id) => output = Some(Output::Queued(id)),
+                Err(error) => output = Some(Output::Refused(error)),
+            },
+            Input::Publish { group } => output = self.publish(group).map(Output::Send),
+            Input::Reply(reply) => self.reply(reply),
+            Input::Receive { group, position, envelope } => {
+                self.receive(group, position, envelope)?
+            }
+            Input::Streamed { position, envelope: _ } => {
+                if receive::stream_wakes_sync(self.cursor, position) {
+                    output = Some(Output::Sync);
+                }
+            }
+            Input::EndOfLog => self.doubt_replies(),
+            Input::FollowedUp(id) => self.finish(id),
+            Input::Renew(commit) => self.renew(commit),
+            Input::Removed => self.leave(),
+            Input::Rejoined { cursor } => {
+                self.cursor = cursor;
+                self.held.clear();
+            }
+            Input::TakeFinal => output = Some(self.take(State::is_final)),
+            Input::TakeWaiting => output = Some(self.take(|state| state == State::ToPublish)),
+            Input::PutBack(intent) => self.put_back(intent),
+        }
+        Ok(output)
     }
 
     /// The position of the last envelope processed.
@@ -114,8 +164,12 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         &self.intents
     }
 
-    /// Records that a caller wants `change`, if the field passes `guard` now (INT-2, GRD-2).
-    pub fn call(
+    /// The proposals that the member holds, in the log's order.
+    pub fn proposals(&self) -> impl Iterator<Item = &P> {
+        self.held.iter().map(|held| &held.proposal)
+    }
+
+    fn call(
         &mut self,
         group: &impl Group<Change = C>,
         change: C,
@@ -139,45 +193,29 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         Ok(id)
     }
 
-    /// Marks the follow-up work of a Committed intent as done (INT-15). Any other intent is left
-    /// as it is.
-    pub fn finish(&mut self, id: IntentId) {
-        if let Some(intent) = self.find(id).filter(|intent| intent.state() == State::Committed) {
+    fn finish(&mut self, id: IntentId) {
+        if let Some(intent) = self.find(id)
+            && intent.state() == State::Committed
+        {
             intent.stage = Stage::Processed;
         }
     }
 
-    /// Removes and returns the intents that are in a final state, so that the queue stays small.
-    pub fn take_final(&mut self) -> Vec<Intent<C, E>> {
-        self.intents.extract_if(.., |intent| intent.state().is_final()).collect()
+    fn take(&mut self, is_taken: impl Fn(State) -> bool) -> Output<C, E> {
+        Output::Taken(self.intents.extract_if(.., |intent| is_taken(intent.state())).collect())
     }
 
-    /// Removes and returns the intents that wait to be built, so that a long backlog can be stored
-    /// apart from the queue.
-    pub fn take_waiting(&mut self) -> Vec<Intent<C, E>> {
-        self.intents.extract_if(.., |intent| intent.state() == State::ToPublish).collect()
-    }
-
-    /// Returns to its place an intent that [`take_waiting`](Self::take_waiting) gave.
-    pub fn put_back(&mut self, intent: Intent<C, E>) {
+    fn put_back(&mut self, intent: Intent<C, E>) {
         let place = self.intents.partition_point(|other| other.id < intent.id);
         self.intents.insert(place, intent);
     }
 
-    /// Ends every intent that has not taken effect, because the member has been removed (INT-35).
-    /// A Committed intent keeps its follow-up work (INT-36).
-    pub fn leave(&mut self) {
+    fn leave(&mut self) {
         for intent in &mut self.intents {
             if matches!(intent.state(), State::ToPublish | State::Published) {
                 intent.stage = Stage::Error(Failure::Removed);
             }
         }
-    }
-
-    /// Goes on from `cursor`, where the member has been added again. It is for a queue that has
-    /// [left](Self::leave), whose intent numbers are still never reused.
-    pub fn rejoin(&mut self, cursor: u64) {
-        self.cursor = cursor;
     }
 
     fn find(&mut self, id: IntentId) -> Option<&mut Intent<C, E>> {

@@ -21,30 +21,30 @@ pub(super) struct Sending {
     refusal_is_conclusive: bool,
 }
 
-impl<C, E: Clone + PartialEq> Queue<C, E> {
+impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
     /// Takes one publishing step, and returns the envelopes of the request that it starts, if any.
-    /// Until [`reply`](Self::reply) ends that request, further steps do nothing.
-    pub fn publish(&mut self, group: &mut impl Group<Change = C, Envelope = E>) -> Option<Vec<E>> {
+    pub(super) fn publish(
+        &mut self,
+        group: &mut impl Group<Change = C, Envelope = E>,
+    ) -> Option<Vec<E>> {
         if self.sending.is_some() {
             return None;
         }
 
-        // INT-21.
-        let owed = |intent: &&Intent<C, E>| {
-            matches!(intent.stage, Stage::Published { acknowledged: false, .. })
-        };
-        if let Some(intent) = self.intents.iter().find(owed) {
+        // An attempt without an ok reply may be in the log all the same. A new build could then take
+        // effect twice, so the same bytes go out again (INT-21).
+        if let Some(intent) = self.intents.iter().find(|intent| intent.is_unacknowledged()) {
             self.sending = Some(Sending { id: intent.id, refusal_is_conclusive: false });
             return Some(intent.attempt().to_vec());
         }
 
-        // INT-23.
+        // An MLS library holds one pending commit, and a build would replace it (INT-23).
         let mut published = self.intents.iter().filter(|intent| intent.state() == State::Published);
         if published.any(|intent| group.shape(&intent.change) != Shape::Message) {
             return None;
         }
 
-        // INT-3.
+        // Oldest first, so that changes are built in the order of their calls (INT-3).
         for intent in &mut self.intents {
             if intent.state() != State::ToPublish || group.shape(&intent.change) == Shape::Unknown {
                 continue;
@@ -66,8 +66,7 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         None
     }
 
-    /// Ends the request in flight. Not even `Ok` makes an intent Committed: only its echo does.
-    pub fn reply(&mut self, reply: Reply) {
+    pub(super) fn reply(&mut self, reply: Reply) {
         let attempts = self.config.attempts;
         let Some(Sending { id, refusal_is_conclusive }) = self.sending.take() else { return };
         if let (IntentId::RENEWAL, Reply::Refused(reason)) = (id, &reply) {
@@ -91,10 +90,7 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         }
     }
 
-    /// Puts `commit`, which must do nothing but begin an epoch, ahead of every intent (INT-30). Call
-    /// it when [`SpentKeys::needs_renewal`](super::SpentKeys::needs_renewal) says so. If a renewal
-    /// is queued already, this does nothing.
-    pub fn renew(&mut self, commit: C) {
+    pub(super) fn renew(&mut self, commit: C) {
         let id = IntentId::RENEWAL;
         if self.find(id).is_none() {
             let stage = Stage::ToPublish;
@@ -102,9 +98,8 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
         }
     }
 
-    /// Forgets every ok reply whose echo has not come, so that its attempt is sent again. Call it
-    /// after reading the log to its end: the node may have lost what it acknowledged (INT-31).
-    pub fn doubt_replies(&mut self) {
+    /// Forgets every ok reply whose echo has not come, so that its attempt is sent again.
+    pub(super) fn doubt_replies(&mut self) {
         for intent in &mut self.intents {
             if let Stage::Published { acknowledged, .. } = &mut intent.stage {
                 *acknowledged = false;
@@ -114,27 +109,34 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
 }
 
 impl<C, E> Intent<C, E> {
+    fn is_unacknowledged(&self) -> bool {
+        matches!(self.stage, Stage::Published { acknowledged: false, .. })
+    }
+
     /// The stage that follows ToPublish.
     fn build(
         &self,
         group: &mut impl Group<Change = C, Envelope = E>,
         config: Config,
     ) -> Result<Stage<E>, Failure> {
-        // GRD-3. The commit applies only in the epoch of this reading, which makes the pair atomic.
+        // The commit applies only in the epoch of this reading, which makes the pair atomic (GRD-3).
         if let Some(guard) = &self.guard {
             let found = group.read(&self.change).map_err(|_| Failure::Unreadable)?;
             if !guard.matches(found.as_deref()) {
                 return Ok(Stage::Superseded(found));
             }
         }
-        // GRD-14. A peer could sweep a proposal past its guard.
+        // A guarded write is never a proposal, which a peer could sweep past its guard (GRD-14).
         let form = match group.shape(&self.change) {
             Shape::Write { .. } if config.migrated && self.guard.is_none() => {
                 Form::ProposalAndCommit
             }
             _ => Form::Single,
         };
-        match group.build(self.id, &self.change, form) {
+        // An author that runs libxmtp cannot resolve a reference to its own proposal, and forks. So
+        // a commit references none (INT-26).
+        let sweep = [];
+        match group.build(self.id, &self.change, form, &sweep) {
             Built::Envelopes(attempt) => Ok(Stage::Published { attempt, acknowledged: false }),
             Built::Nothing => Ok(Stage::Processed),
             Built::Failed(reason) => Err(Failure::BuildFailed(reason)),

@@ -1,14 +1,31 @@
 //! From the log to results.
 
-use super::{Failure, Group, Header, IntentId, Kind, Queue, Stage, State, Verdict};
+use serde::{Deserialize, Serialize};
 
-impl<C, E: Clone + PartialEq> Queue<C, E> {
-    /// Processes the next envelope of the log. Positions ascend, and may have holes.
-    ///
-    /// Never pass an envelope that a stream brought ahead of its turn: take it as the cue to fetch
-    /// the log from the cursor (INT-13, INT-28). After an error nothing has changed, and the same
-    /// envelope must be tried again (INT-12).
-    pub fn receive<G: Group<Change = C, Envelope = E>>(
+use super::{Failure, Group, Header, IntentId, Kind, Queue, Stage, Staged, State};
+
+/// The reason for which a commit is rejected if it references a proposal that is not held (REG-20).
+pub(crate) const MISSING_PROPOSAL: &str = "MissingProposal";
+
+/// A proposal of the current epoch, which a commit may reference.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Held<P> {
+    pub(super) proposal: P,
+    /// The intent that it is an attempt of, if it is this member's.
+    own: Option<IntentId>,
+}
+
+/// Whether an envelope that a stream has brought wakes a sync. It never does more.
+///
+/// It may be ahead of its turn, and only its place in the log tells whether a commit wins its epoch
+/// (INT-13) or a message is too old to show (INT-28).
+pub(crate) fn stream_wakes_sync(cursor: u64, position: u64) -> bool {
+    position > cursor
+}
+
+impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
+    /// The cursor moves last, so after a passing failure the envelope is tried again (INT-12).
+    pub(super) fn receive<G: Group<Change = C, Envelope = E, Proposal = P>>(
         &mut self,
         group: &mut G,
         position: u64,
@@ -21,44 +38,94 @@ impl<C, E: Clone + PartialEq> Queue<C, E> {
             let echo = self.intents.iter().find(|intent| intent.attempt().contains(envelope));
             let own = echo.map(|intent| intent.id);
             let age = group.epoch().checked_sub(epoch);
-            let current = age == Some(0);
-            let readable = age.is_some_and(|age| age <= self.config.window);
-            match (kind, own) {
-                // INT-9 and INT-27.
-                (Kind::Message, Some(id)) if readable => self.resolve(id, Stage::Committed),
-                (Kind::Message, None) if readable => group.show(position, envelope)?,
-                // INT-8 and INT-24.
-                (Kind::Proposal, _) if current => group.hold(position, envelope, own)?,
-                (Kind::Commit, _) if current => {
-                    self.commit(group.apply(position, envelope, own)?, own)
+            let is_current = age == Some(0);
+            // Peers read a message that is exactly `window` epochs old, so its sender must count it
+            // as read too (INT-9, INT-27).
+            let is_readable = age.is_some_and(|age| age <= self.config.window);
+            match kind {
+                Kind::Message if is_readable => {
+                    show_once(group, envelope, echo.map(|intent| &intent.change))?;
+                    self.resolve(own, Stage::Committed);
                 }
-                // INT-7 and INT-9: nobody could use it, so it is built again, at no cost.
-                (Kind::Commit | Kind::Message, Some(id)) => self.resolve(id, Stage::ToPublish),
-                (Kind::Proposal, _) | (_, None) => {}
+                // An own proposal is held like a peer's, because a peer may sweep it (INT-24).
+                Kind::Proposal if is_current => {
+                    if let Some(proposal) = group.open_proposal(position, envelope, own)? {
+                        self.held.push(Held { proposal, own });
+                    }
+                }
+                Kind::Commit if is_current => self.commit(group, position, envelope, own)?,
+                // Nobody could use it, so it is built again, at no cost (INT-7, INT-9).
+                Kind::Message | Kind::Commit => self.resolve(own, Stage::ToPublish),
+                // The commit of its attempt follows, and decides the intent.
+                Kind::Proposal => {}
             }
         }
         self.cursor = position;
         Ok(())
     }
 
-    fn commit(&mut self, verdict: Verdict, own: Option<IntentId>) {
-        match (verdict, own) {
-            // INT-6 and INT-25.
-            (Verdict::Applied { swept }, _) => {
-                swept.into_iter().chain(own).for_each(|id| self.resolve(id, Stage::Committed));
+    /// Applies a commit of the current epoch, if it is valid and references only proposals that are
+    /// held (INT-8). Every member judges alike, so an own commit that fails has failed (INT-19).
+    fn commit<G: Group<Change = C, Envelope = E, Proposal = P>>(
+        &mut self,
+        group: &mut G,
+        position: u64,
+        envelope: &E,
+        own: Option<IntentId>,
+    ) -> Result<(), G::Error> {
+        let (commit, references) = match group.open_commit(envelope, own, self.proposals())? {
+            Staged::Valid { commit, references } => (commit, references),
+            Staged::Invalid(reason) => {
+                self.resolve(own, Stage::Error(Failure::Invalid(reason)));
+                return Ok(());
             }
-            // INT-19.
-            (Verdict::Rejected(reason), Some(id)) => {
-                self.resolve(id, Stage::Error(Failure::Invalid(reason)));
-            }
-            (Verdict::Rejected(_), None) => {}
+        };
+        let mut proposals = Vec::new();
+        let mut swept = Vec::new();
+        for reference in &references {
+            let mut held = self.held.iter();
+            let Some(held) = held.find(|held| G::reference(&held.proposal) == reference) else {
+                self.resolve(own, Stage::Error(Failure::Invalid(MISSING_PROPOSAL.into())));
+                return Ok(());
+            };
+            proposals.push(&held.proposal);
+            swept.push(held.own);
         }
+
+        group.apply(position, commit, &proposals)?;
+        // A proposal is valid only in the epoch that has just ended.
+        self.held.clear();
+        // An own commit takes effect here, at its echo, and no sooner (INT-6).
+        self.resolve(own, Stage::Committed);
+        // A swept write has taken effect although its own commit will lose (INT-25).
+        for own in swept {
+            self.resolve(own, Stage::Committed);
+        }
+        Ok(())
     }
 
-    /// Ends the attempt of a Published intent.
-    fn resolve(&mut self, id: IntentId, stage: Stage<E>) {
-        if let Some(intent) = self.find(id).filter(|intent| intent.state() == State::Published) {
+    /// Ends the attempt of the intent that an envelope belongs to, if it is one of this member's
+    /// and is still Published.
+    fn resolve(&mut self, own: Option<IntentId>, stage: Stage<E>) {
+        if let Some(id) = own
+            && let Some(intent) = self.find(id)
+            && intent.state() == State::Published
+        {
             intent.stage = stage;
         }
     }
+}
+
+/// Several attempts of one message may be readable, and only the first is shown (INT-10).
+fn show_once<G: Group>(
+    group: &mut G,
+    envelope: &G::Envelope,
+    own: Option<&G::Change>,
+) -> Result<(), G::Error> {
+    if let Some(message) = group.open_message(envelope, own)?
+        && !group.has_shown(&message)?
+    {
+        group.show(message)?;
+    }
+    Ok(())
 }

@@ -10,7 +10,10 @@ use tonic::transport::Channel;
 use super::call::{Call, Inbound, Interest};
 use super::io::{Event, Io};
 use super::queue;
-use crate::cores::connection::{self, Closed, Connection, Ending, Outgoing, size};
+use crate::cores::connection::{
+    Closed, Connection, ConnectionInput as Input, ConnectionOutput as Output, Ending, Outgoing,
+    size,
+};
 use crate::cores::subscribe::{Binding, Frame, Mutate, Request};
 
 /// The Mutates that may wait for the transport (CON-21). A larger one waits alone.
@@ -81,7 +84,8 @@ impl Stream {
         let connection = Connection::new(initial, io.clock.now());
         let mutates = [Waiter { sent, _room: None }].into();
         let probes = HashMap::new();
-        tokio::spawn(Task { io, connection, accepted: Some(accepted), mutates, probes }.run());
+        let accepted = Some(accepted);
+        tokio::spawn(Task { io, connection, accepted, mutates, probes, has_ended: false }.run());
 
         let room = Arc::new(Semaphore::new(MAX_MUTATE_BYTES));
         let handle = StreamHandle { commands, room, turn: Arc::default() };
@@ -157,38 +161,20 @@ struct Task {
     /// Who waits for each queued Mutate, in order, and for each probe.
     mutates: VecDeque<Waiter>,
     probes: HashMap<u64, oneshot::Sender<bool>>,
+    has_ended: bool,
 }
 
 impl Task {
     async fn run(mut self) {
-        loop {
+        while !self.has_ended {
             let read = !self.io.events.is_full();
-            self.connection.set_blocked(self.io.clock.now(), !read);
+            let now = self.io.clock.now();
+            self.step(now, Input::Blocked(!read));
             let interest = Interest { send: self.connection.has_request(), read };
             let Some(event) = self.io.next(self.connection.deadline(), interest).await else {
                 return;
             };
             self.handle(event);
-
-            while let Some(event) = self.connection.next_event() {
-                match event {
-                    connection::Event::Opened => {}
-                    connection::Event::Frame(frame) => {
-                        let bytes = size::of_frame(&frame);
-                        self.io.events.push(Delivery::Frame(frame), bytes);
-                    }
-                    connection::Event::Probed { nonce, answered } => {
-                        if let Some(result) = self.probes.remove(&nonce) {
-                            result.send(answered).ok();
-                        }
-                    }
-                    connection::Event::Ended(ending) => {
-                        tracing::debug!(%ending, "the stream has ended");
-                        self.io.events.push(Delivery::Ended(ending), 0);
-                        return;
-                    }
-                }
-            }
         }
     }
 
@@ -197,17 +183,20 @@ impl Task {
         match event {
             Event::Command(Command::Mutate(mutate, waiter)) => {
                 // If the call is closed, dropping `waiter` tells the caller so.
-                if self.connection.mutate(mutate).is_ok() {
+                let outputs = self.connection.step(now, Input::Mutate(mutate));
+                if !outputs.contains(&Output::Refused(Closed)) {
                     self.mutates.push_back(waiter);
                 }
             }
             Event::Command(Command::Probe(timeout, result)) => {
-                if let Ok(nonce) = self.connection.probe(now, timeout) {
+                if let [Output::Probing(nonce)] =
+                    self.connection.step(now, Input::Probe(timeout))[..]
+                {
                     self.probes.insert(nonce, result);
                 }
             }
-            Event::Command(Command::HalfClose) => self.connection.half_close(),
-            Event::Inbound(Inbound::Room) => self.send(now),
+            Event::Command(Command::HalfClose) => self.step(now, Input::HalfClose),
+            Event::Inbound(Inbound::Room) => self.step(now, Input::Room),
             Event::Inbound(Inbound::Accepted) => {
                 if let Some(accepted) = self.accepted.take() {
                     accepted.send(()).ok();
@@ -217,16 +206,38 @@ impl Task {
                 if unreadable > 0 {
                     self.io.events.push(Delivery::Unreadable(unreadable), 0);
                 }
-                self.connection.receive(now, frame);
+                self.step(now, Input::Frame(frame));
             }
-            Event::Inbound(Inbound::Ended(ending)) => self.connection.end(ending),
-            Event::Tick => self.connection.tick(now),
+            Event::Inbound(Inbound::Ended(ending)) => self.step(now, Input::Ended(ending)),
+            Event::Tick => self.step(now, Input::Tick),
         }
     }
 
-    fn send(&mut self, now: Duration) {
+    fn step(&mut self, now: Duration, input: Input) {
+        for output in self.connection.step(now, input) {
+            match output {
+                Output::Send(outgoing) => self.send(now, outgoing),
+                Output::Frame(frame) => {
+                    let bytes = size::of_frame(&frame);
+                    self.io.events.push(Delivery::Frame(frame), bytes);
+                }
+                Output::Probed { nonce, answered } => {
+                    if let Some(result) = self.probes.remove(&nonce) {
+                        result.send(answered).ok();
+                    }
+                }
+                Output::Ended(ending) => {
+                    tracing::debug!(%ending, "the stream has ended");
+                    self.io.events.push(Delivery::Ended(ending), 0);
+                    self.has_ended = true;
+                }
+                Output::Opened | Output::Refused(_) | Output::Probing(_) => {}
+            }
+        }
+    }
+
+    fn send(&mut self, now: Duration, outgoing: Outgoing) {
         let Some(call) = &mut self.io.call else { return };
-        let Some(outgoing) = self.connection.next_request() else { return };
         let taken = call.give(now, &outgoing);
         if let Outgoing::Request(Request::Mutate(_)) = outgoing
             && let Some(waiter) = self.mutates.pop_front()

@@ -11,7 +11,8 @@ use super::call::{Call, Inbound, Interest};
 use super::io::{Event, Io};
 use super::{query, queue};
 use crate::cores::connection::{
-    Answer, CheckedSubscription, Closed, Landmark, LogCheck, Notice, Order, size,
+    Answer, CheckedInput, CheckedOutput, CheckedSubscription, Closed, Landmark, LogCheck, Notice,
+    SubscriptionInput as Input, SubscriptionOutput as Output, size,
 };
 use crate::cores::subscribe::{Add, Binding, Topic};
 
@@ -104,9 +105,12 @@ impl Subscriber {
         let (mut io, commands, notices) = Io::new();
         let seed = fastrand::u64(..);
         let now = io.clock.now();
-        let core = CheckedSubscription::new(topics, binding, check, query::digest, seed, now);
+        let (core, outputs) =
+            CheckedSubscription::open(topics, binding, check, query::digest, seed, now);
         let dialer = Box::new(dialer);
-        tokio::spawn(Task { io, core, dialer, binding, answers: None, woken: false }.run());
+        let task =
+            Task { io, core, dialer, binding, answers: None, woken: false, has_ended: false };
+        tokio::spawn(task.run(now, outputs));
         Self { commands, notices, last_change: None, closed: false }
     }
 
@@ -137,96 +141,53 @@ struct Task {
     answers: Option<BoxFuture<'static, Vec<(Landmark, Answer)>>>,
     /// A wake waits until the task reads, since its probe could only fail before.
     woken: bool,
+    has_ended: bool,
 }
 
 impl Task {
-    async fn run(mut self) {
-        loop {
-            if self.pass_on_notices() {
-                return self.finish().await;
-            }
-            let now = self.io.clock.now();
+    async fn run(mut self, opened: Duration, outputs: Vec<CheckedOutput>) {
+        self.carry_out(opened, outputs);
+        while !self.has_ended {
             let read = !self.io.events.is_full() && !self.core.is_holding();
-            self.core.subscription.set_blocked(now, !read);
+            self.step(Input::Blocked(!read));
             if self.woken && read {
                 self.woken = false;
-                self.core.subscription.wake(now);
+                self.step(Input::Wake);
             }
-            self.carry_out_orders();
 
-            let interest = Interest { send: self.core.subscription.has_request(), read };
+            let interest = Interest { send: self.core.has_request(), read };
             tokio::select! {
-                event = self.io.next(self.core.subscription.deadline(), interest) => match event {
+                event = self.io.next(self.core.deadline(), interest) => match event {
                     Some(event) => self.handle(event),
                     None => return,
                 },
                 Some(answers) = OptionFuture::from(self.answers.as_mut()) => {
                     self.answers = None;
-                    self.core.answered(answers);
+                    self.step_core(CheckedInput::Answered(answers));
                 }
             }
         }
-    }
-
-    /// Says whether the subscription has ended.
-    fn pass_on_notices(&mut self) -> bool {
-        while let Some(notice) = self.core.next_notice() {
-            if let Notice::Disconnected(ending) = &notice {
-                tracing::info!(%ending, "reconnecting");
-            }
-            let bytes = size::of_notice(&notice);
-            let is_last = matches!(notice, Notice::Ended(_));
-            self.io.events.push(notice, bytes);
-            if is_last {
-                return true;
-            }
-        }
-        false
-    }
-
-    fn carry_out_orders(&mut self) {
-        while let Some(order) = self.core.subscription.next_order() {
-            self.answers = None;
-            self.io.call = match order {
-                Order::Dial => Some(Call::dial((self.dialer)(), self.binding)),
-                Order::HangUp => None,
-            };
-        }
-        if let Some(call) = &self.io.call
-            && let Some(landmarks) = self.core.next_queries()
-        {
-            let answers = query::look_up(call.channel.clone(), self.binding, landmarks);
-            self.answers = Some(answers.boxed());
-        }
+        self.finish().await;
     }
 
     fn handle(&mut self, event: Event<Command>) {
-        let now = self.io.clock.now();
-        let subscription = &mut self.core.subscription;
         match event {
             Event::Command(Command::Change(change, _applied)) => self.apply(change),
             Event::Command(Command::Wake) => self.woken = true,
-            Event::Command(Command::Close) => self.core.close(),
-            Event::Inbound(Inbound::Room) => {
-                if let Some(call) = &mut self.io.call
-                    && let Some(outgoing) = subscription.next_request(now)
-                {
-                    call.give(now, &outgoing);
-                }
-            }
+            Event::Command(Command::Close) => self.step(Input::Close),
+            Event::Inbound(Inbound::Room) => self.step(Input::Room),
             Event::Inbound(Inbound::Accepted) => {}
             Event::Inbound(Inbound::Frame { frame, unreadable }) => {
                 if unreadable > 0 {
                     self.io.events.push(Notice::Unreadable { envelopes: unreadable }, 0);
                 }
-                subscription.receive(now, frame);
+                self.step(Input::Frame(frame));
             }
-            Event::Inbound(Inbound::Ended(ending)) => subscription.call_ended(now, ending),
-            Event::Tick => subscription.tick(now),
+            Event::Inbound(Inbound::Ended(ending)) => self.step(Input::Ended(ending)),
+            Event::Tick => self.step(Input::Tick),
         }
     }
 
-    /// The core refuses a change only after its last notice, which tells the caller.
     fn apply(&mut self, change: Change) {
         match change {
             Change::Add(adds) if adds.is_empty() => {}
@@ -234,14 +195,62 @@ impl Task {
                 let topics: BTreeSet<_> = adds.iter().map(|add| add.topic.clone()).collect();
                 let events = &self.io.events;
                 events.retain(|notice| !notice.is_about(&topics) && *notice != Notice::CaughtUp);
-                self.core.add(adds).ok();
+                self.step(Input::Add(adds));
             }
             Change::Remove(removes) => {
                 let topics: BTreeSet<_> = removes.iter().cloned().collect();
                 self.io.events.retain(|notice| !notice.is_about(&topics));
-                self.core.remove(removes).ok();
+                self.step(Input::Remove(removes));
             }
         }
+    }
+
+    fn step(&mut self, input: Input) {
+        self.step_core(CheckedInput::Subscription(input));
+    }
+
+    fn step_core(&mut self, input: CheckedInput) {
+        let now = self.io.clock.now();
+        let outputs = self.core.step(now, input);
+        self.carry_out(now, outputs);
+    }
+
+    fn carry_out(&mut self, now: Duration, outputs: Vec<CheckedOutput>) {
+        for output in outputs {
+            match output {
+                CheckedOutput::Subscription(Output::Dial) => {
+                    self.io.call = Some(Call::dial((self.dialer)(), self.binding));
+                }
+                CheckedOutput::Subscription(Output::Send(outgoing)) => {
+                    if let Some(call) = &mut self.io.call {
+                        call.give(now, &outgoing);
+                    }
+                }
+                CheckedOutput::Subscription(Output::HangUp) => {
+                    self.io.call = None;
+                    self.answers = None;
+                }
+                CheckedOutput::Subscription(Output::Notice(notice)) => self.pass_on(notice),
+                // The `Subscriber` has refused every change that came after its close.
+                CheckedOutput::Subscription(Output::Refused(_)) => {}
+                CheckedOutput::Query(landmarks) => {
+                    if let Some(call) = &self.io.call {
+                        let answers = query::look_up(call.channel.clone(), self.binding, landmarks);
+                        self.answers = Some(answers.boxed());
+                    }
+                }
+            }
+        }
+    }
+
+    fn pass_on(&mut self, notice: Notice) {
+        match &notice {
+            Notice::Disconnected(ending) => tracing::info!(%ending, "reconnecting"),
+            Notice::Ended(_) => self.has_ended = true,
+            _ => {}
+        }
+        let bytes = size::of_notice(&notice);
+        self.io.events.push(notice, bytes);
     }
 
     /// A change that the caller was allowed to make still outdates the notices that wait.

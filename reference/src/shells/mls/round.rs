@@ -133,15 +133,13 @@ impl Rounds<'_> {
     }
 
     async fn round(&mut self) -> Result<(), Error> {
-        let guard = self.group.client.lock_group(self.group.id).await;
+        let lock = self.group.client.lock_group(self.group.id).await;
         let exchanged = self.exchange().await;
         // A welcome would lead its newcomer into the log that was lost.
         if self.unsent_welcome.is_none() && !matches!(exchanged, Err(Error::LogLost(_))) {
             self.unsent_welcome = self.group.send_welcomes().await.err();
         }
-        // A callback may write to this group, so it runs with no lock held (CBK-3).
-        drop(guard);
-        let reported = self.group.report().await;
+        let reported = self.group.end_round(lock, exchanged.is_err()).await;
         exchanged.and(reported)
     }
 
@@ -153,7 +151,7 @@ impl Rounds<'_> {
             // Nothing is sent to a log that has not been recognised. And a build that fails, or finds
             // nothing to do, is final, so it must not rest on state from before the call.
             self.group.receive().await?;
-            engine.run(move |engine| engine.doubt_replies(id)).await?;
+            engine.run(move |engine| engine.end_of_log(id)).await?;
             self.has_read = true;
         }
         let Some((head, _)) = self.head() else { return Ok(()) };

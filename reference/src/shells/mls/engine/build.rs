@@ -27,7 +27,12 @@ pub(super) struct Draft {
 
 impl GroupTransaction<'_> {
     /// No envelope means that there is nothing to do.
-    pub(super) fn try_build(&mut self, change: &Change, form: Form) -> Result<Vec<Blob>, Halt> {
+    pub(super) fn try_build(
+        &mut self,
+        change: &Change,
+        form: Form,
+        sweep: &[&QueuedProposal],
+    ) -> Result<Vec<Blob>, Halt> {
         // No commit is in flight (INT-23), so a pending one is left from a refused attempt.
         self.mls.clear_pending_commit(self.provider.storage())?;
         if let Change::Message(Blob(content)) = change {
@@ -53,7 +58,11 @@ impl GroupTransaction<'_> {
             .collect();
         // A floor above this client is a refusal here. Only the group's own floor pauses it.
         let travel = rules.plan(&body, &moved).map_err(|error| Halt::Invalid(error.code()))?;
-        let changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
+        let mut swept = Vec::new();
+        for queued in sweep {
+            swept.extend(self.app_data(queued)?);
+        }
+        let changes = rules.apply(swept.iter().chain(&body).map(|proposed| proposed.proposal))?;
 
         let mut envelopes = Vec::new();
         self.pending.own_proposal = None;
@@ -64,7 +73,7 @@ impl GroupTransaction<'_> {
             envelopes.push(self.propose(update)?);
         }
         self.spend_key(Kind::Commit)?;
-        envelopes.push(self.commit(draft, &changes, false)?);
+        envelopes.push(self.commit(draft, &changes, sweep)?);
         if envelopes.iter().any(|Blob(bytes)| bytes.len() > MAX_ENVELOPE_BYTES) {
             return Err(Halt::Invalid(refusal::TOO_LONG));
         }
@@ -141,21 +150,23 @@ impl GroupTransaction<'_> {
         encode(&message)
     }
 
-    /// Stages a commit that carries `draft` by value. A client never `sweeps` (INT-26, GRD-14), but
-    /// the peers in its tests do.
+    /// Stages a commit that references `sweep`, and carries `draft` by value.
     pub(super) fn commit(
         &mut self,
         draft: Draft,
         changes: &Changes,
-        sweeps: bool,
+        sweep: &[&QueuedProposal],
     ) -> Result<Blob, Halt> {
         let provider = &self.provider;
+        for &queued in sweep {
+            self.mls.store_pending_proposal(provider.storage(), queued.clone())?;
+        }
         let (to, packages): (Vec<_>, Vec<_>) =
             draft.adds.into_iter().map(|(inbox, package)| (inbox.0, package)).unzip();
         let mut builder = self
             .mls
             .commit_builder()
-            .consume_proposal_store(sweeps)
+            .consume_proposal_store(!sweep.is_empty())
             .force_self_update(draft.rotates)
             .add_proposals(draft.updates.iter().map(proposal))
             .propose_adds(packages)
@@ -173,6 +184,7 @@ impl GroupTransaction<'_> {
                 Halt::Invalid(refusal::INVALID_COMMIT)
             })?;
         let bundle = built.stage_commit(provider).map_err(passing)?;
+        self.mls.clear_pending_proposals(provider.storage())?;
 
         let welcome = bundle.to_welcome_msg().map(|welcome| encode(&welcome)).transpose()?;
         self.pending.own_welcome =

@@ -9,10 +9,11 @@ use super::database::{Durability, Provider, begin, from_json, seconds, to_json};
 use super::key_packages::GRACE;
 use super::provenance::{Admission, Provenance};
 use super::record::{self, Record};
-use super::transaction::PendingState;
+use super::reports::START;
+use super::transaction::{Input, PendingState};
 use super::welcomes::{self, Reading};
 use super::{Engine, HARDENED_FLOOR, HeldGroup, group_snapshot, mls_group_id};
-use crate::cores::callbacks::{Mark, Reporter};
+use crate::cores::callbacks::{self, Mark, Reporter};
 use crate::cores::components::{ComponentId, Dictionary, InboxId, Rules};
 use crate::cores::intents::Landmark;
 use crate::shells::mls::{Error, GroupId, Invitation};
@@ -156,7 +157,8 @@ impl Engine {
         let record = self.enter(transaction, id, landmark, &admission)?;
 
         self.snapshot.send_modify(|snapshot| snapshot.invitations.retain(|it| it != invitation));
-        self.hold(id, record).reporter.joined(|| Ok(first));
+        let reporter = &mut self.hold(id, record).reporter;
+        reporter.step(START, callbacks::Input::Joined(&|| Ok(first.clone())));
         Ok(())
     }
 
@@ -171,7 +173,7 @@ impl Engine {
     ) -> Result<Record, Error> {
         let mut record = self.record(id).cloned().unwrap_or_else(|_| Record::new());
         record::leave(&transaction, id, &mut record.queue)?;
-        record.queue.rejoin(landmark.position());
+        record.queue.step(Input::Rejoined { cursor: landmark.position() })?;
         record.landmark = landmark;
         record.pending = PendingState { outbox: record.pending.outbox, ..PendingState::default() };
         transaction.execute(

@@ -1,13 +1,14 @@
-//! From envelopes of the log to messages, held proposals and merged commits.
+//! From envelopes of the log to messages, proposals and commits that are known to be valid.
 
+use openmls::ciphersuite::hash_ref::ProposalRef;
 use openmls::prelude::*;
 
 use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
-use super::messages;
+use super::messages::OpenedMessage;
 use super::provenance::{Admission, KEY_BYTES, KEY_LABEL, Provenance};
 use super::transaction::{GroupTransaction, Halt, dictionary, parse, passing, updates};
 use crate::cores::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
-use crate::cores::intents::IntentId;
+use crate::cores::intents::{IntentId, MISSING_PROPOSAL};
 use crate::shells::mls::Error;
 use crate::shells::mls::request::Blob;
 
@@ -17,8 +18,18 @@ const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
 const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
 const MEMBERS_DIFFER: Halt = Halt::Invalid("MembershipMismatch");
 
+/// A commit that has passed every check, and waits to be merged.
+pub(super) enum OpenedCommit {
+    /// The member's own, which openmls keeps as its pending commit.
+    Own,
+    Peer(Box<StagedCommit>),
+}
+
 impl GroupTransaction<'_> {
-    pub(super) fn try_show(&mut self, envelope: &Blob) -> Result<(), Halt> {
+    pub(super) fn decrypt_message(
+        &mut self,
+        envelope: &Blob,
+    ) -> Result<Option<OpenedMessage>, Halt> {
         let message = self.open(envelope)?;
         // The sender may have left the tree since. Every leaf's credential is its inbox.
         let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
@@ -31,11 +42,15 @@ impl GroupTransaction<'_> {
         let ProcessedMessageContent::ApplicationMessage(content) = message.into_content() else {
             return Err(UNAUTHENTIC);
         };
-        Ok(messages::insert(self.provider.db, self.id, sender, &content.into_bytes())?)
+        Ok(OpenedMessage::new(sender, content.into_bytes()))
     }
 
     /// An own proposal meets the same check as on its receivers.
-    pub(super) fn try_hold(&mut self, envelope: &Blob, own: Option<IntentId>) -> Result<(), Halt> {
+    pub(super) fn admit_proposal(
+        &mut self,
+        envelope: &Blob,
+        own: Option<IntentId>,
+    ) -> Result<QueuedProposal, Halt> {
         let queued = match own {
             Some(_) => self.pending.own_proposal.clone().ok_or(UNAUTHENTIC)?,
             None => match self.open(envelope)?.into_content() {
@@ -45,13 +60,16 @@ impl GroupTransaction<'_> {
         };
         let proposed = self.app_data(&queued)?.ok_or(UNSUPPORTED)?;
         components::Group::open(&self.dictionary(), self.client)?.admit(proposed)?;
-        self.pending.held.push((queued, own));
-        Ok(())
+        Ok(queued)
     }
 
-    /// Merges another member's commit, and returns the intents whose proposals it swept.
-    pub(super) fn merge(&mut self, envelope: &Blob) -> Result<Vec<IntentId>, Halt> {
-        for (queued, _) in &self.pending.held {
+    /// Stages another member's commit, and gives its references with it.
+    pub(super) fn stage<'a>(
+        &mut self,
+        envelope: &Blob,
+        held: impl Iterator<Item = &'a QueuedProposal>,
+    ) -> Result<(OpenedCommit, Vec<ProposalRef>), Halt> {
+        for queued in held {
             self.mls.store_pending_proposal(self.provider.storage(), queued.clone())?;
         }
         let message = self.open(envelope)?;
@@ -70,37 +88,38 @@ impl GroupTransaction<'_> {
             _ => return Err(UNAUTHENTIC),
         };
         self.validate(&staged, committer)?;
-        self.pending.departures.extend(self.departures(&staged));
-
-        let referenced = |queued: &QueuedProposal| {
-            staged
-                .queued_proposals()
-                .any(|carried| carried.proposal_reference_ref() == queued.proposal_reference_ref())
-        };
-        let swept = self
-            .pending
-            .held
-            .iter()
-            .filter(|(queued, _)| referenced(queued))
-            .filter_map(|(_, own)| *own)
-            .collect();
-        self.mls.merge_staged_commit(&self.provider, staged).map_err(passing)?;
-        Ok(swept)
+        let references = references(&staged);
+        Ok((OpenedCommit::Peer(Box::new(staged)), references))
     }
 
-    /// Merges the commit whose echo this is, after the checks that its receivers make.
-    pub(super) fn merge_own(&mut self) -> Result<Vec<IntentId>, Halt> {
-        // With nothing pending, openmls would report a merge that it has not made.
-        let staged =
-            self.mls.pending_commit().ok_or_else(|| passing("the pending commit is missing"))?;
+    /// Puts the commit whose echo this is through the checks that its receivers make.
+    pub(super) fn stage_own(&self) -> Result<(OpenedCommit, Vec<ProposalRef>), Halt> {
+        let staged = self.pending_commit()?;
         self.validate(staged, self.identity.inbox)?;
-        self.pending.departures.extend(self.departures(staged));
-        self.mls.merge_pending_commit(&self.provider).map_err(passing)?;
-        if let Some(mut owed) = self.pending.own_welcome.take() {
-            owed.metadata = self.seal_provenance(&owed.to)?;
-            self.pending.outbox.push(owed);
+        Ok((OpenedCommit::Own, references(staged)))
+    }
+
+    pub(super) fn merge(&mut self, commit: OpenedCommit) -> Result<(), Error> {
+        match commit {
+            OpenedCommit::Peer(staged) => {
+                self.pending.departures.extend(self.departures(&staged));
+                self.mls.merge_staged_commit(&self.provider, *staged).map_err(Error::storage)?;
+            }
+            OpenedCommit::Own => {
+                self.pending.departures.extend(self.departures(self.pending_commit()?));
+                self.mls.merge_pending_commit(&self.provider).map_err(Error::storage)?;
+                if let Some(mut owed) = self.pending.own_welcome.take() {
+                    owed.metadata = self.seal_provenance(&owed.to)?;
+                    self.pending.outbox.push(owed);
+                }
+            }
         }
-        Ok(Vec::new())
+        Ok(())
+    }
+
+    /// With nothing pending, openmls would report a merge that it has not made.
+    fn pending_commit(&self) -> Result<&StagedCommit, Error> {
+        self.mls.pending_commit().ok_or_else(|| Error::storage("the pending commit is missing"))
     }
 
     /// The members that a commit removes, each with the epoch that it begins.
@@ -123,13 +142,14 @@ impl GroupTransaction<'_> {
 
     /// REG-22, and the checks that spec/components.md leaves to an MLS client.
     fn validate(&self, staged: &StagedCommit, committer: InboxId) -> Result<(), Halt> {
-        let owner =
-            |leaf: &LeafNode| inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential());
-        if staged.update_path_leaf_node().is_some_and(|leaf| owner(leaf) != Some(committer)) {
+        if let Some(leaf) = staged.update_path_leaf_node()
+            && inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential()) != Some(committer)
+        {
             return Err(UNAUTHENTIC);
         }
+        let mut body = Vec::new();
         // Each moved inbox, and whether it is a member afterwards.
-        let (mut body, mut moves) = (Vec::new(), Vec::new());
+        let mut moves = Vec::new();
         for queued in staged.queued_proposals() {
             match (self.app_data(queued)?, queued.proposal()) {
                 (Some(proposed), _) => body.push(proposed),
@@ -152,16 +172,20 @@ impl GroupTransaction<'_> {
         let after = dictionary(staged.group_context().extensions());
         let members =
             Shape::InboxMap.decode(after.get(ComponentId::MEMBERSHIP).unwrap_or_default())?;
-        let listed = |inbox| members.iter().any(|&(key, _)| key == Key::Inbox(inbox));
-        if moves.iter().all(|&(inbox, stays)| listed(inbox) == stays) {
-            Ok(())
-        } else {
-            Err(MEMBERS_DIFFER)
+        for (inbox, stays) in moves {
+            let is_listed = members.iter().any(|&(key, _)| key == Key::Inbox(inbox));
+            if is_listed != stays {
+                return Err(MEMBERS_DIFFER);
+            }
         }
+        Ok(())
     }
 
     /// The app-data proposal that `queued` is, if it is one. Its sender must be a member either way.
-    fn app_data<'q>(&self, queued: &'q QueuedProposal) -> Result<Option<Proposed<'q>>, Halt> {
+    pub(super) fn app_data<'q>(
+        &self,
+        queued: &'q QueuedProposal,
+    ) -> Result<Option<Proposed<'q>>, Halt> {
         let proposer = self.member(queued.sender())?;
         let Proposal::AppDataUpdate(update) = queued.proposal() else { return Ok(None) };
         Ok(Some(to_core(update).by(proposer)))
@@ -182,11 +206,20 @@ impl GroupTransaction<'_> {
     }
 }
 
+/// The proposals that a commit references, and does not carry by value.
+fn references(staged: &StagedCommit) -> Vec<ProposalRef> {
+    staged
+        .queued_proposals()
+        .filter(|queued| queued.proposal_or_ref_type() == ProposalOrRefType::Reference)
+        .map(|queued| queued.proposal_reference_ref().clone())
+        .collect()
+}
+
 /// openmls reports a failed read of this member's own keys as their absence.
 fn staging(error: StageCommitError) -> Halt {
     match error {
         StageCommitError::MissingDecryptionKey => passing(error),
-        StageCommitError::MissingProposal => Halt::Invalid("MissingProposal"),
+        StageCommitError::MissingProposal => Halt::Invalid(MISSING_PROPOSAL),
         _ => UNAUTHENTIC,
     }
 }

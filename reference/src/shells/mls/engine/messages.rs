@@ -13,6 +13,13 @@ pub(super) const KEY_BYTES: usize = 16;
 const PAGE_BYTES: usize = 4 << 20;
 const PAGE_ROWS: usize = 1000;
 
+/// A message in the clear. Its sender and its key tell it from every other message of its group.
+pub(super) struct OpenedMessage {
+    sender: InboxId,
+    /// The key, and then the body.
+    content: Vec<u8>,
+}
+
 impl Engine {
     /// A group's messages, in the order stored.
     pub(in crate::shells::mls) fn messages(&self, group: GroupId) -> Result<Vec<Message>, Error> {
@@ -43,19 +50,28 @@ impl Engine {
     }
 }
 
-/// Stores a message, unless it has no key or is there already (INT-10).
-pub(super) fn insert(
-    db: &Connection,
-    group: GroupId,
-    sender: InboxId,
-    content: &[u8],
-) -> rusqlite::Result<()> {
-    let Some((key, body)) = content.split_at_checked(KEY_BYTES) else { return Ok(()) };
-    let mut insert = db.prepare_cached(
-        "INSERT INTO messages (group_id, sender, key, body) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-    )?;
-    insert.execute(params![group.0, sender.0, key, body])?;
-    Ok(())
+impl OpenedMessage {
+    /// `None` if `content` is too short to have a key.
+    pub(super) fn new(sender: InboxId, content: Vec<u8>) -> Option<Self> {
+        if content.len() < KEY_BYTES {
+            return None;
+        }
+        Some(Self { sender, content })
+    }
+
+    pub(super) fn is_stored(&self, db: &Connection, group: GroupId) -> rusqlite::Result<bool> {
+        db.prepare_cached("SELECT 1 FROM messages WHERE group_id = ? AND sender = ? AND key = ?")?
+            .exists(params![group.0, self.sender.0, &self.content[..KEY_BYTES]])
+    }
+
+    pub(super) fn store(&self, db: &Connection, group: GroupId) -> rusqlite::Result<()> {
+        let (key, body) = self.content.split_at(KEY_BYTES);
+        db.prepare_cached(
+            "INSERT INTO messages (group_id, sender, key, body) VALUES (?, ?, ?, ?)",
+        )?
+        .execute(params![group.0, self.sender.0, key, body])?;
+        Ok(())
+    }
 }
 
 pub(super) fn last_serial(db: &Connection) -> rusqlite::Result<i64> {

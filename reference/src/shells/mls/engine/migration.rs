@@ -3,20 +3,21 @@
 use openmls_rust_crypto::RustCrypto;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::database::{Provider, from_json, to_json};
 use super::record::Record;
-use super::transaction::PendingState;
+use super::transaction::{Input, PendingState, Queue};
 use super::{load, mls_group_id, outcomes};
-use crate::cores::intents::{Intent, Landmark, Queue, SpentKeys};
+use crate::cores::intents::{Intent, Landmark, SpentKeys};
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
 
+/// A group's record in version 1, which kept the held proposals outside the queue.
 #[derive(Deserialize)]
 struct RecordV1 {
-    queue: Queue<Change, Blob>,
-    extras: PendingState,
+    queue: Map<String, Value>,
+    extras: Map<String, Value>,
 }
 
 /// `db` is in a transaction, and openmls's tables are up to date.
@@ -37,10 +38,10 @@ pub(super) fn to_version_2(db: &Connection) -> Result<(), Error> {
         .collect::<Result<_, _>>()?;
     for (id, record) in groups {
         let id = GroupId(id);
-        let RecordV1 { mut queue, extras: mut pending } = from_json(&record)?;
+        let (mut queue, mut pending) = read_record(&record)?;
         pending.spent_keys = spent_keys(db, id)?;
         if load(&Provider::new(db, &crypto), id).is_ok_and(|mls| !mls.is_active()) {
-            queue.leave();
+            queue.step(Input::Removed)?;
         }
         Record { landmark: Landmark::at(queue.cursor()), queue, pending }.save(db, id)?;
     }
@@ -55,6 +56,17 @@ pub(super) fn to_version_2(db: &Connection) -> Result<(), Error> {
          DROP TABLE intents;",
     )?;
     Ok(())
+}
+
+/// Reads a record of version 1, and moves its held proposals into the queue.
+pub(super) fn read_record(record: &str) -> Result<(Queue, PendingState), Error> {
+    let RecordV1 { mut queue, mut extras } = from_json(record)?;
+    let pairs: Vec<(Value, Value)> =
+        serde_json::from_value(extras.remove("held").unwrap_or_default())
+            .map_err(Error::storage)?;
+    let held = pairs.iter().map(|(proposal, own)| json!({ "proposal": proposal, "own": own }));
+    queue.insert("held".into(), held.collect());
+    Ok((from_json(&to_json(&queue)?)?, from_json(&to_json(&extras)?)?))
 }
 
 /// Version 1 did not count keys, and openmls has no call that tells. So this reads the generations

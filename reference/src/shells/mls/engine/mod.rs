@@ -28,17 +28,15 @@ use openmls_rust_crypto::RustCrypto;
 use rusqlite::Connection;
 use tokio::sync::watch;
 
-use super::request::{Blob, Change};
 use super::snapshot::{GroupSnapshot, Snapshot};
 use super::{Error, GroupId, GroupState};
 use crate::cores::callbacks::{Callbacks, Reporter};
 use crate::cores::components::{self, Version};
-use crate::cores::intents::Queue;
 use database::{Durability, Provider, begin, from_json};
 use identity::{Identity, inbox_of};
 use provenance::Admission;
 use record::Record;
-use transaction::GroupTransaction;
+use transaction::{GroupTransaction, Queue};
 use welcomes::WelcomeCursor;
 
 /// This client's version, and the floor of the hardened rules. XMTP has assigned none, so it is far
@@ -133,11 +131,7 @@ impl Engine {
         &mut self,
         id: GroupId,
         durability: Durability,
-        step: impl FnOnce(
-            &mut Queue<Change, Blob>,
-            &mut GroupTransaction,
-            &Reporter,
-        ) -> Result<T, Error>,
+        step: impl FnOnce(&mut Queue, &mut GroupTransaction, &mut Reporter) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let held = self.groups.get_mut(&id).ok_or(Error::UnknownGroup)?;
         let Record { mut queue, landmark, pending } = held.record.clone();
@@ -160,7 +154,7 @@ impl Engine {
             interrupted: None,
         };
 
-        let result = step(&mut queue, &mut group, &held.reporter)?;
+        let result = step(&mut queue, &mut group, &mut held.reporter)?;
         let GroupTransaction { mls, pending, landmark, halted, interrupted, .. } = group;
         if let Some(error) = interrupted {
             return Err(error);

@@ -67,10 +67,12 @@ impl Bare {
     /// `transactions` puts one round the staging and one round the merge.
     pub fn write(&mut self, value: &str, transactions: bool) -> Result<Vec<u8>, Error> {
         let Self(Engine { db, crypto, identity, .. }, mls) = self;
-        let (provider, id) = (Provider::new(db, crypto), ComponentId::APP_DATA.0);
-        let bracket = |sql| if transactions { db.execute_batch(sql) } else { Ok(()) };
+        let provider = Provider::new(db, crypto);
+        let id = ComponentId::APP_DATA.0;
 
-        bracket("BEGIN")?;
+        if transactions {
+            db.execute_batch("BEGIN")?;
+        }
         let proposal = Proposal::AppDataUpdate(Box::new(AppDataUpdateProposal::update(
             id,
             value.as_bytes().to_vec(),
@@ -82,9 +84,13 @@ impl Bare {
         builder.with_app_data_dictionary_updates(updater.changes());
         let built = builder.build(provider.rand(), provider.crypto(), &identity.signer, |_| true);
         let bundle = built.map_err(Error::mls)?.stage_commit(&provider).map_err(Error::mls)?;
-        bracket("COMMIT; BEGIN")?;
+        if transactions {
+            db.execute_batch("COMMIT; BEGIN")?;
+        }
         mls.merge_pending_commit(&provider).map_err(Error::mls)?;
-        bracket("COMMIT")?;
+        if transactions {
+            db.execute_batch("COMMIT")?;
+        }
         bundle.commit().tls_serialize_detached().map_err(Error::mls)
     }
 }

@@ -20,11 +20,10 @@ pub(super) enum StoredOutcome {
 }
 
 impl StoredOutcome {
-    pub(super) fn of_call(call: Result<IntentId, CallError>, guard: Option<&Guard>) -> Self {
-        match call {
-            Ok(intent) => Self::Queued(intent),
-            Err(CallError::Superseded { found }) => Self::superseded(None, guard, found),
-            Err(other) => Self::Refused(other.code().into()),
+    pub(super) fn of_refusal(error: CallError, guard: Option<&Guard>) -> Self {
+        match error {
+            CallError::Superseded { found } => Self::superseded(None, guard, found),
+            other => Self::Refused(other.code().into()),
         }
     }
 

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{from_json, to_json};
 use super::outcomes;
-use super::transaction::PendingState;
-use crate::cores::intents::{Config, Intent, IntentId, Landmark, Queue, State};
+use super::transaction::{Input, PendingState, Queue};
+use crate::cores::intents::{Config, Intent, IntentId, Landmark, Output, State};
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub(super) queue: Queue<Change, Blob>,
+    pub(super) queue: Queue,
     /// The envelope at the queue's cursor.
     pub(super) landmark: Landmark,
     pub(super) pending: PendingState,
@@ -45,12 +45,12 @@ impl Record {
             }
         }
         for id in finished {
-            self.queue.finish(id);
+            self.queue.step(Input::FollowedUp(id))?;
         }
         let states = self.queue.intents().iter().filter_map(caller_state).collect();
 
         // A renewal that has to be built again is not kept: the next step sees whether one is needed.
-        for intent in self.queue.take_waiting() {
+        for intent in self.take(Input::TakeWaiting)? {
             if intent.id() != IntentId::RENEWAL {
                 db.prepare_cached("INSERT INTO backlog VALUES (?, ?, ?)")?.execute(params![
                     group.0,
@@ -59,7 +59,7 @@ impl Record {
                 ])?;
             }
         }
-        for intent in self.queue.take_final() {
+        for intent in self.take(Input::TakeFinal)? {
             if intent.id() != IntentId::RENEWAL {
                 outcomes::insert(db, group, &intent)?;
             }
@@ -82,6 +82,13 @@ impl Record {
         }
         Ok(states)
     }
+
+    fn take(&mut self, input: Input) -> Result<Vec<Intent<Change, Blob>>, Error> {
+        match self.queue.step(input)? {
+            Some(Output::Taken(intents)) => Ok(intents),
+            _ => Ok(Vec::new()),
+        }
+    }
 }
 
 /// Moves an intent from the backlog into `queue`, and says whether it was there.
@@ -89,29 +96,25 @@ pub(super) fn take_from_backlog(
     db: &Connection,
     group: GroupId,
     id: IntentId,
-    queue: &mut Queue<Change, Blob>,
+    queue: &mut Queue,
 ) -> Result<bool, Error> {
     let stored: Option<String> = db
         .prepare_cached("DELETE FROM backlog WHERE group_id = ? AND id = ? RETURNING intent")?
         .query_row(params![group.0, id.0], |row| row.get(0))
         .optional()?;
     let Some(intent) = stored else { return Ok(false) };
-    queue.put_back(from_json(&intent)?);
+    queue.step(Input::PutBack(from_json(&intent)?))?;
     Ok(true)
 }
 
 /// Ends the intents of a member that has been removed, those in the backlog too.
-pub(super) fn leave(
-    db: &Connection,
-    group: GroupId,
-    queue: &mut Queue<Change, Blob>,
-) -> Result<(), Error> {
+pub(super) fn leave(db: &Connection, group: GroupId, queue: &mut Queue) -> Result<(), Error> {
     let mut query = db.prepare("SELECT intent FROM backlog WHERE group_id = ? ORDER BY id")?;
     for intent in query.query_map([group.0], |row| row.get::<_, String>(0))? {
-        queue.put_back(from_json(&intent?)?);
+        queue.step(Input::PutBack(from_json(&intent?)?))?;
     }
     db.execute("DELETE FROM backlog WHERE group_id = ?", [group.0])?;
-    queue.leave();
+    queue.step(Input::Removed)?;
     Ok(())
 }
 

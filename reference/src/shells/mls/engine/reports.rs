@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use rusqlite::params;
+use tokio::sync::OwnedMutexGuard;
 
 use super::Engine;
 use super::database::{Durability, begin, to_json};
-use crate::cores::callbacks::{CallId, Change, Mark, Output};
+use crate::cores::callbacks::{CallId, Change, Input, Mark, Output};
 use crate::cores::components::ComponentId;
 use crate::cores::intents::Unreadable;
 use crate::shells::mls::{Error, GroupId};
 
 /// Each report is timed by its own timer, so the reporter is told that all of them start at zero.
-const START: Duration = Duration::ZERO;
+pub(super) const START: Duration = Duration::ZERO;
 
 /// The round that starts a run of reports is the one that drives it, so rounds need no numbers.
 const ROUND: u64 = 0;
@@ -22,13 +23,20 @@ impl Engine {
     pub(in crate::shells::mls) fn end_round(
         &mut self,
         id: GroupId,
+        lock: OwnedMutexGuard<()>,
+        has_failed: bool,
     ) -> Result<Option<(CallId, Change)>, Error> {
         let value = match &self.snapshot.borrow().group(id)?.state {
             Ok(state) => Ok(state.dictionary.get(ComponentId::APP_DATA).map(Vec::from)),
             Err(_) => Err(Unreadable),
         };
-        let outputs = self.held(id)?.reporter.end_round(START, ROUND, || value);
-        Ok(self.carry_out(id, outputs))
+        let reporter = &mut self.held(id)?.reporter;
+        if has_failed {
+            reporter.step(START, Input::Failed);
+        }
+        let outputs =
+            reporter.step(START, Input::EndRound { round: ROUND, read: &|| value.clone() });
+        Ok(self.carry_out(id, outputs, Some(lock)))
     }
 
     /// Notes that a callback has returned, or has run out of time. It returns the next report, if any.
@@ -40,15 +48,24 @@ impl Engine {
     ) -> Result<Option<(CallId, Change)>, Error> {
         let timeout = self.callbacks.app_data_timeout;
         let reporter = &mut self.held(id)?.reporter;
-        let outputs =
-            if returned { reporter.returned(START, call) } else { reporter.tick(timeout) };
-        Ok(self.carry_out(id, outputs))
+        let outputs = if returned {
+            reporter.step(START, Input::Returned(call))
+        } else {
+            reporter.step(timeout, Input::Tick)
+        };
+        Ok(self.carry_out(id, outputs, None))
     }
 
-    fn carry_out(&self, id: GroupId, outputs: Vec<Output>) -> Option<(CallId, Change)> {
+    fn carry_out(
+        &self,
+        id: GroupId,
+        outputs: Vec<Output>,
+        mut lock: Option<OwnedMutexGuard<()>>,
+    ) -> Option<(CallId, Change)> {
         let mut next = None;
         for output in outputs {
             match output {
+                Output::Unlock => drop(lock.take()),
                 Output::Save(mark) => {
                     // The report must go ahead. With the old mark, a restart at worst catches up again.
                     if let Err(error) = self.save_mark(id, &mark) {

@@ -3,12 +3,14 @@
 use openmls::prelude::{OpenMlsRand, PastEpochDeletion};
 
 use super::database::Durability;
-use super::messages::{self, KEY_BYTES};
+use super::messages::KEY_BYTES;
 use super::outcomes::{self, StoredOutcome};
-use super::transaction::{GroupTransaction, OwedWelcome};
+use super::reports::START;
+use super::transaction::{GroupTransaction, Input, OwedWelcome};
 use super::{Engine, record};
+use crate::cores::callbacks;
 use crate::cores::components::{self, ComponentId};
-use crate::cores::intents::{Group, Guard, Header, IntentId, Kind, Landmark, Queue, Reply, State};
+use crate::cores::intents::{Guard, IntentId, Landmark, Output, Reply};
 use crate::shells::mls::api::Entry;
 use crate::shells::mls::request::{Blob, Change, IdempotencyKey};
 use crate::shells::mls::{Error, GroupId, Outcome};
@@ -34,8 +36,11 @@ impl Engine {
         }
         self.transact(id, Durability::Now, |queue, group, _| {
             check_usable(group)?;
-            let called = queue.call(group, change, guard.clone());
-            let outcome = StoredOutcome::of_call(called, guard.as_ref());
+            let outcome = match queue.step(Input::Call { group, change, guard: guard.clone() })? {
+                Some(Output::Queued(intent)) => StoredOutcome::Queued(intent),
+                Some(Output::Refused(error)) => StoredOutcome::of_refusal(error, guard.as_ref()),
+                _ => unreachable!("a queue answers every call"),
+            };
             if let Some(key) = &key {
                 outcomes::insert_key(group.provider.db, id, key, &outcome)?;
             }
@@ -53,12 +58,15 @@ impl Engine {
         self.transact(id, Durability::Now, |queue, group, _| {
             check_usable(group)?;
             // The round that made an earlier request was cancelled, or could not save its reply.
-            queue.reply(Reply::Unknown);
+            queue.step(Input::Reply(Reply::Unknown))?;
             let is_unbuilt = record::take_from_backlog(group.provider.db, id, head, queue)?;
             if is_unbuilt && group.pending.spent_keys.needs_renewal() {
-                queue.renew(Change::RotateKeys);
+                queue.step(Input::Renew(Change::RotateKeys))?;
             }
-            Ok(queue.publish(group))
+            match queue.step(Input::Publish { group })? {
+                Some(Output::Send(request)) => Ok(Some(request)),
+                _ => Ok(None),
+            }
         })
     }
 
@@ -76,15 +84,15 @@ impl Engine {
                 // If it was a renewal that was refused, this is the intent that waits for it.
                 record::take_from_backlog(group.provider.db, id, head, queue)?;
             }
-            queue.reply(reply);
+            queue.step(Input::Reply(reply))?;
             Ok(())
         })
     }
 
     /// Has an attempt sent again if the log, which has just been read to its end, lacks it. Nothing is
     /// written, since the next sync would do the same.
-    pub(in crate::shells::mls) fn doubt_replies(&mut self, id: GroupId) -> Result<(), Error> {
-        self.held(id)?.record.queue.doubt_replies();
+    pub(in crate::shells::mls) fn end_of_log(&mut self, id: GroupId) -> Result<(), Error> {
+        self.held(id)?.record.queue.step(Input::EndOfLog)?;
         Ok(())
     }
 
@@ -121,15 +129,18 @@ impl Engine {
         if landmark.position() <= self.record(id)?.queue.cursor() {
             return Ok(());
         }
-        let ((), change) = self.transact(id, Durability::Later, |queue, group, reporter| {
+        let result = self.transact(id, Durability::Later, |queue, group, reporter| {
             check_usable(group)?;
             group.landmark = landmark;
-            let watched = reporter.watch(
-                group,
-                |group| Ok(group.value(ComponentId::APP_DATA)),
-                |group| queue.receive(group, landmark.position(), envelope),
-            )?;
-            show_own_message(queue, group, envelope)?;
+            reporter.step(
+                START,
+                callbacks::Input::BeforeMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
+            );
+            queue.step(Input::Receive { group, position: landmark.position(), envelope })?;
+            reporter.step(
+                START,
+                callbacks::Input::AfterMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
+            );
             if !group.mls.is_active() {
                 record::leave(group.provider.db, id, queue)?;
                 let deleted = group
@@ -137,10 +148,12 @@ impl Engine {
                     .delete_past_epoch_secrets(&group.provider, PastEpochDeletion::delete_all());
                 deleted.map_err(Error::storage)?;
             }
-            Ok(watched)
-        })?;
-        self.held(id)?.reporter.record(change);
-        Ok(())
+            Ok(())
+        });
+        let ending =
+            if result.is_ok() { callbacks::Input::Committed } else { callbacks::Input::Failed };
+        self.held(id)?.reporter.step(START, ending);
+        result
     }
 
     /// The welcomes that Committed intents have yet to send.
@@ -164,27 +177,6 @@ impl Engine {
             Ok(())
         })
     }
-}
-
-/// An own message takes its place among the others at its echo, which is `envelope`.
-fn show_own_message(
-    queue: &Queue<Change, Blob>,
-    group: &mut GroupTransaction,
-    envelope: &Blob,
-) -> Result<(), Error> {
-    for intent in queue.intents() {
-        if let (State::Committed, Change::Message(Blob(content))) =
-            (intent.state(), intent.change())
-        {
-            messages::insert(group.provider.db, group.id, group.identity.inbox, content)?;
-            // The keys of a past epoch say nothing about this one's.
-            if group.header(envelope) == Some(Header { kind: Kind::Message, epoch: group.epoch() })
-            {
-                group.pending.spent_keys.message_was_read();
-            }
-        }
-    }
-    Ok(())
 }
 
 /// A removed member cannot tell what later envelopes mean, and a paused one must not guess (REG-19).

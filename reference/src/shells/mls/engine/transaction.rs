@@ -1,5 +1,6 @@
 //! One MLS group inside one transaction, as the intent queue sees it.
 
+use openmls::ciphersuite::hash_ref::ProposalRef;
 use openmls::component::ComponentData;
 use openmls::prelude::tls_codec::Deserialize as _;
 use openmls::prelude::*;
@@ -7,12 +8,21 @@ use serde::{Deserialize, Serialize};
 
 use super::database::Provider;
 use super::identity::{Identity, inbox_of, past_epochs};
+use super::judge::OpenedCommit;
+use super::messages::OpenedMessage;
 use crate::cores::components::{self, ComponentId, Dictionary, InboxId};
 use crate::cores::intents::{
-    Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Unreadable, Verdict,
+    self, Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Staged,
+    Unreadable,
 };
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
+
+/// It holds the epoch's proposals itself. openmls refuses to send a message while it holds any, so
+/// it has them only while it stages a commit.
+pub(super) type Queue = intents::Queue<Change, Blob, QueuedProposal>;
+
+pub(super) type Input<'a, 'db> = intents::Input<'a, GroupTransaction<'db>>;
 
 /// A rollback does not rewind an `MlsGroup`, so `mls` outlives only a transaction that commits.
 pub(super) struct GroupTransaction<'a> {
@@ -33,9 +43,6 @@ pub(super) struct GroupTransaction<'a> {
 /// What a member keeps of a group beside openmls's state and the queue.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct PendingState {
-    /// This epoch's proposals in the log's order, each with its intent if it is this member's. They
-    /// are kept out of openmls, which refuses to send a message while it holds any.
-    pub(super) held: Vec<(QueuedProposal, Option<IntentId>)>,
     /// What the latest commit's attempt holds besides its bytes.
     pub(super) own_proposal: Option<QueuedProposal>,
     pub(super) own_welcome: Option<OwedWelcome>,
@@ -113,14 +120,16 @@ impl GroupTransaction<'_> {
     }
 
     /// An envelope that is invalid is skipped.
-    fn skip_invalid(&mut self, result: Result<(), Halt>) -> Result<(), Error> {
-        self.halted |= result.is_err();
-        match result {
-            Err(Halt::Passing(error)) => return Err(error),
-            Err(Halt::Invalid(code)) => tracing::debug!(code, "skipping an envelope"),
-            Ok(()) => {}
+    fn skip_invalid<T>(&mut self, opened: Result<T, Halt>) -> Result<Option<T>, Error> {
+        self.halted |= opened.is_err();
+        match opened {
+            Ok(opened) => Ok(Some(opened)),
+            Err(Halt::Invalid(code)) => {
+                tracing::debug!(code, "skipping an envelope");
+                Ok(None)
+            }
+            Err(Halt::Passing(error)) => Err(error),
         }
-        Ok(())
     }
 }
 
@@ -157,6 +166,10 @@ pub(super) fn parse(Blob(bytes): &Blob) -> Option<ProtocolMessage> {
 impl Group for GroupTransaction<'_> {
     type Change = Change;
     type Envelope = Blob;
+    type Message = OpenedMessage;
+    type Proposal = QueuedProposal;
+    type Reference = ProposalRef;
+    type Commit = OpenedCommit;
     type Error = Error;
 
     fn epoch(&self) -> u64 {
@@ -180,8 +193,14 @@ impl Group for GroupTransaction<'_> {
         Ok(self.value(update.proposal().component))
     }
 
-    fn build(&mut self, _: IntentId, change: &Change, form: Form) -> Built<Blob> {
-        let built = self.try_build(change, form);
+    fn build(
+        &mut self,
+        _: IntentId,
+        change: &Change,
+        form: Form,
+        sweep: &[&QueuedProposal],
+    ) -> Built<Blob> {
+        let built = self.try_build(change, form, sweep);
         self.halted |= built.is_err();
         match built {
             Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
@@ -205,30 +224,67 @@ impl Group for GroupTransaction<'_> {
         Some(Header { kind, epoch: message.epoch().as_u64() })
     }
 
-    fn show(&mut self, _: u64, message: &Blob) -> Result<(), Error> {
-        let shown = self.try_show(message);
-        self.skip_invalid(shown)
+    fn open_message(
+        &mut self,
+        envelope: &Blob,
+        own: Option<&Change>,
+    ) -> Result<Option<OpenedMessage>, Error> {
+        let Some(Change::Message(Blob(content))) = own else {
+            let opened = self.decrypt_message(envelope);
+            return Ok(self.skip_invalid(opened)?.flatten());
+        };
+        // The keys of a past epoch say nothing about this one's.
+        if self.header(envelope).is_some_and(|header| header.epoch == self.epoch()) {
+            self.pending.spent_keys.message_was_read();
+        }
+        Ok(OpenedMessage::new(self.identity.inbox, content.clone()))
     }
 
-    fn hold(&mut self, _: u64, proposal: &Blob, own: Option<IntentId>) -> Result<(), Error> {
-        let held = self.try_hold(proposal, own);
-        self.skip_invalid(held)
+    fn has_shown(&self, message: &OpenedMessage) -> Result<bool, Error> {
+        Ok(message.is_stored(self.provider.db, self.id)?)
     }
 
-    fn apply(&mut self, _: u64, commit: &Blob, own: Option<IntentId>) -> Result<Verdict, Error> {
-        let merged = if own.is_some() { self.merge_own() } else { self.merge(commit) };
-        self.halted |= merged.is_err();
+    fn show(&mut self, message: OpenedMessage) -> Result<(), Error> {
+        Ok(message.store(self.provider.db, self.id)?)
+    }
+
+    fn open_proposal(
+        &mut self,
+        _: u64,
+        envelope: &Blob,
+        own: Option<IntentId>,
+    ) -> Result<Option<QueuedProposal>, Error> {
+        let admitted = self.admit_proposal(envelope, own);
+        self.skip_invalid(admitted)
+    }
+
+    fn reference(proposal: &QueuedProposal) -> &ProposalRef {
+        proposal.proposal_reference_ref()
+    }
+
+    fn open_commit<'a>(
+        &mut self,
+        envelope: &Blob,
+        own: Option<IntentId>,
+        held: impl Iterator<Item = &'a QueuedProposal>,
+    ) -> Result<Staged<OpenedCommit, ProposalRef>, Error> {
+        let staged = if own.is_some() { self.stage_own() } else { self.stage(envelope, held) };
+        self.halted |= staged.is_err();
         self.mls.clear_pending_proposals(self.provider.storage())?;
-        match merged {
-            Ok(swept) => {
-                self.begin_epoch();
-                Ok(Verdict::Applied { swept })
-            }
+        match staged {
+            Ok((commit, references)) => Ok(Staged::Valid { commit, references }),
             Err(Halt::Invalid(code)) => {
                 tracing::warn!(code, "skipping a commit");
-                Ok(Verdict::Rejected(code.into()))
+                Ok(Staged::Invalid(code.into()))
             }
             Err(Halt::Passing(error)) => Err(error),
         }
+    }
+
+    /// A staged commit has its own copies of the proposals that it references.
+    fn apply(&mut self, _: u64, commit: OpenedCommit, _: &[&QueuedProposal]) -> Result<(), Error> {
+        self.merge(commit)?;
+        self.begin_epoch();
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tonic::{Code, Status};
 
 use crate::cores::connection::{Ending, Notice};
+use crate::cores::intents::stream_wakes_sync;
 use crate::cores::subscribe::{Add, Binding, Position, Topic};
 use crate::shells::client::Subscriber;
 use crate::shells::mls::backoff::Backoff;
@@ -123,7 +124,7 @@ impl Driver {
             Notice::Envelope(envelope) => {
                 let source = source_of(&envelope.topic);
                 self.sources.entry(source).or_default().streamed = envelope.position.id;
-                if envelope.position.id > self.cursor(source) {
+                if stream_wakes_sync(self.cursor(source), envelope.position.id) {
                     self.wake(source);
                 }
             }

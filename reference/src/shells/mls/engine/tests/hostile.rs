@@ -12,13 +12,13 @@ fn assert_skipped(table: &mut Table) {
     let alice = &table.members["alice"];
     assert_eq!(alice.cursor(table.group), table.log.len() as u64);
     assert_eq!(alice.state(table.group).unwrap(), before);
-    assert!(alice.record(table.group).unwrap().pending.held.is_empty());
+    assert_eq!(alice.record(table.group).unwrap().queue.proposals().count(), 0);
 }
 
 /// The peer commits `draft` with these results, and does not merge it.
 fn forge(table: &mut Table, draft: Draft, changes: &[(ComponentId, &[u8])]) {
     let changes = changes.iter().map(|&(id, value)| (id, Some(value.into()))).collect();
-    table.as_peer(|group| group.commit(draft, &changes, false).ok().unwrap());
+    table.as_peer(|group| group.commit(draft, &changes, &[]).ok().unwrap());
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
             .unwrap();
         let draft =
             Draft { updates: vec![update], adds: vec![(*inbox, package)], ..Draft::default() };
-        group.commit(draft, &changes, false).ok().unwrap()
+        group.commit(draft, &changes, &[]).ok().unwrap()
     });
     assert_skipped(&mut table);
 }
@@ -120,7 +120,7 @@ fn a_receiver_refuses_a_write_before_its_registration() {
         let changes = components::Group::open(&stored, group.client)
             .unwrap()
             .apply(updates.iter().map(Update::proposal));
-        group.commit(Draft { updates, ..Draft::default() }, &changes.unwrap(), false).ok().unwrap()
+        group.commit(Draft { updates, ..Draft::default() }, &changes.unwrap(), &[]).ok().unwrap()
     });
     assert_skipped(&mut table);
 }

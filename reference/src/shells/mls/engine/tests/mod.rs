@@ -12,10 +12,13 @@ use std::time::SystemTime;
 use tempfile::TempDir;
 
 use super::build::Draft;
+use super::judge::OpenedCommit;
+use super::transaction::Input;
 use super::*;
 use crate::cores::components::{ComponentId, Rules};
 use crate::cores::intents::{Group, Guard, IntentId, Landmark, Reply};
 use crate::shells::mls::api::Entry as LogEntry;
+use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Outcome, Ticket, Update};
 
 /// A member that sweeps pending proposals, as libxmtp does. It reads the whole log before it acts.
@@ -193,12 +196,15 @@ impl Table {
 
     /// The peer commits every proposal that it holds, and `updates`.
     fn sweep(&mut self, updates: Vec<Update>) {
+        self.catch_up(PEER);
+        let id = self.group;
+        // The peer merges at once and past its queue, which must begin the new epoch empty too.
+        let queue = &mut self.member(PEER).held(id).unwrap().record.queue;
+        let held: Vec<_> = queue.proposals().cloned().collect();
+        queue.step(Input::Rejoined { cursor: queue.cursor() }).unwrap();
         self.as_peer(|group| {
-            let held: Vec<_> =
-                group.pending.held.iter().map(|(queued, _)| queued.clone()).collect();
             let mut proposals = Vec::new();
             for queued in &held {
-                group.mls.store_pending_proposal(group.provider.storage(), queued.clone()).unwrap();
                 let openmls::prelude::Proposal::AppDataUpdate(update) = queued.proposal() else {
                     panic!()
                 };
@@ -210,8 +216,9 @@ impl Table {
                 .apply(proposals)
                 .unwrap();
             let draft = Draft { updates, rotates: true, ..Draft::default() };
-            let commit = group.commit(draft, &changes, true).ok().unwrap();
-            group.apply(0, &commit, Some(IntentId(0))).unwrap();
+            let commit = group.commit(draft, &changes, &Vec::from_iter(&held)).ok().unwrap();
+            assert!(group.stage_own().is_ok());
+            group.apply(0, OpenedCommit::Own, &[]).unwrap();
             commit
         });
     }

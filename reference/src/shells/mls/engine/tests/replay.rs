@@ -76,7 +76,7 @@ fn replay(case: &Value) {
                 "message" => {
                     let message = table.member(PEER).message(body).unwrap();
                     table.as_peer(|group| {
-                        group.try_build(&message, Form::Single).ok().unwrap().remove(0)
+                        group.try_build(&message, Form::Single, &[]).ok().unwrap().remove(0)
                     });
                 }
                 _ => table.store(Blob(body.into())),

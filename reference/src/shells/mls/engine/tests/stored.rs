@@ -1,7 +1,9 @@
 //! The client's file as users keep it.
 
+use serde_json::{Value, json};
+
 use super::*;
-use crate::cores::intents::{SpentKeys, State};
+use crate::cores::intents::{Form, SpentKeys, State};
 
 /// A dump of a lone member's file. It has sent "hello" and written "old". Its guarded write of
 /// "new" is built and not yet echoed, and "bye" waits behind that.
@@ -63,6 +65,45 @@ fn a_removed_member_of_version_1_ends_its_intents_and_replaces_its_key_packages(
     assert_eq!(secrets::key_packages(&bob), 3);
     bob.expire(Some(Landmark::START), now + key_packages::GRACE).unwrap();
     assert_eq!(secrets::key_packages(&bob), 1);
+}
+
+#[test]
+fn a_record_of_version_1_keeps_its_held_proposals_and_knows_its_own() {
+    let mut table = Table::new(&["alice"]);
+    let group = table.group;
+    table.as_peer(|group| group.propose(&write("theirs")).ok().unwrap());
+    let queued = table.call("alice", Change::Write(write("mine")), None);
+    let request = table.member("alice").next_request(group).unwrap().unwrap();
+    table.store(request[0].clone());
+    table.catch_up("alice");
+
+    let record = &mut table.member("alice").held(group).unwrap().record;
+    let mut old = json!({ "queue": record.queue, "extras": record.pending });
+    let held = old["queue"].as_object_mut().unwrap().remove("held").unwrap();
+    let pairs = held.as_array().unwrap().iter().map(|held| json!([held["proposal"], held["own"]]));
+    old["extras"]["held"] = pairs.collect::<Value>();
+    let (queue, pending) = migration::read_record(&old.to_string()).unwrap();
+    assert_eq!(queue.proposals().count(), 2);
+    assert_eq!(json!(queue), json!(record.queue));
+    record.queue = queue;
+    record.pending = pending;
+
+    // Her own commit never reaches the log, so only the sweep can apply her write.
+    table.sweep(Vec::new());
+    table.catch_up("alice");
+    assert_eq!(table.outcome("alice", &queued), Outcome::Applied);
+    table.settle();
+}
+
+#[test]
+fn a_message_that_is_sent_twice_is_shown_once() {
+    let mut table = Table::new(&["alice"]);
+    let message = table.member(PEER).message(b"once").unwrap();
+    for _ in 0..2 {
+        table.as_peer(|group| group.try_build(&message, Form::Single, &[]).ok().unwrap().remove(0));
+    }
+    table.catch_up("alice");
+    assert_eq!(bodies(&table.members["alice"], table.group), [b"once"]);
 }
 
 #[test]
