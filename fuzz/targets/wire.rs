@@ -16,7 +16,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             let again = decode_frame(binding, encode_frame(binding, &frame));
             assert_eq!(again, Ok(Some(frame.clone())));
             if let Frame::Envelopes { envelopes, .. } = frame {
-                envelopes.iter().for_each(|envelope| _ = body(binding, envelope));
+                for envelope in &envelopes {
+                    body(binding, envelope);
+                }
             }
         }
         if let Ok(request) = decode_request(binding, bytes.clone()) {

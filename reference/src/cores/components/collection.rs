@@ -59,8 +59,11 @@ pub(super) struct Rank<'a>(u64, &'a [u8]);
 impl<'a> Rank<'a> {
     #[inline]
     fn of(bytes: &'a [u8]) -> Self {
-        let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-        Self(u64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)), bytes)
+        let first = match bytes.first_chunk() {
+            Some(&first) => first,
+            None => std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)),
+        };
+        Self(u64::from_be_bytes(first), bytes)
     }
 }
 
@@ -111,7 +114,9 @@ impl Shape {
     /// The mutations of a delta that passes REG-10.
     pub(super) fn checked_delta(self, delta: &[u8]) -> Result<Vec<Mutation<'_>>, Error> {
         let mutations = self.decode_delta(delta)?;
-        mutations.iter().try_for_each(Entry::check_mutation)?;
+        for mutation in &mutations {
+            Entry::check_mutation(mutation)?;
+        }
         Ok(mutations)
     }
 
@@ -125,7 +130,8 @@ impl Shape {
         let mut previous = None;
         while !reader.is_empty() {
             let start = reader.rest();
-            let (rank, value) = (self.read_rank(&mut reader)?, self.read_value(&mut reader)?);
+            let rank = self.read_rank(&mut reader)?;
+            let value = self.read_value(&mut reader)?;
             Error::Malformed.unless(previous < Some(rank))?;
             previous = Some(rank);
             visit(Element { rank, value, encoded: &start[..start.len() - reader.rest().len()] });

@@ -62,7 +62,8 @@ impl Entry {
         policy.as_ref().ok_or(Error::MissingPolicyField)
     }
 
-    /// REG-10. A mutation of any other collection than the registry passes.
+    /// Keeps invalid entries out of the registry, and immutable ones as they are (REG-10). A mutation
+    /// of any other collection passes.
     pub(super) fn check_mutation(mutation: &Mutation) -> Result<(), Error> {
         match *mutation {
             Mutation::Insert(Key::Component(id), bytes) => Self::decode(id, bytes).map(drop),

@@ -38,7 +38,7 @@ impl Client {
         Self { version, hardened_floor: None }
     }
 
-    /// REG-19, REG-25.
+    /// A client below the floor may not know the group's rules, so it pauses (REG-19, REG-25).
     pub(super) fn check_reaches(&self, floor: &Version) -> Result<(), Error> {
         Error::ProtocolVersionTooLow.unless(self.version >= *floor)
     }
@@ -49,7 +49,7 @@ pub(super) fn parse(floor: &[u8]) -> Result<Version, Error> {
     text.parse().map_err(|_| Error::InvalidVersionFormat)
 }
 
-/// REG-15.
+/// A floor that parses can only rise, so a paused client stays paused until it is upgraded (REG-15).
 pub(super) fn check_change(stored: Option<&[u8]>, proposed: Option<&[u8]>) -> Result<(), Error> {
     let Some(Ok(stored)) = stored.map(parse) else { return Ok(()) };
     let proposed = parse(proposed.ok_or(Error::MinVersionRemoveOnExistingFloor)?)?;

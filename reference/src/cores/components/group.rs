@@ -30,11 +30,13 @@ impl<'a> Group<'a> {
 
     /// Whether to hold a standalone proposal (REG-18).
     pub fn admit(&self, Proposed { proposer, proposal }: Proposed) -> Result<(), Error> {
-        let (registry, roles) = (self.stored_registry()?, self.roles()?);
+        let registry = self.stored_registry()?;
+        let roles = self.roles()?;
         let stored = self.stored.get(proposal.component);
         registry.validate(proposal, stored, roles.of(proposer), self.rules)?;
         if self.rules == Rules::Hardened {
-            // REG-32. Adds and Removes arrive separately, so the trial takes them for granted.
+            // A proposal that no commit could carry is not held (REG-32). Adds and Removes arrive
+            // separately, so the trial takes them for granted.
             let changes = Changes::from([(proposal.component, registry.apply(proposal, stored)?)]);
             self.check_result(&changes, |_| true, &roles)?;
         }
@@ -106,9 +108,10 @@ impl<'a> Group<'a> {
         Ok(registry)
     }
 
-    /// REG-34.
+    /// Refuses a write that precedes its component's registration in the commit's body (REG-34).
     fn check_order(&self, body: &[Proposed]) -> Result<(), Error> {
-        let (mut registry, mut written) = (self.stored_registry()?, BTreeSet::new());
+        let mut registry = self.stored_registry()?;
+        let mut written = BTreeSet::new();
         for &Proposed { proposal, .. } in body {
             let registered = registry.look_ahead(proposal);
             Error::WriteBeforeRegister.unless(!registered.iter().any(|id| written.contains(id)))?;
@@ -117,22 +120,23 @@ impl<'a> Group<'a> {
         Ok(())
     }
 
-    /// REG-24, REG-31.
+    /// Checks what a commit leaves: a membership that follows its Adds and Removes (REG-24) and, under
+    /// the hardened rules, a group that can still be read and governed (REG-31).
     fn check_result(
         &self,
         changes: &Changes,
         moves: impl Fn(InboxId) -> bool,
         roles: &Roles,
     ) -> Result<(), Error> {
-        let after = |id| self.stored.get_after(changes, id);
-        let members = ComponentId::MEMBERSHIP;
-        membership::check_change(self.stored.get(members), after(members), moves, roles)?;
+        let before = self.stored.get(ComponentId::MEMBERSHIP);
+        let after = self.stored.get_after(changes, ComponentId::MEMBERSHIP);
+        membership::check_change(before, after, moves, roles)?;
         if self.rules == Rules::Hardened {
             // A DM never has a super admin, so only a commit that changes the list is held to this.
             if let Some(list) = changes.get(&ComponentId::SUPER_ADMINS) {
                 Error::LastSuperAdmin.unless(list.as_ref().is_some_and(|list| list != EMPTY))?;
             }
-            state::check_readable(after)?;
+            state::check_readable(|id| self.stored.get_after(changes, id))?;
         }
         Ok(())
     }

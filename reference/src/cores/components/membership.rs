@@ -20,9 +20,13 @@ pub(super) fn check_change(
     moves: impl Fn(InboxId) -> bool,
     roles: &Roles,
 ) -> Result<(), Error> {
-    let (before, after) = (sequence_ids(before)?, sequence_ids(after)?);
-    let rises = |(inbox, old)| after.get(inbox).is_none_or(|new| new >= old);
-    Error::SequenceIdDecreased.unless(before.iter().all(rises))?;
+    let before = sequence_ids(before)?;
+    let after = sequence_ids(after)?;
+    for (inbox, old) in &before {
+        if after.get(inbox).is_some_and(|new| new < old) {
+            return Err(Error::SequenceIdDecreased);
+        }
+    }
 
     let entering = after.keys().filter(|inbox| !before.contains_key(inbox));
     let mut leaving = before.keys().filter(|inbox| !after.contains_key(inbox));
@@ -32,9 +36,12 @@ pub(super) fn check_change(
 
 fn sequence_ids(membership: Option<&[u8]>) -> Result<BTreeMap<InboxId, u64>, Error> {
     let members = Shape::InboxMap.decode(membership.ok_or(Error::MissingGroupMembership)?)?;
-    let read = |(key, value)| match (key, proto::Member::decode(value)) {
+    members.into_iter().map(sequence_id).collect()
+}
+
+fn sequence_id((key, value): (Key, &[u8])) -> Result<(InboxId, u64), Error> {
+    match (key, proto::Member::decode(value)) {
         (Key::Inbox(inbox), Ok(proto::Member { v1: Some(v1) })) => Ok((inbox, v1.sequence_id)),
         _ => Err(Error::Malformed),
-    };
-    members.into_iter().map(read).collect()
+    }
 }

@@ -14,7 +14,8 @@
 //! ```
 //! use lockstep_reference::components::*;
 //!
-//! let (alice, bob) = (InboxId([1; 32]), InboxId([2; 32]));
+//! let alice = InboxId([1; 32]);
+//! let bob = InboxId([2; 32]);
 //! let mut dictionary = Dictionary::default_preset(alice, [(alice, 1), (bob, 1)])?;
 //! let client = Client::new(Version::new(1, 12, 0));
 //!

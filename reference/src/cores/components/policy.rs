@@ -52,7 +52,7 @@ impl Policy {
     /// Allows super admins.
     pub const SUPER_ADMIN: Self = Self::Base(4);
 
-    /// REG-13.
+    /// Conditions run left to right, so an invalid policy counts only if it is reached (REG-13).
     pub(super) fn evaluate(&self, role: Role) -> Result<(), Error> {
         const DENIED: Result<(), Error> = Err(Error::PermissionDenied);
         match *self {
@@ -61,7 +61,10 @@ impl Policy {
             Self::ADMIN => Error::PermissionDenied.unless(role >= Role::Admin),
             Self::SUPER_ADMIN => Error::PermissionDenied.unless(role == Role::SuperAdmin),
             Self::And(ref policies) if !policies.is_empty() => {
-                policies.iter().try_for_each(|policy| policy.evaluate(role))
+                for policy in policies {
+                    policy.evaluate(role)?;
+                }
+                Ok(())
             }
             Self::Any(ref policies) if !policies.is_empty() => {
                 let mut results = policies.iter().map(|policy| policy.evaluate(role));

@@ -49,7 +49,8 @@ impl<'a> Proposal<'a> {
         Ok(out)
     }
 
-    /// REG-27, REG-30.
+    /// Holds a payload to its component's size limit. Every sender does (REG-27), but only a hardened
+    /// receiver (REG-30).
     pub(super) fn check_size(self) -> Result<(), Error> {
         let limit = match self.component {
             ComponentId::NAME => 100,

@@ -102,26 +102,33 @@ impl From<&super::Permissions> for Permissions {
 
 impl From<Policy> for super::Policy {
     fn from(policy: Policy) -> Self {
-        let all = |condition: Condition| condition.policies.into_iter().map(Into::into).collect();
         match policy.kind {
             None => Self::Unknown,
             Some(Kind::Base(base)) => Self::Base(base),
-            Some(Kind::And(condition)) => Self::And(all(condition)),
-            Some(Kind::Any(condition)) => Self::Any(all(condition)),
+            Some(Kind::And(condition)) => Self::And(condition.into_policies()),
+            Some(Kind::Any(condition)) => Self::Any(condition.into_policies()),
         }
     }
 }
 
 impl From<&super::Policy> for Policy {
     fn from(policy: &super::Policy) -> Self {
-        let all =
-            |policies: &[_]| Condition { policies: policies.iter().map(Self::from).collect() };
         let kind = match policy {
             super::Policy::Unknown => None,
             super::Policy::Base(base) => Some(Kind::Base(*base)),
-            super::Policy::And(policies) => Some(Kind::And(all(policies))),
-            super::Policy::Any(policies) => Some(Kind::Any(all(policies))),
+            super::Policy::And(policies) => Some(Kind::And(Condition::of(policies))),
+            super::Policy::Any(policies) => Some(Kind::Any(Condition::of(policies))),
         };
         Self { kind }
+    }
+}
+
+impl Condition {
+    fn of(policies: &[super::Policy]) -> Self {
+        Self { policies: policies.iter().map(Policy::from).collect() }
+    }
+
+    fn into_policies(self) -> Vec<super::Policy> {
+        self.policies.into_iter().map(Into::into).collect()
     }
 }

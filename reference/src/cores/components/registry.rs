@@ -46,10 +46,11 @@ impl<'a> Registry<'a> {
         if id == ComponentId::FLOOR {
             floor::check_change(stored, proposal.payload)?;
         }
-        let allowed = |operation| self.authorize(id, operation, role).is_ok();
-        let operations = self.operations(proposal, stored, rules);
-        Error::InsufficientPermissions
-            .unless(operations.is_ok_and(|o| o.into_iter().all(allowed)))?;
+        // A receiver gives one code for every cause (REG-14).
+        let refusal = Error::InsufficientPermissions;
+        for operation in self.operations(proposal, stored, rules).map_err(|_| refusal)? {
+            self.authorize(id, operation, role).map_err(|_| refusal)?;
+        }
         match rules {
             Rules::Core => Ok(()),
             Rules::Hardened => proposal.check_size(),
@@ -68,7 +69,8 @@ impl<'a> Registry<'a> {
             Type::Scalar(scalar) => scalar.check(payload).map(|()| payload.to_vec()),
             Type::Collection(shape) => shape.apply(prior, payload).map_err(|error| match error {
                 Error::KeyExists | Error::KeyNotFound => error,
-                _ => Error::Malformed, // REG-10
+                // A proposal does not say which check of an entry it failed (REG-10).
+                _ => Error::Malformed,
             }),
         };
         value.map(Some)
@@ -100,7 +102,8 @@ impl<'a> Registry<'a> {
         rules: Rules,
     ) -> Result<Vec<Operation>, Error> {
         match (self.type_of(proposal.component)?, proposal.payload) {
-            (Type::Collection(Shape::Registry), None) => Err(Error::HardcodedComponent), // REG-16
+            // Without its registry, a group would no longer be migrated (REG-16).
+            (Type::Collection(Shape::Registry), None) => Err(Error::HardcodedComponent),
             (_, None) => Ok(vec![Operation::Delete]),
             (Type::Scalar(scalar), Some(value)) => {
                 scalar.check(value).map(|()| vec![Operation::Update])
@@ -111,15 +114,18 @@ impl<'a> Registry<'a> {
                     shape.walk(stored, drop)?;
                 }
                 if mutations.is_empty() && rules == Rules::Hardened {
-                    return Ok(vec![Operation::Update]); // REG-29
+                    // With no operation it would meet no policy, so anyone could send it (REG-29).
+                    return Ok(vec![Operation::Update]);
                 }
-                let occurs = |operation: &_| mutations.iter().any(|m| m.operation() == *operation);
-                Ok(Operation::ALL.into_iter().filter(occurs).collect())
+                let mut operations = Operation::ALL.to_vec();
+                operations
+                    .retain(|&operation| mutations.iter().any(|m| m.operation() == operation));
+                Ok(operations)
             }
         }
     }
 
-    /// REG-6.
+    /// A built-in type holds whatever the registry says. Any other id has its entry's (REG-6).
     fn type_of(&self, id: ComponentId) -> Result<Type, Error> {
         if let Some(built_in) = Type::built_in(id) {
             return Ok(built_in);

@@ -15,18 +15,22 @@ impl Group<'_> {
     /// Whether a commit of the sender's `own` proposals may be built, and how they travel
     /// (REG-27, REG-35, REG-36).
     pub fn plan(&self, own: &[Proposed], moved: &[InboxId]) -> Result<Travel, Error> {
-        own.iter().try_for_each(|proposed| proposed.proposal.check_size())?;
+        for proposed in own {
+            proposed.proposal.check_size()?;
+        }
         self.rehearse(own, moved)?;
-        match own.iter().all(|&proposed| self.admit(proposed).is_ok()) {
-            true => Ok(Travel::Standalone),
-            false => Ok(Travel::ByValue),
+        if own.iter().all(|&proposed| self.admit(proposed).is_ok()) {
+            Ok(Travel::Standalone)
+        } else {
+            Ok(Travel::ByValue)
         }
     }
 
     /// The indices of the `held` proposals that can go into one commit, ahead of the sender's `own`
     /// (REG-36). Of two that conflict, the earlier is taken. The commit is tried once for each.
     pub fn select(&self, held: &[Proposed], own: &[Proposed], moved: &[InboxId]) -> Vec<usize> {
-        let (mut selected, mut body) = (Vec::new(), own.to_vec());
+        let mut selected = Vec::new();
+        let mut body = own.to_vec();
         for (index, &proposed) in held.iter().enumerate() {
             body.insert(selected.len(), proposed);
             if self.rehearse(&body, moved).is_ok() {

@@ -30,10 +30,11 @@ struct Slot<'a> {
 
 pub(super) fn apply(shape: Shape, prior: &[u8], mutations: &[Mutation]) -> Result<Vec<u8>, Error> {
     let (edits, new) = resolve(shape, prior, mutations)?;
-    let ranked = |(number, edit): (usize, &Edit)| {
-        Ok((shape.read_rank(&mut Reader::new(&new[edit.element.clone()]))?, number))
-    };
-    let mut order = edits.iter().enumerate().map(ranked).collect::<Result<Vec<_>, Error>>()?;
+    let mut order = Vec::with_capacity(edits.len());
+    for (number, edit) in edits.iter().enumerate() {
+        let rank = shape.read_rank(&mut Reader::new(&new[edit.element.clone()]))?;
+        order.push((rank, number));
+    }
     order.sort_unstable();
     let slots = locate(shape, prior, &order)?;
 
@@ -44,28 +45,41 @@ pub(super) fn apply(shape: Shape, prior: &[u8], mutations: &[Mutation]) -> Resul
     }
 
     let elements = Reader::inside_vec(prior)?.rest();
-    let replacement = |slot: &Slot| {
-        let last = slot.edits.last().map(|&(_, number)| &edits[number]).filter(|edit| edit.keeps);
-        last.map_or(&[][..], |edit| &new[edit.element.clone()])
-    };
-    let grow = |length: usize, slot: &Slot| length + replacement(slot).len() - slot.place.len();
-    let length = slots.iter().fold(elements.len(), grow);
-    let (mut spliced, mut copied) = (Vec::with_capacity(4 + length), 0);
+    let mut length = elements.len();
+    for slot in &slots {
+        length += replacement(slot, &edits, &new).len();
+        length -= slot.place.len();
+    }
+    let mut spliced = Vec::with_capacity(4 + length);
+    let mut copied = 0;
     codec::put_varint(&mut spliced, length)?;
     for slot in &slots {
         spliced.extend_from_slice(&elements[copied..slot.place.start]);
-        spliced.extend_from_slice(replacement(slot));
+        spliced.extend_from_slice(replacement(slot, &edits, &new));
         copied = slot.place.end;
     }
     spliced.extend_from_slice(&elements[copied..]);
     Ok(spliced)
 }
 
+/// What takes a key's place: the element of its last edit, or nothing if that deletes it.
+fn replacement<'a>(slot: &Slot, edits: &[Edit], new: &'a [u8]) -> &'a [u8] {
+    match slot.edits.last().map(|&(_, number)| &edits[number]) {
+        Some(last) if last.keeps => &new[last.element.clone()],
+        _ => &[],
+    }
+}
+
 /// The first edit of a key that inserts it while it is present, or needs it while it is absent.
 fn first_failure(slot: &Slot, edits: &[Edit]) -> Option<usize> {
     let mut present = !slot.place.is_empty();
-    let mut numbers = slot.edits.iter().map(|&(_, number)| number);
-    numbers.find(|&n| std::mem::replace(&mut present, edits[n].keeps) == edits[n].inserts)
+    for &(_, number) in slot.edits {
+        if edits[number].inserts == present {
+            return Some(number);
+        }
+        present = edits[number].keeps;
+    }
+    None
 }
 
 /// The edits, and their elements end to end. A hash stands for a key of `prior` (REG-4).
@@ -80,14 +94,16 @@ fn resolve(
             keys.insert(Sha256::digest(element.encoded).into(), shape.key_of(&element));
         })?;
     }
-    let (mut edits, mut elements) = (Vec::with_capacity(mutations.len()), Vec::new());
+    let mut edits = Vec::with_capacity(mutations.len());
+    let mut elements = Vec::new();
     for mutation in mutations {
         let (key, value) = match *mutation {
             Mutation::Insert(key, value) | Mutation::Update(key, value) => (key, Some(value)),
             Mutation::Delete(key) => (key, None),
             Mutation::DeleteByHash(hash) => ((*keys.get(hash).ok_or(Error::KeyNotFound)?)?, None),
         };
-        let (start, inserts) = (elements.len(), matches!(mutation, Mutation::Insert(..)));
+        let start = elements.len();
+        let inserts = matches!(mutation, Mutation::Insert(..));
         shape.put_element(&mut elements, key, value.unwrap_or_default())?;
         edits.push(Edit { inserts, keeps: value.is_some(), element: start..elements.len() });
     }
@@ -106,7 +122,8 @@ fn locate<'a>(
 ) -> Result<Vec<Slot<'a>>, Error> {
     let keys = order.chunk_by(|a, b| a.0 == b.0);
     let mut slots: Vec<_> = keys.map(|edits| Slot { place: 0..0, edits }).collect();
-    let (mut placed, mut offset) = (0, 0);
+    let mut placed = 0;
+    let mut offset = 0;
     shape.walk(prior, |element| {
         let end = offset + element.encoded.len();
         while let Some(slot) = slots.get_mut(placed).filter(|slot| slot.edits[0].0 <= element.rank)
@@ -116,6 +133,8 @@ fn locate<'a>(
         }
         offset = end;
     })?;
-    slots[placed..].iter_mut().for_each(|slot| slot.place = offset..offset);
+    for slot in &mut slots[placed..] {
+        slot.place = offset..offset;
+    }
     Ok(slots)
 }

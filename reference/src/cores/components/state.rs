@@ -14,10 +14,11 @@ pub(super) struct Roles<'a> {
 
 impl<'a> Roles<'a> {
     pub(super) fn read(dictionary: &'a Dictionary) -> Result<Self, Error> {
-        let list = |id| Shape::InboxSet.decode(dictionary.get(id).unwrap_or(EMPTY));
+        let super_admins = dictionary.get(ComponentId::SUPER_ADMINS).unwrap_or(EMPTY);
+        let admins = dictionary.get(ComponentId::ADMINS).unwrap_or(EMPTY);
         Ok(Self {
-            super_admins: list(ComponentId::SUPER_ADMINS)?,
-            admins: list(ComponentId::ADMINS)?,
+            super_admins: Shape::InboxSet.decode(super_admins)?,
+            admins: Shape::InboxSet.decode(admins)?,
         })
     }
 
@@ -33,7 +34,8 @@ impl<'a> Roles<'a> {
     }
 }
 
-/// REG-23, for the dictionary whose values `get` gives.
+/// Checks that the components which every commit depends on can be read (REG-23). `get` gives the
+/// dictionary's values.
 pub(super) fn check_readable<'a>(
     get: impl Fn(ComponentId) -> Option<&'a [u8]>,
 ) -> Result<(), Error> {

@@ -167,7 +167,10 @@ impl Delivery {
     /// The wave for which `read` is outstanding, if any.
     fn awaiting(&mut self, read: ReadId) -> Option<&mut Wave> {
         let wave = self.waves.get_mut(&read.mutate_id)?;
-        (wave.read == read && !self.due.contains(&read)).then_some(wave)
+        if wave.read != read || self.due.contains(&read) {
+            return None;
+        }
+        Some(wave)
     }
 
     /// Discards a topic's floor and held envelopes (SUB-4), and returns its last state.
@@ -222,7 +225,7 @@ impl Delivery {
             if registration.state.is_watched() {
                 registration.state = State::Live;
             } else {
-                // SUB-19: a `history_only` wave leaves nothing registered.
+                // A `history_only` wave leaves nothing registered (SUB-19).
                 let weight = registration.weight;
                 self.registered_weight -= weight;
                 self.topics.swap_remove(topic);

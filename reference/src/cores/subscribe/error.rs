@@ -10,70 +10,85 @@ use super::Topic;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SubscribeError {
-    /// SUB-2.
+    /// A request has no version that the node knows, so it cannot tell what was asked (SUB-2).
     #[error("the request's version is missing or unknown")]
     UnknownVersion,
-    /// SUB-6.
+    /// A Mutate with adds has id 0. That tag marks live envelopes, so its history could not be told
+    /// from them (SUB-6).
     #[error("a Mutate with adds needs an id other than 0")]
     ZeroMutateId,
-    /// SUB-6, with the id.
+    /// A Mutate has this id, and so has a wave that is unfinished (SUB-6). An id is free again
+    /// after its CatchupComplete.
     #[error("mutate id {0} belongs to an unfinished wave")]
     MutateIdInUse(u64),
-    /// SUB-25.
+    /// This topic has no room for both a kind and an identifier (SUB-25).
     #[error("topic \"{0}\" is shorter than two bytes")]
     TopicTooShort(Topic),
-    /// SUB-25.
+    /// This topic's first byte names a kind that the binding does not serve (SUB-25).
     #[error("topic {0:.80} is of a kind that this node does not serve")]
     UnservedTopicKind(Topic),
-    /// SUB-20.
+    /// A `history_only` add names a topic that the stream already follows (SUB-20). Remove it in
+    /// the same Mutate, or use another stream.
     #[error("topic {0:.80} is registered, so it cannot be added as history_only")]
     HistoryOfRegisteredTopic(Topic),
-    /// SUB-20.
+    /// An add names a topic whose `history_only` wave is unfinished (SUB-20). Remove it first, or
+    /// wait for that wave's CatchupComplete.
     #[error("topic {0:.80} cannot be added while a history_only wave owns it")]
     AddDuringHistory(Topic),
-    /// SUB-29, with the limit.
+    /// One Mutate has more adds than this limit (SUB-29). Split it.
     #[error("more than {0} adds in one Mutate")]
     TooManyAdds(usize),
-    /// SUB-29, with the limit.
+    /// The cursors of one Mutate have more entries than this limit (SUB-29). Split it.
     #[error("more than {0} cursor entries in one Mutate")]
     TooManyCursorEntries(usize),
-    /// SUB-29, with the limit.
+    /// The stream would follow more topics than this limit (SUB-29). Spread them over several
+    /// streams.
     #[error("more than {0} topics on one stream")]
     TooManyTopics(usize),
-    /// SUB-29, with the limit.
+    /// The stream's topics and cursors would take more bytes than this limit (SUB-29). Spread them
+    /// over several streams.
     #[error("more than {0} bytes of topics and cursors on one stream")]
     TooManyTopicBytes(usize),
-    /// SUB-29, with the limit.
+    /// More waves than this limit would be unfinished (SUB-29). Wait for a CatchupComplete before
+    /// adding more topics.
     #[error("more than {0} unfinished waves")]
     TooManyWaves(usize),
-    /// SUB-29, with the limit.
+    /// Live envelopes wait for their topic's history, and would take more bytes than this limit
+    /// (SUB-29). Reconnect, and resume each topic from its last envelope.
     #[error("more than {0} bytes of live envelopes are waiting for waves to end")]
     TooManyGatedBytes(usize),
-    /// SUB-29, with the limit.
+    /// The client sent more Mutates in one second than this limit (SUB-29). Put several changes in
+    /// each.
     #[error("more than {0} Mutates in a second")]
     TooManyMutates(usize),
-    /// SUB-29, with the limit.
+    /// The client sent more Pings in one second than this limit (SUB-29).
     #[error("more than {0} Pings in a second")]
     TooManyPings(usize),
-    /// SUB-23, with the nonce.
+    /// The Ping with this nonce had no Pong within one keepalive, so the node takes the link for
+    /// dead (SUB-23). No other frame counts as an answer.
     #[error("Ping {0} was not answered in time")]
     PongOverdue(u64),
-    /// SUB-33.
+    /// After a half-close, the client left the last frames unread for one keepalive (SUB-33). It
+    /// may lack some envelopes.
     #[error("the client did not read the stream's last frames in time")]
     FlushOverdue,
-    /// SUB-28.
+    /// The stream fell so far behind the live feed that an envelope was dropped (SUB-28).
+    /// Reconnect, and resume each topic from its last envelope.
     #[error("the stream fell behind the live feed")]
     FeedOverflow,
-    /// SUB-27, with the wave's `mutate_id`.
+    /// The store could not be read for the wave with this `mutate_id`, and acknowledging it would
+    /// hide a gap (SUB-27). Reconnect after a pause.
     #[error("the history for Mutate {0} could not be read")]
     ReadFailed(u64),
-    /// SUB-33.
+    /// Frames stayed blocked for one keepalive, and the node does not keep them for longer
+    /// (SUB-33). Reconnect once the client can read.
     #[error("the client stopped reading")]
     ClientStalled,
-    /// SUB-34.
+    /// The request stream failed without a half-close, so a request may have been lost (SUB-34).
+    /// Reconnect.
     #[error("the request stream broke")]
     RequestsBroke,
-    /// SUB-34.
+    /// The node is stopping (SUB-34). Reconnect after a pause, or to another node.
     #[error("the node is shutting down")]
     Shutdown,
 }

@@ -23,8 +23,11 @@ impl Outbox {
     }
 
     pub(super) fn send_envelopes(&mut self, tag: u64, envelopes: Vec<Envelope>) {
-        let size = |envelope: &Envelope| envelope.payload.len();
-        self.send_split(envelopes, size, |envelopes| Frame::Envelopes { tag, envelopes });
+        self.send_split(
+            envelopes,
+            |envelope| envelope.payload.len(),
+            |envelopes| Frame::Envelopes { tag, envelopes },
+        );
     }
 
     pub(super) fn send_topics_live(&mut self, topics: Vec<Topic>) {

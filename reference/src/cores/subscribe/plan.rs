@@ -44,7 +44,7 @@ impl Plan {
             removes.into_iter().filter(|t| topics.contains_key(t)).collect();
         let mut begins = IndexMap::new();
         for (topic, cursor) in distinct(adds, *binding) {
-            // SUB-3: a topic that this Mutate removes is no longer registered.
+            // Removes come first, so a topic that this Mutate removes is not registered (SUB-3).
             if let Some(registration) = topics.get(&topic).filter(|_| !ends.contains(&topic)) {
                 check_overlap(&topic, registration.state, history_only)?;
                 if !rewinds(&cursor, &registration.floor, *binding) {
@@ -72,7 +72,7 @@ impl Plan {
     }
 }
 
-/// SUB-29.
+/// A Mutate that is too large is refused whole, because cutting it would drop topics (SUB-29).
 fn check_size(mutate: &Mutate, limits: &Limits) -> Result<(), SubscribeError> {
     if mutate.adds.len() > limits.adds {
         return Err(SubscribeError::TooManyAdds(limits.adds));
@@ -84,7 +84,7 @@ fn check_size(mutate: &Mutate, limits: &Limits) -> Result<(), SubscribeError> {
     Ok(())
 }
 
-/// SUB-25.
+/// A topic is a byte for its kind, which the binding must serve, and then an identifier (SUB-25).
 fn check_topic(topic: &Topic, binding: Binding) -> Result<(), SubscribeError> {
     match *topic.as_bytes() {
         [] | [_] => Err(SubscribeError::TopicTooShort(topic.clone())),
@@ -93,7 +93,8 @@ fn check_topic(topic: &Topic, binding: Binding) -> Result<(), SubscribeError> {
     }
 }
 
-/// SUB-20, for an add of a topic that is registered and in `state`.
+/// Checks an add of a topic that is registered and in `state`. A topic has one registration, so it
+/// cannot be both followed and read as `history_only` (SUB-20).
 fn check_overlap(topic: &Topic, state: State, history_only: bool) -> Result<(), SubscribeError> {
     match state {
         State::History(_) => Err(SubscribeError::AddDuringHistory(topic.clone())),

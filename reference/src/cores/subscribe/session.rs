@@ -56,7 +56,7 @@ impl Session {
         let mut out = Outbox::new(self.config.frame_bytes);
         match self.handle(input, &mut out).and_then(|()| self.run_timers(&mut out)) {
             Err(error) => self.end(Err(error), &mut out),
-            // SUB-33: reads and the closing flush both wait for the client.
+            // Reads and the closing flush both wait for the client (SUB-33).
             Ok(()) if self.liveness.is_stalled() => {}
             Ok(()) if self.only_flush_remains() => self.end(Ok(()), &mut out),
             Ok(()) => self.delivery.start_reads(&mut out),
@@ -66,8 +66,11 @@ impl Session {
 
     /// When to step with [`Input::Tick`], unless another input comes first. Any step may change it.
     pub fn deadline(&self) -> Option<Duration> {
+        if self.phase == Phase::Ended {
+            return None;
+        }
         let (deadline, _) = self.liveness.next_timer()?;
-        (self.phase != Phase::Ended).then_some(deadline)
+        Some(deadline)
     }
 
     /// About how many bytes the stream's topics and waves take, beside the payloads that they hold.
@@ -84,7 +87,7 @@ impl Session {
                 self.phase = Phase::HalfClosed;
                 self.liveness.stop_pinging();
             }
-            // SUB-21: live delivery stops with the last wave, or the flush might never finish.
+            // Live delivery stops with the last wave, or the flush might never finish (SUB-21).
             Input::Live(_) if self.only_flush_remains() => {}
             Input::Live(envelopes) => self.delivery.live(envelopes, &self.config, out)?,
             Input::Ceiling { read, ceiling } => self.delivery.ceiling(read, ceiling, &self.config),

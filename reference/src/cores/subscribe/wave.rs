@@ -26,7 +26,8 @@ pub(super) struct Wave {
 
 impl Wave {
     pub(super) fn new(read: ReadId, topics: IndexMap<Topic, Cursor>) -> Self {
-        let (owned, weight) = (topics.len(), topics.iter().map(weight).sum());
+        let owned = topics.len();
+        let weight = topics.iter().map(weight).sum();
         Self {
             read,
             topics: Arc::new(topics),

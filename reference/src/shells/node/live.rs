@@ -171,7 +171,8 @@ impl Queue {
     }
 
     fn take(&mut self) -> Vec<Envelope> {
-        let (mut taken, mut bytes) = (Vec::new(), 0);
+        let mut taken = Vec::new();
+        let mut bytes = 0;
         while bytes < TAKE_BYTES
             && let Some(envelope) = self.envelopes.pop_front()
         {

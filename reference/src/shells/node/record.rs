@@ -98,8 +98,10 @@ impl Recorder {
     }
 
     pub(super) fn stream(&self, binding: Binding) -> Tape {
-        let next = |trace: &Arc<Trace>| trace.streams.fetch_add(1, Ordering::Relaxed);
-        let stream = self.0.as_ref().map_or(0, next);
+        let stream = match &self.0 {
+            Some(trace) => trace.streams.fetch_add(1, Ordering::Relaxed),
+            None => 0,
+        };
         self.line(format_args!(r#""stream":{stream},"event":"open","binding":"{binding}""#));
         Tape { recorder: self.clone(), binding, stream }
     }
@@ -146,7 +148,8 @@ impl Tape {
 
     fn message(&self, direction: &str, hex: impl FnOnce() -> String) {
         if self.recorder.0.is_some() {
-            let (stream, hex) = (self.stream, hex());
+            let stream = self.stream;
+            let hex = hex();
             self.recorder
                 .line(format_args!(r#""stream":{stream},"direction":"{direction}","hex":"{hex}""#));
         }
@@ -164,7 +167,8 @@ fn begin(path: &Path) -> io::Result<File> {
         })?;
     }
     if file.metadata()?.len() > 0 {
-        let (mut first, mut last) = (Vec::new(), [0]);
+        let mut first = Vec::new();
+        let mut last = [0];
         (&file).take(START.len() as u64).read_to_end(&mut first)?;
         if first != START.as_bytes() {
             return Err(io::Error::other("the file exists, and is not a trace of this version"));

@@ -77,11 +77,6 @@ pub(super) async fn serve(
 }
 
 fn routes(api: Api) -> Routes {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(wire::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
     let built_in = "the descriptors are compiled in";
     let limit = MAX_MESSAGE_BYTES;
     Routes::new(MlsApiServer::new(api.clone()).max_decoding_message_size(limit))
@@ -94,4 +89,10 @@ fn routes(api: Api) -> Routes {
         .add_service(
             reflection().build_v1alpha().expect(built_in).max_decoding_message_size(NAME_BYTES),
         )
+}
+
+fn reflection() -> tonic_reflection::server::Builder<'static> {
+    tonic_reflection::server::Builder::configure()
+        .register_encoded_file_descriptor_set(wire::FILE_DESCRIPTOR_SET)
+        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
 }

@@ -69,7 +69,8 @@ pub fn private_message(
     content_type: ContentType,
     body: &[u8],
 ) -> Bytes {
-    let (authenticated_data, sender_data) = (&[], &[]);
+    let authenticated_data = &[];
+    let sender_data = &[];
     let mut message = Vec::new();
     message.put_u16(MLS_1_0);
     message.put_u16(PRIVATE_MESSAGE);
@@ -86,7 +87,8 @@ pub fn private_message(
 pub(crate) fn ciphertext(message: &[u8]) -> Result<Option<&[u8]>, MlsError> {
     let mut reader = Reader(message);
     let (PRIVATE_MESSAGE, _) = reader.header()? else { return Ok(None) };
-    let (_authenticated_data, _sender_data) = (reader.vector()?, reader.vector()?);
+    let _authenticated_data = reader.vector()?;
+    let _sender_data = reader.vector()?;
     reader.vector().map(Some)
 }
 
@@ -95,7 +97,8 @@ pub(crate) fn ciphertext(message: &[u8]) -> Result<Option<&[u8]>, MlsError> {
 pub(crate) fn installation_key(key_package: &[u8]) -> Result<&[u8], MlsError> {
     let mut reader = Reader(key_package);
     let _version_and_cipher_suite = reader.array::<4>()?;
-    let (_init_key, _encryption_key) = (reader.vector()?, reader.vector()?);
+    let _init_key = reader.vector()?;
+    let _encryption_key = reader.vector()?;
     reader.vector()
 }
 

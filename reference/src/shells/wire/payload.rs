@@ -27,7 +27,10 @@ pub fn body(binding: Binding, envelope: &Envelope) -> Option<Bytes> {
         },
         _ => return None,
     };
-    (publisher::payload(&envelope.topic, &body) == Some(published)).then_some(body)
+    if publisher::payload(&envelope.topic, &body) != Some(published) {
+        return None;
+    }
+    Some(body)
 }
 
 /// What a client published to make this envelope, without the stamps and signatures that a node
@@ -86,11 +89,10 @@ pub(crate) fn originated(payload: Bytes) -> Option<Envelope> {
 
 /// Protobuf reads a missing identifier as empty and a missing id as 0.
 fn envelope(topic: Topic, position: Position, payload: Bytes) -> Option<Envelope> {
-    (topic.as_bytes().len() >= 2 && position.id > 0).then_some(Envelope {
-        topic,
-        position,
-        payload,
-    })
+    if topic.as_bytes().len() < 2 || position.id == 0 {
+        return None;
+    }
+    Some(Envelope { topic, position, payload })
 }
 
 fn group_message_v1(payload: Bytes) -> Option<v3::group_message::V1> {

@@ -40,11 +40,14 @@ impl Publisher {
     /// Publishes several in one request. On v3, welcomes follow in a request of their own, and a
     /// node may store those in any order.
     pub async fn publish_all(&self, messages: &[(Topic, Bytes)]) -> Result<(), Status> {
-        let size = |(topic, body): &(Topic, Bytes)| topic.as_bytes().len() + body.len();
-        if messages.iter().map(size).sum::<usize>() > MAX_MESSAGE_BYTES {
+        let bytes: usize =
+            messages.iter().map(|(topic, body)| topic.as_bytes().len() + body.len()).sum();
+        if bytes > MAX_MESSAGE_BYTES {
             return Err(Status::resource_exhausted("the request is larger than 25 MiB"));
         }
-        let (mut group, mut welcomes, mut payer_envelopes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut group = Vec::new();
+        let mut welcomes = Vec::new();
+        let mut payer_envelopes = Vec::new();
         for (topic, body) in messages {
             let payload = payload(topic, body);
             match (self.binding, payload) {

@@ -111,7 +111,8 @@ impl Subscription for V3Add {
 
     fn into_add(self) -> Add {
         let position = Position { sequence: v3_sequence(&self.topic), id: self.id_cursor };
-        let cursor = (position.id > 0).then_some(position).into_iter().collect();
+        let cursor =
+            if position.id > 0 { [position].into_iter().collect() } else { Default::default() };
         Add { topic: Topic::new(self.topic), cursor }
     }
 }

@@ -140,7 +140,8 @@ impl GroupTransaction<'_> {
         provenance.seal(crypto, &key)
     }
 
-    /// REG-22, and the checks that spec/components.md leaves to an MLS client.
+    /// Judges a staged commit by the registry (REG-22), and makes the checks that spec/components.md
+    /// leaves to an MLS client.
     fn validate(&self, staged: &StagedCommit, committer: InboxId) -> Result<(), Halt> {
         if let Some(leaf) = staged.update_path_leaf_node()
             && inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential()) != Some(committer)

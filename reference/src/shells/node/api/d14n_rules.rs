@@ -41,7 +41,9 @@ pub(super) fn check(
     // The response holds them all.
     check_frameable(envelopes.iter().map(Message::encoded_len))?;
 
-    let (mut drafts, mut depends_on, mut first_payer) = (Vec::new(), Vec::new(), None);
+    let mut drafts = Vec::new();
+    let mut depends_on = Vec::new();
+    let mut first_payer = None;
     for envelope in envelopes {
         let client = ClientEnvelope::decode(envelope.unsigned_client_envelope.clone())?;
         let aad = client.aad.ok_or(Refusal::Missing("aad"))?;

@@ -115,7 +115,8 @@ impl Api {
             paging.set_direction(SortDirection::Descending);
         }
 
-        let (topic, limit) = (topic(kind, identifier), paging.limit as usize);
+        let topic = topic(kind, identifier);
+        let limit = paging.limit as usize;
         let envelopes = match (paging.direction(), paging.id_cursor) {
             (SortDirection::Ascending, id) => self.after(kind, topic, id, limit).await?,
             (_, 0) => self.before(kind, topic, u64::MAX, limit).await?,

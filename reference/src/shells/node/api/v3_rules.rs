@@ -75,7 +75,8 @@ fn welcome_v1(input: welcome_message_input::V1) -> Result<Draft, Refusal> {
     if algorithm != WelcomeWrapperAlgorithm::SymmetricKey {
         require("hpke_public_key", &input.hpke_public_key)?;
     }
-    let (topic, data) = (topic(WELCOME, &input.installation_key), input.data.clone());
+    let topic = topic(WELCOME, &input.installation_key);
+    let data = input.data.clone();
     Ok(draft(topic, &data, move |id, created_ns| {
         let welcome = welcome_message::V1 {
             id,
@@ -94,7 +95,8 @@ fn welcome_pointer(input: welcome_message_input::WelcomePointer) -> Result<Draft
     require("installation_key", &input.installation_key)?;
     require("welcome_pointer", &input.welcome_pointer)?;
     require("hpke_public_key", &input.hpke_public_key)?;
-    let (topic, data) = (topic(WELCOME, &input.installation_key), input.welcome_pointer.clone());
+    let topic = topic(WELCOME, &input.installation_key);
+    let data = input.welcome_pointer.clone();
     Ok(draft(topic, &data, move |id, created_ns| {
         let pointer = welcome_message::WelcomePointer {
             id,

@@ -41,11 +41,16 @@ impl Batch {
     /// Gives the drafts the ids above `after`.
     pub(super) fn seal(self, after: u64) -> Vec<Option<Envelope>> {
         let mut id = after;
-        let mut seal = |(Draft { topic, seal, .. }, _)| {
+        let mut envelopes = Vec::with_capacity(self.drafts.len());
+        for slot in self.drafts {
+            let Some((Draft { topic, seal, .. }, _)) = slot else {
+                envelopes.push(None);
+                continue;
+            };
             id += 1;
             let position = self.sequence.at(id);
-            Envelope { topic, position, payload: seal(position) }
-        };
-        self.drafts.into_iter().map(|slot| slot.map(&mut seal)).collect()
+            envelopes.push(Some(Envelope { topic, position, payload: seal(position) }));
+        }
+        envelopes
     }
 }

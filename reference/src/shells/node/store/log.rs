@@ -93,7 +93,8 @@ impl Store for Log {
             }
             Filter::Before(topic, before) => {
                 let sequence = Sequence { binding, number: before.sequence };
-                let (key, last) = (sequence.topic_key(&topic), before.id.saturating_sub(1));
+                let key = sequence.topic_key(&topic);
+                let last = before.id.saturating_sub(1);
                 let ids = self.tables.seek_back(key, last, page.room()).await?;
                 page.add_ids(sequence, ids).await?;
             }

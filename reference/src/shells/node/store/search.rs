@@ -67,7 +67,8 @@ impl<W: Wanted> Search<'_, W> {
     pub(super) async fn first(&self, mut span: Span, limit: usize) -> Result<Vec<u64>, StoreError> {
         span.after = span.after.max(self.tables.base());
         let topics = self.wanted.floors(self.sequence.number).len();
-        let (mut ids, mut rows) = (Vec::new(), topics.saturating_mul(ROWS_PER_SEEK));
+        let mut ids = Vec::new();
+        let mut rows = topics.saturating_mul(ROWS_PER_SEEK);
         while rows > 0 && !span.is_empty() {
             let found = self.walk(span.split_off_front(rows), limit - ids.len()).await?;
             let dense = found.len() >= rows.div_ceil(2);

@@ -131,7 +131,8 @@ fn a_storage_error_changes_nothing_and_the_envelope_is_tried_again() {
     // One failure comes inside openmls, after the ratchet has moved, and one after all its work.
     for (event, value) in [("INSERT ON openmls_group_data", "a"), ("UPDATE ON groups", "b")] {
         table.sweep(vec![write(value)]);
-        let (group, alice) = (table.group, &table.members["alice"]);
+        let group = table.group;
+        let alice = &table.members["alice"];
         let before = (alice.cursor(group), alice.state(group).unwrap());
         let fault = format!(
             "CREATE TRIGGER fault BEFORE {event} BEGIN SELECT RAISE(FAIL, 'disk full'); END"
@@ -153,10 +154,13 @@ fn a_storage_error_changes_nothing_and_the_envelope_is_tried_again() {
 fn a_storage_error_in_a_build_costs_no_attempt() {
     let mut table = Table::new(&["alice"]);
     let queued = table.call("alice", Change::Write(write("a")), None);
-    let (group, alice) = (table.group, table.member("alice"));
+    let group = table.group;
+    let alice = table.member("alice");
     let fault = "CREATE TRIGGER fault BEFORE INSERT ON openmls_group_data BEGIN SELECT RAISE(FAIL, 'x'); END";
     alice.db.execute_batch(fault).unwrap();
-    (0..5).for_each(|_| assert!(matches!(alice.next_request(group), Err(Error::Storage(_)))));
+    for _ in 0..5 {
+        assert!(matches!(alice.next_request(group), Err(Error::Storage(_))));
+    }
     alice.db.execute_batch("DROP TRIGGER fault").unwrap();
     table.settle();
     assert_eq!(table.outcome("alice", &queued), Outcome::Applied);

@@ -109,11 +109,14 @@ impl Table {
             log: Vec::new(),
             values: vec![None],
         };
-        let (creator, others) = (names[0], [&names[1..], &[PEER]].concat());
+        let creator = names[0];
+        let others = [&names[1..], &[PEER]].concat();
         table.restart(creator);
         table.group = table.member(creator).create_group(Rules::Hardened).unwrap();
 
-        others.iter().for_each(|name| table.restart(name));
+        for name in &others {
+            table.restart(name);
+        }
         let packages = others
             .iter()
             .map(|name| Blob(table.member(name).key_package(SystemTime::now()).unwrap()))
@@ -157,14 +160,17 @@ impl Table {
     fn publish(&mut self, name: &str) {
         let group = self.group;
         while let Some(request) = self.member(name).next_request(group).unwrap() {
-            request.into_iter().for_each(|envelope| self.store(envelope));
+            for envelope in request {
+                self.store(envelope);
+            }
             self.member(name).answer(group, Reply::Ok);
         }
     }
 
     /// Gives the member the envelope after its cursor, and says whether there was one.
     fn receive(&mut self, name: &str) -> Result<bool, Error> {
-        let (group, member) = (self.group, self.members.get_mut(name).unwrap());
+        let group = self.group;
+        let member = self.members.get_mut(name).unwrap();
         let cursor = member.cursor(group);
         let Some(envelope) = self.log.get(cursor as usize) else { return Ok(false) };
         member.receive(group, Landmark::at(cursor + 1), envelope)?;
@@ -237,7 +243,9 @@ impl Table {
             }
         }
         assert!(!busy(self), "an intent never resolves");
-        names.iter().for_each(|name| self.catch_up(name));
+        for name in &names {
+            self.catch_up(name);
+        }
         for member in self.members.values() {
             assert_eq!(
                 member.state(group).unwrap(),

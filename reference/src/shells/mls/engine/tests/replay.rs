@@ -9,7 +9,8 @@ use super::*;
 use crate::cores::intents::Form;
 
 fn replay(case: &Value) {
-    let (id, setup) = (&case["id"], &case["input"]["setup"]);
+    let id = &case["id"];
+    let setup = &case["input"]["setup"];
     let names: Vec<_> =
         setup["members"].as_array().unwrap().iter().map(|name| name.as_str().unwrap()).collect();
     let mut table = Table::new(&names);
@@ -17,9 +18,11 @@ fn replay(case: &Value) {
         table.sweep(vec![write(value)]);
         table.settle();
     }
-    let (group, first_epoch) = (table.group, table.values.len() - 1);
+    let group = table.group;
+    let first_epoch = table.values.len() - 1;
 
-    let (mut calls, mut requests) = (Vec::new(), BTreeMap::<&str, VecDeque<Blob>>::new());
+    let mut calls = Vec::new();
+    let mut requests = BTreeMap::<&str, VecDeque<Blob>>::new();
     for step in case["input"]["steps"].as_array().unwrap() {
         let name = step["member"].as_str().unwrap_or(PEER);
         let body = step["intent"].as_str().unwrap_or_default().as_bytes();
@@ -37,17 +40,14 @@ fn replay(case: &Value) {
                 calls.push((name, step, table.call(name, change, guard)));
             }
             "publish" => {
-                _ = requests.insert(
-                    name,
-                    table.member(name).next_request(group).unwrap().unwrap_or_default().into(),
-                )
+                let request = table.member(name).next_request(group).unwrap();
+                requests.insert(name, request.unwrap_or_default().into());
             }
-            "store" => requests
-                .entry(name)
-                .or_default()
-                .pop_front()
-                .into_iter()
-                .for_each(|next| table.store(next)),
+            "store" => {
+                if let Some(next) = requests.entry(name).or_default().pop_front() {
+                    table.store(next);
+                }
+            }
             "reply" => {
                 let left = requests.remove(name).unwrap_or_default();
                 let reply = match step["outcome"].as_str().unwrap() {
@@ -55,7 +55,11 @@ fn replay(case: &Value) {
                     "refused" if !left.is_empty() => Reply::Refused("by the schedule".into()),
                     _ => Reply::Ok,
                 };
-                left.into_iter().filter(|_| reply == Reply::Ok).for_each(|next| table.store(next));
+                if reply == Reply::Ok {
+                    for next in left {
+                        table.store(next);
+                    }
+                }
                 table.member(name).answer(group, reply);
             }
             "receive" => _ = table.receive(name).unwrap(),

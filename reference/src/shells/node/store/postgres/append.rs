@@ -89,12 +89,12 @@ async fn insert(
     envelopes: &[Option<Envelope>],
 ) -> Result<(), StoreError> {
     let (binding, number) = sequence.columns();
-    let rows = || envelopes.iter().flatten();
-    let ids: Vec<_> = rows().map(|row| signed(row.position.id)).collect();
-    let keys: Vec<_> = rows().map(|row| sequence.topic_key(&row.topic)).collect();
+    let rows: Vec<_> = envelopes.iter().flatten().collect();
+    let ids: Vec<_> = rows.iter().map(|row| signed(row.position.id)).collect();
+    let keys: Vec<_> = rows.iter().map(|row| sequence.topic_key(&row.topic)).collect();
     let keys = slices(&keys);
-    let topics: Vec<_> = rows().map(|row| row.topic.as_bytes()).collect();
-    let payloads: Vec<_> = rows().map(|row| &row.payload[..]).collect();
+    let topics: Vec<_> = rows.iter().map(|row| row.topic.as_bytes()).collect();
+    let payloads: Vec<_> = rows.iter().map(|row| &row.payload[..]).collect();
 
     let statement = transaction.prepare_cached(INSERT).await?;
     transaction.execute(&statement, &[&binding, &number, &ids, &keys, &topics, &payloads]).await?;

@@ -77,7 +77,8 @@ pub(super) struct Postgres {
 impl Postgres {
     pub(super) async fn open(url: &str, grown: Arc<Notify>) -> Result<Self, StoreError> {
         let config = connect::configure(url)?;
-        let (writers, readers) = (connect::pool(&config)?, connect::pool(&config)?);
+        let writers = connect::pool(&config)?;
+        let readers = connect::pool(&config)?;
         schema::prepare(&mut writers.get().await?).await?;
         let listener = tokio::spawn(listen::listen(config, grown));
         Ok(Self {
@@ -151,7 +152,8 @@ impl Tables for Postgres {
         span: Span,
     ) -> Result<Vec<(u64, Option<Topic>)>, StoreError> {
         let (binding, number) = sequence.columns();
-        let (after, last) = (signed(span.after), signed(span.last));
+        let after = signed(span.after);
+        let last = signed(span.last);
         self.read(WALK, &[&binding, &number, &after, &last, &SHORT_TOPIC], |row| {
             let topic: Option<Vec<u8>> = row.try_get(1)?;
             Ok((unsigned(row, 0)?, topic.map(Topic::new)))
@@ -167,7 +169,9 @@ impl Tables for Postgres {
     }
 
     async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError> {
-        let (key, last, limit) = (&topic[..], signed(last), signed(limit));
+        let key = &topic[..];
+        let last = signed(last);
+        let limit = signed(limit);
         self.read(SEEK_BACK, &[&key, &last, &limit], |row| unsigned(row, 0)).await
     }
 

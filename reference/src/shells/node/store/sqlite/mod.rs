@@ -188,7 +188,8 @@ impl Tables for Sqlite {
                     continue;
                 };
                 total += payload.len();
-                let (topic, payload) = (Topic::new(topic), payload.into());
+                let topic = Topic::new(topic);
+                let payload = payload.into();
                 envelopes.push(Envelope { topic, position: sequence.at(id), payload });
                 if total >= bytes {
                     break;
