@@ -12,13 +12,13 @@ fn assert_skipped(table: &mut Table) {
     let alice = &table.members["alice"];
     assert_eq!(alice.cursor(table.group), table.log.len() as u64);
     assert_eq!(alice.state(table.group).unwrap(), before);
-    assert!(alice.record(table.group).unwrap().pending.held.is_empty());
+    assert_eq!(alice.record(table.group).unwrap().queue.proposals().count(), 0);
 }
 
 /// The peer commits `draft` with these results, and does not merge it.
 fn forge(table: &mut Table, draft: Draft, changes: &[(ComponentId, &[u8])]) {
     let changes = changes.iter().map(|&(id, value)| (id, Some(value.into()))).collect();
-    table.as_peer(|group| group.commit(draft, &changes, false).ok().unwrap());
+    table.as_peer(|group| group.commit(draft, &changes, &[]).ok().unwrap());
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
             .unwrap();
         let draft =
             Draft { updates: vec![update], adds: vec![(*inbox, package)], ..Draft::default() };
-        group.commit(draft, &changes, false).ok().unwrap()
+        group.commit(draft, &changes, &[]).ok().unwrap()
     });
     assert_skipped(&mut table);
 }
@@ -120,7 +120,7 @@ fn a_receiver_refuses_a_write_before_its_registration() {
         let changes = components::Group::open(&stored, group.client)
             .unwrap()
             .apply(updates.iter().map(Update::proposal));
-        group.commit(Draft { updates, ..Draft::default() }, &changes.unwrap(), false).ok().unwrap()
+        group.commit(Draft { updates, ..Draft::default() }, &changes.unwrap(), &[]).ok().unwrap()
     });
     assert_skipped(&mut table);
 }
@@ -131,7 +131,8 @@ fn a_storage_error_changes_nothing_and_the_envelope_is_tried_again() {
     // One failure comes inside openmls, after the ratchet has moved, and one after all its work.
     for (event, value) in [("INSERT ON openmls_group_data", "a"), ("UPDATE ON groups", "b")] {
         table.sweep(vec![write(value)]);
-        let (group, alice) = (table.group, &table.members["alice"]);
+        let group = table.group;
+        let alice = &table.members["alice"];
         let before = (alice.cursor(group), alice.state(group).unwrap());
         let fault = format!(
             "CREATE TRIGGER fault BEFORE {event} BEGIN SELECT RAISE(FAIL, 'disk full'); END"
@@ -153,10 +154,13 @@ fn a_storage_error_changes_nothing_and_the_envelope_is_tried_again() {
 fn a_storage_error_in_a_build_costs_no_attempt() {
     let mut table = Table::new(&["alice"]);
     let queued = table.call("alice", Change::Write(write("a")), None);
-    let (group, alice) = (table.group, table.member("alice"));
+    let group = table.group;
+    let alice = table.member("alice");
     let fault = "CREATE TRIGGER fault BEFORE INSERT ON openmls_group_data BEGIN SELECT RAISE(FAIL, 'x'); END";
     alice.db.execute_batch(fault).unwrap();
-    (0..5).for_each(|_| assert!(matches!(alice.next_request(group), Err(Error::Storage(_)))));
+    for _ in 0..5 {
+        assert!(matches!(alice.next_request(group), Err(Error::Storage(_))));
+    }
     alice.db.execute_batch("DROP TRIGGER fault").unwrap();
     table.settle();
     assert_eq!(table.outcome("alice", &queued), Outcome::Applied);

@@ -12,10 +12,13 @@ use std::time::SystemTime;
 use tempfile::TempDir;
 
 use super::build::Draft;
+use super::judge::OpenedCommit;
+use super::transaction::Input;
 use super::*;
 use crate::cores::components::{ComponentId, Rules};
 use crate::cores::intents::{Group, Guard, IntentId, Landmark, Reply};
 use crate::shells::mls::api::Entry as LogEntry;
+use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Outcome, Ticket, Update};
 
 /// A member that sweeps pending proposals, as libxmtp does. It reads the whole log before it acts.
@@ -106,11 +109,14 @@ impl Table {
             log: Vec::new(),
             values: vec![None],
         };
-        let (creator, others) = (names[0], [&names[1..], &[PEER]].concat());
+        let creator = names[0];
+        let others = [&names[1..], &[PEER]].concat();
         table.restart(creator);
         table.group = table.member(creator).create_group(Rules::Hardened).unwrap();
 
-        others.iter().for_each(|name| table.restart(name));
+        for name in &others {
+            table.restart(name);
+        }
         let packages = others
             .iter()
             .map(|name| Blob(table.member(name).key_package(SystemTime::now()).unwrap()))
@@ -154,14 +160,17 @@ impl Table {
     fn publish(&mut self, name: &str) {
         let group = self.group;
         while let Some(request) = self.member(name).next_request(group).unwrap() {
-            request.into_iter().for_each(|envelope| self.store(envelope));
+            for envelope in request {
+                self.store(envelope);
+            }
             self.member(name).answer(group, Reply::Ok);
         }
     }
 
     /// Gives the member the envelope after its cursor, and says whether there was one.
     fn receive(&mut self, name: &str) -> Result<bool, Error> {
-        let (group, member) = (self.group, self.members.get_mut(name).unwrap());
+        let group = self.group;
+        let member = self.members.get_mut(name).unwrap();
         let cursor = member.cursor(group);
         let Some(envelope) = self.log.get(cursor as usize) else { return Ok(false) };
         member.receive(group, Landmark::at(cursor + 1), envelope)?;
@@ -193,12 +202,15 @@ impl Table {
 
     /// The peer commits every proposal that it holds, and `updates`.
     fn sweep(&mut self, updates: Vec<Update>) {
+        self.catch_up(PEER);
+        let id = self.group;
+        // The peer merges at once and past its queue, which must begin the new epoch empty too.
+        let queue = &mut self.member(PEER).held(id).unwrap().record.queue;
+        let held: Vec<_> = queue.proposals().cloned().collect();
+        queue.step(Input::Rejoined { cursor: queue.cursor() }).unwrap();
         self.as_peer(|group| {
-            let held: Vec<_> =
-                group.pending.held.iter().map(|(queued, _)| queued.clone()).collect();
             let mut proposals = Vec::new();
             for queued in &held {
-                group.mls.store_pending_proposal(group.provider.storage(), queued.clone()).unwrap();
                 let openmls::prelude::Proposal::AppDataUpdate(update) = queued.proposal() else {
                     panic!()
                 };
@@ -210,8 +222,9 @@ impl Table {
                 .apply(proposals)
                 .unwrap();
             let draft = Draft { updates, rotates: true, ..Draft::default() };
-            let commit = group.commit(draft, &changes, true).ok().unwrap();
-            group.apply(0, &commit, Some(IntentId(0))).unwrap();
+            let commit = group.commit(draft, &changes, &Vec::from_iter(&held)).ok().unwrap();
+            assert!(group.stage_own().is_ok());
+            group.apply(0, OpenedCommit::Own, &[]).unwrap();
             commit
         });
     }
@@ -230,7 +243,9 @@ impl Table {
             }
         }
         assert!(!busy(self), "an intent never resolves");
-        names.iter().for_each(|name| self.catch_up(name));
+        for name in &names {
+            self.catch_up(name);
+        }
         for member in self.members.values() {
             assert_eq!(
                 member.state(group).unwrap(),
