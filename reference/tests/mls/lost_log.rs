@@ -100,3 +100,21 @@ async fn an_attempt_that_was_acknowledged_and_lost_is_sent_again() {
     alice.sync().await.unwrap();
     assert_eq!(texts(&alice), ["m"]);
 }
+
+#[tokio::test]
+async fn a_welcome_that_was_acknowledged_and_lost_is_sent_again() {
+    let network = Network::start().await;
+    let gate = Gate::open(&network.endpoint).await;
+    let alice = gate.member(Options::default()).create_group().unwrap();
+    let bob = network.open(Options::default());
+    bob.register().await.unwrap();
+    gate.rule(|call| if call.method == "SendWelcomeMessages" { Fate::Swallow } else { Fate::Pass });
+    apply(&alice, Request::Add(vec![bob.inbox()])).await;
+    gate.heal();
+    // A repeat is given only a moment, which a busy machine may not keep to.
+    for _ in 0..16 {
+        alice.sync().await.unwrap();
+    }
+    bob.sync().await.unwrap();
+    assert_eq!(bob.group(alice.id()).unwrap().state().unwrap(), alice.state().unwrap());
+}

@@ -60,6 +60,8 @@ async fn a_removed_member_still_sends_the_welcomes_that_it_owes() {
     });
     apply(&bob, Request::Add(vec![carol.inbox(), dave.inbox()])).await;
     apply(&bob, send("not held up")).await;
+    add(&bob, &network.open(Options::default())).await;
+    assert_eq!(bob.unfinished().unwrap().len(), 1, "a later Add has finished");
     dave.sync().await.unwrap();
     assert_eq!(texts(&dave.group(alice.id()).unwrap()), ["not held up"]);
 

@@ -36,6 +36,15 @@ impl SpentKeys {
         true
     }
 
+    /// Whether the last key of that kind may have been too far ahead. A member that builds only what
+    /// [`spend`](Self::spend) allows never gets there.
+    pub fn is_out_of_reach(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::Message => self.application > FORWARD_DISTANCE,
+            Kind::Proposal | Kind::Commit => self.handshake > FORWARD_DISTANCE,
+        }
+    }
+
     /// Notes the echo of the member's latest message, which has brought every reader up to its key.
     pub fn message_was_read(&mut self) {
         self.application = 0;

@@ -34,6 +34,8 @@ pub(super) enum Log {
 /// Part of a log. It has no entries only at the log's end.
 #[derive(Debug, Default)]
 pub(super) struct Page {
+    /// The envelope that it follows, as the node has it. Only `read_from` tells.
+    pub(super) start: Landmark,
     /// `None` is an entry of an unknown version, which hides even its position.
     pub(super) entries: Vec<Option<Entry>>,
     /// The position of the last entry, if the page is full. Otherwise 0.
@@ -86,8 +88,10 @@ impl Api {
         if !landmark.is_confirmed_by(first.map(|entry| &entry.landmark)) {
             return Ok(None);
         }
-        if landmark != Landmark::START {
-            page.entries.remove(0);
+        if landmark != Landmark::START
+            && let Some(confirmed) = page.entries.remove(0)
+        {
+            page.start = confirmed.landmark;
         }
         Ok(Some(page))
     }
@@ -194,7 +198,11 @@ impl Api {
                 (response.messages.into_iter().map(welcome_entry).collect(), response.paging_info)
             }
         };
-        Ok(Page { entries, full_at: next.map_or(0, |paging| paging.id_cursor) })
+        Ok(Page {
+            start: Landmark::START,
+            entries,
+            full_at: next.map_or(0, |paging| paging.id_cursor),
+        })
     }
 }
 

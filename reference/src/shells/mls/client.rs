@@ -172,7 +172,7 @@ impl Client {
         let group = self.group(ticket.group)?;
         let mut backoff = Backoff::default();
         while group.is_unfinished(ticket.intent) {
-            let synced = group.sync_up_to(Some(ticket.intent)).await;
+            let synced = group.sync_for(ticket.intent).await;
             if !group.is_unfinished(ticket.intent) {
                 break;
             }

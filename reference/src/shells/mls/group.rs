@@ -103,17 +103,6 @@ impl Group {
         }
     }
 
-    /// Publishes what is queued, reads the log to its end, and runs the callbacks.
-    ///
-    /// # Errors
-    ///
-    /// Whatever kept it from that, such as [`Error::Node`], [`Error::Blocked`] or [`Error::LogLost`].
-    /// The requests stay queued.
-    pub async fn sync(&self) -> Result<(), Error> {
-        let newest = self.client.snapshot().group(self.id)?.unfinished.keys().next_back().copied();
-        self.sync_up_to(newest).await
-    }
-
     pub(super) fn is_unfinished(&self, intent: IntentId) -> bool {
         let snapshot = self.client.snapshot();
         snapshot.group(self.id).is_ok_and(|group| group.unfinished.contains_key(&intent))
@@ -155,7 +144,7 @@ impl Group {
     /// Syncs for a request that is queued, so no failure here may look as if it were not.
     async fn pursue(&self, queued: Outcome) -> Outcome {
         let Outcome::Unknown(ticket) = queued else { return queued };
-        let synced = self.sync_up_to(Some(ticket.intent)).await;
+        let synced = self.sync_for(ticket.intent).await;
         let obstacle = match (self.client.outcome_async(ticket).await, synced) {
             (Ok(Outcome::Unknown(_)), Err(error)) | (Err(error), _) => error,
             (Ok(outcome), _) => return outcome,

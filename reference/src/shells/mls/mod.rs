@@ -10,6 +10,7 @@ mod client;
 mod engine;
 mod error;
 mod group;
+mod outbox;
 pub mod refusal;
 mod report;
 mod request;

@@ -1,4 +1,4 @@
-//! A sync, as a series of rounds: publish, receive, follow up, and then report.
+//! A sync, as a series of rounds: publish, receive, and then report. Welcomes follow the last.
 //!
 //! A round sends one attempt at most, and the next intent is not built before that attempt's echo.
 //! So a message that has to be built again is overtaken by no later one (INT-33).
@@ -6,11 +6,10 @@
 use bytes::Bytes;
 use tonic::Status;
 
-use super::api::Log;
+use super::api::{Log, Page};
 use super::engine::Engine;
 use super::request::Blob;
 use super::{Error, Group};
-use crate::cores::components::InboxId;
 use crate::cores::intents::{IntentId, Reply, State};
 
 /// The rounds that one call spends on an intent before it leaves the outcome unknown.
@@ -25,20 +24,46 @@ struct Rounds<'a> {
     /// The newest intent that the call works for.
     last: Option<IntentId>,
     has_read: bool,
-    /// A welcome that cannot be sent holds up no intent, so its error waits for the call's end.
-    unsent_welcome: Option<Error>,
 }
 
 impl Group {
-    /// Reads the log, and decides the intents up to `last`.
-    pub(super) async fn sync_up_to(&self, last: Option<IntentId>) -> Result<(), Error> {
-        let mut rounds = Rounds { group: self, last, has_read: false, unsent_welcome: None };
-        let result = rounds.run().await;
+    /// Publishes what is queued, reads the log to its end, and runs the callbacks.
+    ///
+    /// # Errors
+    ///
+    /// Whatever kept it from that, such as [`Error::Node`], [`Error::Blocked`] or [`Error::LogLost`].
+    /// The requests stay queued.
+    pub async fn sync(&self) -> Result<(), Error> {
+        let newest = self.client.snapshot().group(self.id)?.unfinished.keys().next_back().copied();
+        let decided = Rounds { group: self, last: newest, has_read: false }.run().await;
+        if decided.is_ok() {
+            self.repeat_welcomes().await?;
+        }
+        self.follow_up(decided, None).await
+    }
+
+    /// Syncs as far as one intent needs.
+    pub(super) async fn sync_for(&self, intent: IntentId) -> Result<(), Error> {
+        let decided = Rounds { group: self, last: Some(intent), has_read: false }.run().await;
+        self.follow_up(decided, Some(intent)).await
+    }
+
+    /// Ends a call whose rounds have given `decided`.
+    async fn follow_up(
+        &self,
+        decided: Result<(), Error>,
+        only: Option<IntentId>,
+    ) -> Result<(), Error> {
+        let welcomed = match decided {
+            // A welcome would lead its newcomer into the log that was lost.
+            Err(Error::LogLost(_)) => Ok(()),
+            _ => self.send_welcomes(only).await,
+        };
         let scrubbed = self.client.0.engine.run(Engine::scrub).await;
-        match (result, rounds.unsent_welcome) {
-            // A member that was removed still owes its welcomes (INT-36).
-            (Ok(()) | Err(Error::Removed | Error::Paused), Some(error)) => Err(error),
-            (result, _) => result.and(scrubbed),
+        match decided {
+            // A member that was removed still owes its welcomes (INT-36), so that error comes first.
+            Err(Error::Removed | Error::Paused) => welcomed.and(decided),
+            _ => decided.and(welcomed).and(scrubbed),
         }
     }
 
@@ -49,7 +74,10 @@ impl Group {
         loop {
             let landmark = shared.engine.run(move |engine| engine.landmark(id)).await?;
             let page = shared.api.read_from(Log::Group(id), landmark).await?;
-            let entries = page.ok_or(Error::LogLost(id))?.entries;
+            let Page { start, entries, .. } = page.ok_or(Error::LogLost(id))?;
+            if start != landmark {
+                shared.engine.run(move |engine| engine.learn_landmark(id, start)).await?;
+            }
             if entries.is_empty() {
                 return Ok(());
             }
@@ -69,32 +97,6 @@ impl Group {
             shared.api.send(self.id, envelopes).await.ok();
         }
         Err(Status::unavailable("the reply was lost on purpose").into())
-    }
-
-    /// A welcome may go out twice. The node drops the second, and so would its reader.
-    async fn send_welcomes(&self) -> Result<(), Error> {
-        let shared = &self.client.0;
-        let id = self.id;
-        let mut result = Ok(());
-        for owed in shared.engine.run(move |engine| engine.outbox(id)).await? {
-            let welcome = Bytes::from(owed.welcome.0.clone());
-            let metadata = Bytes::from(owed.metadata.0.clone());
-            // Each is tried, so that a newcomer whose welcome fails keeps no other out.
-            let sends = owed
-                .to
-                .iter()
-                .map(|&to| shared.api.welcome(id, InboxId(to), welcome.clone(), metadata.clone()));
-            let replies = futures_util::future::join_all(sends).await;
-            let mut sent = Vec::new();
-            for (&to, reply) in owed.to.iter().zip(replies) {
-                match reply {
-                    Ok(()) => sent.push(to),
-                    Err(error) => result = Err(error),
-                }
-            }
-            shared.engine.run(move |engine| engine.welcomed(id, &owed.welcome, &sent)).await?;
-        }
-        result
     }
 }
 
@@ -135,10 +137,6 @@ impl Rounds<'_> {
     async fn round(&mut self) -> Result<(), Error> {
         let lock = self.group.client.lock_group(self.group.id).await;
         let exchanged = self.exchange().await;
-        // A welcome would lead its newcomer into the log that was lost.
-        if self.unsent_welcome.is_none() && !matches!(exchanged, Err(Error::LogLost(_))) {
-            self.unsent_welcome = self.group.send_welcomes().await.err();
-        }
         let reported = self.group.end_round(lock, exchanged.is_err()).await;
         exchanged.and(reported)
     }

@@ -25,11 +25,17 @@ impl Client {
 
     /// Joins by an invitation, on the caller's word that its sender is to be trusted.
     ///
-    /// This replaces the keys and the state that the member holds under that id, and ends its
-    /// unfinished requests as a removal does. Its messages stay.
+    /// This syncs the group that the member holds under that id, and then replaces its keys and state.
+    /// It ends any unfinished requests as a removal does. Its messages stay.
     pub async fn accept(&self, invitation: &Invitation) -> Result<Group, Error> {
         let invitation = invitation.clone();
         let group = Group::new(self, invitation.group);
+        // An attempt that is in flight may have taken effect, and only the old keys can tell.
+        match group.sync().await {
+            Ok(())
+            | Err(Error::UnknownGroup | Error::Removed | Error::Paused | Error::LogLost(_)) => {}
+            Err(other) => return Err(other),
+        }
         let _round = self.lock_group(group.id).await;
         self.0.engine.run(move |engine| engine.accept(&invitation)).await?;
         Ok(group)

@@ -188,7 +188,7 @@ impl GroupTransaction<'_> {
 
         let welcome = bundle.to_welcome_msg().map(|welcome| encode(&welcome)).transpose()?;
         self.pending.own_welcome =
-            welcome.map(|welcome| OwedWelcome { to, welcome, metadata: Blob::default() });
+            welcome.map(|welcome| OwedWelcome { to, welcome, ..OwedWelcome::default() });
         encode(bundle.commit())
     }
 }

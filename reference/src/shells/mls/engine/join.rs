@@ -113,14 +113,18 @@ impl Engine {
             return Ok(Standing::Joinable(provenance.anchor.unwrap_or(Landmark::START)));
         };
         let known = group.state.as_ref().map_err(Clone::clone)?;
+        let admission = Admission::load(&self.db, invitation.group)?;
+        // The creator needed no welcome, and a file of version 1 does not say which it has used.
+        if invitation.epoch <= known.epoch && admission.invited_by().is_none() {
+            return Ok(Standing::OutOfDate);
+        }
         if !provenance.vouches_for(invitation.invited_by, known) {
             return Ok(Standing::Foreign);
         }
         if invitation.epoch <= known.epoch {
             // A commit that came after the member's own admission did not add it again.
-            let admitted = Admission::load(&self.db, invitation.group)?.position;
             return Ok(match provenance.anchor {
-                Some(anchor) if anchor.position() > admitted => Standing::Foreign,
+                Some(anchor) if anchor.position() > admission.position => Standing::Foreign,
                 _ => Standing::OutOfDate,
             });
         }
@@ -196,7 +200,7 @@ impl Engine {
             Some(old) => old.reporter,
             None => Reporter::new(&self.callbacks, Mark::Seen(None)),
         };
-        self.groups.entry(id).or_insert(HeldGroup { record, reporter })
+        self.groups.entry(id).or_insert(HeldGroup { record, reporter, syncs: 0 })
     }
 }
 

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::database::{Provider, from_json, to_json};
 use super::record::Record;
 use super::transaction::{Input, PendingState, Queue};
-use super::{load, mls_group_id, outcomes};
-use crate::cores::intents::{Intent, Landmark, SpentKeys};
+use super::{delete_old_tree_keys, load, mls_group_id, outcomes};
+use crate::cores::intents::{Intent, Kind, Landmark, SpentKeys};
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
 
@@ -38,10 +38,12 @@ pub(super) fn to_version_2(db: &Connection) -> Result<(), Error> {
         .collect::<Result<_, _>>()?;
     for (id, record) in groups {
         let id = GroupId(id);
-        let (mut queue, mut pending) = read_record(&record)?;
-        pending.spent_keys = spent_keys(db, id)?;
-        if load(&Provider::new(db, &crypto), id).is_ok_and(|mls| !mls.is_active()) {
-            queue.step(Input::Removed)?;
+        let (mut queue, pending) = read_record(&record, spent_keys(db, id)?)?;
+        if let Ok(mls) = load(&Provider::new(db, &crypto), id) {
+            delete_old_tree_keys(db, id, &mls)?;
+            if !mls.is_active() {
+                queue.step(Input::Removed)?;
+            }
         }
         Record { landmark: Landmark::at(queue.cursor()), queue, pending }.save(db, id)?;
     }
@@ -59,13 +61,23 @@ pub(super) fn to_version_2(db: &Connection) -> Result<(), Error> {
 }
 
 /// Reads a record of version 1, and moves its held proposals into the queue.
-pub(super) fn read_record(record: &str) -> Result<(Queue, PendingState), Error> {
+pub(super) fn read_record(record: &str, spent: SpentKeys) -> Result<(Queue, PendingState), Error> {
     let RecordV1 { mut queue, mut extras } = from_json(record)?;
     let pairs: Vec<(Value, Value)> =
         serde_json::from_value(extras.remove("held").unwrap_or_default())
             .map_err(Error::storage)?;
     let held = pairs.iter().map(|(proposal, own)| json!({ "proposal": proposal, "own": own }));
     queue.insert("held".into(), held.collect());
+    extras.insert("spent_keys".into(), json!(spent));
+
+    // Version 1 could build an envelope that no peer can open, whose echo must not be believed.
+    for intent in queue.get_mut("intents").and_then(Value::as_array_mut).into_iter().flatten() {
+        let kind =
+            if intent["change"].get("message").is_some() { Kind::Message } else { Kind::Commit };
+        if intent["stage"].get("published").is_some() && spent.is_out_of_reach(kind) {
+            intent["stage"] = "to_publish".into();
+        }
+    }
     Ok((from_json(&to_json(&queue)?)?, from_json(&to_json(&extras)?)?))
 }
 

@@ -32,10 +32,11 @@ use super::snapshot::{GroupSnapshot, Snapshot};
 use super::{Error, GroupId, GroupState};
 use crate::cores::callbacks::{Callbacks, Reporter};
 use crate::cores::components::{self, Version};
-use database::{Durability, Provider, begin, from_json};
+use database::{Durability, Provider, begin, from_json, to_json};
 use identity::{Identity, inbox_of};
 use provenance::Admission;
 use record::Record;
+pub(super) use transaction::OwedWelcome;
 use transaction::{GroupTransaction, Queue};
 use welcomes::WelcomeCursor;
 
@@ -63,6 +64,8 @@ struct HeldGroup {
     /// Equal to what is stored, but for a request in flight.
     record: Record,
     reporter: Reporter,
+    /// The syncs since the client opened, or last sent a welcome.
+    syncs: u64,
 }
 
 impl Engine {
@@ -86,7 +89,7 @@ impl Engine {
             let record = from_json(&record)?;
             snapshot.groups.insert(GroupId(id), group_snapshot(&provider, GroupId(id), &record)?);
             let reporter = Reporter::new(&callbacks, from_json(&mark)?);
-            groups.insert(GroupId(id), HeldGroup { record, reporter });
+            groups.insert(GroupId(id), HeldGroup { record, reporter, syncs: 0 });
         }
         drop(query);
         transaction.commit()?;
@@ -155,6 +158,7 @@ impl Engine {
         };
 
         let result = step(&mut queue, &mut group, &mut held.reporter)?;
+        group.drop_abandoned_commit(&queue)?;
         let GroupTransaction { mls, pending, landmark, halted, interrupted, .. } = group;
         if let Some(error) = interrupted {
             return Err(error);
@@ -198,6 +202,17 @@ fn mls_group_id(id: GroupId) -> openmls::group::GroupId {
 fn load(provider: &Provider, id: GroupId) -> Result<MlsGroup, Error> {
     let group = MlsGroup::load(provider.storage(), &mls_group_id(id))?;
     group.ok_or_else(|| Error::storage("a group's MLS state is missing"))
+}
+
+/// Deletes the private keys of every epoch but the present one. openmls leaves them behind when the
+/// member is removed, and has no call that finds them.
+fn delete_old_tree_keys(db: &Connection, id: GroupId, mls: &MlsGroup) -> Result<(), Error> {
+    db.execute(
+        "DELETE FROM openmls_epoch_keys_pairs
+         WHERE group_id = CAST(? AS BLOB) AND epoch_id != CAST(? AS BLOB)",
+        [to_json(&mls_group_id(id))?, to_json(&mls.epoch())?],
+    )?;
+    Ok(())
 }
 
 fn state(mls: &MlsGroup) -> GroupState {

@@ -37,10 +37,9 @@ impl Record {
         db: &Connection,
         group: GroupId,
     ) -> Result<Vec<(IntentId, State)>, Error> {
-        // Only an Add has follow-up work: its welcomes (INT-15).
         let mut finished = Vec::new();
         for intent in self.queue.intents() {
-            if self.pending.outbox.is_empty() || !matches!(intent.change(), Change::Add(_)) {
+            if intent.state() == State::Committed && !self.owes_welcome(intent) {
                 finished.push(intent.id());
             }
         }
@@ -81,6 +80,13 @@ impl Record {
             states.extend(caller_state(&from_json(&intent?)?));
         }
         Ok(states)
+    }
+
+    /// That is all the follow-up work that an intent can have (INT-15).
+    fn owes_welcome(&self, intent: &Intent<Change, Blob>) -> bool {
+        let mut unsent = self.pending.outbox.iter().filter(|owed| !owed.to.is_empty());
+        matches!(intent.change(), Change::Add(_))
+            && unsent.any(|owed| owed.intent.is_none_or(|id| id == intent.id()))
     }
 
     fn take(&mut self, input: Input) -> Result<Vec<Intent<Change, Blob>>, Error> {

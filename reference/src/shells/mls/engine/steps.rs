@@ -7,7 +7,7 @@ use super::messages::KEY_BYTES;
 use super::outcomes::{self, StoredOutcome};
 use super::reports::START;
 use super::transaction::{GroupTransaction, Input, OwedWelcome};
-use super::{Engine, record};
+use super::{Engine, delete_old_tree_keys, record};
 use crate::cores::callbacks;
 use crate::cores::components::{self, ComponentId};
 use crate::cores::intents::{Guard, IntentId, Landmark, Output, Reply};
@@ -104,6 +104,20 @@ impl Engine {
         Ok(self.record(id)?.landmark)
     }
 
+    /// Completes a landmark of which a file of version 1 knew only the position.
+    pub(in crate::shells::mls) fn learn_landmark(
+        &mut self,
+        id: GroupId,
+        landmark: Landmark,
+    ) -> Result<(), Error> {
+        self.transact(id, Durability::Later, |_, group, _| {
+            if group.landmark == Landmark::at(landmark.position()) {
+                group.landmark = landmark;
+            }
+            Ok(())
+        })
+    }
+
     /// Processes the envelopes that follow the landmark.
     pub(in crate::shells::mls) fn receive_page(
         &mut self,
@@ -132,6 +146,11 @@ impl Engine {
         let result = self.transact(id, Durability::Later, |queue, group, reporter| {
             check_usable(group)?;
             group.landmark = landmark;
+            // A node that has lost these welcomes has now lost the landmark too, which is noticed.
+            for owed in &mut group.pending.outbox {
+                owed.sent_to.clear();
+            }
+            group.pending.outbox.retain(|owed| !owed.to.is_empty());
             reporter.step(
                 START,
                 callbacks::Input::BeforeMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
@@ -147,6 +166,7 @@ impl Engine {
                     .mls
                     .delete_past_epoch_secrets(&group.provider, PastEpochDeletion::delete_all());
                 deleted.map_err(Error::storage)?;
+                delete_old_tree_keys(group.provider.db, id, &group.mls)?;
             }
             Ok(())
         });
@@ -158,7 +178,23 @@ impl Engine {
 
     /// The welcomes that Committed intents have yet to send.
     pub(in crate::shells::mls) fn outbox(&self, id: GroupId) -> Result<Vec<OwedWelcome>, Error> {
-        Ok(self.record(id)?.pending.outbox.clone())
+        let outbox = self.record(id)?.pending.outbox.iter();
+        Ok(outbox.filter(|owed| !owed.to.is_empty()).cloned().collect())
+    }
+
+    /// Counts a sync, and gives the welcomes that it should send again. They are due at ever longer
+    /// intervals, so that a quiet group costs next to nothing.
+    pub(in crate::shells::mls) fn welcomes_to_repeat(
+        &mut self,
+        id: GroupId,
+    ) -> Result<Vec<OwedWelcome>, Error> {
+        let held = self.held(id)?;
+        held.syncs += 1;
+        if !held.syncs.is_power_of_two() {
+            return Ok(Vec::new());
+        }
+        let outbox = held.record.pending.outbox.iter();
+        Ok(outbox.filter(|owed| !owed.sent_to.is_empty()).cloned().collect())
     }
 
     /// Notes that the node has `welcome` for these newcomers. An Add finishes with the last (INT-15).
@@ -168,12 +204,12 @@ impl Engine {
         welcome: &Blob,
         sent: &[[u8; 32]],
     ) -> Result<(), Error> {
+        self.held(id)?.syncs = 0;
         self.transact(id, Durability::Later, |_, group, _| {
-            let outbox = &mut group.pending.outbox;
-            if let Some(owed) = outbox.iter_mut().find(|owed| owed.welcome == *welcome) {
-                owed.to.retain(|newcomer| !sent.contains(newcomer));
+            let mut outbox = group.pending.outbox.iter_mut();
+            if let Some(owed) = outbox.find(|owed| owed.welcome == *welcome) {
+                owed.sent_to.extend(owed.to.extract_if(.., |newcomer| sent.contains(newcomer)));
             }
-            outbox.retain(|owed| !owed.to.is_empty());
             Ok(())
         })
     }

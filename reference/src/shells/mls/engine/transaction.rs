@@ -12,7 +12,7 @@ use super::judge::OpenedCommit;
 use super::messages::OpenedMessage;
 use crate::cores::components::{self, ComponentId, Dictionary, InboxId};
 use crate::cores::intents::{
-    self, Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Staged,
+    self, Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Staged, State,
     Unreadable,
 };
 use crate::shells::mls::request::{Blob, Change};
@@ -55,10 +55,16 @@ pub(super) struct PendingState {
     pub(super) departures: Vec<([u8; 32], u64)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::shells::mls) struct OwedWelcome {
     /// The newcomers for whom the node has not yet taken it.
     pub(in crate::shells::mls) to: Vec<[u8; 32]>,
+    /// Those for whom it has, since the last envelope that was read.
+    #[serde(default)]
+    pub(in crate::shells::mls) sent_to: Vec<[u8; 32]>,
+    /// The Add that it finishes. Version 1 did not record that.
+    #[serde(default)]
+    pub(in crate::shells::mls) intent: Option<IntentId>,
     pub(in crate::shells::mls) welcome: Blob,
     /// The sealed provenance, from the commit's echo on.
     #[serde(default)]
@@ -109,6 +115,17 @@ impl GroupTransaction<'_> {
 
     pub(super) fn value(&self, id: ComponentId) -> Option<Vec<u8>> {
         value(&self.mls, id)
+    }
+
+    /// Erases a commit that no attempt is waiting on any more. It holds what was to be written (INT-40).
+    pub(super) fn drop_abandoned_commit(&mut self, queue: &Queue) -> Result<(), Error> {
+        let is_awaited = queue.intents().iter().any(|intent| intent.state() == State::Published);
+        if !is_awaited && self.mls.pending_commit().is_some() {
+            self.mls.clear_pending_commit(self.provider.storage())?;
+            self.pending.own_proposal = None;
+            self.pending.own_welcome = None;
+        }
+        Ok(())
     }
 
     /// Drops what belonged to the epoch that a commit has just ended.
@@ -195,13 +212,16 @@ impl Group for GroupTransaction<'_> {
 
     fn build(
         &mut self,
-        _: IntentId,
+        id: IntentId,
         change: &Change,
         form: Form,
         sweep: &[&QueuedProposal],
     ) -> Built<Blob> {
         let built = self.try_build(change, form, sweep);
         self.halted |= built.is_err();
+        if let Some(welcome) = &mut self.pending.own_welcome {
+            welcome.intent = Some(id);
+        }
         match built {
             Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
             Ok(envelopes) => Built::Envelopes(envelopes),

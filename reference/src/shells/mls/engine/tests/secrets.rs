@@ -9,6 +9,13 @@ pub(super) fn key_packages(member: &Engine) -> usize {
     member.db.query_row("SELECT count(*) FROM openmls_key_packages", [], |row| row.get(0)).unwrap()
 }
 
+pub(super) fn tree_keys(member: &Engine) -> usize {
+    member
+        .db
+        .query_row("SELECT count(*) FROM openmls_epoch_keys_pairs", [], |row| row.get(0))
+        .unwrap()
+}
+
 /// Whether the member's file, or its journal, holds these bytes anywhere.
 fn is_on_disk(table: &Table, name: &str, bytes: &[u8]) -> bool {
     [name.to_owned(), format!("{name}-wal")].iter().any(|file| {
@@ -34,6 +41,34 @@ fn a_message_that_was_refused_leaves_no_trace() {
     alice.scrub().unwrap();
     assert_eq!(table.outcome("alice", &queued), Outcome::Refused { code: "refused".into() });
     assert!(!is_on_disk(&table, "alice", stored_form.as_bytes()));
+}
+
+#[test]
+fn a_write_that_was_refused_leaves_no_trace() {
+    let mut table = Table::new(&["alice"]);
+    let group = table.group;
+    // openmls stores bytes as a JSON array.
+    let stored_form = database::to_json(b"never to be written").unwrap();
+    table.call("alice", Change::Write(write("never to be written")), Some(Guard::Absent));
+    table.member("alice").next_request(group).unwrap();
+    assert!(is_on_disk(&table, "alice", stored_form.as_bytes()));
+
+    let alice = table.member("alice");
+    alice.answer(group, Reply::Refused("no".into()));
+    while alice.next_request(group).unwrap().is_some() {
+        alice.answer(group, Reply::Refused("no".into()));
+    }
+    alice.scrub().unwrap();
+    assert!(!is_on_disk(&table, "alice", stored_form.as_bytes()));
+}
+
+#[test]
+fn a_removed_member_keeps_no_key_of_the_tree() {
+    let mut table = Table::new(&["alice", "bob"]);
+    assert_eq!(tree_keys(&table.members["bob"]), 1);
+    table.remove("bob");
+    table.catch_up("bob");
+    assert_eq!(tree_keys(&table.members["bob"]), 0);
 }
 
 #[test]

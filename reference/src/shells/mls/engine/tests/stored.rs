@@ -57,6 +57,7 @@ fn a_removed_member_of_version_1_ends_its_intents_and_replaces_its_key_packages(
         assert_eq!(bob.outcome(Ticket { group, intent }).unwrap(), removed);
     }
     assert_eq!(bodies(&bob, group), [b"hello"]);
+    assert_eq!(secrets::tree_keys(&bob), 0);
 
     let now = SystemTime::now();
     assert!(bob.needs_registering(now).unwrap());
@@ -82,7 +83,7 @@ fn a_record_of_version_1_keeps_its_held_proposals_and_knows_its_own() {
     let held = old["queue"].as_object_mut().unwrap().remove("held").unwrap();
     let pairs = held.as_array().unwrap().iter().map(|held| json!([held["proposal"], held["own"]]));
     old["extras"]["held"] = pairs.collect::<Value>();
-    let (queue, pending) = migration::read_record(&old.to_string()).unwrap();
+    let (queue, pending) = migration::read_record(&old.to_string(), SpentKeys::default()).unwrap();
     assert_eq!(queue.proposals().count(), 2);
     assert_eq!(json!(queue), json!(record.queue));
     record.queue = queue;
@@ -104,6 +105,36 @@ fn a_message_that_is_sent_twice_is_shown_once() {
     }
     table.catch_up("alice");
     assert_eq!(bodies(&table.members["alice"], table.group), [b"once"]);
+}
+
+#[test]
+fn an_attempt_of_version_1_that_no_peer_can_open_is_not_believed() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("member");
+    let outrun = r#"UPDATE openmls_group_data SET group_data = CAST(json_set(CAST(group_data AS TEXT),
+        '$.message_secrets.secret_tree.handshake_sender_ratchets[0].EncryptionRatchet.generation',
+        1010) AS BLOB) WHERE data_type = 'message_secrets'"#;
+    Connection::open(&path).unwrap().execute_batch(&format!("{VERSION_1}{outrun}")).unwrap();
+    let mut alice = Engine::open(Some(&path), Callbacks::default()).unwrap();
+    let group = *alice.groups.keys().next().unwrap();
+    for _ in 0..3 {
+        echo(&mut alice, group);
+    }
+    let write = alice.outcome(Ticket { group, intent: IntentId(3) }).unwrap();
+    assert_eq!(write, Outcome::Refused { code: "KeysSpent".into() });
+    assert_eq!(bodies(&alice, group), [&b"hello"[..], b"bye"]);
+}
+
+#[test]
+fn a_landmark_of_version_1_gains_its_digest_for_good() {
+    let directory = tempfile::tempdir().unwrap();
+    let (mut alice, group) = open_dump(&directory, VERSION_1);
+    let confirmed = Landmark::of(alice.cursor(group), 7, b"envelope");
+    alice.learn_landmark(group, confirmed).unwrap();
+    alice.learn_landmark(group, Landmark::of(alice.cursor(group), 8, b"another")).unwrap();
+    drop(alice);
+    let alice = Engine::open(Some(&directory.path().join("member")), Callbacks::default()).unwrap();
+    assert_eq!(alice.landmark(group).unwrap(), confirmed);
 }
 
 #[test]

@@ -199,6 +199,17 @@ fn a_welcome_without_metadata_is_joined_if_a_known_member_made_it() {
 }
 
 #[test]
+fn a_welcome_that_a_file_of_version_1_has_used_is_no_invitation() {
+    let mut table = Table::new(&["alice"]);
+    let welcome = table.add("alice", "bob");
+    assert!(table.offer("bob", &welcome));
+    let as_migrated = "UPDATE groups SET admission = '{}'; DELETE FROM seen_welcomes";
+    table.members["bob"].db.execute_batch(as_migrated).unwrap();
+    assert!(!table.offer("bob", &welcome));
+    assert_eq!(table.inviters("bob"), []);
+}
+
+#[test]
 fn a_welcome_that_is_not_understood_is_read_again_at_the_next_start() {
     let mut table = Table::new(&["alice"]);
     let mut later_version = table.add("alice", "bob");
