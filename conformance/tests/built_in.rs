@@ -58,7 +58,7 @@ fn every_faulty_design_fails_its_vector_on_a_visible_result() {
 /// The rules about what lies outside a core's steps, such as sockets, files and keys. No vector can show
 /// them, so each is named by a file of live cases or of the reference's tests.
 const BEYOND_VECTORS: &[&str] = &[
-    "src/client/cases",
+    "src/live/client/cases",
     "../reference/tests",
     "../reference/src/shells/mls/engine/tests",
     "../cli/tests/node",
