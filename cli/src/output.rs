@@ -27,6 +27,15 @@ impl Stdout {
         writeln!(self, "{}", serde_json::to_string_pretty(value)?)
     }
 
+    /// Prints a long sentence on as many lines as it takes.
+    pub(crate) fn paragraph(&mut self, text: &str) -> io::Result<()> {
+        writeln!(
+            self,
+            "{}",
+            textwrap::fill(text, textwrap::Options::new(100).subsequent_indent("  "))
+        )
+    }
+
     /// Prints rows in columns. A column of numbers is aligned to the right.
     pub(crate) fn table<const N: usize>(
         &mut self,

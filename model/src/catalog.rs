@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use crate::check::{Budget, Plan, Query, SavedTrace, UsageError, compare, find, search, simulate};
+use crate::check::{Budget, Plan, Query, SavedTrace, UsageError};
+use crate::check::{compare, find, needs, search, simulate};
 use crate::define::{Definition, Protocol};
 use crate::report::{Comparison, ModelInfo, Replay, Report, explore};
 
@@ -83,7 +84,15 @@ impl<P: Protocol> Erased for Definition<P> {
 
     fn check(&self, query: &Query) -> Result<Report, UsageError> {
         let plan = self.plan(query)?;
-        Ok(Report::of_search(&plan, &search::run(&plan, &Budget::new(query))))
+        let budget = Budget::new(query);
+        let outcome = search::run(&plan, &budget);
+        let mut report = Report::of_search(&plan, &outcome);
+        if outcome.is_clean() {
+            for switch in outcome.untested_switches(&plan) {
+                report.needs.push(needs::of(switch, self, &plan, query, &budget));
+            }
+        }
+        Ok(report)
     }
 
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {

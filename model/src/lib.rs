@@ -29,14 +29,14 @@ mod tests;
 /// What the other crates of Lockstep need, and users do not.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::check::Graph;
+    pub use crate::check::{Graph, Walker};
     pub use crate::define::{Design, Scenario, sentence, setting_text};
     pub use crate::report::{page, section};
 }
 
 pub use catalog::Model;
 pub use check::compare::{Repair, SwitchValues};
-pub use check::{Progress, Query, SavedTrace, TraceError, UsageError, Verdict};
+pub use check::{Need, Progress, Query, SavedTrace, TraceError, UsageError, Verdict};
 pub use define::Setting;
 pub use report::{Comparison, Difference, Format, Replay, Trace};
 pub use report::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};

@@ -5,9 +5,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::check::coverage::Stepper;
 use crate::check::safety::{Order, search_in};
 use crate::check::{Budget, Graph, budget, schedule, symmetry};
-use crate::define::{Definition, Place, Property, Protocol, Rule, Story, View};
+use crate::define::{Definition, Invariant, Place, Property, Protocol, Rule, Story, View};
+use crate::models::subscribe::Seam;
 use crate::{Model, Query, Report, UsageError, Verdict, Violation, events, settings};
 
 events! {
@@ -138,8 +140,13 @@ fn a_violation_whose_schedule_is_lost_does_not_pass_for_a_proof() {
     static ASKED: AtomicBool = AtomicBool::new(false);
     let fails_once = |_: &Toy, _: &u8| ASKED.swap(true, Ordering::Relaxed);
     let budget = Budget::new(&Query::new(""));
-    let outcome =
-        search_in(Order::BreadthFirst, &Toy(GRAPHS[0]), &[Some(fails_once)], &budget, false);
+    let outcome = search_in(
+        Order::BreadthFirst,
+        &Stepper::plain(Toy(GRAPHS[0])),
+        &[Some(Invariant::OfStates(fails_once))],
+        &budget,
+        false,
+    );
     assert_eq!((outcome.cut_off, outcome.counterexamples), (Some(budget::NO_SCHEDULE), vec![None]));
 }
 
@@ -173,7 +180,14 @@ fn both_traversals_count_the_same_states() {
         assert!(ours > 10_000);
         for order in [Order::BreadthFirst, Order::DepthFirst] {
             assert_eq!(
-                search_in(order, &protocol, &[Some(|_, _| true)], &budget, false).states,
+                search_in(
+                    order,
+                    &Stepper::plain(protocol.clone()),
+                    &[Some(Invariant::OfStates(|_, _| true))],
+                    &budget,
+                    false
+                )
+                .states,
                 ours
             );
         }
@@ -210,7 +224,13 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
         for property in &plan.properties {
             let Rule::Always(holds) = property.rule else { continue };
             let [reduced, plain] = [query.clone(), query.clone().no_symmetry()].map(|query| {
-                search_in(Order::DepthFirst, &protocol, &[Some(holds)], &Budget::new(&query), false)
+                search_in(
+                    Order::DepthFirst,
+                    &Stepper::plain(protocol.clone()),
+                    &[Some(holds)],
+                    &Budget::new(&query),
+                    false,
+                )
             });
             assert_eq!(reduced.cut_off, None);
             let found = [&reduced, &plain].map(|outcome| outcome.counterexamples[0].is_some());
@@ -230,9 +250,13 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
 fn a_symmetry_that_a_property_breaks_is_not_used() {
     let protocol =
         crate::models::subscribe::seam().plan(&Query::new("reference")).unwrap().protocol(0);
-    assert!(symmetry::is_sound(&protocol, &[|_, _| true]));
+    assert!(symmetry::is_sound(&protocol, &[Invariant::OfStates(|_, _| true)]));
     assert!(!symmetry::is_sound(
         &protocol,
-        &[|_, state| state.session.waves.iter().all(|wave| wave.plan[0].is_some())]
+        &[Invariant::<Seam>::OfStates(|_, state| state
+            .session
+            .waves
+            .iter()
+            .all(|wave| wave.plan[0].is_some()))]
     ));
 }

@@ -58,6 +58,8 @@ impl Shard {
 struct Part {
     model: Model,
     searches: Vec<(DesignInfo, Query)>,
+    /// Whether those are the searches of all its designs, within the default bounds.
+    is_whole: bool,
     walks: bool,
 }
 
@@ -65,6 +67,8 @@ struct Part {
 struct Verified {
     model: &'static str,
     designs: Vec<Checked>,
+    /// The branches that no design takes in any scenario. It is `None` unless all were searched.
+    never_taken: Option<Vec<&'static str>>,
     walk: Option<Walk>,
 }
 
@@ -104,8 +108,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
         vectors.as_ref().is_some_and(|report| report.counts.passed != report.cases.len());
     let (exit, verdict) = if vectors_fail || models.iter().any(Verified::has_failed) {
         (Exit::Failure, "NOT VERIFIED")
-    } else if has_stopped
-        || models.iter().flat_map(|model| &model.designs).any(Checked::is_incomplete)
+    } else if has_stopped || models.iter().flat_map(|model| &model.designs).any(Checked::is_cut_off)
     {
         (Exit::Incomplete, "Incomplete")
     } else {
@@ -157,47 +160,59 @@ impl Part {
                 }
             }
         }
+        let all = searches.len();
         searches.retain(|_| shard.claims_next());
-        Self { model, searches, walks: !deep && shard.claims_next() }
+        let is_whole = !deep && searches.len() == all;
+        Self { model, searches, is_whole, walks: !deep && shard.claims_next() }
     }
 
     fn verify(&self, watch: &Watch, deep: bool) -> Result<Verified, UsageError> {
         let (designs, walk) = rayon::join(
             || {
                 let searches = self.searches.par_iter().with_min_len(in_turn(deep));
-                let checks = searches
-                    .map(|(design, query)| self.check(design, &watch.limit(query.clone()), deep));
-                checks.collect::<Result<_, _>>()
+                let checks =
+                    searches.map(|(design, query)| self.check(design, &watch.limit(query.clone())));
+                checks.collect::<Result<Vec<_>, _>>()
             },
             || {
                 (self.walks && !watch.has_stopped())
                     .then(|| lockstep_conformance::walk(&self.model))
             },
         );
-        Ok(Verified { model: self.model.name(), designs: designs?, walk })
+        let designs = designs?;
+        let is_finished = self.is_whole && !designs.iter().any(Checked::is_cut_off);
+        let never_taken = is_finished.then(|| taken_by_none(&designs));
+        Ok(Verified { model: self.model.name(), designs, never_taken, walk })
     }
 
-    fn check(&self, design: &DesignInfo, query: &Query, deep: bool) -> Result<Checked, UsageError> {
+    fn check(&self, design: &DesignInfo, query: &Query) -> Result<Checked, UsageError> {
         let report = self.model.check(query)?;
-        // A property whose witness is out of reach may hold only because nothing happens.
-        let is_tested = deep || report.properties.iter().all(|property| property.witnessed);
-        let as_expected = match design.breaks {
-            Some(_) => report.verdict == Verdict::Violated,
-            None => report.verdict == Verdict::Holds && is_tested,
-        };
+        let expected = if design.breaks.is_some() { Verdict::Violated } else { Verdict::Holds };
+        let as_expected = report.verdict == expected;
         Ok(Checked { breaks: design.breaks, as_expected, report })
     }
+}
+
+fn taken_by_none(designs: &[Checked]) -> Vec<&'static str> {
+    let mut branches = designs.first().map_or(Vec::new(), |first| first.report.never_taken.clone());
+    branches
+        .retain(|branch| designs.iter().all(|design| design.report.never_taken.contains(branch)));
+    branches
 }
 
 impl Verified {
     fn has_failed(&self) -> bool {
         let diverges = self.walk.as_ref().is_some_and(|walk| walk.divergence.is_some());
-        diverges || self.designs.iter().any(|design| !design.as_expected && !design.is_incomplete())
+        let has_dead_branch = self.never_taken.as_ref().is_some_and(|dead| !dead.is_empty());
+        let surprises =
+            self.designs.iter().any(|design| !design.as_expected && !design.is_cut_off());
+        diverges || has_dead_branch || surprises
     }
 }
 
 impl Checked {
-    fn is_incomplete(&self) -> bool {
-        self.report.verdict == Verdict::Incomplete
+    /// A search that ends without a witness is incomplete too, but that is a fault of the model.
+    fn is_cut_off(&self) -> bool {
+        self.report.verdict == Verdict::Incomplete && !self.report.exhaustive
     }
 }

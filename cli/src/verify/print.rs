@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use lockstep_conformance::{Level, Walk};
-use lockstep_model::{Report, Verdict};
+use lockstep_model::Report;
 
 use super::{Checked, Verified};
 use crate::conform;
@@ -51,7 +51,7 @@ pub(super) fn results(
 }
 
 /// A dash stands for what another shard does.
-fn row(Verified { model, designs, walk }: &Verified) -> [String; 6] {
+fn row(Verified { model, designs, walk, .. }: &Verified) -> [String; 6] {
     let reference = designs.iter().map(|design| &design.report).find(|r| r.design == "reference");
     let [verdict, properties, states] = match reference {
         Some(report) => {
@@ -70,7 +70,10 @@ fn row(Verified { model, designs, walk }: &Verified) -> [String; 6] {
         match walk {
             None => "-".into(),
             Some(Walk { divergence: Some(_), .. }) => "DIVERGES".into(),
-            Some(walk) => format!("{} transitions agree", count(walk.transitions)),
+            Some(walk) => {
+                let [all, long] = [walk.transitions, walk.long_walk_steps].map(count);
+                format!("{all} transitions and {long} random steps agree")
+            }
         },
     ]
 }
@@ -87,10 +90,13 @@ fn deep_row(Checked { report, .. }: &Checked) -> [String; 6] {
     ]
 }
 
-fn surprises(Verified { model, designs, walk }: &Verified, out: &mut Stdout) -> io::Result<()> {
+fn surprises(verified: &Verified, out: &mut Stdout) -> io::Result<()> {
+    let Verified { model, designs, never_taken, walk } = verified;
     for design in designs.iter().filter(|design| !design.as_expected) {
-        let Report { verdict, design: name, cut_off, .. } = design.report;
-        if let (Verdict::Incomplete, Some(reason)) = (verdict, cut_off) {
+        let Report { design: name, cut_off, .. } = design.report;
+        if design.is_cut_off()
+            && let Some(reason) = cut_off
+        {
             writeln!(out, "The search of {model}, design {name}, is incomplete: {reason}.")?;
             continue;
         }
@@ -98,6 +104,12 @@ fn surprises(Verified { model, designs, walk }: &Verified, out: &mut Stdout) -> 
         writeln!(out, "UNEXPECTED: this design should {expected}.")?;
         check::print(&design.report, out)?;
         writeln!(out)?;
+    }
+    for branch in never_taken.iter().flatten() {
+        writeln!(
+            out,
+            "NEVER TAKEN: no design of {model} takes the branch {branch} in any scenario."
+        )?;
     }
     if let Some(divergence) = walk.as_ref().and_then(|walk| walk.divergence.as_ref()) {
         let scenario = divergence.scenario;

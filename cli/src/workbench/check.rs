@@ -1,10 +1,11 @@
 //! `lockstep check` and `lockstep simulate`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::Duration;
 
 use lockstep_conformance::Requirement;
-use lockstep_model::{Model, Query, Report, Verdict};
+use lockstep_model::{Model, Need, PropertyResult, Query, Report, Verdict};
 
 use super::watch::Limits;
 use super::{Output, Subject};
@@ -82,9 +83,12 @@ impl Search {
         let mut report = search(&model, watch.limit(query))?;
         drop(watch);
 
-        // The one that the design is known for comes first, and otherwise the shortest.
+        // The one that these switches are known for comes first, and otherwise the shortest.
+        let off = BTreeSet::from_iter(&report.switches_off);
         let designs = model.info().designs;
-        let known = designs.iter().find(|d| d.name == report.design).and_then(|d| d.breaks);
+        let design = designs.iter().find(|d| BTreeSet::from_iter(d.switches_off) == off);
+        let design = design.or(designs.iter().find(|d| d.name == report.design));
+        let known = design.and_then(|design| design.breaks);
         report.violations.sort_by_key(|v| (Some(v.property) != known, v.trace.steps.len()));
         for violation in &mut report.violations {
             Requirement::explain(violation);
@@ -108,6 +112,9 @@ pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
         let bounds: Vec<_> = bounds.iter().map(|(key, value)| setting(key, value)).collect();
         writeln!(out, "  {}", bounds.join(" "))?;
     }
+    for note in &report.notes {
+        writeln!(out, "{note}")?;
+    }
     for witness in &report.witnesses {
         write!(out, "\nAllowed: {}\n{}.\n{}", witness.name, witness.about, witness.trace)?;
     }
@@ -116,18 +123,16 @@ pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
     }
 
     writeln!(out)?;
-    let sought_witnesses = report.properties.iter().any(|result| result.witnessed);
-    let rows = report.properties.iter().map(|result| {
-        let note = match (result.verdict, result.witnessed) {
-            (Verdict::Holds, false) if sought_witnesses => {
-                ", but these bounds do not reach its witness"
-            }
-            (Verdict::Holds, false) => ", with no witness to show that it was put to the test",
-            _ => "",
-        };
-        [result.property.into(), format!("{}{note}", result.verdict)]
-    });
-    out.table("  ", &rows.collect::<Vec<_>>())?;
+    let mut rows = Vec::new();
+    for result in &report.properties {
+        rows.push([result.property.into(), verdict_text(result, report)]);
+    }
+    for witness in &report.witnesses {
+        rows.push([witness.name.into(), "is possible, as shown above".into()]);
+    }
+    out.table("  ", &rows)?;
+    print_unreached(report, out)?;
+
     let cut_off = report.cut_off.map_or(String::new(), |reason| format!("; {reason}"));
     let walks = report.walks.map_or(String::new(), |n| format!(" on {} walks", count(n as usize)));
     let (verdict, states, Report { depth, seconds, .. }) =
@@ -136,4 +141,36 @@ pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
         out,
         "\n{verdict}: {states} states{walks}, to depth {depth}, in {seconds:.1} s{cut_off}"
     )
+}
+
+fn verdict_text(result: &PropertyResult, report: &Report) -> String {
+    if result.verdict != Verdict::Holds || result.witnessed {
+        result.verdict.to_string()
+    } else if report.properties.iter().any(|other| other.witnessed) {
+        "untested: these bounds do not reach its witness".into()
+    } else {
+        "holds, with no witness to show that it was put to the test".into()
+    }
+}
+
+/// Says what the verdict does not cover.
+fn print_unreached(report: &Report, out: &mut Stdout) -> io::Result<()> {
+    if !report.never_taken.is_empty() || !report.unused_switches.is_empty() {
+        writeln!(out)?;
+    }
+    if !report.never_taken.is_empty() {
+        out.paragraph(&format!("Branches never taken: {}.", report.never_taken.join(", ")))?;
+    }
+    if !report.unused_switches.is_empty() {
+        let names = report.unused_switches.join(", ");
+        out.paragraph(&format!("Unused switches, which are off and changed no step: {names}."))?;
+    }
+    for Need { switch, set, .. } in &report.needs {
+        if set.is_empty() {
+            writeln!(out, "No scenario of this model was seen to make {switch} act.")?;
+        } else {
+            writeln!(out, "To put {switch} to the test, add --set {}", set.join(" --set "))?;
+        }
+    }
+    Ok(())
 }

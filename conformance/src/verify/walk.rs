@@ -6,14 +6,15 @@ use crate::areas;
 use crate::harness::bridge::Walk;
 
 /// Takes every reachable transition of the sound designs of `model`, at small bounds, in the
-/// reference implementation too, and compares what the two show.
+/// reference implementation too, and compares what the two show. Seeded long walks then do the same
+/// within larger bounds.
 ///
 /// The reference implements only the built-in models, which are known by their names. The walk of
 /// any other model compares nothing, and so has no transitions.
 pub fn walk(model: &Model) -> Walk {
     match areas::model_named(model.name()) {
         Ok(bridged) => bridged.walk(),
-        Err(_) => Walk { transitions: 0, divergence: None },
+        Err(_) => Walk::default(),
     }
 }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::Query;
 use super::budget::{Budget, CutOff, NO_ROOM};
-use super::schedule::{after, enabled};
+use super::coverage::Stepper;
 use crate::define::Protocol;
 
 /// The states that are expanded at once.
@@ -31,10 +31,10 @@ pub struct Graph<P: Protocol> {
 impl<P: Protocol> Graph<P> {
     /// Explores without limits.
     pub fn explore(protocol: &P) -> Self {
-        Self::within(protocol, &Budget::new(&Query::new("")))
+        Self::within(&Stepper::plain(protocol.clone()), &Budget::new(&Query::new("")))
     }
 
-    pub(super) fn within(protocol: &P, budget: &Budget) -> Self {
+    pub(super) fn within(stepper: &Stepper<P>, budget: &Budget) -> Self {
         let mut graph = Self {
             states: IndexSet::default(),
             transitions: DiGraph::new(),
@@ -42,12 +42,12 @@ impl<P: Protocol> Graph<P> {
             expanded: Vec::new(),
             cut_off: None,
         };
-        graph.add(protocol.initial(), None);
+        graph.add(stepper.protocol.initial(), None);
         while graph.expanded.len() < graph.states.len() {
             let batch = graph.expanded.len()..graph.states.len().min(graph.expanded.len() + BATCH);
             // The steps are taken on all cores, and only the numbering is done in order.
             let steps: Vec<_> =
-                batch.into_par_iter().map(|from| graph.steps(protocol, from)).collect();
+                batch.into_par_iter().map(|from| graph.steps(stepper, from)).collect();
             for steps in steps {
                 if let Err(reason) = budget.admit(graph.expanded.len()) {
                     graph.cut_off = Some(reason);
@@ -70,14 +70,14 @@ impl<P: Protocol> Graph<P> {
     }
 
     /// Each action with the state that it leads to, by number if that is known. `None` without room.
-    fn steps(&self, protocol: &P, from: usize) -> Option<Vec<Step<P>>> {
+    fn steps(&self, stepper: &Stepper<P>, from: usize) -> Option<Vec<Step<P>>> {
         let state = &self.states[from];
-        if !protocol.has_room(state) {
+        if !stepper.protocol.has_room(state) {
             return None;
         }
         let mut steps = Vec::new();
-        for action in enabled(protocol, state) {
-            let next = after(protocol, state, action);
+        for action in stepper.enabled(state) {
+            let next = stepper.after(state, action);
             let known = self.states.get_index_of(&next).map(NodeIndex::new);
             steps.push((action, known.ok_or_else(|| next.into())));
         }
@@ -112,6 +112,12 @@ impl<P: Protocol> Graph<P> {
     pub fn transitions(&self) -> impl Iterator<Item = (usize, P::Action)> {
         let edges = self.transitions.raw_edges().iter();
         edges.map(|edge| (edge.source().index(), edge.weight))
+    }
+
+    /// Every transition, as the numbers of the states that it joins.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        let edges = self.transitions.raw_edges().iter();
+        edges.map(|edge| (edge.source().index(), edge.target().index()))
     }
 
     /// The last step of [`path_to`](Self::path_to) this state, with the number of its source.

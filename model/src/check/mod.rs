@@ -3,8 +3,10 @@
 
 pub(crate) mod budget;
 pub(crate) mod compare;
+pub(crate) mod coverage;
 mod graph;
 mod liveness;
+pub(crate) mod needs;
 mod plan;
 mod query;
 pub(crate) mod replay;
@@ -17,9 +19,11 @@ pub(crate) mod symmetry;
 
 pub(crate) use budget::{Budget, CutOff};
 pub use graph::Graph;
+pub use needs::Need;
 pub(crate) use plan::Plan;
 pub(crate) use query::find;
 pub use query::{Progress, Query, UsageError};
 pub(crate) use saved::{ACTION, Origin, VERSION};
 pub use saved::{SavedTrace, TraceError};
 pub use search::Verdict;
+pub use simulate::Walker;

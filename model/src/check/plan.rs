@@ -1,7 +1,7 @@
 //! A query with its names resolved.
 
-use super::{Budget, Query, UsageError, find, search};
-use crate::define::{Definition, Design, Property, Protocol, Scenario, Setting, Settings};
+use super::{Budget, Query, UsageError, find, needs, search};
+use crate::define::{Definition, Design, Fitting, Property, Protocol, Scenario, Setting, Settings};
 
 pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) model: &'static str,
@@ -12,6 +12,13 @@ pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) properties: Vec<&'a Property<P>>,
     /// Whether to look for witnesses, which takes the whole state graph.
     pub(crate) witnesses: bool,
+    /// Whether each property must be put to the test. That is so if the query names the property, or
+    /// leaves the bounds as the model has them. Other bounds may be meant for some properties alone.
+    pub(crate) demands_witnesses: bool,
+    /// The bounds and switches that the query sets.
+    pub(crate) given: Vec<&'static str>,
+    /// How other bounds followed those, and what is out of reach all the same.
+    pub(crate) notes: Vec<String>,
     /// Whether a violation is expected, and so is looked for among the shortest schedules first.
     pub(crate) suspect: bool,
 }
@@ -28,7 +35,7 @@ impl<P: Protocol> Definition<P> {
         self.try_switches(design).expect("a built-in design names only switches that exist")
     }
 
-    fn try_switches(&self, design: &Design) -> Result<P::Switches, UsageError> {
+    pub(super) fn try_switches(&self, design: &Design) -> Result<P::Switches, UsageError> {
         let mut switches = self.safeguards.clone();
         for key in design.off {
             if !switches.set(key, "off") {
@@ -58,6 +65,58 @@ impl<P: Protocol> Definition<P> {
         scenarios: Vec<Scenario<P::Bounds>>,
         query: &Query,
     ) -> Result<Plan<'_, P>, UsageError> {
+        let mut plan = self.plan_as_given(scenarios, query)?;
+        let mut given = plan.given.clone();
+        given.retain(|&key| plan.scenarios[0].bounds.list().iter().any(|bound| bound.key == key));
+        if !given.is_empty() {
+            for scenario in &mut plan.scenarios {
+                plan.notes.extend(self.fit(scenario, &given)?);
+            }
+        }
+        let is_narrowed =
+            !given.is_empty() || query.settings.iter().any(|(key, _)| key == "scenario");
+        plan.demands_witnesses = query.property.is_some() || (plan.witnesses && !is_narrowed);
+        Ok(plan)
+    }
+
+    /// Lets the other bounds of a scenario follow the `given` ones. Returns what to say of that.
+    fn fit(
+        &self,
+        scenario: &mut Scenario<P::Bounds>,
+        given: &[&'static str],
+    ) -> Result<Vec<String>, UsageError> {
+        let mut fitting = Fitting {
+            bounds: scenario.bounds.clone(),
+            scenario: self.scenario_named(scenario.name)?.bounds.clone(),
+            given: given.into(),
+            warnings: Vec::new(),
+            conflict: None,
+        };
+        (self.fit)(&mut fitting);
+        if let Some(conflict) = fitting.conflict {
+            return Err(UsageError::Conflict(conflict));
+        }
+
+        let mut notes = Vec::new();
+        for (key, value) in needs::changes(&scenario.bounds.list(), &fitting.bounds.list()) {
+            notes.push(format!("{key}={value} follows from the bounds that were set"));
+        }
+        notes.extend(fitting.warnings);
+        scenario.bounds = fitting.bounds;
+        Ok(notes.iter().map(|note| format!("In {}, {note}.", scenario.name)).collect())
+    }
+
+    fn scenario_named(&self, name: &str) -> Result<&Scenario<P::Bounds>, UsageError> {
+        let all = self.scenarios.iter().chain(&self.deep).chain(&self.wide);
+        find("scenario", name, all, |scenario| scenario.name)
+    }
+
+    /// A plan in which no bound follows another.
+    pub(super) fn plan_as_given(
+        &self,
+        scenarios: Vec<Scenario<P::Bounds>>,
+        query: &Query,
+    ) -> Result<Plan<'_, P>, UsageError> {
         let design = self.design_named(&query.design)?;
         let known = design.breaks.filter(|_| query.first_violation);
         let mut plan = Plan {
@@ -67,6 +126,9 @@ impl<P: Protocol> Definition<P> {
             scenarios,
             properties: self.properties.iter().collect(),
             witnesses: known.is_none() && !query.safety_only,
+            demands_witnesses: false,
+            given: Vec::new(),
+            notes: Vec::new(),
             suspect: design.breaks.is_some(),
         };
         // A search that is cut off has then tried the likeliest scenario.
@@ -74,8 +136,7 @@ impl<P: Protocol> Definition<P> {
             .sort_by_key(|s| design.breaks.is_none_or(|(_, shown_in)| s.name != shown_in));
         let chosen = query.settings.iter().rfind(|(key, _)| key == "scenario");
         if let Some(name) = chosen.map(|(_, name)| name.as_str()).or(known.map(|known| known.1)) {
-            let all = self.scenarios.iter().chain(&self.deep).chain(&self.wide);
-            plan.scenarios = vec![find("scenario", name, all, |s| s.name)?.clone()];
+            plan.scenarios = vec![self.scenario_named(name)?.clone()];
         }
         if let Some(name) = query.property.as_deref().or(known.map(|known| known.0)) {
             plan.properties = vec![find("property", name, plan.properties, |p| p.name)?];
@@ -108,12 +169,13 @@ impl<P: Protocol> Plan<'_, P> {
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<(), UsageError> {
+        let settings = [self.scenarios[0].bounds.list(), self.switches.list()].concat();
         if self.switches.set(key, value)
             || self.scenarios.iter_mut().all(|s| s.bounds.set(key, value))
         {
+            self.given.extend(settings.iter().map(|setting| setting.key).find(|&own| own == key));
             return Ok(());
         }
-        let settings = [self.scenarios[0].bounds.list(), self.switches.list()].concat();
         Err(refusal("bound or switch", settings, key, value))
     }
 }
@@ -124,6 +186,8 @@ impl<P: Protocol> Clone for Plan<'_, P> {
             switches: self.switches.clone(),
             scenarios: self.scenarios.clone(),
             properties: self.properties.clone(),
+            given: self.given.clone(),
+            notes: self.notes.clone(),
             ..*self
         }
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 pub struct Query {
     pub(crate) design: String,
     pub(crate) settings: Vec<(String, String)>,
+    pub(crate) has_saved_switches: bool,
     pub(crate) property: Option<String>,
     pub(crate) max_states: Option<usize>,
     pub(crate) after_violation: usize,
@@ -25,6 +26,7 @@ impl Query {
         Self {
             design: design.into(),
             settings: Vec::new(),
+            has_saved_switches: false,
             property: None,
             max_states: None,
             after_violation: 250_000,
@@ -37,12 +39,13 @@ impl Query {
     }
 
     /// Changes a switch, or a bound in every scenario. The key `scenario` selects one scenario.
+    /// Bounds that depend on this one follow it, unless they are set too.
     pub fn set(mut self, key: &str, value: &str) -> Self {
         self.settings.push((key.replace('-', "_"), value.into()));
         self
     }
 
-    /// Checks this property alone.
+    /// Checks this property alone. It then holds only if the search reaches its witness.
     pub fn property(mut self, name: impl Into<String>) -> Self {
         self.property = Some(name.into());
         self
@@ -148,6 +151,9 @@ pub enum UsageError {
         /// What it can take.
         accepts: String,
     },
+    /// The bounds that were set contradict each other.
+    #[error("{0}")]
+    Conflict(String),
     /// The query leaves no property, or the model has no scenario.
     #[error("there is no {0} to check")]
     Nothing(&'static str),

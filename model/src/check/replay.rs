@@ -51,8 +51,9 @@ impl<P: Protocol> Definition<P> {
                 accepts,
             });
         }
-        let plan = self.plan_in(scenarios.clone(), query)?;
-        let is_own = self.plan_in(scenarios, &saved.query()).is_ok_and(|own| {
+        let plan = self.plan_as_given(scenarios.clone(), &self.as_saved(saved, query))?;
+        let own = self.plan_as_given(scenarios, &self.as_saved(saved, &saved.query()));
+        let is_own = own.is_ok_and(|own| {
             own.switches.list() == plan.switches.list()
                 && own.scenarios[0].bounds.list() == plan.scenarios[0].bounds.list()
         });
@@ -78,5 +79,17 @@ impl<P: Protocol> Definition<P> {
             }
         }
         Ok(Replayed { plan, actions, skipped })
+    }
+
+    /// A query that takes its switches from the file also lacks the safeguards that came later.
+    fn as_saved(&self, saved: &SavedTrace, query: &Query) -> Query {
+        let mut query = query.clone();
+        if query.has_saved_switches {
+            for &switch in self.added_safeguards.iter().filter(|&&key| !saved.names_switch(key)) {
+                // It goes first, so that the query can still turn it on.
+                query.settings.insert(0, (switch.into(), "off".into()));
+            }
+        }
+        query
     }
 }

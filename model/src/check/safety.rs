@@ -16,9 +16,10 @@ use std::time::Duration;
 use stateright::{Checker, Model, Property};
 
 use super::budget::{Budget, CutOff, NO_ROOM, NO_SCHEDULE, STATE_LIMIT, STRIDE, UNSOUND_SYMMETRY};
+use super::coverage::Stepper;
 use super::schedule::{after, enabled};
 use super::symmetry;
-use crate::define::{Predicate, Protocol, Story};
+use crate::define::{Invariant, Protocol};
 
 const WATCHED: &str = "the watched invariants hold";
 
@@ -43,29 +44,29 @@ pub(crate) enum Order {
 /// Finds a counterexample to each invariant: a shortest one, unless the budget ends first. An entry
 /// of `None` is passed over. `reports` says whether this search is the one to show its progress.
 pub(crate) fn search<P: Protocol>(
-    protocol: &P,
-    invariants: &[Option<Predicate<P>>],
+    stepper: &Stepper<P>,
+    invariants: &[Option<Invariant<P>>],
     budget: &Budget,
     suspect: bool,
     reports: bool,
 ) -> Outcome<P::Action> {
     let is_small = budget.states.is_some_and(|limit| limit <= SMALL);
     if suspect || budget.violated.load(Relaxed) || is_small {
-        return search_in(Order::BreadthFirst, protocol, invariants, budget, reports);
+        return search_in(Order::BreadthFirst, stepper, invariants, budget, reports);
     }
     let mut small = budget.clone();
     small.states = Some(SMALL);
-    let mut outcome = search_in(Order::BreadthFirst, protocol, invariants, &small, reports);
+    let mut outcome = search_in(Order::BreadthFirst, stepper, invariants, &small, reports);
     if outcome.cut_off != Some(STATE_LIMIT) {
         return outcome;
     }
     if !outcome.is_violated() {
-        outcome = search_in(Order::DepthFirst, protocol, invariants, &budget.renewed(), reports);
+        outcome = search_in(Order::DepthFirst, stepper, invariants, &budget.renewed(), reports);
     }
     if !outcome.is_violated() {
         return outcome;
     }
-    let mut shortest = search_in(Order::BreadthFirst, protocol, invariants, budget, reports);
+    let mut shortest = search_in(Order::BreadthFirst, stepper, invariants, budget, reports);
     for (short, long) in shortest.counterexamples.iter_mut().zip(outcome.counterexamples) {
         if short.is_none() {
             *short = long;
@@ -83,11 +84,12 @@ impl<A> Outcome<A> {
 /// Breadth first it goes on to the other invariants after a violation. Depth first it stops there.
 pub(crate) fn search_in<P: Protocol>(
     order: Order,
-    protocol: &P,
-    invariants: &[Option<Predicate<P>>],
+    stepper: &Stepper<P>,
+    invariants: &[Option<Invariant<P>>],
     budget: &Budget,
     reports: bool,
 ) -> Outcome<P::Action> {
+    let protocol = &stepper.protocol;
     let mut open = invariants.to_vec();
     let counterexamples = vec![None; open.len()];
     let mut outcome = Outcome { states: 0, generated: 0, depth: 0, cut_off: None, counterexamples };
@@ -95,7 +97,7 @@ pub(crate) fn search_in<P: Protocol>(
         let invariants: Vec<_> = open.iter().flatten().copied().collect();
         let renames = order == Order::DepthFirst && budget.symmetry;
         let watcher = Watcher {
-            protocol: protocol.clone(),
+            stepper: stepper.clone(),
             renames: renames && symmetry::is_sound(protocol, &invariants),
             invariants,
             budget: budget.clone(),
@@ -112,9 +114,9 @@ pub(crate) fn search_in<P: Protocol>(
                 finish(watcher.checker().threads(threads).spawn_dfs(), &mut outcome)
             }
         };
-        let Some((actions, last)) = found else { break };
+        let Some((actions, states)) = found else { break };
         for (invariant, found) in open.iter_mut().zip(&mut outcome.counterexamples) {
-            if invariant.take_if(|holds| !holds(protocol, &last)).is_some() {
+            if invariant.take_if(|open| !open.admits_end(protocol, &states, &actions)).is_some() {
                 *found = Some(actions.clone());
             }
         }
@@ -126,11 +128,14 @@ pub(crate) fn search_in<P: Protocol>(
     outcome
 }
 
-/// Waits for a search, and returns its schedule to a violation with that state.
+/// A schedule, and the states that it passes through.
+type Run<P> = (Vec<<P as Protocol>::Action>, Vec<<P as Protocol>::State>);
+
+/// Waits for a search, and returns its run to a violation.
 fn finish<P: Protocol>(
     mut checker: impl Checker<Watcher<P>> + Sync,
     outcome: &mut Outcome<P::Action>,
-) -> Option<(Vec<P::Action>, P::State)> {
+) -> Option<Run<P>> {
     let workers = checker.handles();
     let (working, done) = mpsc::channel::<()>();
     let checker = &checker;
@@ -161,25 +166,11 @@ fn finish<P: Protocol>(
         }
         return None;
     };
-    if !watcher.renames {
-        return Some((path.clone().into_actions(), P::State::clone(path.last_state())));
+    let run = watcher.retrace(&path.into_states());
+    if run.is_none() {
+        outcome.cut_off = Some(UNSOUND_SYMMETRY);
     }
-    // The path is one of stand-ins, so each step is taken again under the real names.
-    let protocol = &watcher.protocol;
-    let mut actions = Vec::new();
-    let mut state = protocol.initial();
-    for stand_in in &path.into_states()[1..] {
-        let leading_there = enabled(protocol, &state).into_iter().find(|&action| {
-            symmetry::canonical(protocol, after(protocol, &state, action)) == **stand_in
-        });
-        let Some(action) = leading_there else {
-            outcome.cut_off = Some(UNSOUND_SYMMETRY);
-            return None;
-        };
-        state = after(protocol, &state, action);
-        actions.push(action);
-    }
-    Some((actions, state))
+    run
 }
 
 /// stateright counts the first state as depth 1.
@@ -187,10 +178,18 @@ fn depth<P: Protocol>(checker: &impl Checker<Watcher<P>>) -> usize {
     checker.max_depth().saturating_sub(1)
 }
 
+/// stateright judges only states. So a step that breaks an invariant leads to a marked copy of its
+/// state, which the search has not met before.
+#[derive(Clone, Debug, PartialEq, Hash)]
+struct Reached<S> {
+    state: S,
+    by_bad_step: bool,
+}
+
 /// A [`Protocol`] as a stateright model.
 struct Watcher<P: Protocol> {
-    protocol: P,
-    invariants: Vec<Predicate<P>>,
+    stepper: Stepper<P>,
+    invariants: Vec<Invariant<P>>,
     budget: Budget,
     renames: bool,
     reports: bool,
@@ -201,12 +200,41 @@ struct Watcher<P: Protocol> {
 }
 
 impl<P: Protocol> Watcher<P> {
-    fn holds(&self, state: &P::State) -> bool {
-        self.invariants.iter().all(|holds| holds(&self.protocol, state))
+    fn holds(&self, reached: &Reached<P::State>) -> bool {
+        let protocol = &self.stepper.protocol;
+        !reached.by_bad_step
+            && self.invariants.iter().all(|each| each.admits_state(protocol, &reached.state))
+    }
+
+    /// What the search keeps of a step from `before` to `next`.
+    fn reach(&self, before: &P::State, action: P::Action, mut next: P::State) -> Reached<P::State> {
+        let protocol = &self.stepper.protocol;
+        let by_bad_step =
+            !self.invariants.iter().all(|each| each.admits_step(protocol, before, action, &next));
+        if self.renames {
+            protocol.canonicalize(&mut next);
+        }
+        Reached { state: next, by_bad_step }
+    }
+
+    /// The search's path may be one of stand-ins, so each step is taken again under the real names.
+    fn retrace(&self, path: &[Box<Reached<P::State>>]) -> Option<Run<P>> {
+        let protocol = &self.stepper.protocol;
+        let mut actions = Vec::new();
+        let mut states = vec![protocol.initial()];
+        for stand_in in &path[1..] {
+            let state = &states[actions.len()];
+            let action = enabled(protocol, state).into_iter().find(|&action| {
+                self.reach(state, action, after(protocol, state, action)) == **stand_in
+            })?;
+            states.push(after(protocol, state, action));
+            actions.push(action);
+        }
+        Some((actions, states))
     }
 
     /// Called once for each unique state. Returning false ends the search.
-    fn visit(&self, state: &P::State) -> bool {
+    fn visit(&self, reached: &Reached<P::State>) -> bool {
         let before = self.visited.fetch_add(1, Relaxed);
         if let Err(reason) = self.budget.admit(before) {
             self.visited.fetch_sub(1, Relaxed);
@@ -217,7 +245,7 @@ impl<P: Protocol> Watcher<P> {
         if self.reports && (before + 1).is_multiple_of(STRIDE) {
             self.budget.progress.states.fetch_add(STRIDE, Relaxed);
         }
-        let holds = self.holds(state);
+        let holds = self.holds(reached);
         if !holds {
             self.violated.store(true, Relaxed);
         }
@@ -227,28 +255,23 @@ impl<P: Protocol> Watcher<P> {
 
 impl<P: Protocol> Model for Watcher<P> {
     /// Boxed, because stateright moves each state several times.
-    type State = Box<P::State>;
+    type State = Box<Reached<P::State>>;
     type Action = P::Action;
 
     fn init_states(&self) -> Vec<Self::State> {
-        vec![Box::new(self.protocol.initial())]
+        vec![Box::new(Reached { state: self.stepper.protocol.initial(), by_bad_step: false })]
     }
 
-    fn actions(&self, state: &Self::State, actions: &mut Vec<P::Action>) {
-        if self.protocol.has_room(state) {
-            self.protocol.actions(state, actions);
-        } else {
+    fn actions(&self, reached: &Self::State, actions: &mut Vec<P::Action>) {
+        if !self.stepper.protocol.has_room(&reached.state) {
             self.outgrown.get_or_init(|| NO_ROOM);
         }
+        actions.extend(self.stepper.enabled(&reached.state));
     }
 
-    fn next_state(&self, state: &Self::State, action: P::Action) -> Option<Self::State> {
-        let mut next = state.clone();
-        self.protocol.step(&mut next, action, &mut Story::muted());
-        if self.renames {
-            self.protocol.canonicalize(&mut next);
-        }
-        Some(next)
+    fn next_state(&self, reached: &Self::State, action: P::Action) -> Option<Self::State> {
+        let next = self.stepper.after(&reached.state, action);
+        Some(Box::new(self.reach(&reached.state, action, next)))
     }
 
     fn properties(&self) -> Vec<Property<Self>> {

@@ -88,7 +88,8 @@ impl SavedTrace {
 
     /// Its own design, switches and bounds.
     pub fn query(&self) -> Query {
-        set(self.query_on(&self.origin.design), &self.origin.switches)
+        let query = set(self.query_on(&self.origin.design), &self.origin.switches);
+        Query { has_saved_switches: true, ..query }
     }
 
     /// Its bounds, with another design.
@@ -98,6 +99,10 @@ impl SavedTrace {
 
     pub(crate) fn scenario(&self) -> &str {
         &self.origin.scenario
+    }
+
+    pub(crate) fn names_switch(&self, switch: &str) -> bool {
+        self.origin.switches.contains_key(switch)
     }
 
     pub(crate) fn actions(&self) -> &[String] {

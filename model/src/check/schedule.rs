@@ -49,7 +49,9 @@ pub(crate) fn run<P: Protocol>(
         let state = &path.states[now];
         for (index, (property, visits)) in properties.iter().zip(&mut since_goal).enumerate() {
             match property.rule {
-                Rule::Always(holds) if !holds(protocol, state) => {
+                Rule::Always(invariant)
+                    if !invariant.admits_end(protocol, &path.states, &path.actions) =>
+                {
                     return Ok((index, path.actions.into()));
                 }
                 Rule::Eventually { goal, .. } if goal(protocol, state) => visits.clear(),

@@ -1,11 +1,13 @@
 //! An exhaustive search: stateright for safety, and a traversal of our own for the rest.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use serde::Serialize;
 
 use super::budget::CUT_SHORT;
+use super::coverage::{Coverage, Stepper};
 use super::schedule::Schedule;
 use super::{Budget, CutOff, Graph, Plan, liveness, safety};
 use crate::define::{Property, Protocol, Rule};
@@ -22,13 +24,14 @@ pub enum Verdict {
     Holds,
     /// A schedule violates a property.
     Violated,
-    /// The search was cut off before it found a violation.
+    /// Nothing was violated, but the search was cut off, or its bounds never put the question to the test.
     Incomplete,
 }
 
 /// The searches of a plan's scenarios, in their order. A property is named by its index in the plan.
 pub(crate) struct Outcome<P: Protocol> {
     searches: Vec<Search<P>>,
+    pub(crate) coverage: Arc<Coverage>,
     pub(crate) seconds: f64,
 }
 
@@ -66,15 +69,16 @@ impl Verdict {
 pub(crate) fn run<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
     let started = Instant::now();
     let mut budget = budget.renewed();
+    let coverage = Arc::new(Coverage::new(plan));
     let mut searches = Vec::new();
     for scenario in 0..plan.scenarios.len() {
-        let search = Search::run(plan, scenario, &budget);
+        let search = Search::run(plan, &Stepper::noting(plan, scenario, &coverage), &budget);
         let violated = search.findings.iter().any(|finding| finding.counterexample.is_some());
         budget.violated.fetch_or(violated, Ordering::Relaxed);
         budget.states = budget.states.map(|left| left.saturating_sub(search.states));
         searches.push(search);
     }
-    Outcome { searches, seconds: started.elapsed().as_secs_f64() }
+    Outcome { searches, coverage, seconds: started.elapsed().as_secs_f64() }
 }
 
 /// Any one counterexample, or none if every property holds.
@@ -83,7 +87,8 @@ pub(crate) fn any_counterexample<P: Protocol>(
     budget: &Budget,
 ) -> Result<Option<Located<P>>, CutOff> {
     for scenario in 0..plan.scenarios.len() {
-        let findings = Search::run(plan, scenario, &budget.renewed()).findings;
+        let stepper = Stepper::plain(plan.protocol(scenario));
+        let findings = Search::run(plan, &stepper, &budget.renewed()).findings;
         let cut_off = findings.iter().find_map(|finding| finding.cut_off);
         if let Some(schedule) = findings.into_iter().find_map(|finding| finding.counterexample) {
             return Ok(Some((scenario, schedule)));
@@ -96,13 +101,16 @@ pub(crate) fn any_counterexample<P: Protocol>(
 }
 
 impl<P: Protocol> Search<P> {
-    fn run(plan: &Plan<P>, scenario: usize, budget: &Budget) -> Self {
-        let protocol = &plan.protocol(scenario);
+    fn run(plan: &Plan<P>, stepper: &Stepper<P>, budget: &Budget) -> Self {
+        let protocol = &stepper.protocol;
         let invariants: Vec<_> = plan.properties.iter().map(|p| p.invariant()).collect();
         let needs_graph = plan.witnesses || invariants.iter().any(Option::is_none);
+        // Both traversals take the same steps, so one of them is enough to note what they reach.
+        let plain = Stepper::plain(protocol.clone());
+        let for_safety = if needs_graph { &plain } else { stepper };
         let (safety, graph) = rayon::join(
-            || safety::search(protocol, &invariants, budget, plan.suspect, !needs_graph),
-            || needs_graph.then(|| Graph::within(protocol, budget)),
+            || safety::search(for_safety, &invariants, budget, plan.suspect, !needs_graph),
+            || needs_graph.then(|| Graph::within(stepper, budget)),
         );
 
         let mut findings = Vec::new();
@@ -145,8 +153,7 @@ fn analyse<P: Protocol>(
         finding.cut_off = graph.cut_off.or(Some(too_late));
         return finding;
     }
-    if wants_witness {
-        let (_, is_reached) = property.witness;
+    if wants_witness && let Some((_, is_reached)) = property.witness {
         finding.witness = graph.find(|state| is_reached(protocol, state)).map(Schedule::from);
     }
     if let Rule::Eventually { goal, fair, .. } = property.rule {
@@ -186,7 +193,7 @@ impl<P: Protocol> Outcome<P> {
         let properties: Vec<_> = indices.iter().map(|&index| plan.properties[index]).collect();
         let budget = budget.renewed().bounded_for(&properties);
         let plan = Plan { properties, witnesses: false, suspect: false, ..plan.clone() };
-        let again = Search::run(&plan, scenario, &budget);
+        let again = Search::run(&plan, &Stepper::plain(plan.protocol(scenario)), &budget);
         let search = &mut self.searches[scenario];
         search.states = search.states.max(again.states);
         for (&index, finding) in indices.iter().zip(again.findings) {
@@ -207,6 +214,22 @@ impl<P: Protocol> Outcome<P> {
         self.searches.iter().map(|search| search.depth).max().unwrap_or(0)
     }
 
+    /// Whether every search was finished, and found no violation.
+    pub(crate) fn is_clean(&self) -> bool {
+        let mut findings = self.searches.iter().flat_map(|search| &search.findings);
+        findings.all(|finding| finding.counterexample.is_none() && finding.cut_off.is_none())
+    }
+
+    /// The unused switches that the query was about: those that it turned off itself, or all of them
+    /// if the design never differed from the reference.
+    pub(crate) fn untested_switches(&self, plan: &Plan<P>) -> Vec<&'static str> {
+        let mut unused = self.coverage.unused_switches();
+        if unused != plan.switches_off() {
+            unused.retain(|switch| plan.given.contains(switch));
+        }
+        unused
+    }
+
     pub(crate) fn verdict(&self, property: usize) -> Verdict {
         Verdict::of(self.counterexample(property).is_some(), self.cut_off(property))
     }
@@ -218,6 +241,11 @@ impl<P: Protocol> Outcome<P> {
     /// The shortest one, and its scenario.
     pub(crate) fn counterexample(&self, property: usize) -> Option<(usize, &Schedule<P::Action>)> {
         shortest(self.searches.iter().map(|search| &search.findings[property].counterexample))
+    }
+
+    /// Whether any search reached the situation that puts the property to the test.
+    pub(crate) fn is_witnessed(&self, property: usize) -> bool {
+        self.witness(property).is_some() || self.coverage.has_witness(property)
     }
 
     /// The shortest schedule that puts the property to the test, and its scenario.

@@ -77,21 +77,28 @@ pub(super) fn walk<P: Protocol>(
     protocol: &P,
     seed: u64,
 ) -> Result<Broken<P::Action>, Vec<P::Action>> {
-    let mut walker =
-        Walker { random: fastrand::Rng::with_seed(seed), weights: HashMap::default(), steps: 0 };
+    let mut walker = Walker::new(seed);
     schedule::run(protocol, &plan.properties, |enabled| walker.choose(enabled))
 }
 
+/// Chooses the steps of one random walk.
+///
 /// Each walk gives each kind of action a weight of its own. With equal weights, every walk would
 /// spend its faults in the first few steps.
-struct Walker<A> {
+pub struct Walker<A> {
     random: fastrand::Rng,
     weights: HashMap<Discriminant<A>, u32, ahash::RandomState>,
     steps: usize,
 }
 
 impl<A: Copy> Walker<A> {
-    fn choose(&mut self, enabled: &[A]) -> Option<A> {
+    /// The same seed makes the same choices.
+    pub fn new(seed: u64) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), weights: HashMap::default(), steps: 0 }
+    }
+
+    /// One of `enabled`, or `None` once the walk is over.
+    pub fn choose(&mut self, enabled: &[A]) -> Option<A> {
         if self.steps == MAX_STEPS {
             return None;
         }

@@ -6,7 +6,7 @@
 use ahash::AHashSet;
 
 use super::schedule::{after, enabled};
-use crate::define::{Predicate, Protocol};
+use crate::define::{Invariant, Protocol};
 
 const WALKS: u64 = 300;
 const STEPS: usize = 40;
@@ -17,16 +17,16 @@ pub(super) fn canonical<P: Protocol>(protocol: &P, mut state: P::State) -> P::St
 }
 
 /// Whether each state met has the verdicts and, up to renaming, the successors of its stand-in.
-pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Predicate<P>]) -> bool {
+pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Invariant<P>]) -> bool {
     for seed in 0..WALKS {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut state = protocol.initial();
         for _ in 0..STEPS {
             let stand_in = canonical(protocol, state.clone());
             if stand_in != state {
-                let same_verdicts = invariants
-                    .iter()
-                    .all(|holds| holds(protocol, &stand_in) == holds(protocol, &state));
+                let same_verdicts = invariants.iter().all(|&invariant| {
+                    admits(protocol, invariant, &stand_in) == admits(protocol, invariant, &state)
+                });
                 if !same_verdicts || successors(protocol, &stand_in) != successors(protocol, &state)
                 {
                     return false;
@@ -37,6 +37,16 @@ pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Predicate<P>]) -
         }
     }
     true
+}
+
+/// Whether the invariant holds in `state`, and of each step from there.
+fn admits<P: Protocol>(protocol: &P, invariant: Invariant<P>, state: &P::State) -> bool {
+    match invariant {
+        Invariant::OfStates(holds) => holds(protocol, state),
+        Invariant::OfSteps(holds) => enabled(protocol, state)
+            .into_iter()
+            .all(|action| holds(protocol, state, action, &after(protocol, state, action))),
+    }
 }
 
 fn successors<P: Protocol>(protocol: &P, state: &P::State) -> AHashSet<P::State> {

@@ -1,6 +1,8 @@
 //! Everything that makes up one model.
 
-use crate::define::{Property, Protocol};
+use serde_json::{Map, Value};
+
+use crate::define::{Fitting, Property, Protocol, Settings, by_key};
 
 /// A transition system with its name, scenarios, designs and properties.
 #[non_exhaustive]
@@ -12,11 +14,16 @@ pub struct Definition<P: Protocol> {
     #[doc(hidden)]
     pub scenarios: Vec<Scenario<P::Bounds>>,
     /// Larger ones, whose invariants take minutes to check.
-    pub(crate) deep: Vec<Scenario<P::Bounds>>,
+    #[doc(hidden)]
+    pub deep: Vec<Scenario<P::Bounds>>,
     /// Ones that no search can finish, for random walks.
-    pub(crate) wide: Vec<Scenario<P::Bounds>>,
+    #[doc(hidden)]
+    pub wide: Vec<Scenario<P::Bounds>>,
+    pub(crate) fit: fn(&mut Fitting<P::Bounds>),
     /// The switches of the reference design.
     pub(crate) safeguards: P::Switches,
+    /// Those that a saved trace had off, if it does not name them.
+    pub(crate) added_safeguards: Vec<&'static str>,
     /// `reference` first.
     #[doc(hidden)]
     pub designs: Vec<Design>,
@@ -33,6 +40,15 @@ pub struct Scenario<B> {
     pub about: &'static str,
     /// Its bounds.
     pub bounds: B,
+}
+
+impl<B: Settings> Scenario<B> {
+    /// Its name under `scenario`, and each bound under its key.
+    pub(crate) fn by_key(&self) -> Map<String, Value> {
+        let mut named = Map::from_iter([("scenario".into(), self.name.into())]);
+        named.extend(by_key(&self.bounds.list()));
+        named
+    }
 }
 
 /// The reference design with some safeguards off.
@@ -62,7 +78,9 @@ impl<P: Protocol> Definition<P> {
             scenarios: Vec::new(),
             deep: Vec::new(),
             wide: Vec::new(),
+            fit: |_| {},
             safeguards,
+            added_safeguards: Vec::new(),
             designs: vec![Design::REFERENCE],
             properties: Vec::new(),
         }
@@ -93,6 +111,18 @@ impl<P: Protocol> Definition<P> {
         bounds: P::Bounds,
     ) -> Self {
         self.wide.push(Scenario { name, about, bounds });
+        self
+    }
+
+    /// Has `fit` adjust each scenario whose bounds a query changes.
+    pub fn dependent_bounds(self, fit: fn(&mut Fitting<P::Bounds>)) -> Self {
+        Self { fit, ..self }
+    }
+
+    /// Says that the model once lacked this safeguard. A trace that was saved then does not name the
+    /// switch, and is replayed with it off.
+    pub fn added_safeguard(mut self, switch: &'static str) -> Self {
+        self.added_safeguards.push(switch);
         self
     }
 

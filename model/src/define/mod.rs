@@ -7,6 +7,7 @@
 
 mod collections;
 mod definition;
+mod fitting;
 mod protocol;
 mod settings;
 mod story;
@@ -15,7 +16,8 @@ mod view;
 
 pub use collections::{List, Set, in_words, pop_front};
 pub use definition::Definition;
-pub use protocol::{Predicate, Property, Protocol};
+pub use fitting::Fitting;
+pub use protocol::{Predicate, Property, Protocol, StepPredicate};
 pub use settings::{Named, Setting, Settings};
 pub use story::{Event, Story};
 pub use terms::{MemberId, Topic};
@@ -29,5 +31,6 @@ pub use {
     story::sentence,
 };
 
-pub(crate) use protocol::Rule;
+pub(crate) use protocol::{Invariant, Rule};
+pub(crate) use settings::by_key;
 pub(crate) use view::{Datum, Variable};

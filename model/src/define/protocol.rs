@@ -54,6 +54,10 @@ pub trait Protocol: Clone + Send + Sync + 'static {
 /// A question about one state.
 pub type Predicate<P> = fn(&P, &<P as Protocol>::State) -> bool;
 
+/// A question about one step: the state before it, its action, and the state after it.
+pub type StepPredicate<P> =
+    fn(&P, &<P as Protocol>::State, <P as Protocol>::Action, &<P as Protocol>::State) -> bool;
+
 /// A claim about every schedule. It never reads a switch.
 pub struct Property<P: Protocol> {
     pub(crate) name: &'static str,
@@ -63,13 +67,19 @@ pub struct Property<P: Protocol> {
     pub(crate) requirements: &'static [&'static str],
     pub(crate) rule: Rule<P>,
     /// A situation that puts the claim to the test.
-    pub(crate) witness: (&'static str, Predicate<P>),
+    pub(crate) witness: Option<(&'static str, Predicate<P>)>,
 }
 
 impl<P: Protocol> Property<P> {
     /// `holds` is true in every reachable state.
     pub fn always(name: &'static str, about: &'static str, holds: Predicate<P>) -> Self {
-        Self::new(name, about, Rule::Always(holds))
+        Self::new(name, about, Rule::Always(Invariant::OfStates(holds)))
+    }
+
+    /// `holds` is true of every step from a reachable state. This can say what a step must do, and
+    /// what it must leave alone, without a record of the past in the state.
+    pub fn every_step(name: &'static str, about: &'static str, holds: StepPredicate<P>) -> Self {
+        Self::new(name, about, Rule::Always(Invariant::OfSteps(holds)))
     }
 
     /// From every reachable state, every schedule comes to `goal`, if each `fair` action that stays
@@ -92,7 +102,7 @@ impl<P: Protocol> Property<P> {
     /// Names a situation that puts the claim to the test. If no search reaches it, the claim may
     /// hold only because nothing happens. A property without one never counts as witnessed.
     pub fn witness(self, about: &'static str, reached: Predicate<P>) -> Self {
-        Self { witness: (about, reached), ..self }
+        Self { witness: Some((about, reached)), ..self }
     }
 
     /// Names the requirements that it formalises.
@@ -100,8 +110,8 @@ impl<P: Protocol> Property<P> {
         Self { requirements, ..self }
     }
 
-    /// What must be true in every state, if this is a safety property.
-    pub(crate) fn invariant(&self) -> Option<Predicate<P>> {
+    /// What must always be true, if this is a safety property.
+    pub(crate) fn invariant(&self) -> Option<Invariant<P>> {
         match self.rule {
             Rule::Always(holds) => Some(holds),
             Rule::Eventually { .. } | Rule::Possible => None,
@@ -109,14 +119,14 @@ impl<P: Protocol> Property<P> {
     }
 
     fn new(name: &'static str, about: &'static str, rule: Rule<P>) -> Self {
-        Self { name, about, requirements: &[], rule, witness: ("none is given", |_, _| false) }
+        Self { name, about, requirements: &[], rule, witness: None }
     }
 }
 
 /// The kinds of claim.
 pub(crate) enum Rule<P: Protocol> {
-    /// True in every reachable state.
-    Always(Predicate<P>),
+    /// True in every reachable state, or of every step.
+    Always(Invariant<P>),
     /// From every reachable state, every fair schedule comes to `goal`.
     Eventually {
         /// What must come about.
@@ -128,4 +138,55 @@ pub(crate) enum Rule<P: Protocol> {
     },
     /// Claims nothing, but shows the shortest schedule to its witness.
     Possible,
+}
+
+/// A safety property.
+#[derive(Clone)]
+pub(crate) enum Invariant<P: Protocol> {
+    OfStates(Predicate<P>),
+    OfSteps(StepPredicate<P>),
+}
+
+// A derive would ask for `P: Copy`.
+impl<P: Protocol> Copy for Invariant<P> {}
+
+impl<P: Protocol> Invariant<P> {
+    /// An invariant of steps says nothing of one state.
+    pub(crate) fn admits_state(self, protocol: &P, state: &P::State) -> bool {
+        match self {
+            Self::OfStates(holds) => holds(protocol, state),
+            Self::OfSteps(_) => true,
+        }
+    }
+
+    /// An invariant of states says nothing of the step itself.
+    pub(crate) fn admits_step(
+        self,
+        protocol: &P,
+        before: &P::State,
+        action: P::Action,
+        after: &P::State,
+    ) -> bool {
+        match self {
+            Self::OfStates(_) => true,
+            Self::OfSteps(holds) => holds(protocol, before, action, after),
+        }
+    }
+
+    /// Judges the end of a schedule: its last step, if it has one, and its last state. `states` has
+    /// one item more than `actions`.
+    pub(crate) fn admits_end(
+        self,
+        protocol: &P,
+        states: &[P::State],
+        actions: &[P::Action],
+    ) -> bool {
+        match (states, actions) {
+            ([.., before, after], &[.., action]) => {
+                self.admits_step(protocol, before, action, after)
+                    && self.admits_state(protocol, after)
+            }
+            _ => self.admits_state(protocol, &states[0]),
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// One bound or switch, with its current value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -35,6 +35,11 @@ pub fn setting_text(value: &Value) -> String {
         Value::Array(items) => items.iter().map(setting_text).collect::<Vec<_>>().join(","),
         other => other.to_string(),
     }
+}
+
+/// Each value under its key.
+pub(crate) fn by_key(settings: &[Setting]) -> Map<String, Value> {
+    settings.iter().map(|setting| (setting.key.into(), setting.value.clone())).collect()
 }
 
 /// For `settings!`, which cannot build one in another crate.

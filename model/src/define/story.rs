@@ -1,7 +1,7 @@
 //! Events: the branches that a step takes, each with a sentence and its requirements.
 //!
 //! One table per model serves three ends. It narrates counterexamples, it defines the coverage
-//! that the vectors must reach, and it ties each vector to requirements.
+//! that searches and vectors must reach, and it ties each vector to requirements.
 
 use std::fmt::Display;
 
@@ -12,6 +12,12 @@ pub trait Event: Display + Clone + PartialEq + Send + Sync + 'static {
 
     /// This branch's name.
     fn branch(&self) -> &'static str;
+
+    /// This branch's place in [`BRANCHES`](Self::BRANCHES).
+    fn number(&self) -> usize {
+        let place = Self::BRANCHES.iter().position(|&name| name == self.branch());
+        place.expect("`BRANCHES` names every branch")
+    }
 
     /// The requirements that govern this branch.
     fn requirements(&self) -> &'static [&'static str];
@@ -79,6 +85,14 @@ macro_rules! events {
             fn branch(&self) -> &'static str {
                 match self {
                     $(Self::$name { .. } => stringify!($name),)*
+                }
+            }
+
+            // A search asks this of every event, so it must not compare names.
+            fn number(&self) -> usize {
+                enum Branch { $($name),* }
+                match self {
+                    $(Self::$name { .. } => Branch::$name as usize,)*
                 }
             }
 

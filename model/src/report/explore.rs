@@ -12,7 +12,7 @@ use super::trace::view;
 use super::{Trace, render};
 use crate::check::schedule::{after, enabled};
 use crate::check::{Plan, UsageError};
-use crate::define::{Predicate, Protocol, Scenario, Story, sentence};
+use crate::define::{Invariant, Protocol, Scenario, Story, sentence};
 
 pub(crate) fn serve<P: Protocol>(
     plan: &Plan<P>,
@@ -48,25 +48,45 @@ struct Explored<P: Protocol> {
     scenario: Scenario<P::Bounds>,
     switches: P::Switches,
     /// Liveness is left out, because stateright's `eventually` is unsound.
-    invariants: Vec<(&'static str, Predicate<P>)>,
+    invariants: Vec<(&'static str, Invariant<P>)>,
 }
 
 /// The Explorer prints states and actions with `Debug`, so each carries what that takes.
 #[derive(Clone)]
-struct Shown<P: Protocol>(P::State, Arc<P>);
+struct Shown<P: Protocol> {
+    state: P::State,
+    protocol: Arc<P>,
+    /// The invariants that this state breaks, or that the step to it broke.
+    broken: Vec<&'static str>,
+}
 
 #[derive(Clone, PartialEq)]
 struct LabelledAction<A>(A, String);
+
+impl<P: Protocol> Explored<P> {
+    /// The end of a run, of which `states` and `actions` need to hold only the last step.
+    fn show(&self, states: &[P::State], actions: &[P::Action]) -> Shown<P> {
+        let broken = self
+            .invariants
+            .iter()
+            .filter(|(_, invariant)| !invariant.admits_end(&self.protocol, states, actions));
+        Shown {
+            state: states[actions.len()].clone(),
+            protocol: Arc::clone(&self.protocol),
+            broken: broken.map(|&(name, _)| name).collect(),
+        }
+    }
+}
 
 impl<P: Protocol> Model for Explored<P> {
     type State = Shown<P>;
     type Action = LabelledAction<P::Action>;
 
     fn init_states(&self) -> Vec<Shown<P>> {
-        vec![Shown(self.protocol.initial(), Arc::clone(&self.protocol))]
+        vec![self.show(&[self.protocol.initial()], &[])]
     }
 
-    fn actions(&self, Shown(state, protocol): &Shown<P>, actions: &mut Vec<Self::Action>) {
+    fn actions(&self, Shown { state, protocol, .. }: &Shown<P>, actions: &mut Vec<Self::Action>) {
         for action in enabled(&**protocol, state) {
             let mut story = Story::recorded();
             protocol.step(&mut state.clone(), action, &mut story);
@@ -76,21 +96,21 @@ impl<P: Protocol> Model for Explored<P> {
 
     fn next_state(
         &self,
-        Shown(state, protocol): &Shown<P>,
+        Shown { state, protocol, .. }: &Shown<P>,
         action: Self::Action,
     ) -> Option<Shown<P>> {
-        Some(Shown(after(&**protocol, state, action.0), Arc::clone(protocol)))
+        Some(self.show(&[state.clone(), after(&**protocol, state, action.0)], &[action.0]))
     }
 
     fn format_step(
         &self,
-        Shown(state, protocol): &Shown<P>,
+        Shown { state, protocol, .. }: &Shown<P>,
         action: Self::Action,
     ) -> Option<String> {
-        let next = after(&**protocol, state, action.0);
-        let broken = self.invariants.iter().filter(|(_, holds)| !holds(protocol, &next));
-        let mut lines: Vec<_> = broken.map(|(name, _)| format!("VIOLATED: {name}")).collect();
-        let next = view(&**protocol, &next);
+        let next = self.show(&[state.clone(), after(&**protocol, state, action.0)], &[action.0]);
+        let mut lines: Vec<_> =
+            next.broken.iter().map(|name| format!("VIOLATED: {name}")).collect();
+        let next = view(&**protocol, &next.state);
         lines.push("This step changed:".into());
         lines.extend(
             next.changes(&view(&**protocol, state)).into_iter().map(|line| format!("  {line}")),
@@ -108,6 +128,9 @@ impl<P: Protocol> Model for Explored<P> {
             scenarios: vec![self.scenario.clone()],
             properties: Vec::new(),
             witnesses: false,
+            demands_witnesses: false,
+            given: Vec::new(),
+            notes: Vec::new(),
             suspect: false,
         };
         let actions: Vec<_> = path.into_actions().into_iter().map(|labelled| labelled.0).collect();
@@ -117,7 +140,7 @@ impl<P: Protocol> Model for Explored<P> {
     fn properties(&self) -> Vec<Property<Self>> {
         // A stateright property is a plain function, so each index needs one of its own.
         fn holds<P: Protocol, const N: usize>(model: &Explored<P>, state: &Shown<P>) -> bool {
-            model.invariants[N].1(&model.protocol, &state.0)
+            !state.broken.contains(&model.invariants[N].0)
         }
         macro_rules! each {
             ($($n:literal)*) => { [$(holds::<P, $n> as fn(&Self, &Shown<P>) -> bool),*] };
@@ -130,19 +153,20 @@ impl<P: Protocol> Model for Explored<P> {
 
 impl<P: Protocol> Hash for Shown<P> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.hash(hasher);
+        self.state.hash(hasher);
+        self.broken.hash(hasher);
     }
 }
 
 impl<P: Protocol> PartialEq for Shown<P> {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+        self.state == other.state && self.broken == other.broken
     }
 }
 
 impl<P: Protocol> fmt::Debug for Shown<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&view(&*self.1, &self.0).lines().join("\n"))
+        f.write_str(&view(&*self.protocol, &self.state).lines().join("\n"))
     }
 }
 

@@ -114,7 +114,7 @@ impl PropertyInfo {
             kind,
             about: property.about,
             requirements: property.requirements,
-            witness: property.witness.0,
+            witness: property.witness.map_or("none is given", |(about, _)| about),
             fairness,
         }
     }

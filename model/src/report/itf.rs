@@ -3,9 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::Violation;
-use super::verdict::by_key;
 use crate::check::{ACTION, Origin, VERSION};
-use crate::define::{Datum, Variable};
+use crate::define::{Datum, Variable, by_key};
 
 pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
     let detail = &trace.detail;

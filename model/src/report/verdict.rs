@@ -6,10 +6,12 @@ use serde_json::{Map, Value};
 use super::Trace;
 use crate::check::search::Outcome;
 use crate::check::simulate::Simulation;
-use crate::check::{CutOff, Plan, Verdict};
-use crate::define::{Property, Protocol, Rule, Setting, Settings};
+use crate::check::{CutOff, Need, Plan, Verdict};
+use crate::define::{Property, Protocol, Rule, Scenario};
 
 const NO_PROOF: CutOff = "random walks cannot show that a property holds";
+const NEVER_ACTED: CutOff = "a switch that was turned off never acted within these bounds";
+const NO_WITNESS: CutOff = "these bounds never put a property to the test";
 
 /// The result of [`Model::check`](crate::Model::check) or
 /// [`Model::simulate`](crate::Model::simulate).
@@ -24,10 +26,14 @@ pub struct Report {
     pub switches_off: Vec<&'static str>,
     /// One entry a scenario: its name under `scenario`, and each bound under its key.
     pub bounds: Vec<Map<String, Value>>,
+    /// Which bounds followed those that were set, and what they leave out of reach.
+    pub notes: Vec<String>,
     /// The verdict on all properties together.
     pub verdict: Verdict,
     /// Why some property is undecided, if one is.
     pub cut_off: Option<&'static str>,
+    /// Whether every state within the bounds was searched, for each property that is not violated.
+    pub exhaustive: bool,
     /// Unique states searched, over all scenarios. Random walks count repeats too.
     pub states: usize,
     /// The states that the search of the invariants made, repeats included.
@@ -45,6 +51,12 @@ pub struct Report {
     pub violations: Vec<Violation>,
     /// Behaviour that is allowed but worth knowing, with a schedule that shows it.
     pub witnesses: Vec<Witness>,
+    /// The branches that no searched step took. Random walks keep no count, and leave it empty.
+    pub never_taken: Vec<&'static str>,
+    /// The switches that are off and changed no searched step. Random walks leave it empty.
+    pub unused_switches: Vec<&'static str>,
+    /// If nothing was violated, what would make those of them act that the query was about.
+    pub needs: Vec<Need>,
 }
 
 /// The verdict on one property.
@@ -97,6 +109,8 @@ impl Report {
             generated: outcome.generated(),
             depth: outcome.depth(),
             seconds: outcome.seconds,
+            never_taken: outcome.coverage.never_taken(),
+            unused_switches: outcome.coverage.unused_switches(),
             ..Self::new(plan)
         };
         for (index, &property) in plan.properties.iter().enumerate() {
@@ -105,7 +119,7 @@ impl Report {
                 let violation = outcome.counterexample(index).map(|(scenario, schedule)| {
                     Violation::new(property, Trace::new(plan, scenario, schedule))
                 });
-                report.add(property.name, violation, cut_off, outcome.witness(index).is_some());
+                report.add(property.name, violation, cut_off, outcome.is_witnessed(index));
                 continue;
             }
             if let Some((scenario, schedule)) = outcome.witness(index) {
@@ -122,7 +136,36 @@ impl Report {
                 report.cut_off = cut_off;
             }
         }
+        report.exhaustive = report.cut_off.is_none();
+        if report.verdict == Verdict::Holds {
+            report.demand_tests(plan, outcome);
+        }
         report
+    }
+
+    /// Takes back a pass that says nothing about what was asked.
+    fn demand_tests<P: Protocol>(&mut self, plan: &Plan<P>, outcome: &Outcome<P>) {
+        let mut tested = Vec::new();
+        let mut untested = Vec::new();
+        for (index, property) in plan.properties.iter().enumerate() {
+            let matters = !matches!(property.rule, Rule::Possible) || plan.properties.len() == 1;
+            if outcome.is_witnessed(index) {
+                tested.push(property.name);
+            } else if matters && property.witness.is_some() {
+                untested.push(property.name);
+            }
+        }
+        let tests_nothing = plan.witnesses && tested.is_empty();
+        if (plan.demands_witnesses || tests_nothing) && !untested.is_empty() {
+            self.cut_off = Some(NO_WITNESS);
+            for result in self.properties.iter_mut().filter(|p| untested.contains(&p.property)) {
+                result.verdict = Verdict::Incomplete;
+            }
+        }
+        if self.unused_switches.iter().any(|switch| plan.given.contains(switch)) {
+            self.cut_off = Some(NEVER_ACTED);
+        }
+        self.verdict = Verdict::of(false, self.cut_off);
     }
 
     pub(crate) fn of_simulation<P: Protocol>(plan: &Plan<P>, simulation: &Simulation<P>) -> Self {
@@ -153,19 +196,15 @@ impl Report {
 
     /// Holds, for lack of any finding so far.
     fn new<P: Protocol>(plan: &Plan<P>) -> Self {
-        let mut bounds = Vec::new();
-        for scenario in &plan.scenarios {
-            let mut named = Map::from_iter([("scenario".into(), scenario.name.into())]);
-            named.extend(by_key(&scenario.bounds.list()));
-            bounds.push(named);
-        }
         Self {
             model: plan.model,
             design: plan.design,
             switches_off: plan.switches_off(),
-            bounds,
+            bounds: plan.scenarios.iter().map(Scenario::by_key).collect(),
+            notes: plan.notes.clone(),
             verdict: Verdict::Holds,
             cut_off: None,
+            exhaustive: false,
             states: 0,
             generated: 0,
             depth: 0,
@@ -174,6 +213,9 @@ impl Report {
             properties: Vec::new(),
             violations: Vec::new(),
             witnesses: Vec::new(),
+            never_taken: Vec::new(),
+            unused_switches: Vec::new(),
+            needs: Vec::new(),
         }
     }
 
@@ -200,8 +242,4 @@ impl Violation {
         let Property { name, about, requirements, .. } = *property;
         Self { property: name, about, requirements, rules: Vec::new(), trace }
     }
-}
-
-pub(super) fn by_key(settings: &[Setting]) -> Map<String, Value> {
-    settings.iter().map(|setting| (setting.key.into(), setting.value.clone())).collect()
 }

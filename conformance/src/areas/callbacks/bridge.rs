@@ -14,7 +14,7 @@ use super::host::{HostReport, HostWrite, Reports, Writes};
 use super::{Driver, Reference};
 use crate::areas::callbacks;
 use crate::areas::intents::format::Guard;
-use crate::harness::bridge::{Bridge, Draft, beyond, core_only, events};
+use crate::harness::bridge::{Bridge, Draft, Followed, beyond, core_only, events};
 use crate::harness::json::to_value;
 use crate::harness::{Handlers, Judged, Level, Stop, Subject, same};
 
@@ -37,7 +37,7 @@ impl Bridge for Callbacks {
         Driver::start(&setup(self), Level::Hardened, Reference::default())
     }
 
-    fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged {
+    fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged<Followed> {
         let mut story = Story::recorded();
         let told = self.step_and_tell(state, action, &mut story);
         let mut actual = Vec::new();
@@ -49,7 +49,8 @@ impl Bridge for Callbacks {
             "what the reporter does",
             &expected,
             &actual.into_iter().filter_map(unnumbered).collect(),
-        )
+        )?;
+        Ok(Followed::Compared)
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {

@@ -7,7 +7,7 @@ use lockstep_model::models::components::{
 use lockstep_model::models::components::{Proposal, Refusal, Registry, Role, Route, State};
 use serde_json::{Map, Value, json};
 
-use crate::harness::bridge::{Bridge, Draft, beyond, core_only};
+use crate::harness::bridge::{Bridge, Draft, Followed, beyond, core_only};
 use crate::harness::{Handler, Handlers, Judged, Kind, same};
 
 const LOW_FLOOR: &str = "1.0.0";
@@ -48,9 +48,9 @@ impl Bridge for Registry {
     }
 
     /// Every later step of a round follows from the answers about its batch.
-    fn follow(&self, state: &mut State, (): &mut (), action: Action) -> Judged {
+    fn follow(&self, state: &mut State, (): &mut (), action: Action) -> Judged<Followed> {
         self.step(state, action, &mut Story::muted());
-        let Action::Send(_) = action else { return Ok(()) };
+        let Action::Send(_) = action else { return Ok(Followed::Alone) };
         let stored = state.members[0].dictionary;
         let batch = &state.batch;
         for (_, question) in QUESTIONS {
@@ -60,7 +60,7 @@ impl Bridge for Registry {
             drop_details(&mut actual);
             same("the answer", &answer(self, stored, batch, question), &actual)?;
         }
-        Ok(())
+        Ok(Followed::Compared)
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {

@@ -13,7 +13,7 @@ use crate::areas::connection;
 use crate::areas::subscribe;
 use crate::areas::subscribe::format::{self as node, Sequence};
 use crate::areas::subscribe::format::{Add, Binding, Ending, Envelope, Frame, Mutate, Request};
-use crate::harness::bridge::{Bridge, Draft, core_only, events};
+use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
 use crate::harness::{Handlers, Judged, Level, handler, same};
 
@@ -51,7 +51,7 @@ impl Bridge for Connection {
         state: &mut State,
         Twin(client, session): &mut Twin,
         action: Action,
-    ) -> Judged {
+    ) -> Judged<Followed> {
         let mut story = Story::recorded();
         let told = self.step_and_tell(state, action, &mut story);
         let events = story.into_events();
@@ -77,11 +77,12 @@ impl Bridge for Connection {
         if action == Action::Dial {
             *session = new_session()?;
         }
-        let Some(step) = node_step(&events) else { return Ok(()) };
+        let Some(step) = node_step(&events) else { return Ok(Followed::Compared) };
         let pinged = session.take(&step)?.iter().any(|frame| matches!(frame, Frame::Ping(_)));
         same("whether the node pings", &events.contains(&Event::NodePings {}), &pinged)?;
         let reaped = state.link.as_ref().is_none_or(|link| link.timers == Timers::Reaped);
-        same("how the node ends", &reaped.then_some(Ending::DeadlineExceeded), &session.ended())
+        same("how the node ends", &reaped.then_some(Ending::DeadlineExceeded), &session.ended())?;
+        Ok(Followed::Compared)
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {

@@ -10,7 +10,7 @@ use super::format::{
 };
 use super::model_subject::ModelSubject;
 use super::{Driver, PEER, Reference};
-use crate::harness::bridge::{Bridge, Draft, core_only, events};
+use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
 use crate::harness::json::to_value;
 use crate::harness::{Handlers, Judged, same};
 
@@ -33,12 +33,14 @@ impl Bridge for Intents {
         Driver::start(&setup(self), Reference::default())
     }
 
-    fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged {
+    fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged<Followed> {
         let answers = twin.take(&step(self, state, action))?;
         let events = events(self, state, action);
         let expected = answerer(self, action).map(|id| answer(&state.members[id.index()], &events));
         same("the answer", &Vec::from_iter(expected), &answers)?;
-        same("the log's length", &state.log.end().0.into(), &twin.log_end())
+        same("the log's length", &state.log.end().0.into(), &twin.log_end())?;
+        // The runner plays the node and the peer.
+        Ok(if answers.is_empty() { Followed::Alone } else { Followed::Compared })
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {

@@ -11,7 +11,7 @@ use super::format::{
 use super::format::{Sequence, Setup, Signal, Step};
 use super::model_subject::ModelSubject;
 use super::{Driver, Reference};
-use crate::harness::bridge::{Bridge, Draft, core_only, events};
+use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
 use crate::harness::{Handlers, Judged, Level, same};
 
@@ -40,7 +40,12 @@ impl Bridge for Seam {
         Ok(Twin(driver, Vec::new()))
     }
 
-    fn follow(&self, state: &mut State, Twin(driver, writes): &mut Twin, action: Action) -> Judged {
+    fn follow(
+        &self,
+        state: &mut State,
+        Twin(driver, writes): &mut Twin,
+        action: Action,
+    ) -> Judged<Followed> {
         let actual = driver.take(&step(self, state, action, writes))?;
         let frames = self.step_with_frames(state, action, &mut Story::muted());
         let expected = frames.iter().map(|sent| frame(self, sent)).collect();
@@ -52,7 +57,8 @@ impl Bridge for Seam {
         same("what is watched", &watched.collect(), driver.watched())?;
         let waves = session.waves.iter().map(|wave| (Id(wave.id.into()), wave.ceiling.is_some()));
         let reads = driver.reads().iter().map(|read| (read.wave, read.scan.is_some()));
-        same("what is being read", &waves.collect::<BTreeSet<_>>(), &reads.collect())
+        same("what is being read", &waves.collect::<BTreeSet<_>>(), &reads.collect())?;
+        Ok(Followed::Compared)
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {

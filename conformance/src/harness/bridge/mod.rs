@@ -33,7 +33,7 @@ pub(crate) trait Bridge: Protocol {
         state: &mut Self::State,
         twin: &mut Self::Twin,
         action: Self::Action,
-    ) -> Judged;
+    ) -> Judged<Followed>;
 
     /// The cases that play this schedule of this design. They expect what `reference` does.
     fn cases(&self, schedule: &[Self::Action], requirements: &[&'static str])
@@ -41,6 +41,15 @@ pub(crate) trait Bridge: Protocol {
 
     /// A design behind the adapter interface, for each kind of case that it can play.
     fn handlers(switches: Self::Switches) -> Handlers;
+}
+
+/// What a step that showed no difference has proved.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Followed {
+    /// The reference implementation ran, and what it did was compared with the model.
+    Compared,
+    /// Only the model or the runner moved, so the step says nothing about the reference.
+    Alone,
 }
 
 /// What a model answers to a case that it has no words for.
