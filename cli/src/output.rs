@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use lockstep_model::internals::setting_text;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// Standard output. A reader that leaves early, like `head`, changes no exit code.
 #[derive(Default)]
@@ -105,4 +105,9 @@ pub(crate) fn count(number: usize) -> String {
 /// A bound or a switch as `--set` takes it.
 pub(crate) fn setting(key: &str, value: &Value) -> String {
     format!("{key}={}", setting_text(value))
+}
+
+/// One scenario's bounds, as `--set` takes them.
+pub(crate) fn bounds_text(bounds: &Map<String, Value>) -> String {
+    bounds.iter().map(|(key, value)| setting(key, value)).collect::<Vec<_>>().join(" ")
 }

@@ -105,7 +105,7 @@ impl<P: Protocol> Erased for Definition<P> {
         let plan = self.plan(first)?;
         let other = Plan { scenarios: plan.scenarios.clone(), ..self.plan(second)? };
         let plans = [&plan, &other];
-        Ok(Comparison::new(plans, compare::run(plans, first)))
+        Ok(Comparison::new(plans, compare::run(self, plans, first)))
     }
 
     fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError> {

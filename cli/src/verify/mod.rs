@@ -70,6 +70,8 @@ struct Verified {
     /// The branches that no design takes in any scenario. It is `None` unless all were searched.
     never_taken: Option<Vec<&'static str>>,
     walk: Option<Walk>,
+    #[serde(skip)]
+    branches: &'static [&'static str],
 }
 
 /// One design's search.
@@ -99,7 +101,8 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
         },
         || runs_vectors.then(run_vectors).transpose(),
     );
-    let models = models?;
+    let mut models = models?;
+    pool_branches(&mut models);
     let vectors = vectors?;
     let has_stopped = watch.has_stopped();
     drop(watch);
@@ -182,7 +185,13 @@ impl Part {
         let designs = designs?;
         let is_finished = self.is_whole && !designs.iter().any(Checked::is_cut_off);
         let never_taken = is_finished.then(|| taken_by_none(&designs));
-        Ok(Verified { model: self.model.name(), designs, never_taken, walk })
+        Ok(Verified {
+            model: self.model.name(),
+            designs,
+            never_taken,
+            walk,
+            branches: self.model.info().branches,
+        })
     }
 
     fn check(&self, design: &DesignInfo, query: &Query) -> Result<Checked, UsageError> {
@@ -198,6 +207,21 @@ fn taken_by_none(designs: &[Checked]) -> Vec<&'static str> {
     branches
         .retain(|branch| designs.iter().all(|design| design.report.never_taken.contains(branch)));
     branches
+}
+
+/// Models that share their transitions, as `intents` and `guard` do, share their branches too. It is
+/// enough that one of them takes a branch.
+fn pool_branches(models: &mut [Verified]) {
+    let found: Vec<_> =
+        models.iter().map(|model| (model.branches, model.never_taken.clone())).collect();
+    for model in models {
+        for (_, never_taken) in found.iter().filter(|(branches, _)| *branches == model.branches) {
+            match (&mut model.never_taken, never_taken) {
+                (Some(ours), Some(theirs)) => ours.retain(|branch| theirs.contains(branch)),
+                _ => model.never_taken = None,
+            }
+        }
+    }
 }
 
 impl Verified {

@@ -7,7 +7,7 @@ use lockstep_model::Report;
 
 use super::{Checked, Verified};
 use crate::conform;
-use crate::output::{Stdout, count, setting};
+use crate::output::{Stdout, bounds_text, count};
 use crate::workbench::check;
 
 pub(super) fn results(
@@ -79,19 +79,18 @@ fn row(Verified { model, designs, walk, .. }: &Verified) -> [String; 6] {
 }
 
 fn deep_row(Checked { report, .. }: &Checked) -> [String; 6] {
-    let bounds = report.bounds.iter().flatten().map(|(key, value)| setting(key, value));
     [
         report.model.into(),
         report.design.into(),
         report.verdict.to_string(),
         count(report.states),
         count(report.seconds.round() as usize),
-        bounds.collect::<Vec<_>>().join(" "),
+        report.bounds.iter().map(bounds_text).collect(),
     ]
 }
 
 fn surprises(verified: &Verified, out: &mut Stdout) -> io::Result<()> {
-    let Verified { model, designs, never_taken, walk } = verified;
+    let Verified { model, designs, never_taken, walk, .. } = verified;
     for design in designs.iter().filter(|design| !design.as_expected) {
         let Report { design: name, cut_off, .. } = design.report;
         if design.is_cut_off()

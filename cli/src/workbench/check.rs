@@ -9,7 +9,7 @@ use lockstep_model::{Model, Need, PropertyResult, Query, Report, Verdict};
 
 use super::watch::Limits;
 use super::{Output, Subject};
-use crate::output::{Stdout, count, setting};
+use crate::output::{Stdout, bounds_text, count};
 use crate::{Error, Exit};
 
 #[derive(clap::Args)]
@@ -109,8 +109,7 @@ pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
         writeln!(out, "Off: {}", report.switches_off.join(", "))?;
     }
     for bounds in &report.bounds {
-        let bounds: Vec<_> = bounds.iter().map(|(key, value)| setting(key, value)).collect();
-        writeln!(out, "  {}", bounds.join(" "))?;
+        writeln!(out, "  {}", bounds_text(bounds))?;
     }
     for note in &report.notes {
         writeln!(out, "{note}")?;

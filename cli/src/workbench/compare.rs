@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use lockstep_conformance::Requirement;
-use lockstep_model::{Comparison, Difference, Model, Query, SwitchValues, UsageError};
+use lockstep_model::{
+    Comparison, Difference, Model, Query, Repair, Report, SwitchValues, UsageError,
+};
 
 use super::watch::Limits;
 use super::{Output, Settings, key_value};
-use crate::output::{Stdout, count};
+use crate::output::{Stdout, bounds_text, count};
 use crate::{Error, Exit};
 
 #[derive(clap::Args)]
@@ -143,9 +145,31 @@ fn print(
             [what.into(), format!("{}{doubt}", repair.switches.join(", "))]
         });
         out.table("  ", &rows.collect::<Vec<_>>())?;
+        print_bounds(&comparison.reports[side], &repairs[0], out)?;
     }
     if let Some(reason) = comparison.cut_off {
         writeln!(out, "\nincomplete: {reason}")?;
+    }
+    Ok(())
+}
+
+/// Says what the repairs of one design rest on, which is the same for all of them.
+fn print_bounds(report: &Report, repair: &Repair, out: &mut Stdout) -> io::Result<()> {
+    writeln!(out, "\nEach repair holds in a full search of:")?;
+    for bounds in &report.bounds {
+        writeln!(out, "  {}", bounds_text(bounds))?;
+    }
+    if repair.walks == 0 {
+        return writeln!(out, "It was not tried within wider bounds.");
+    }
+    let walks = count(repair.walks);
+    writeln!(
+        out,
+        "It also survived {walks} random walks in those, in these, and in {} mixtures of their bounds:",
+        repair.mixtures
+    )?;
+    for bounds in repair.wider_bounds.iter().filter(|wider| !report.bounds.contains(wider)) {
+        writeln!(out, "  {}", bounds_text(bounds))?;
     }
     Ok(())
 }

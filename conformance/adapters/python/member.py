@@ -111,10 +111,13 @@ class Member:
                 return self._send(intent, attempt)
         if any(attempt.envelopes[-1].kind == "commit" for _, attempt in attempts):
             return ()  # INT-23
+        has_aged_message = any(attempt.envelopes[-1].epoch < self.epoch for _, attempt in attempts)
 
         for intent in self.intents:
             if intent.state is not State.TO_PUBLISH:
                 continue
+            if intent.change == "message" and has_aged_message:  # INT-33
+                break
             if intent.guard is not None:
                 if fault == "unreadable":  # GRD-13
                     self._count_failure(intent)

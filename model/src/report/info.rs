@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use crate::define::{Definition, Design, Property, Protocol, Rule, Scenario, Setting, Settings};
+use crate::define::{
+    Definition, Design, Event, Property, Protocol, Rule, Scenario, Setting, Settings,
+};
 
 /// A model's parts, for `lockstep list`.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +26,8 @@ pub struct ModelInfo {
     pub wide: Vec<ScenarioInfo>,
     /// Its properties.
     pub properties: Vec<PropertyInfo>,
+    /// The name of every branch that a step can take.
+    pub branches: &'static [&'static str],
 }
 
 /// One design of a model.
@@ -81,6 +85,7 @@ impl<P: Protocol> Definition<P> {
             deep: self.deep.iter().map(ScenarioInfo::of).collect(),
             wide: self.wide.iter().map(ScenarioInfo::of).collect(),
             properties: self.properties.iter().map(PropertyInfo::of).collect(),
+            branches: P::Event::BRANCHES,
         }
     }
 }

@@ -151,8 +151,12 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
         Action::FollowUp(id) => Step::FollowUp { member: name(id) },
         Action::Crash(id) => Step::Crash { member: name(id) },
         Action::Peer => {
-            let Envelope { intent, kind, change, .. } = envelope(model.peer_envelope(state));
-            Step::Peer { intent, kind, change, epoch: None, references: None }
+            let Envelope { intent, kind, change, references, .. } =
+                envelope(model.peer_envelope(state));
+            // Unless it is told otherwise, the runner sweeps the pending proposals.
+            let is_stale = model.peer_move(state) == model::PeerMove::SweepStale;
+            let references = if is_stale { Some(references) } else { None };
+            Step::Peer { intent, kind, change, epoch: None, references }
         }
     }
 }

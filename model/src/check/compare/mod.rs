@@ -2,6 +2,7 @@
 
 mod difference;
 mod repair;
+mod wider;
 
 use serde::Serialize;
 
@@ -10,7 +11,7 @@ pub use self::repair::Repair;
 use super::schedule;
 use super::search::{self, Located, Outcome};
 use super::{Budget, CutOff, Plan, Query, Verdict};
-use crate::define::{Property, Protocol, Rule, Settings};
+use crate::define::{Definition, Property, Protocol, Rule, Scenario, Settings};
 
 /// All that tells two designs apart.
 pub(crate) struct Contrast<'a, P: Protocol> {
@@ -48,7 +49,11 @@ struct Sides<'s, 'a, P: Protocol> {
     outcomes: [Outcome<P>; 2],
 }
 
-pub(crate) fn run<'a, P: Protocol>(plans: [&Plan<'a, P>; 2], query: &Query) -> Contrast<'a, P> {
+pub(crate) fn run<'a, P: Protocol>(
+    definition: &Definition<P>,
+    plans: [&Plan<'a, P>; 2],
+    query: &Query,
+) -> Contrast<'a, P> {
     let budget = Budget::new(query);
     let outcomes = rayon::join(|| decide(plans[0], &budget), || decide(plans[1], &budget));
     let sides = Sides { plans, outcomes: outcomes.into() };
@@ -67,8 +72,9 @@ pub(crate) fn run<'a, P: Protocol>(plans: [&Plan<'a, P>; 2], query: &Query) -> C
         None if switches.is_empty() => Ok(None),
         None => difference::shortest(plans, &budget),
     };
-    let mut repairs = sides.repairs(0, &switches, &budget);
-    repairs.extend(sides.repairs(1, &switches, &budget));
+    let wider = wider::scenarios(definition);
+    let mut repairs = sides.repairs(0, &switches, &wider, &budget);
+    repairs.extend(sides.repairs(1, &switches, &wider, &budget));
     Contrast {
         outcomes: sides.outcomes,
         switches,
@@ -123,7 +129,13 @@ impl<'a, P: Protocol> Sides<'_, 'a, P> {
     }
 
     /// What `side` must take from the other, for the properties that the other keeps.
-    fn repairs(&self, side: usize, switches: &[SwitchValues], budget: &Budget) -> Vec<Repair> {
+    fn repairs(
+        &self,
+        side: usize,
+        switches: &[SwitchValues],
+        wider: &[Scenario<P::Bounds>],
+        budget: &Budget,
+    ) -> Vec<Repair> {
         let other = 1 - side;
         let mut kept = self.plans[side].properties.clone();
         kept.retain(|property| self.verdict(other, property) == Some(Verdict::Holds));
@@ -131,7 +143,13 @@ impl<'a, P: Protocol> Sides<'_, 'a, P> {
         broken.retain(|property| self.verdict(side, property) == Some(Verdict::Violated));
         let changes: Vec<_> =
             switches.iter().map(|switch| (switch.key, &*switch.values[other])).collect();
-        repair::Candidates { side, plan: self.plans[side], changes: &changes, budget }
-            .smallest(&broken, &kept)
+        repair::Candidates {
+            side,
+            plan: self.plans[side],
+            changes: &changes,
+            wider: wider.into(),
+            budget,
+        }
+        .smallest(&broken, &kept)
     }
 }

@@ -2,15 +2,17 @@
 //!
 //! One switch can undo the good of another, so no set is ruled out by its subsets or supersets.
 //! Sets are tried by size. Most fall to a counterexample that an earlier set gave, which takes
-//! microseconds to follow, or to random walks. Only the rest are searched.
+//! microseconds to follow, or to random walks, which go into [wider](super::wider) bounds too. Only
+//! the rest are searched.
 
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
-use crate::check::search::{self, Located};
-use crate::check::{Budget, Plan, schedule, simulate};
-use crate::define::{Property, Protocol, Settings};
+use super::wider::MIXTURE;
+use crate::check::{Budget, Plan, schedule, search, simulate};
+use crate::define::{Property, Protocol, Scenario, Settings};
 
 /// The least that a design must change.
 #[derive(Clone, Debug, Serialize)]
@@ -22,16 +24,24 @@ pub struct Repair {
     pub properties: Vec<&'static str>,
     /// The switches to take from the other design. Another set of this size may do as well.
     pub switches: Vec<&'static str>,
-    /// Whether every smaller set is known to fail.
+    /// Whether every smaller set is known to fail, within the comparison's bounds or the wider ones.
     pub smallest: bool,
     /// The smaller sets whose search was cut off.
     pub undecided: Vec<Vec<&'static str>>,
+    /// The comparison's own bounds were searched in full. Within these, random walks found no
+    /// violation either. Each is as in [`Report::bounds`](crate::Report::bounds).
+    pub wider_bounds: Vec<Map<String, Value>>,
+    /// How many mixtures of those bounds were walked as well.
+    pub mixtures: usize,
+    /// How many walks that took in all.
+    pub walks: usize,
 }
 
 /// After this many sets whose search is cut off, the rest are not tried.
 const MAX_UNDECIDED: usize = 8;
 
-const WALKS: usize = 3_000;
+/// The random walks that a set must survive in each scenario.
+const WALKS: usize = 200;
 
 /// The sets of switches that one design could take from another.
 pub(super) struct Candidates<'a, P: Protocol> {
@@ -39,15 +49,32 @@ pub(super) struct Candidates<'a, P: Protocol> {
     pub(super) plan: &'a Plan<'a, P>,
     /// Each switch that differs, and its value in the other design. With all of them, it is repaired.
     pub(super) changes: &'a [(&'static str, &'a str)],
+    pub(super) wider: Vec<Scenario<P::Bounds>>,
     pub(super) budget: &'a Budget,
 }
 
-impl<P: Protocol> Candidates<'_, P> {
+/// A schedule that broke a property with some set of switches, and may with others.
+type Counterexample<P> = (<P as Protocol>::Bounds, Vec<<P as Protocol>::Action>);
+
+impl<'a, P: Protocol> Candidates<'a, P> {
     /// A repair for each of `broken`, and then one for all of `kept`.
-    pub(super) fn smallest(&self, broken: &[&Property<P>], kept: &[&Property<P>]) -> Vec<Repair> {
+    pub(super) fn smallest(
+        mut self,
+        broken: &[&'a Property<P>],
+        kept: &[&'a Property<P>],
+    ) -> Vec<Repair> {
+        if broken.is_empty() {
+            return Vec::new();
+        }
+        // Where the other design fails too, nothing that could be taken from it would help.
+        let other = self.plan_with(self.changes, kept);
+        let wider =
+            self.wider.par_iter().filter(|scenario| self.walk(&other, [*scenario]).is_none());
+        self.wider = wider.cloned().collect();
+
         let searches = broken.par_iter().map(|&property| self.search(&[property], Vec::new()));
         let (mut repairs, counterexamples): (Vec<_>, Vec<_>) = searches.unzip();
-        if !broken.is_empty() && kept.len() > 1 {
+        if kept.len() > 1 {
             let (repair, _) = self.search(kept, counterexamples.concat());
             repairs.push(repair);
         }
@@ -57,17 +84,11 @@ impl<P: Protocol> Candidates<'_, P> {
     /// The smallest repair for `properties`. It tries `counterexamples` first, and adds those it finds.
     fn search(
         &self,
-        properties: &[&Property<P>],
-        mut counterexamples: Vec<Located<P>>,
-    ) -> (Repair, Vec<Located<P>>) {
+        properties: &[&'a Property<P>],
+        mut counterexamples: Vec<Counterexample<P>>,
+    ) -> (Repair, Vec<Counterexample<P>>) {
         let budget = self.budget.bounded_for(properties);
-        let mut repair = Repair {
-            side: self.side,
-            properties: properties.iter().map(|property| property.name).collect(),
-            switches: keys(self.changes),
-            smallest: true,
-            undecided: Vec::new(),
-        };
+        let mut repair = self.with_every_change(properties);
         let sizes = 1..self.changes.len();
         for set in sizes.flat_map(|size| self.changes.iter().copied().combinations(size)) {
             if budget.has_time().is_err() || repair.undecided.len() == MAX_UNDECIDED {
@@ -75,15 +96,19 @@ impl<P: Protocol> Candidates<'_, P> {
                 break;
             }
             let plan = self.plan_with(&set, properties);
-            if counterexamples.iter().any(|known| refutes(&plan, known)) {
+            if let Some(place) = counterexamples.iter().position(|known| refutes(&plan, known)) {
+                // The next set is much like this one, and will most likely fall to the same.
+                counterexamples[..=place].rotate_right(1);
                 continue;
             }
-            if let Some(found) = refute_quickly(&plan) {
+            if let Some(found) = self.walk(&plan, plan.scenarios.iter().chain(&self.wider)) {
                 counterexamples.push(found);
                 continue;
             }
             match search::any_counterexample(&plan, &budget) {
-                Ok(Some(found)) => counterexamples.push(found),
+                Ok(Some((scenario, found))) => {
+                    counterexamples.push((plan.scenarios[scenario].bounds.clone(), found.actions));
+                }
                 Err(_) => repair.undecided.push(keys(&set)),
                 Ok(None) => {
                     repair.switches = keys(&set);
@@ -91,16 +116,33 @@ impl<P: Protocol> Candidates<'_, P> {
                 }
             }
         }
+        // The walks of the last set may have been cut short.
+        if budget.has_time().is_err() {
+            repair.wider_bounds.clear();
+            repair.mixtures = 0;
+            repair.walks = 0;
+        }
         repair.undecided.retain(|set| set.len() < repair.switches.len());
         repair.smallest &= repair.undecided.is_empty();
         (repair, counterexamples)
     }
 
-    fn plan_with<'p>(
-        &'p self,
-        set: &[(&str, &str)],
-        properties: &[&'p Property<P>],
-    ) -> Plan<'p, P> {
+    fn with_every_change(&self, properties: &[&Property<P>]) -> Repair {
+        let (mixtures, named): (Vec<_>, Vec<_>) =
+            self.wider.iter().partition(|scenario| scenario.name == MIXTURE);
+        Repair {
+            side: self.side,
+            properties: properties.iter().map(|property| property.name).collect(),
+            switches: keys(self.changes),
+            smallest: true,
+            undecided: Vec::new(),
+            wider_bounds: named.into_iter().map(Scenario::by_key).collect(),
+            mixtures: mixtures.len(),
+            walks: self.wider.len() * WALKS,
+        }
+    }
+
+    fn plan_with(&self, set: &[(&str, &str)], properties: &[&'a Property<P>]) -> Plan<'a, P> {
         let mut plan = Plan {
             properties: properties.into(),
             witnesses: false,
@@ -112,25 +154,34 @@ impl<P: Protocol> Candidates<'_, P> {
         }
         plan
     }
+
+    /// The scenarios take turns, or each that holds would be finished before the one that does not.
+    fn walk<'s>(
+        &self,
+        plan: &Plan<P>,
+        scenarios: impl IntoIterator<Item = &'s Scenario<P::Bounds>>,
+    ) -> Option<Counterexample<P>> {
+        let mut protocols = Vec::new();
+        for Scenario { bounds, .. } in scenarios {
+            protocols.push((bounds, P::new(bounds.clone(), plan.switches.clone())));
+        }
+        for seed in (0..WALKS as u64).take_while(|_| self.budget.has_time().is_ok()) {
+            for (bounds, protocol) in &protocols {
+                if let Ok((property, long)) = simulate::walk(plan, protocol, seed) {
+                    let short = schedule::shrink(protocol, plan.properties[property], long);
+                    return Some((P::Bounds::clone(bounds), short.actions));
+                }
+            }
+        }
+        None
+    }
 }
 
 fn keys(changes: &[(&'static str, &str)]) -> Vec<&'static str> {
     changes.iter().map(|&(key, _)| key).collect()
 }
 
-fn refutes<P: Protocol>(plan: &Plan<P>, (scenario, known): &Located<P>) -> bool {
-    schedule::follow(&plan.protocol(*scenario), &plan.properties, &known.actions).is_ok()
-}
-
-/// A search would finish each scenario that holds before it came to the one that does not.
-fn refute_quickly<P: Protocol>(plan: &Plan<P>) -> Option<Located<P>> {
-    let protocols = plan.protocols();
-    for seed in 0..WALKS {
-        let scenario = seed % protocols.len();
-        if let Ok((property, long)) = simulate::walk(plan, &protocols[scenario], seed as u64) {
-            let short = schedule::shrink(&protocols[scenario], plan.properties[property], long);
-            return Some((scenario, short));
-        }
-    }
-    None
+fn refutes<P: Protocol>(plan: &Plan<P>, (bounds, actions): &Counterexample<P>) -> bool {
+    let protocol = P::new(bounds.clone(), plan.switches.clone());
+    schedule::follow(&protocol, &plan.properties, actions).is_ok()
 }

@@ -16,6 +16,8 @@ events! {
     Resent { intent: IntentId } ["INT-21"] "{intent} is sent again, byte for byte",
     SecondPublisher { intent: IntentId } ["INT-18"] "a second publisher takes up {intent}",
     Waits { intent: IntentId } ["INT-23"] "the queue waits for the commit of {intent}",
+    KeepsOrder { intent: IntentId } ["INT-33"]
+        "the queue waits for {intent}, a message of an earlier epoch",
     GuardPasses { found: Value } ["GRD-3"] "the guard finds {found} and passes",
     GuardFails { found: Value } ["GRD-3"] "the guard finds {found}",
     GuardUnreadable {} ["GRD-13"] "the guard cannot read the field",
@@ -45,6 +47,7 @@ events! {
     LastFailure { intent: IntentId } ["INT-14"] "{intent} has no attempt left and ends in Error",
 
     Reads { member: MemberId, at: Position } ["INT-12"] "{member} reads {at}",
+    Stalls { member: MemberId, at: Position } ["INT-12"] "{member} cannot read {at}, and stays before it",
     Unreadable {} ["INT-12"] "it is malformed and is skipped",
     Unrecognised { kind: Kind } ["INT-12"] "this own {kind} matches no attempt and is skipped",
     ProposalHeld {} ["INT-8", "INT-20"] "the proposal is held",
@@ -79,5 +82,6 @@ events! {
         "{member} finishes {intent}, which is Processed",
     Crashed { member: MemberId } ["INT-2"] "{member} crashes and restarts",
     CrashedSending { member: MemberId } ["INT-4"] "{member} crashes during the request, and restarts",
+    IntentLost { intent: IntentId } ["INT-2"] "{intent} was not saved",
     BytesLost { intent: IntentId } ["INT-21"] "the bytes of {intent} were not saved",
 }

@@ -6,12 +6,14 @@
 use super::{Change, Envelope, IntentId, Intents, Kind, Log, Position, Value};
 use crate::define::Set;
 
-/// The group as the whole log leaves it.
+/// The group as the log leaves it.
 pub(super) struct History {
     /// The commits that won their epochs.
     pub(super) commits: Set<Position>,
     /// The proposals of the newest epoch.
     pub(super) proposals: Set<Position>,
+    /// The messages that are stored where members can read them.
+    pub(super) messages: Set<Position>,
     /// What the field holds.
     pub(super) value: Value,
     /// What each intent did, by its id.
@@ -25,23 +27,26 @@ pub(super) struct Effect {
     pub(super) times: u8,
     /// The value that a write replaced, the last time.
     pub(super) replaced: Option<Value>,
-    /// The commit that applied it, the last time.
-    pub(super) at: Position,
+    /// Where it first took effect: the commit that applied it, or the message itself.
+    pub(super) first: Option<Position>,
 }
 
 impl History {
-    /// Reads `log` from its start.
-    pub(super) fn of(model: &Intents, log: &Log) -> Self {
+    /// Reads `log` from its start, as far as `end`.
+    pub(super) fn up_to(model: &Intents, log: &Log, end: Position) -> Self {
         let mut history = Self {
             commits: Set::default(),
             proposals: Set::default(),
+            messages: Set::default(),
             value: model.first_value(),
             effects: Default::default(),
         };
-        for (at, envelope) in log.iter() {
+        for (at, envelope) in log.iter().take(end.index()) {
+            let readable_in = envelope.epoch..=envelope.epoch + model.bounds.window;
             match envelope.kind {
-                Kind::Message if model.can_read(envelope, history.epoch()) => {
-                    history.effects[envelope.intent.index()].times += 1;
+                Kind::Message if readable_in.contains(&history.epoch()) => {
+                    history.messages.insert(at);
+                    history.take_effect(envelope, at);
                 }
                 Kind::Proposal if envelope.epoch == history.epoch() => {
                     history.proposals.insert(at);
@@ -73,16 +78,21 @@ impl History {
     }
 
     fn apply(&mut self, log: &Log, at: Position) {
-        for carried in log.carried_by(log[at]) {
-            let effect = &mut self.effects[carried.intent.index()];
-            effect.times += 1;
-            effect.at = at;
-            if let Change::Write(value) = carried.change {
-                effect.replaced = Some(self.value);
-                self.value = value;
-            }
+        for proposal in log[at].references.iter() {
+            self.take_effect(log[proposal], at);
         }
+        self.take_effect(log[at], at);
         self.commits.insert(at);
         self.proposals = Set::default();
+    }
+
+    fn take_effect(&mut self, envelope: Envelope, at: Position) {
+        let effect = &mut self.effects[envelope.intent.index()];
+        effect.times += 1;
+        effect.first.get_or_insert(at);
+        if let Change::Write(value) = envelope.change {
+            effect.replaced = Some(self.value);
+            self.value = value;
+        }
     }
 }

@@ -12,8 +12,6 @@ pub struct Intent {
     pub status: Status,
     /// The reading that failed the guard (GRD-15).
     pub found: Option<Value>,
-    /// The state before the last transition. Only properties read it.
-    pub(super) was: Option<Status>,
     /// The value that the field must hold whenever this write is built.
     pub(super) guard: Option<Value>,
     /// Its failed builds and conclusive refusals. The count is never reset.
@@ -105,7 +103,6 @@ impl Intent {
 
     /// Every transition erases the attempt. Publishing saves a new one afterwards.
     pub(super) fn move_to(&mut self, status: Status) {
-        self.was = Some(self.status);
         self.status = status;
         self.attempt = None;
     }

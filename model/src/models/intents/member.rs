@@ -111,5 +111,9 @@ impl Member {
             // Mistake: the bytes were only in memory.
             mistakes::lose_unacknowledged_bytes(self, story);
         }
+        if model.switches.loses_queue_in_crash() {
+            // Mistake: an intent is first saved when it is built.
+            mistakes::lose_unbuilt_intents(self, story);
+        }
     }
 }

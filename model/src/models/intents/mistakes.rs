@@ -9,6 +9,8 @@ use crate::define::Story;
 use crate::switches;
 
 switches! {
+    /// Save an intent when it is queued, so that it outlives a crash (INT-2)
+    save_queue => loses_queue_in_crash,
     /// Keep an attempt after an unknown reply, and send it again (INT-21)
     keep_attempt => forgets_attempt,
     /// Save an attempt's bytes, so that they outlive a crash (INT-21)
@@ -17,8 +19,12 @@ switches! {
     doubt_refusals => trusts_every_refusal,
     /// Build nothing while a commit is Published (INT-23)
     one_commit_in_flight => builds_behind_commit,
+    /// Build no message while one of an earlier epoch is Published (INT-33)
+    keep_message_order => lets_messages_overtake,
     /// Never build an intent that is Published (INT-18)
     single_publisher => publishes_twice,
+    /// Move the cursor over a malformed envelope (INT-12)
+    skip_garbage => stalls_at_garbage,
     /// Apply an own commit only if its epoch is still current (INT-6)
     check_echo_epoch => ignores_echo_epoch,
     /// Hold own proposals like a peer's (INT-24)
@@ -77,6 +83,14 @@ pub(super) fn lose_unacknowledged_bytes(member: &mut Member, story: &mut Story<E
             story.tell(Event::BytesLost { intent: intent.id() });
         }
     }
+}
+
+/// Restarts without the intents that were never built. Their callers were told that they are queued.
+pub(super) fn lose_unbuilt_intents(member: &mut Member, story: &mut Story<Event>) {
+    for intent in member.intents.iter().filter(|intent| intent.builds == 0) {
+        story.tell(Event::IntentLost { intent: intent.id() });
+    }
+    member.intents.retain(|intent| intent.builds > 0);
 }
 
 /// Whether a second publisher could have read this intent while it was still ToPublish. Only the

@@ -1,4 +1,4 @@
-//! The `intents` and `guard` models: one transition system, with two sets of claims.
+//! The `intents` and `guard` models: one transition system and its claims, in two sets of scenarios.
 //!
 //! # The protocol
 //!
@@ -37,13 +37,15 @@
 //! | `terms.rs`, `intent.rs` | Envelopes, the log, intents and attempts |
 //! | `member.rs`, `publish.rs`, `receive.rs`, `guard.rs` | What an implementation must do |
 //! | `world.rs` | What the callers, the node and the peer do |
-//! | `properties.rs`, `history.rs` | The claims, and the true history that they are judged by |
-//! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs and scenarios that show it |
+//! | `properties/`, `history.rs` | The claims, and the true history that they are judged by |
+//! | `scenarios.rs`, `bounds.rs` | The bounds that are searched, and how they depend on each other |
+//! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs that show it |
 //! | `events.rs`, `picture.rs` | The words and the diagrams of a trace |
 //!
 //! A branch that asks `switches` a question is a mistake, which the reference design never makes.
 //! Skip those branches, and what remains is the protocol.
 
+mod bounds;
 mod designs;
 mod events;
 mod guard;
@@ -55,6 +57,7 @@ mod picture;
 mod properties;
 mod publish;
 mod receive;
+mod scenarios;
 mod terms;
 mod world;
 
@@ -128,6 +131,8 @@ impl Named for Call {}
 pub enum PeerMove {
     /// A commit that references every pending proposal of the others.
     Sweep,
+    /// A commit that references every proposal of the others in the log, of past epochs too.
+    SweepStale,
     /// A proposal to write the field.
     Propose,
     /// A message.
@@ -392,6 +397,6 @@ impl Intents {
     }
 
     fn history(&self, state: &State) -> History {
-        History::of(self, &state.log)
+        History::up_to(self, &state.log, state.log.end())
     }
 }

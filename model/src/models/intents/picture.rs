@@ -54,7 +54,7 @@ fn effect_text(intent: IntentId, effect: Effect) -> Option<String> {
 fn status_text(state: &State, member: &Member, call: IntentId) -> String {
     match member.intents.iter().find(|intent| intent.id() == call) {
         Some(intent) => intent.status.to_string(),
-        None if state.called.contains(call) => "refused".into(),
+        None if state.called.contains(call) => "no intent".into(),
         None => "not called".into(),
     }
 }
@@ -73,6 +73,7 @@ pub(super) fn place(model: &Intents, action: Action, event: &Event) -> Place {
         Event::Acknowledged { .. }
         | Event::Refused { .. }
         | Event::Reads { .. }
+        | Event::Stalls { .. }
         | Event::Streamed { .. }
         | Event::StreamedMessage { .. } => Place::between(NODE, member),
         _ => Place::at(member),

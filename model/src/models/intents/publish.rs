@@ -94,6 +94,10 @@ impl Member {
             story.tell(Event::Waits { intent: other });
             return ControlFlow::Break(());
         }
+        if let Some(other) = self.message_to_wait_for(model, slot) {
+            story.tell(Event::KeepsOrder { intent: other });
+            return ControlFlow::Break(());
+        }
 
         let reading = self.read_field(fault);
         let intent = &mut self.intents[slot];
@@ -141,6 +145,24 @@ impl Member {
             .iter()
             .filter(|other| other.operation != self.intents[slot].operation)
             .find(|other| other.status == Status::Published && other.change() != Change::Message)
+            .map(Intent::id)
+    }
+
+    /// A message of an earlier epoch that is Published, if the intent in `slot` is a message too. The
+    /// earlier one may turn out too old to read where the later one is not, and its second build would
+    /// then come last (INT-33). Messages of one epoch grow old together, so they need not wait.
+    fn message_to_wait_for(&self, model: &Intents, slot: usize) -> Option<IntentId> {
+        if model.switches.lets_messages_overtake() {
+            // Mistake: the order of the requests is taken for the order in which they are read.
+            return None;
+        }
+        if self.intents[slot].change() != Change::Message {
+            return None;
+        }
+        self.intents
+            .iter()
+            .filter(|other| other.change() == Change::Message)
+            .find(|other| other.attempt.is_some_and(|attempt| attempt.epoch < self.epoch()))
             .map(Intent::id)
     }
 

@@ -10,7 +10,14 @@ impl Member {
     /// Processes the envelope after the cursor. The cursor advances whatever that envelope is, or
     /// one bad envelope would stop the group for ever (INT-12).
     pub fn receive(&mut self, model: &Intents, log: &Log, story: &mut Story<Event>) {
-        self.cursor = self.cursor.next();
+        let next = self.cursor.next();
+        if model.switches.stalls_at_garbage() && log[next].kind == Kind::Garbage {
+            // Mistake: a malformed envelope is taken for a passing failure, and tried again.
+            story.tell(Event::Stalls { member: self.id, at: next });
+            return;
+        }
+
+        self.cursor = next;
         let envelope = log[self.cursor];
         story.tell(Event::Reads { member: self.id, at: self.cursor });
 

@@ -70,6 +70,11 @@ impl State {
 
 /// The shipped peer. It has no state of its own: it reads the whole log before each move.
 impl Intents {
+    /// The next move of the shipped peer's script.
+    pub fn peer_move(&self, state: &State) -> PeerMove {
+        self.bounds.peer[usize::from(state.peer_moves)]
+    }
+
     /// What the shipped peer publishes, if it moves now.
     pub fn peer_envelope(&self, state: &State) -> Envelope {
         let history = self.history(state);
@@ -83,7 +88,7 @@ impl Intents {
             change: Change::Message,
             references: Set::default(),
         };
-        match self.bounds.peer[usize::from(state.peer_moves)] {
+        match self.peer_move(state) {
             PeerMove::Message => message,
             PeerMove::Repeat => match last_peer_message(state) {
                 Some(last) => Envelope { build: last.build + 1, epoch: history.epoch(), ..last },
@@ -95,6 +100,12 @@ impl Intents {
             }
             PeerMove::Sweep => {
                 let references = state.log.of_others(history.proposals, MemberId::PEER);
+                Envelope { kind: Kind::Commit, change: Change::Rotate, references, ..message }
+            }
+            PeerMove::SweepStale => {
+                let proposals = state.log.iter().filter(|(_, other)| other.kind == Kind::Proposal);
+                let positions = proposals.map(|(at, _)| at).collect();
+                let references = state.log.of_others(positions, MemberId::PEER);
                 Envelope { kind: Kind::Commit, change: Change::Rotate, references, ..message }
             }
             PeerMove::Garbage => {

@@ -44,10 +44,20 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
             return None;
         }
 
+        // Whatever is Published now is a message.
+        let has_aged_message = self.intents.iter().flat_map(Intent::attempt).any(|envelope| {
+            group.header(envelope).is_some_and(|header| header.epoch < group.epoch())
+        });
+
         // Oldest first, so that changes are built in the order of their calls (INT-3).
         for intent in &mut self.intents {
             if intent.state() != State::ToPublish || group.shape(&intent.change) == Shape::Unknown {
                 continue;
+            }
+            // A message of an earlier epoch may turn out too old where this one is not, and its
+            // second build would then come last (INT-33).
+            if has_aged_message && group.shape(&intent.change) == Shape::Message {
+                return None;
             }
             match intent.build(group, self.config) {
                 Ok(stage) => intent.stage = stage,

@@ -1,0 +1,97 @@
+//! The claims of spec/intents.md and spec/guard.md.
+//!
+//! Each claim is followed by the predicate that states it, and then by its witness: a situation
+//! that a search must reach, or the claim might hold only because nothing put it to the test. "Took
+//! effect" is judged by the [history](super::history) of the log, and never by a member.
+
+mod guard;
+mod queue;
+mod reading;
+mod results;
+
+use super::{Action, Intent, Intents, Member, State, Status};
+use crate::define::Property;
+
+/// The claims that both models make. They share their transitions, so neither may let pass what the
+/// other forbids.
+pub(super) fn all() -> Vec<Property<Intents>> {
+    vec![
+        reading::agreement(),
+        reading::follows_the_log(),
+        reading::same_value(),
+        reading::messages_shown(),
+        reading::message_order(),
+        results::at_most_once(),
+        results::truthful_result(),
+        results::effect_reported(),
+        results::legal_transitions(),
+        results::only_faults_cost_attempts(),
+        results::faults_cost_attempts(),
+        queue::refused_for_cause(),
+        queue::queue_survives(),
+        queue::publishes_in_order(),
+        queue::sends_what_was_asked(),
+        queue::rebuilt_for_cause(),
+        queue::acceptable_to_shipped(),
+        guard::no_lost_update(),
+        guard::superseded_means_mismatch(),
+        results::every_intent_resolves(),
+        reading::every_member_catches_up(),
+    ]
+}
+
+/// Those, and a situation that whoever uses a guard should know of.
+pub(super) fn with_aba() -> Vec<Property<Intents>> {
+    let mut properties = all();
+    properties.push(guard::aba());
+    properties
+}
+
+/// What the claims about "in the end" assume.
+const FAIRNESS: (&str, fn(&Action) -> bool) =
+    ("members keep publishing, receiving and following up, and the node answers", is_fair);
+
+/// Progress must not depend on a fault, a further call, a stream or the peer.
+fn is_fair(action: &Action) -> bool {
+    !action.is_fault() && !matches!(action, Action::Call(..) | Action::Stream(_) | Action::Peer)
+}
+
+/// One intent, on both sides of a step.
+struct Moved<'a> {
+    /// Its member, after the step.
+    member: &'a Member,
+    was: &'a Intent,
+    is: &'a Intent,
+}
+
+/// The intents that a step changed. One that it lost is for `queue-survives` to find.
+fn moved<'a>(before: &'a State, after: &'a State) -> impl Iterator<Item = Moved<'a>> {
+    before.members.iter().zip(&after.members).flat_map(|(earlier, member)| {
+        earlier.intents.iter().filter_map(move |was| {
+            let is = successor(member, was).filter(|&is| is != was)?;
+            Some(Moved { member, was, is })
+        })
+    })
+}
+
+/// What has become of an intent that `member` had earlier.
+fn successor<'a>(member: &'a Member, was: &Intent) -> Option<&'a Intent> {
+    member.intents.iter().find(|intent| intent.operation.intent == was.operation.intent)
+}
+
+fn all_intents(state: &State) -> impl Iterator<Item = &Intent> {
+    state.members.iter().flat_map(|member| &member.intents)
+}
+
+fn intents_in(state: &State, status: Status) -> impl Iterator<Item = &Intent> {
+    all_intents(state).filter(move |intent| intent.status == status)
+}
+
+/// The oldest intent of `member` in this state.
+fn first_in(member: &Member, status: Status) -> Option<&Intent> {
+    member.intents.iter().find(|intent| intent.status == status)
+}
+
+fn is_final(intent: &Intent) -> bool {
+    matches!(intent.status, Status::Processed | Status::Superseded | Status::Error)
+}

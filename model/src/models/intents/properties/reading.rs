@@ -1,0 +1,149 @@
+//! What members make of the log.
+
+use super::FAIRNESS;
+use crate::define::Property;
+use crate::models::intents::history::History;
+use crate::models::intents::{IntentId, Intents, Kind, Member, MemberId, State};
+
+pub(super) fn agreement() -> Property<Intents> {
+    let about = "Members have applied the same commits, as far as both have read";
+    Property::always("agreement", about, members_agree)
+        .requirements(&["INT-5"])
+        .witness("everyone has read a commit that lost its epoch", all_have_read_a_losing_commit)
+}
+
+/// Whoever has read as far as a commit that another member applied has applied it too. Equal epochs
+/// and values would not be enough: two builds of one write give both, and different keys.
+fn members_agree(_: &Intents, state: &State) -> bool {
+    let mut applied_by_anyone = state.members.iter().flat_map(|member| member.applied.iter());
+    applied_by_anyone.all(|at| {
+        state.members.iter().all(|member| member.cursor < at || member.applied.contains(at))
+    })
+}
+
+fn all_have_read_a_losing_commit(model: &Intents, state: &State) -> bool {
+    let history = model.history(state);
+    state.log.iter().any(|(at, envelope)| {
+        envelope.kind == Kind::Commit
+            && !history.commits.contains(at)
+            && state.members.iter().all(|member| member.cursor >= at)
+    })
+}
+
+pub(super) fn follows_the_log() -> Property<Intents> {
+    let about =
+        "A member has applied exactly the commits that won their epochs, as far as it has read";
+    Property::always("follows-the-log", about, winners_are_applied)
+        .requirements(&["INT-6", "INT-8"])
+        .witness("everyone has applied two commits", |_, state| {
+            state.members.iter().all(|member| member.applied.len() > 1)
+        })
+}
+
+/// Members that all make the same mistake still agree.
+fn winners_are_applied(model: &Intents, state: &State) -> bool {
+    let winners = model.history(state).commits;
+    state.members.iter().all(|member| {
+        member.cursor <= state.log.end()
+            && member.applied == winners.iter().filter(|&at| at <= member.cursor).collect()
+    })
+}
+
+pub(super) fn same_value() -> Property<Intents> {
+    let about = "Members at one position hold the same value: that of the last write before it";
+    Property::always("same-value", about, values_are_the_logs)
+        .requirements(&["INT-5", "INT-8"])
+        .witness("two members at one position have applied a write", two_have_applied_a_write)
+}
+
+fn values_are_the_logs(model: &Intents, state: &State) -> bool {
+    state
+        .members
+        .iter()
+        .all(|member| member.value == History::up_to(model, &state.log, member.cursor).value)
+}
+
+fn two_have_applied_a_write(model: &Intents, state: &State) -> bool {
+    let [alice, bob, ..] = state.members.as_slice() else { return false };
+    alice.cursor == bob.cursor && alice.value != model.first_value()
+}
+
+pub(super) fn messages_shown() -> Property<Intents> {
+    let about =
+        "A member shows each message of the others that it can read, and none that it cannot";
+    Property::always("messages-shown", about, readable_messages_are_shown)
+        .requirements(&["INT-9", "INT-28"])
+        .witness("a member has read a message that is too old, and shows another", one_is_too_old)
+}
+
+/// A member may show its own messages too, and need not.
+fn readable_messages_are_shown(model: &Intents, state: &State) -> bool {
+    let readable = model.history(state).messages;
+    state.members.iter().all(|member| {
+        let read = readable.iter().filter(|&at| at <= member.cursor).map(|at| state.log[at]);
+        let mut due = read.clone().filter(|message| message.sender != member.id);
+        due.all(|message| member.shown.contains(&message.intent))
+            && member.shown.iter().all(|&shown| read.clone().any(|message| message.intent == shown))
+    })
+}
+
+fn one_is_too_old(model: &Intents, state: &State) -> bool {
+    let readable = model.history(state).messages;
+    state.log.iter().any(|(at, envelope)| {
+        envelope.kind == Kind::Message
+            && !readable.contains(at)
+            && state.members.iter().any(|member| member.cursor >= at && !member.shown.is_empty())
+    })
+}
+
+pub(super) fn message_order() -> Property<Intents> {
+    let about = "A member's messages are shown in the order of their calls";
+    Property::always("message-order", about, messages_keep_their_order)
+        .requirements(&["INT-33"])
+        .witness(
+            "two messages of a member are shown, and the first was built twice",
+            one_was_held_up,
+        )
+}
+
+/// Each member's calls are numbered in the order in which they are made.
+fn messages_keep_their_order(_: &Intents, state: &State) -> bool {
+    state.members.iter().all(|reader| {
+        state.members.iter().all(|sender| shown_of(reader, sender.id, state).is_sorted())
+    })
+}
+
+fn one_was_held_up(_: &Intents, state: &State) -> bool {
+    state.members.iter().any(|sender| {
+        sender.intents.first().is_some_and(|first| first.builds > 1)
+            && state.members.iter().any(|reader| shown_of(reader, sender.id, state).count() > 1)
+    })
+}
+
+fn shown_of(reader: &Member, sender: MemberId, state: &State) -> impl Iterator<Item = IntentId> {
+    reader.shown.iter().copied().filter(move |&shown| {
+        state.log.envelopes().any(|envelope| envelope.intent == shown && envelope.sender == sender)
+    })
+}
+
+pub(super) fn every_member_catches_up() -> Property<Intents> {
+    let about = "Every member comes to the end of the log, whatever that holds";
+    Property::eventually("every-member-catches-up", about, all_have_read_the_log, FAIRNESS)
+        .requirements(&["INT-12"])
+        .witness(
+            "a member has yet to read a malformed envelope, and one behind it",
+            garbage_is_ahead,
+        )
+}
+
+fn all_have_read_the_log(_: &Intents, state: &State) -> bool {
+    state.members.iter().all(|member| member.cursor == state.log.end())
+}
+
+fn garbage_is_ahead(_: &Intents, state: &State) -> bool {
+    state.log.iter().any(|(at, envelope)| {
+        envelope.kind == Kind::Garbage
+            && at < state.log.end()
+            && state.members.iter().any(|member| member.cursor < at)
+    })
+}
