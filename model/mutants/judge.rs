@@ -1,23 +1,29 @@
-//! Judges the mutant that the environment selects, by the properties alone.
+//! Judges one mutant by the properties alone.
 //!
-//! `run.py` compiles this beside a mutated copy of one folder of models. It prints one line: what
-//! became of the mutant, and why.
+//! `run.py` compiles this beside a mutated copy of one folder of models, and gives it the mutant's
+//! number. It prints one line: what became of the mutant, and why.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use lockstep_model::define::{Definition, Protocol};
-use lockstep_model::internals::Graph;
-use lockstep_model::{Model, Query, Report, Verdict};
+use ahash::{AHashSet, RandomState};
+use lockstep_model::define::{Definition, Protocol, Story};
+use lockstep_model::{MUTANT, Model, Query, Report, Verdict};
 
-/// Most mutants break a property within this many states of some scenario.
-const SHALLOW: usize = 2_000;
+/// The number that selects the transitions as they are written.
+const ORIGINAL: u32 = 0;
+
+/// Most mutants break a property this near the start of some scenario, or on a few random walks.
+const SHALLOW: usize = 500;
+const WALKED: usize = 5_000;
 
 /// A mutant can have no end of states.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn judge<P: Protocol>(definitions: &[fn() -> Definition<P>]) -> String {
+    let mutant = std::env::args().nth(1).map_or(ORIGINAL, |number| number.parse().unwrap());
+    MUTANT.store(mutant, Relaxed);
     let mut searches = Vec::new();
     for definition in definitions {
         let model = Model::new(definition());
@@ -26,13 +32,11 @@ pub fn judge<P: Protocol>(definitions: &[fn() -> Definition<P>]) -> String {
         }
     }
 
-    for (model, query) in &searches {
-        for scenario in model.info().scenarios {
-            let shallow = query.clone().set("scenario", scenario.name).max_states(SHALLOW);
-            if let Some(violated) = violation(&model.check(&shallow).unwrap()) {
-                return violated;
-            }
-        }
+    if let Some(violated) = violation_at_a_glance(&searches) {
+        return violated;
+    }
+    if mutant != ORIGINAL && definitions.iter().all(|of| is_equivalent(&of(), mutant)) {
+        return "equivalent".into();
     }
     let mut reports = Vec::new();
     for (model, query) in searches {
@@ -50,15 +54,25 @@ pub fn judge<P: Protocol>(definitions: &[fn() -> Definition<P>]) -> String {
             _ => format!("unfinished {}", report.cut_off.unwrap_or_default()),
         };
     }
-    let never_taken: BTreeSet<_> = reports
+    let mut never_taken = BTreeSet::from_iter(reports[0].never_taken.clone());
+    never_taken.retain(|branch| reports.iter().all(|report| report.never_taken.contains(branch)));
+    format!("holds {}", Vec::from_iter(never_taken).join(" "))
+}
+
+/// It stays within the default scenarios, so `check` would find whatever this does.
+fn violation_at_a_glance(searches: &[(Model, Query)]) -> Option<String> {
+    let mut by_scenario = Vec::new();
+    for (model, query) in searches {
+        for scenario in model.info().scenarios {
+            by_scenario.push((model, query.clone().set("scenario", scenario.name)));
+        }
+    }
+    let near =
+        by_scenario.iter().map(|(model, query)| model.check(&query.clone().max_states(SHALLOW)));
+    let far = by_scenario
         .iter()
-        .flat_map(|report| report.never_taken.iter().map(|branch| (report.model, branch)))
-        .filter(|&(model, branch)| {
-            reports.iter().all(|report| report.model != model || report.never_taken.contains(branch))
-        })
-        .map(|(model, branch)| format!("{model}:{branch}"))
-        .collect();
-    format!("holds {:x} {}", digest(definitions), Vec::from_iter(never_taken).join(" "))
+        .map(|(model, query)| model.simulate(&query.clone().max_states(WALKED), 0));
+    near.chain(far).find_map(|report| violation(&report.unwrap()))
 }
 
 fn violation(report: &Report) -> Option<String> {
@@ -68,27 +82,49 @@ fn violation(report: &Report) -> Option<String> {
     Some(format!("violated {}", violation.property))
 }
 
-/// Stands for every state and transition that the sound designs reach, in any order. It decides no
-/// verdict, and serves only to tell which survivors change nothing.
-fn digest<P: Protocol>(definitions: &[fn() -> Definition<P>]) -> u64 {
-    let mut sum = 0u64;
-    for definition in definitions.iter().map(|definition| definition()) {
-        for design in definition.designs.iter().filter(|design| design.breaks.is_none()) {
-            for scenario in &definition.scenarios {
-                let protocol = P::new(scenario.bounds.clone(), definition.switches(design));
-                let graph = Graph::explore(&protocol);
-                let states: Vec<_> = (0..graph.state_count()).map(|n| hash(graph.state(n))).collect();
-                for (from, to) in graph.edges() {
-                    sum = sum.wrapping_add(hash(&(states[from], states[to])));
+/// Whether the mutant makes the same moves as the original, from each state that a sound design
+/// reaches. If so, no property could tell them apart.
+fn is_equivalent<P: Protocol>(definition: &Definition<P>, mutant: u32) -> bool {
+    let fingerprint = RandomState::new();
+    for design in definition.designs.iter().filter(|design| design.breaks.is_none()) {
+        for scenario in &definition.scenarios {
+            let protocol = P::new(scenario.bounds.clone(), definition.switches(design));
+            let mut seen = AHashSet::new();
+            let mut open = vec![as_original(mutant, || protocol.initial())];
+            if open[0] != protocol.initial() {
+                return false;
+            }
+            while let Some(state) = open.pop() {
+                let moves = moves_from(&protocol, &state);
+                if moves != as_original(mutant, || moves_from(&protocol, &state)) {
+                    return false;
                 }
+                let states = moves.into_iter().map(|(_, next)| next);
+                open.extend(states.filter(|next| seen.insert(fingerprint.hash_one(next))));
             }
         }
     }
-    sum
+    true
 }
 
-fn hash(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+fn as_original<T>(mutant: u32, ask: impl FnOnce() -> T) -> T {
+    MUTANT.store(ORIGINAL, Relaxed);
+    let answer = ask();
+    MUTANT.store(mutant, Relaxed);
+    answer
+}
+
+/// Each action that changes `state`, with its result.
+fn moves_from<P: Protocol>(protocol: &P, state: &P::State) -> Vec<(P::Action, P::State)> {
+    let mut actions = Vec::new();
+    protocol.actions(state, &mut actions);
+    let mut moves = Vec::with_capacity(actions.len());
+    for action in actions {
+        let mut next = state.clone();
+        protocol.step(&mut next, action, &mut Story::muted());
+        if next != *state {
+            moves.push((action, next));
+        }
+    }
+    moves
 }

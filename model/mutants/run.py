@@ -24,10 +24,10 @@ SOURCE = ROOT / "model/src"
 FOLDERS = sorted(path.name for path in (SOURCE / "models").iterdir() if path.is_dir())
 
 SELECTOR = """
+pub static MUTANT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+
 pub fn mutant() -> u32 {
-    static CHOSEN: std::sync::LazyLock<u32> =
-        std::sync::LazyLock::new(|| std::env::var("MUTANT").map_or(0, |n| n.parse().unwrap()));
-    *CHOSEN
+    MUTANT.load(std::sync::atomic::Ordering::Relaxed)
 }
 """
 
@@ -107,8 +107,8 @@ class Crate:
 
     def run(self, number: int) -> tuple[str, str]:
         """What the judge says of a mutant: one word, and its details. Number 0 is no mutant."""
-        command = ["bash", "-c", f'ulimit -d {MEMORY >> 10}; exec "$0"', str(self.judge)]
-        environment = os.environ | {"MUTANT": str(number), "RAYON_NUM_THREADS": "1"}
+        command = ["bash", "-c", f'ulimit -d {MEMORY >> 10}; exec "$0" {number}', str(self.judge)]
+        environment = os.environ | {"RAYON_NUM_THREADS": "1"}
         try:
             ran = subprocess.run(
                 command, env=environment, capture_output=True, text=True, timeout=TIMEOUT, check=False
@@ -127,16 +127,13 @@ def write(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8")
 
 
-def fate(verdict: tuple[str, str], original: str) -> tuple[str, str]:
-    """Tells apart the mutants on which every property holds."""
+def fate(verdict: tuple[str, str], never_taken: str) -> tuple[str, str]:
+    """A mutant on which every property holds still fails `verify`, if it loses a branch."""
     word, details = verdict
     if word != "holds":
         return verdict
-    digest, *never_taken = details.split()
-    original_digest, *originally_never_taken = original.split()
-    if lost := set(never_taken) - set(originally_never_taken):
-        return "untaken", " ".join(sorted(lost))
-    return ("equivalent" if digest == original_digest else "survives"), ""
+    lost = set(details.split()) - set(never_taken.split())
+    return ("untaken", " ".join(sorted(lost))) if lost else ("survives", "")
 
 
 def explained(folder: str) -> set[str]:

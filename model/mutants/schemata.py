@@ -103,9 +103,12 @@ def deletions(sibling: Mutant) -> Iterator[Mutant]:
 
 
 def is_in_mistake(mutant: Mutant) -> bool:
-    """Whether it lies in a block that begins with `// Mistake`, which no sound design runs."""
+    """Whether no sound design runs it: it lies in a block that begins with `// Mistake`, or in that
+    block's condition, behind the switch."""
     text = mutant.file.read_text(encoding="utf-8")
-    blocks = re.finditer(r"^( +)// Mistake.*\n(\1.*\n|\n)*", text, re.MULTILINE)
+    blocks = list(re.finditer(r"^( +)// Mistake.*\n(\1.*\n|\n)*", text, re.MULTILINE))
+    if mutant.replacement != "||":
+        blocks.extend(re.finditer(r"(?<=\(\) && ).*\n(?= +// Mistake)", text))
     return any(block.start() <= mutant.span[0] < block.end() for block in blocks)
 
 

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::check::coverage::Stepper;
 use crate::check::safety::{Order, search_in};
-use crate::check::{Budget, Graph, budget, schedule, symmetry};
+use crate::check::{Budget, Graph, Walker, budget, schedule, symmetry};
 use crate::define::{Definition, Invariant, Place, Property, Protocol, Rule, Story, View};
-use crate::models::subscribe::Seam;
+use crate::models::{self, subscribe::Seam};
 use crate::{Model, Query, Report, UsageError, Verdict, Violation, events, settings};
 
 events! {
@@ -129,6 +129,106 @@ fn a_safety_counterexample_is_a_shortest_one() {
     assert_eq!(only_violation(5), ("To 1. To 8.".into(), None));
 }
 
+/// Graph 1 comes back to its first state, which the search has met before.
+#[test]
+fn a_bad_step_is_found_although_it_leads_to_a_known_state() {
+    let ascends = Property::<Toy>::every_step("ascends", "", |_, before, _, after| before < after);
+    let definition =
+        Definition::new("toy", "", Pick { graph: 1 }).scenario("", "", Pick { graph: 1 });
+    let model = Model::new(definition.property(ascends));
+    let query = Query::new("reference").max_states(1_000);
+    for report in [model.check(&query), model.simulate(&query, 1)] {
+        assert_eq!(report.unwrap().violations[0].trace.steps, ["To 1.", "To 0."]);
+    }
+}
+
+#[test]
+fn a_property_that_the_models_own_bounds_never_test_is_no_pass() {
+    let untested = Property::<Toy>::always("untested", "", |_, _| true);
+    let tested = Property::<Toy>::always("tested", "", |_, _| true);
+    let definition = Definition::new("toy", "", Pick { graph: 1 })
+        .scenario("only", "", Pick { graph: 1 })
+        .property(untested.witness("", |_, state| *state == BAD))
+        .property(tested.witness("", |_, state| *state == GOAL))
+        .property(Property::always("without-witness", "", |_, _| true));
+    let model = Model::new(definition);
+    let report = model.check(&Query::new("reference")).unwrap();
+    let verdicts: Vec<_> = report.properties.iter().map(|result| result.verdict).collect();
+    assert_eq!(verdicts, [Verdict::Incomplete, Verdict::Holds, Verdict::Holds]);
+    assert_eq!((report.verdict, report.exhaustive), (Verdict::Incomplete, true));
+
+    let narrowed = Query::new("reference").set("scenario", "only");
+    for (query, verdict) in [
+        (narrowed.clone(), Verdict::Holds),
+        (narrowed.clone().property("without-witness"), Verdict::Holds),
+        (narrowed.clone().property("untested"), Verdict::Incomplete),
+        (narrowed.clone().property("untested").safety_only(), Verdict::Incomplete),
+        (narrowed.property("tested").safety_only(), Verdict::Holds),
+    ] {
+        assert_eq!(model.check(&query).unwrap().verdict, verdict, "{query:?}");
+    }
+}
+
+/// Whatever `property` says of the last step of a run.
+fn answers<P: Protocol>(
+    property: &Property<P>,
+    protocol: &P,
+    states: &[P::State],
+    actions: &[P::Action],
+) -> [bool; 2] {
+    let state = &states[actions.len()];
+    let claim = match property.rule {
+        Rule::Always(invariant) => invariant.admits_end(protocol, states, actions),
+        Rule::Eventually { goal, .. } => goal(protocol, state),
+        Rule::Possible => true,
+    };
+    [claim, property.witness.is_some_and(|(_, is_reached)| is_reached(protocol, state))]
+}
+
+/// Each design's runs are judged with the protocol of each other design, to the same effect.
+fn assert_switches_are_not_read<P: Protocol>(definition: &Definition<P>) {
+    for scenario in &definition.scenarios {
+        let designs = definition.designs.iter().map(|design| definition.switches(design));
+        let protocols: Vec<_> =
+            designs.map(|switches| P::new(scenario.bounds.clone(), switches)).collect();
+        for (seed, own) in (0..).zip(protocols.iter().cycle().take(20 * protocols.len())) {
+            let mut walker = Walker::new(seed);
+            let mut states = vec![own.initial()];
+            let mut actions = Vec::new();
+            while let Some(action) = walker.choose(&schedule::enabled(own, &states[actions.len()]))
+            {
+                states.push(schedule::after(own, &states[actions.len()], action));
+                actions.push(action);
+                let other = &protocols[(seed as usize + actions.len()) % protocols.len()];
+                for property in &definition.properties {
+                    let [ours, theirs] =
+                        [own, other].map(|p| answers(property, p, &states, &actions));
+                    assert_eq!(ours, theirs, "{} reads a switch", property.name);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn no_property_reads_a_switch() {
+    assert_switches_are_not_read(&models::intents::intents());
+    assert_switches_are_not_read(&models::intents::guard());
+    assert_switches_are_not_read(&models::subscribe::seam());
+    assert_switches_are_not_read(&models::connection::connection());
+    assert_switches_are_not_read(&models::callbacks::callbacks());
+    assert_switches_are_not_read(&models::components::registry());
+}
+
+#[test]
+#[should_panic(expected = "peeks reads a switch")]
+fn a_property_that_reads_a_switch_through_the_actions_is_noticed() {
+    let peeks = Property::<Seam>::always("peeks", "", |model, state| {
+        schedule::enabled(model, state).len().is_multiple_of(2)
+    });
+    assert_switches_are_not_read(&models::subscribe::seam().property(peeks));
+}
+
 #[test]
 fn a_violation_without_steps_says_so() {
     let text = check(4, Query::new("reference")).violations[0].to_string();
@@ -192,9 +292,9 @@ fn both_traversals_count_the_same_states() {
             );
         }
     }
-    compare(crate::models::intents::intents(), "race");
-    compare(crate::models::intents::guard(), "swap");
-    compare(crate::models::subscribe::seam(), "faults");
+    compare(models::intents::intents(), "race");
+    compare(models::intents::guard(), "swap");
+    compare(models::subscribe::seam(), "faults");
 }
 
 #[test]
@@ -209,7 +309,7 @@ fn random_walks_judge_loops_as_the_search_does() {
 
 #[test]
 fn symmetry_leaves_out_states_and_changes_no_verdict() {
-    let seam = crate::models::subscribe::seam();
+    let seam = models::subscribe::seam();
     let (mut with, mut without) = (0, 0);
     for design in &seam.designs {
         let scenario = design.breaks.map_or("d14n-overlap", |(_, scenario)| scenario);
@@ -248,8 +348,7 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
 
 #[test]
 fn a_symmetry_that_a_property_breaks_is_not_used() {
-    let protocol =
-        crate::models::subscribe::seam().plan(&Query::new("reference")).unwrap().protocol(0);
+    let protocol = models::subscribe::seam().plan(&Query::new("reference")).unwrap().protocol(0);
     assert!(symmetry::is_sound(&protocol, &[Invariant::OfStates(|_, _| true)]));
     assert!(!symmetry::is_sound(
         &protocol,

@@ -1,5 +1,6 @@
 //! `lockstep verify`.
 
+mod branches;
 mod print;
 
 use std::io::Write;
@@ -102,7 +103,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
         || runs_vectors.then(run_vectors).transpose(),
     );
     let mut models = models?;
-    pool_branches(&mut models);
+    branches::pool(&mut models);
     let vectors = vectors?;
     let has_stopped = watch.has_stopped();
     drop(watch);
@@ -184,7 +185,7 @@ impl Part {
         );
         let designs = designs?;
         let is_finished = self.is_whole && !designs.iter().any(Checked::is_cut_off);
-        let never_taken = is_finished.then(|| taken_by_none(&designs));
+        let never_taken = is_finished.then(|| branches::taken_by_none(&designs));
         Ok(Verified {
             model: self.model.name(),
             designs,
@@ -199,28 +200,6 @@ impl Part {
         let expected = if design.breaks.is_some() { Verdict::Violated } else { Verdict::Holds };
         let as_expected = report.verdict == expected;
         Ok(Checked { breaks: design.breaks, as_expected, report })
-    }
-}
-
-fn taken_by_none(designs: &[Checked]) -> Vec<&'static str> {
-    let mut branches = designs.first().map_or(Vec::new(), |first| first.report.never_taken.clone());
-    branches
-        .retain(|branch| designs.iter().all(|design| design.report.never_taken.contains(branch)));
-    branches
-}
-
-/// Models that share their transitions, as `intents` and `guard` do, share their branches too. It is
-/// enough that one of them takes a branch.
-fn pool_branches(models: &mut [Verified]) {
-    let found: Vec<_> =
-        models.iter().map(|model| (model.branches, model.never_taken.clone())).collect();
-    for model in models {
-        for (_, never_taken) in found.iter().filter(|(branches, _)| *branches == model.branches) {
-            match (&mut model.never_taken, never_taken) {
-                (Some(ours), Some(theirs)) => ours.retain(|branch| theirs.contains(branch)),
-                _ => model.never_taken = None,
-            }
-        }
     }
 }
 

@@ -44,6 +44,24 @@ fn a_search_that_ends_holds_and_exits_0() {
 }
 
 #[test]
+fn a_switch_that_never_acts_exits_3_and_names_the_bound_that_it_needs() {
+    let ran = words("check guard --set scenario=aba --set save_bytes=off");
+    assert_eq!(ran.code, 3);
+    for part in ["Branches never taken: ", "changed no step: save_bytes.", "add --set faults="] {
+        assert!(ran.stdout.contains(part), "no `{part}` in {}", ran.stdout);
+    }
+    let report = words("check guard --set scenario=aba --set save_bytes=off --json").json();
+    assert_eq!(report["unused_switches"], json!(["save_bytes"]));
+    assert!(report["never_taken"].as_array().unwrap().contains(&json!("Crashed")));
+}
+
+#[test]
+fn bounds_that_contradict_each_other_exit_2() {
+    let ran = words("check guard --set calls=swap,write --set intents=1");
+    assert_eq!((ran.code, ran.stderr.contains("set intents=2")), (2, true), "{}", ran.stderr);
+}
+
+#[test]
 fn list_explains_every_part_of_a_model() {
     let text = words("list seam").stdout;
     for part in

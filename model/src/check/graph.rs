@@ -114,12 +114,6 @@ impl<P: Protocol> Graph<P> {
         edges.map(|edge| (edge.source().index(), edge.weight))
     }
 
-    /// Every transition, as the numbers of the states that it joins.
-    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        let edges = self.transitions.raw_edges().iter();
-        edges.map(|edge| (edge.source().index(), edge.target().index()))
-    }
-
     /// The last step of [`path_to`](Self::path_to) this state, with the number of its source.
     pub fn reached_by(&self, number: usize) -> Option<(usize, P::Action)> {
         self.reached_by[number].map(|(from, action)| (from.index(), action))

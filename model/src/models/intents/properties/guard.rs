@@ -17,8 +17,9 @@ pub(super) fn no_lost_update() -> Property<Intents> {
 fn writes_replace_what_was_meant(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     all_intents(state).all(|intent| {
-        let effect = history.effect(intent.id());
-        let (Change::Write(written), Some(replaced)) = (intent.change(), effect.replaced) else {
+        let effect = history.effect(intent.operation.intent);
+        let (Change::Write(written), Some(replaced)) = (intent.operation.change, effect.replaced)
+        else {
             return true;
         };
         match intent.operation.replaces {
@@ -55,7 +56,7 @@ fn superseded_writes_saw_another_value(
     });
     have_cause
         && intents_in(after, Status::Superseded)
-            .all(|intent| !model.history(after).took_effect(intent.id()))
+            .all(|intent| !model.history(after).took_effect(intent.operation.intent))
 }
 
 fn a_superseded_write_would_now_pass(_: &Intents, state: &State) -> bool {
@@ -82,10 +83,11 @@ fn a_guard_missed_a_change(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     all_intents(state).any(|intent| {
         let Some(expected) = intent.guard else { return false };
-        let first = state.log.envelopes().find(|envelope| envelope.intent == intent.id());
+        let first =
+            state.log.envelopes().find(|envelope| envelope.intent == intent.operation.intent);
         let Some(first) = first else { return false };
 
-        let effect = history.effect(intent.id());
+        let effect = history.effect(intent.operation.intent);
         let commits_since = history.commits.iter().skip(first.epoch.into());
         let changed_in_between = commits_since
             .take_while(|&at| Some(at) < effect.first)

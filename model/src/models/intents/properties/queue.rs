@@ -28,7 +28,8 @@ fn calls_are_queued_or_refused(
     let value = before.members[member].value;
     let has_cause = operation.replaces.is_some_and(|expected| fault.is_some() || expected != value);
 
-    let mut made = after.members[member].intents.iter().filter(|intent| intent.id() == call);
+    let mut made =
+        after.members[member].intents.iter().filter(|intent| intent.operation.intent == call);
     let is_queued_once = match (made.next(), made.next()) {
         (None, _) => return has_cause,
         (Some(intent), None) => {
@@ -89,7 +90,9 @@ fn publishing_follows_the_queue(
     let mut waiting = member.intents.iter().filter(|intent| intent.status == Status::ToPublish);
 
     let mut taken_up = moved(before, after).filter(|moved| moved.was.status == Status::ToPublish);
-    if taken_up.any(|Moved { was, .. }| waiting.clone().any(|other| other.id() < was.id())) {
+    if taken_up.any(|Moved { was, .. }| {
+        waiting.clone().any(|other| other.operation.intent < was.operation.intent)
+    }) {
         return false;
     }
     // A fault ends the step, and an intent that is Published may have to be waited for.
@@ -160,7 +163,7 @@ pub(super) fn rebuilt_for_cause() -> Property<Intents> {
         .witness("a message went back to ToPublish without a fault", |_, state| {
             state.faults == 0
                 && intents_in(state, Status::ToPublish)
-                    .any(|intent| intent.change() == Change::Message && intent.builds > 0)
+                    .any(|intent| intent.operation.change == Change::Message && intent.builds > 0)
         })
 }
 
@@ -174,7 +177,8 @@ fn attempts_are_given_up_for_cause(
     action.is_fault()
         || moved(before, after).all(|Moved { member, was, is }| {
             let Some(attempt) = was.attempt else { return true };
-            let lifetime = if was.change() == Change::Message { model.bounds.window } else { 0 };
+            let lifetime =
+                if was.operation.change == Change::Message { model.bounds.window } else { 0 };
             is.status != Status::ToPublish || member.applied.len() > attempt.epoch + lifetime
         })
 }

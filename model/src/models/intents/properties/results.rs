@@ -18,8 +18,8 @@ pub(super) fn at_most_once() -> Property<Intents> {
 fn nothing_happens_twice(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     let changes_apply_once = all_intents(state)
-        .filter(|intent| intent.change() != Change::Message)
-        .all(|intent| history.effect(intent.id()).times <= 1);
+        .filter(|intent| intent.operation.change != Change::Message)
+        .all(|intent| history.effect(intent.operation.intent).times <= 1);
     changes_apply_once && state.members.iter().all(shows_each_message_once)
 }
 
@@ -44,13 +44,14 @@ pub(super) fn truthful_result() -> Property<Intents> {
 fn results_are_true(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     all_intents(state).all(|intent| {
-        let took_effect = history.took_effect(intent.id());
-        let was_shown = state.members.iter().any(|member| member.shown.contains(&intent.id()));
+        let took_effect = history.took_effect(intent.operation.intent);
+        let was_shown =
+            state.members.iter().any(|member| member.shown.contains(&intent.operation.intent));
         match intent.status {
             // The caller is told "unknown", which is always true.
             Status::ToPublish | Status::Published => true,
             Status::Committed | Status::Processed => {
-                took_effect || intent.change() == Change::Nothing
+                took_effect || intent.operation.change == Change::Nothing
             }
             Status::Superseded | Status::Error => !took_effect && !was_shown,
         }
@@ -64,7 +65,7 @@ fn an_intent_took_effect_unacknowledged(model: &Intents, state: &State) -> bool 
         .iter()
         .filter(|member| member.sending.is_none())
         .flat_map(|member| &member.intents)
-        .any(|intent| intent.is_due() && history.took_effect(intent.id()))
+        .any(|intent| intent.is_due() && history.took_effect(intent.operation.intent))
 }
 
 pub(super) fn effect_reported() -> Property<Intents> {
@@ -83,7 +84,7 @@ fn effects_are_reported(model: &Intents, state: &State) -> bool {
     state.members.iter().all(|member| {
         member.intents.iter().all(|intent| {
             let has_read_it =
-                history.effect(intent.id()).first.is_some_and(|at| at <= member.cursor);
+                history.effect(intent.operation.intent).first.is_some_and(|at| at <= member.cursor);
             !has_read_it || matches!(intent.status, Status::Committed | Status::Processed)
         })
     })
@@ -92,7 +93,10 @@ fn effects_are_reported(model: &Intents, state: &State) -> bool {
 fn a_sweep_is_credited(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
     intents_in(state, Status::Committed).any(|intent| {
-        history.effect(intent.id()).first.is_some_and(|at| state.log[at].intent != intent.id())
+        history
+            .effect(intent.operation.intent)
+            .first
+            .is_some_and(|at| state.log[at].intent != intent.operation.intent)
     })
 }
 
@@ -109,7 +113,7 @@ fn moves_follow_arrows(_: &Intents, before: &State, _: Action, after: &State) ->
     use Status::{Committed, Error, Processed, Published, Superseded, ToPublish};
     moved(before, after).all(|Moved { was, is, .. }| match (was.status, is.status) {
         (ToPublish, ToPublish | Published | Superseded | Error) => true,
-        (ToPublish, Processed) => was.change() == Change::Nothing,
+        (ToPublish, Processed) => was.operation.change == Change::Nothing,
         // No arrow leads from Published to itself, so it must not be built again (INT-18).
         (Published, Published) => is.builds == was.builds,
         (Published, ToPublish | Committed | Error) => true,
@@ -136,7 +140,7 @@ fn failures_have_causes(model: &Intents, before: &State, action: Action, after: 
             // A core implementation may take a request whose fate it does not know for a failure.
             Action::Reply(_, Outcome::Refused | Outcome::Unknown) | Action::Crash(_) => {
                 let request = before.members[member.id.index()].request().unwrap_or_default();
-                request.iter().any(|envelope| envelope.intent == was.id())
+                request.iter().any(|envelope| envelope.intent == was.operation.intent)
             }
             _ => false,
         };
@@ -146,7 +150,7 @@ fn failures_have_causes(model: &Intents, before: &State, action: Action, after: 
                 return false;
             }
         }
-        let was_invalid = was.change() == Change::Forbidden
+        let was_invalid = was.operation.change == Change::Forbidden
             && matches!(action, Action::Receive(_))
             && was.attempt.is_some_and(|attempt| attempt.epoch == member.applied.len());
         if is.status == Status::Error && is.failures < model.bounds.attempts && !was_invalid {
@@ -199,7 +203,8 @@ fn certain_failure(state: &State, action: Action) -> Option<(&Member, &Intent)> 
         Action::Reply(id, Outcome::Refused) => {
             let member = &state.members[id.index()];
             let [envelope] = member.request()?[..] else { return None };
-            let refused = member.intents.iter().find(|intent| intent.id() == envelope.intent)?;
+            let refused =
+                member.intents.iter().find(|intent| intent.operation.intent == envelope.intent)?;
             // A resend follows a fault that cost no attempt, so without one this is a first send.
             let counted: u8 = all_intents(state).map(|intent| intent.failures).sum();
             (counted == state.faults).then_some((member, refused))

@@ -1,0 +1,106 @@
+//! Runs the commands of spec/findings.md: each finding is found, and each repair repairs.
+
+use lockstep_model::{Model, Query, Verdict};
+
+const FINDINGS: &str = include_str!("../../spec/findings.md");
+
+/// A command that shows a repair ends with this comment. Any other shows a violation.
+const HOLDS: &str = "# holds";
+
+/// One `lockstep check` of the page.
+struct Command {
+    model: Model,
+    design: &'static str,
+    property: Option<&'static str>,
+    settings: Vec<(&'static str, &'static str)>,
+    is_repair: bool,
+}
+
+fn commands(section: &'static str) -> Vec<Command> {
+    let mut commands = Vec::new();
+    let mut words =
+        section.lines().filter(|line| line.starts_with("    ")).flat_map(str::split_whitespace);
+    while let Some(word) = words.next() {
+        if word == "lockstep" {
+            assert_eq!(words.next(), Some("check"));
+            let model = Model::named(words.next().unwrap()).unwrap();
+            let settings = Vec::new();
+            commands.push(Command {
+                model,
+                design: "reference",
+                property: None,
+                settings,
+                is_repair: false,
+            });
+            continue;
+        }
+        let command = commands.last_mut().unwrap();
+        match word {
+            "--design" => command.design = words.next().unwrap(),
+            "--property" => command.property = words.next(),
+            "--set" => command.settings.push(words.next().unwrap().split_once('=').unwrap()),
+            "#" => command.is_repair = words.next() == HOLDS.strip_prefix("# "),
+            "\\" => {}
+            other => panic!("this test does not know `{other}`"),
+        }
+    }
+    commands
+}
+
+impl Command {
+    fn verdict_without(&self, left_out: Option<&str>) -> Verdict {
+        let mut query = Query::new(self.design).after_violation(1);
+        if !self.is_repair {
+            query = query.first_violation();
+        }
+        if let Some(property) = self.property {
+            query = query.property(property);
+        }
+        for &(key, value) in self.settings.iter().filter(|&&(key, _)| Some(key) != left_out) {
+            query = query.set(key, value);
+        }
+        self.model.check(&query).unwrap().verdict
+    }
+
+    /// The safeguards that it turns on, each with the requirement that it stands for, if any.
+    fn repairs(&self) -> Vec<(&'static str, Option<&'static str>)> {
+        let mut repairs = Vec::new();
+        for switch in self.model.info().switches {
+            if self.settings.contains(&(switch.key, "on")) {
+                let cited = switch.about.strip_suffix(')').and_then(|about| about.rsplit_once('('));
+                repairs.push((switch.key, cited.and_then(|(_, ids)| ids.split(", ").next())));
+            }
+        }
+        repairs
+    }
+}
+
+fn sections() -> impl Iterator<Item = &'static str> {
+    FINDINGS.split("\n#").filter(|section| section.contains("    lockstep check"))
+}
+
+#[test]
+fn every_finding_is_found() {
+    for section in sections() {
+        for command in commands(section).iter().filter(|command| !command.is_repair) {
+            assert_eq!(command.verdict_without(None), Verdict::Violated, "{section}");
+        }
+    }
+}
+
+#[test]
+fn every_repair_holds_and_needs_each_rule_that_it_states() {
+    for section in sections().filter(|section| section.contains("Repair")) {
+        let mut repairs = commands(section);
+        repairs.retain(|command| command.is_repair);
+        assert!(!repairs.is_empty(), "no command shows this repair: {section}");
+        for repair in repairs {
+            assert_eq!(repair.verdict_without(None), Verdict::Holds, "{section}");
+            for (switch, requirement) in repair.repairs() {
+                assert!(requirement.is_none_or(|id| section.contains(id)), "{switch}: {section}");
+                let verdict = repair.verdict_without(Some(switch));
+                assert_eq!(verdict, Verdict::Violated, "without {switch}: {section}");
+            }
+        }
+    }
+}
