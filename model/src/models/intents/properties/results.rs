@@ -10,7 +10,7 @@ pub(super) fn at_most_once() -> Property<Intents> {
     let about = "A change is applied at most once, and a member shows a message at most once";
     Property::always("at-most-once", about, nothing_happens_twice)
         .requirements(&["INT-10"])
-        .witness("an intent took effect on a later build", a_later_build_took_effect)
+        .witness("a later build of an intent took effect", a_later_build_took_effect)
 }
 
 /// The log may hold several readable attempts of a message, so messages are counted where they are
@@ -28,8 +28,10 @@ fn shows_each_message_once(member: &Member) -> bool {
     shown.iter().enumerate().all(|(index, message)| !shown[..index].contains(message))
 }
 
-fn a_later_build_took_effect(_: &Intents, state: &State) -> bool {
-    all_intents(state).any(|intent| intent.builds > 1 && intent.status == Status::Processed)
+fn a_later_build_took_effect(model: &Intents, state: &State) -> bool {
+    let history = model.history(state);
+    let mut effective = history.commits.iter().chain(history.messages.iter());
+    effective.any(|at| state.log[at].build > 1)
 }
 
 pub(super) fn truthful_result() -> Property<Intents> {
