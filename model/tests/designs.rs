@@ -77,6 +77,9 @@ const FAULTY: &[(&str, &str, &str, usize)] = &[
     ("registry", "lookahead-ungated", "agreement", 6),
     ("registry", "lookahead-no-pause", "old-client-pauses", 6),
     ("registry", "committer-authority", "no-write-without-authority", 3),
+    ("registry", "early-revocation", "valid-commit-accepted", 11),
+    ("registry", "unregister-drops-value", "all-or-nothing", 11),
+    ("registry", "await-missing-proposal", "every-commit-judged", 5),
 ];
 
 fn violated(model: &str, query: Query) -> Vec<&'static str> {

@@ -7,12 +7,14 @@ use lockstep_model::models::components::{
 use lockstep_model::models::components::{Proposal, Refusal, Registry, Role, Route, State};
 use serde_json::{Map, Value, json};
 
+use super::format::Stage;
+use super::twin;
 use crate::harness::bridge::{Bridge, Draft, Followed, beyond, core_only};
-use crate::harness::{Handler, Handlers, Judged, Kind, same};
+use crate::harness::{Handler, Handlers, Judged, Kind};
 
 const LOW_FLOOR: &str = "1.0.0";
-const OLD_CLIENT: &str = "1.5.0";
-const HARDENED_FLOOR: &str = "2.0.0";
+pub(super) const OLD_CLIENT: &str = "1.5.0";
+pub(super) const HARDENED_FLOOR: &str = "2.0.0";
 const X: &str = "c000";
 
 /// One question about a batch.
@@ -36,7 +38,7 @@ impl Bridge for Registry {
     type Twin = ();
 
     fn shrink(bounds: &mut model::Bounds) {
-        bounds.batch = bounds.batch.min(2);
+        bounds.batch = bounds.batch.min(3);
     }
 
     fn are_related(&self, _: Action, _: Action) -> bool {
@@ -47,20 +49,16 @@ impl Bridge for Registry {
         Ok(())
     }
 
-    /// Every later step of a round follows from the answers about its batch.
     fn follow(&self, state: &mut State, (): &mut (), action: Action) -> Judged<Followed> {
+        let before = *state;
         self.step(state, action, &mut Story::muted());
-        let Action::Send(_) = action else { return Ok(Followed::Alone) };
-        let stored = state.members[0].dictionary;
-        let batch = &state.batch;
-        for (_, question) in QUESTIONS {
-            let start = json!({ "op": "start", "input": input(self, stored, batch, question) });
-            let mut reference = (kind(question).reference)();
-            let mut actual = reference(&start)?;
-            drop_details(&mut actual);
-            same("the answer", &answer(self, stored, batch, question), &actual)?;
+        match action {
+            // No implementation sees a batch until it is sent.
+            Action::Propose(_) => Ok(Followed::Alone),
+            Action::Send(route) => twin::send(self, &before, route),
+            Action::Arrive => twin::arrive(self, &before, state),
+            Action::Judge => twin::judge(self, &before, state),
         }
-        Ok(Followed::Compared)
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
@@ -107,18 +105,22 @@ fn recognise(model: &Registry, line: &Value) -> Option<Value> {
         asked["proposals"].as_array().filter(|list| list.len() <= Batch::new().capacity())?;
     let batch: Batch = proposals.iter().map(recognise_proposal).collect::<Option<_>>()?;
 
-    let entries = [None, Some(Policy::Anyone), Some(Policy::SuperAdmins)].into_iter();
-    let flags = [(false, false), (false, true), (true, false), (true, true)];
-    let mut all = entries.flat_map(|entry| {
-        flags.map(|(written, raised)| Dictionary { migrated: true, entry, written, raised })
-    });
-    let stored =
-        all.find(|&stored| asked["dictionary"].as_object() == Some(&dictionary(stored)))?;
+    let stored = stored_dictionaries()
+        .find(|&stored| asked["dictionary"].as_object() == Some(&dictionary(stored)))?;
 
     let (_, question) = QUESTIONS.into_iter().find(|&(_, question)| {
         line["kind"] == kind(question).name && *asked == input(model, stored, &batch, question)
     })?;
     Some(answer(model, stored, &batch, question))
+}
+
+/// Every dictionary that the model judges a commit against.
+pub(super) fn stored_dictionaries() -> impl Iterator<Item = Dictionary> {
+    let entries = [None, Some(Policy::Anyone), Some(Policy::SuperAdmins)];
+    let flags = [(false, false), (false, true), (true, false), (true, true)];
+    entries.into_iter().flat_map(move |entry| {
+        flags.map(|(written, raised)| Dictionary { migrated: true, entry, written, raised })
+    })
 }
 
 fn recognise_proposal(given: &Value) -> Option<Proposal> {
@@ -168,7 +170,11 @@ fn answer(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Qu
     let held = !by_reference || arrivals.iter().all(Result::is_ok);
     let commit = match model.commit(client, stored, batch, held) {
         Ok(next) => json!({ "ok": changes(stored, next) }),
-        Err(refusal) => error(refusal),
+        // A design that waits gives no verdict, and the format has no word for that.
+        Err(Refusal::MissingProposal) if model.switches.awaits_missing_proposals() => {
+            json!({ "error": "Waiting" })
+        }
+        Err(refusal) => json!({ "error": refusal.to_string(), "stage": stage(refusal) }),
     };
     json!({ "arrival": arrivals.iter().map(verdict).collect::<Vec<_>>(), "commit": commit })
 }
@@ -188,23 +194,13 @@ fn verdict(arrival: &Result<(), Refusal>) -> String {
     }
 }
 
-fn error(refusal: Refusal) -> Value {
-    let stage = match refusal {
-        Refusal::StoredFloorTooHigh => "floor",
-        Refusal::MissingProposal => "reference",
-        Refusal::KeyExists | Refusal::KeyNotFound | Refusal::UnknownComponent => "apply",
-        Refusal::WriteBeforeRegister => "order",
-        Refusal::InsufficientPermissions | Refusal::NewFloorTooHigh => "validate",
-    };
-    json!({ "error": refusal.to_string(), "stage": stage })
-}
-
-fn drop_details(answer: &mut Value) {
-    if let Value::Object(fields) = answer {
-        fields.remove("detail");
-        for field in fields.values_mut() {
-            drop_details(field);
-        }
+pub(super) fn stage(refusal: Refusal) -> Stage {
+    match refusal {
+        Refusal::StoredFloorTooHigh => Stage::Floor,
+        Refusal::MissingProposal => Stage::Reference,
+        Refusal::KeyExists | Refusal::KeyNotFound | Refusal::UnknownComponent => Stage::Apply,
+        Refusal::WriteBeforeRegister => Stage::Order,
+        Refusal::InsufficientPermissions | Refusal::NewFloorTooHigh => Stage::Validate,
     }
 }
 
@@ -228,7 +224,7 @@ fn entry(id: &str, policy: Policy) -> String {
     format!("8000{id}{}", vec(&format!("0802120c0a{base}12{base}1a{base}")))
 }
 
-fn dictionary(
+pub(super) fn dictionary(
     Dictionary { migrated, entry: policy, written, raised }: Dictionary,
 ) -> Map<String, Value> {
     let registry = entry("800a", Policy::SuperAdmins)
@@ -247,7 +243,7 @@ fn dictionary(
     components.into_iter().filter_map(|(id, value)| Some((id.into(), value?.into()))).collect()
 }
 
-fn proposal(Proposal { change, role }: Proposal) -> Value {
+pub(super) fn proposal(Proposal { change, role }: Proposal) -> Value {
     let (component, payload) = match change {
         Change::Register(policy) => ("8000", Some(vec(&format!("00{}", entry(X, policy))))),
         Change::Unregister => ("8000", Some(vec(&format!("028000{X}")))),

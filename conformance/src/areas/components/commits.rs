@@ -44,7 +44,7 @@ impl Question for Commit {
     }
 }
 
-fn receive(
+pub(super) fn receive(
     group: Result<Group, Error>,
     body: &[Proposed],
     references_held: bool,

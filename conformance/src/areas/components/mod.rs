@@ -8,6 +8,8 @@ mod commits;
 pub(crate) mod format;
 mod names;
 mod proposals;
+#[cfg(feature = "models")]
+mod twin;
 
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -1,32 +1,41 @@
 //! The model's definition: the scenarios that are searched, and the designs that are compared.
 
-use super::{Bounds, Registry, Switches, properties};
+use super::{Bounds, Registry, Switches, bounds, properties};
 use crate::define::Definition;
 
 /// The `registry` model.
 pub fn registry() -> Definition<Registry> {
     let about = "Old and new clients judge batches of proposals against the component registry";
-    let model =
-        Definition::new("registry", about, Switches::default()).properties(properties::all());
+    let model = Definition::new("registry", about, Switches::default())
+        .properties(properties::all())
+        .dependent_bounds(bounds::fit);
     with_designs(with_scenarios(model))
 }
 
 fn with_scenarios(model: Definition<Registry>) -> Definition<Registry> {
+    let mixed = Bounds {
+        members: 3,
+        old_client: true,
+        batch: 3,
+        raised: false,
+        unchecked_references: false,
+    };
     model
-        .scenario(
-            "mixed",
-            "Two new clients and an old one, from a low floor",
-            Bounds { members: 3, old_client: true, batch: 3, raised: false },
-        )
+        .scenario("mixed", "Two new clients and an old one, from a low floor", mixed.clone())
         .scenario(
             "raised",
             "The same members, under a floor that is raised already",
-            Bounds { members: 3, old_client: true, batch: 2, raised: true },
+            Bounds { batch: 2, raised: true, ..mixed },
+        )
+        .scenario(
+            "standalone",
+            "The proposals of bad commits are published too, so that arrival meets them",
+            Bounds { batch: 2, unchecked_references: true, ..mixed },
         )
         .deep_scenario(
             "deep",
             "Four members, and batches of four",
-            Bounds { members: 4, old_client: true, batch: 4, raised: false },
+            Bounds { members: 4, batch: 4, ..mixed },
         )
 }
 
@@ -76,4 +85,22 @@ fn with_designs(model: Definition<Registry>) -> Definition<Registry> {
             &["judge_the_proposer"],
         )
         .breaks("no-write-without-authority", "raised")
+        .design(
+            "early-revocation",
+            "Validation goes by the registry that the commit leaves",
+            &["revocations_wait"],
+        )
+        .breaks("valid-commit-accepted", "raised")
+        .design(
+            "unregister-drops-value",
+            "Deleting an entry deletes the component's value too",
+            &["value_outlives_entry"],
+        )
+        .breaks("all-or-nothing", "raised")
+        .design(
+            "await-missing-proposal",
+            "A member keeps fetching a referenced proposal that it has refused",
+            &["refuse_missing_proposal"],
+        )
+        .breaks("every-commit-judged", "standalone")
 }

@@ -1,18 +1,14 @@
 //! What an implementation does: arrival, the stages of a commit, and the sender's choice of route.
 
 use super::{
-    Change, Client, Dictionary, Policy, Proposal, Refusal, Registry, Role, Route, mistakes,
+    Change, Client, Dictionary, Entries, Policy, Proposal, Refusal, Registry, Role, Route, Verdict,
+    mistakes,
 };
 
 impl Registry {
     /// Whether a standalone proposal is held. It is validated alone, so arrival never sees an entry
     /// that another proposal inserts (REG-18).
-    pub fn arrive(
-        &self,
-        client: Client,
-        stored: Dictionary,
-        proposal: Proposal,
-    ) -> Result<(), Refusal> {
+    pub fn arrive(&self, client: Client, stored: Dictionary, proposal: Proposal) -> Verdict {
         let judge = Judge { model: self, client, stored };
         if judge.must_pause(stored) {
             return Err(Refusal::StoredFloorTooHigh);
@@ -99,6 +95,11 @@ impl Judge<'_> {
                     next.entry = Some(policy);
                 }
                 Change::Unregister if next.entry.is_none() => return Err(Refusal::KeyNotFound),
+                Change::Unregister if self.model.switches.drops_value_with_entry() => {
+                    // Mistake: it clears away the value, which no proposal removes.
+                    next.entry = None;
+                    next.written = false;
+                }
                 Change::Unregister => next.entry = None,
                 Change::RemoveRegistry => {
                     next.migrated = false;
@@ -108,7 +109,7 @@ impl Judge<'_> {
                 Change::Write => next.written = true,
             }
         }
-        if writes(batch).any(|place| self.entry_on_applying(batch, place).is_none()) {
+        if writes(batch).next().is_some() && self.entry_on_applying(batch).is_none() {
             return Err(Refusal::UnknownComponent);
         }
         Ok(next)
@@ -183,20 +184,32 @@ impl Judge<'_> {
         })
     }
 
-    /// The entry that the apply stage uses for the write at `place`. The stage goes by ascending
-    /// id, so it passes every registration before any write, wherever the body puts them (REG-21).
-    pub(super) fn entry_on_applying(&self, batch: &[Proposal], place: usize) -> Option<Policy> {
+    /// The entry that the apply stage uses. The stage goes by ascending id, so it passes every
+    /// registration before any write, wherever the body puts them (REG-21).
+    fn entry_on_applying(&self, batch: &[Proposal]) -> Option<Policy> {
         if self.model.switches.applies_in_body_order() {
-            // Mistake: it misses a later registration that validation sees.
-            return self.entry(&batch[..place]);
+            // Mistake: at the first write, it misses a later registration that validation sees.
+            let first_write = writes(batch).next().unwrap_or(batch.len());
+            return self.entry(&batch[..first_write]);
         }
         self.entry(batch)
     }
 
-    /// The entry that the validate stage uses for every write. It goes by ascending id too
-    /// (REG-22).
-    pub(super) fn entry_on_validating(&self, batch: &[Proposal]) -> Option<Policy> {
+    /// The entry that the validate stage uses. It goes by ascending id too (REG-22).
+    fn entry_on_validating(&self, batch: &[Proposal]) -> Option<Policy> {
+        if self.model.switches.validates_by_new_registry() {
+            // Mistake: it reads the staged dictionary, so a revocation does not wait.
+            return self.apply(batch).unwrap_or(self.stored).entry;
+        }
         self.entry(batch)
+    }
+
+    /// The entries of both stages, whether or not the commit gets as far as them.
+    pub(super) fn entries(&self, batch: &[Proposal]) -> Entries {
+        Entries {
+            on_applying: self.entry_on_applying(batch),
+            on_validating: self.entry_on_validating(batch),
+        }
     }
 
     /// Whether `batch` writes X under an entry that it inserts itself.
@@ -206,6 +219,6 @@ impl Judge<'_> {
 }
 
 /// The places of the writes in `batch`.
-pub(super) fn writes(batch: &[Proposal]) -> impl Iterator<Item = usize> {
+fn writes(batch: &[Proposal]) -> impl Iterator<Item = usize> {
     (0..batch.len()).filter(|&place| batch[place].change == Change::Write)
 }

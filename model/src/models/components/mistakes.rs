@@ -22,6 +22,12 @@ switches! {
     judge_the_proposer => judges_the_committer,
     /// Pause under a floor above the client's version (REG-19)
     pause_below_floor => reads_past_floor,
+    /// Let a change of an entry wait for the next commit (REG-22)
+    revocations_wait => validates_by_new_registry,
+    /// Leave a component's value alone when its entry is deleted (REG-11)
+    value_outlives_entry => drops_value_with_entry,
+    /// Refuse a commit that references a proposal that is not held (REG-20)
+    refuse_missing_proposal => awaits_missing_proposals,
 }
 
 /// `overlooks_registry_removal`: validation asks only whether the registry is there afterwards. It

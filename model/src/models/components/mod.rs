@@ -15,14 +15,16 @@
 //! judge alone, so they do so in turn. Rounds go on for ever, over finitely many dictionaries.
 //!
 //! This file gives the bounds, the state, the actions and the transitions of a round. Read on in
-//! `judge.rs` for what an implementation does, and `properties.rs` for the claims. A branch that
+//! `judge.rs` for what an implementation does, and `properties/` for the claims. A branch that
 //! asks `switches` a question is a mistake that some design makes, except for
 //! `adopts_hardened_rules`. Skip those branches to read the protocol.
 
+mod bounds;
 mod designs;
 mod events;
 mod judge;
 mod mistakes;
+mod oracle;
 mod picture;
 mod properties;
 mod terms;
@@ -33,9 +35,10 @@ pub use designs::registry;
 pub use events::Event;
 use judge::Judge;
 pub use mistakes::Switches;
-use properties::Violations;
-use terms::Verdict;
-pub use terms::{Batch, Change, Client, Dictionary, Policy, Proposal, Refusal, Role, Route};
+use terms::Entries;
+pub use terms::{
+    Batch, Change, Client, Dictionary, Policy, Proposal, Refusal, Role, Route, Verdict,
+};
 
 settings! {
     /// How much one search covers.
@@ -48,6 +51,8 @@ settings! {
         batch: u8 [1..=4],
         /// Whether the floor starts at the version of the hardened rules
         raised: bool,
+        /// Whether a commit that Alice would not accept references its proposals, or carries them
+        unchecked_references: bool,
     }
 }
 
@@ -62,17 +67,17 @@ pub struct State {
     pub route: Option<Route>,
     /// The member whose turn it is.
     pub turn: u8,
-    /// Whether that member holds every proposal of the batch, once they have arrived.
-    held: Option<bool>,
-    /// Whether the first member to judge the commit accepted it.
-    accepted: Option<bool>,
-    violations: Violations,
 }
 
 impl State {
     /// The member that builds and sends every commit.
     fn alice(&self) -> &Member {
         &self.members[0]
+    }
+
+    /// The member whose turn it is.
+    pub fn mover(&self) -> &Member {
+        &self.members[usize::from(self.turn)]
     }
 }
 
@@ -84,7 +89,21 @@ pub struct Member {
     /// Its copy of the dictionary.
     pub dictionary: Dictionary,
     /// Whether it has stopped at a floor above its version.
-    paused: bool,
+    pub paused: bool,
+    /// What it made of this round's standalone proposals, once they have arrived.
+    pub arrival: Option<Verdict>,
+    /// What it made of this round's commit, once it has judged it.
+    pub verdict: Option<Verdict>,
+    /// The entries for X that it judged that commit by.
+    entries: Entries,
+}
+
+impl Member {
+    fn forget_last_round(&mut self) {
+        self.arrival = None;
+        self.verdict = None;
+        self.entries = Entries::default();
+    }
 }
 
 /// One atomic step.
@@ -128,17 +147,9 @@ impl Protocol for Registry {
         let mut group = List::new();
         for number in 1..=members {
             let client = if old_client && number == members { Client::Old } else { Client::New };
-            group.push(Member { client, dictionary, paused: false });
+            group.push(Member { client, dictionary, ..Member::default() });
         }
-        State {
-            members: group,
-            batch: Batch::new(),
-            route: None,
-            turn: 0,
-            held: None,
-            accepted: None,
-            violations: Violations::default(),
-        }
+        State { members: group, batch: Batch::new(), route: None, turn: 0 }
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
@@ -146,7 +157,7 @@ impl Protocol for Registry {
         if let Some(route) = state.route {
             // Alice holds her own proposals, whatever arrival would say of them.
             let is_receiver = state.turn > 0;
-            if route == Route::Separately && is_receiver && state.held.is_none() {
+            if route.is_by_reference() && is_receiver && state.mover().arrival.is_none() {
                 actions.push(Action::Arrive);
             } else {
                 actions.push(Action::Judge);
@@ -154,9 +165,10 @@ impl Protocol for Registry {
             return;
         }
 
-        // Members that have forked, or left the registry, no longer share these rules.
+        // The model ends where members no longer share an epoch, or the group has no registry.
         let stored = state.alice().dictionary;
-        if state.violations.forks || !stored.migrated {
+        let mut active = state.members.iter().filter(|member| !member.paused);
+        if active.any(|member| member.dictionary != stored) || !stored.migrated {
             return;
         }
         if state.batch.len() < self.bounds.batch.into() {
@@ -165,7 +177,11 @@ impl Protocol for Registry {
         if !state.batch.is_empty() {
             // She also sends what a careful sender would not, since receivers must agree on that
             // too.
-            let route = self.plan(stored, &state.batch).unwrap_or(Route::Unchecked);
+            let route = match self.plan(stored, &state.batch) {
+                Ok(route) => route,
+                Err(_) if self.bounds.unchecked_references => Route::UncheckedSeparately,
+                Err(_) => Route::Unchecked,
+            };
             actions.push(Action::Send(route));
         }
     }
@@ -173,6 +189,9 @@ impl Protocol for Registry {
     fn step(&self, state: &mut State, action: Action, story: &mut Story<Event>) {
         match action {
             Action::Propose(proposal) => {
+                for member in &mut state.members {
+                    member.forget_last_round();
+                }
                 state.batch.push(proposal);
                 story.tell(Event::Proposes { proposal });
             }
@@ -182,13 +201,11 @@ impl Protocol for Registry {
                     Route::Separately => Event::SendsSeparately {},
                     Route::ByValue => Event::SendsByValue {},
                     Route::Unchecked => Event::SendsUnchecked {},
+                    Route::UncheckedSeparately => Event::SendsUncheckedSeparately {},
                 });
             }
             Action::Arrive => self.receive_proposals(state, story),
-            Action::Judge => {
-                self.receive_commit(state, story);
-                self.pass_turn(state);
-            }
+            Action::Judge => self.receive_commit(state, story),
         }
     }
 
@@ -205,53 +222,58 @@ impl Protocol for Registry {
 impl Registry {
     /// The member whose turn it is checks each standalone proposal.
     fn receive_proposals(&self, state: &mut State, story: &mut Story<Event>) {
-        let member = MemberId(state.turn);
-        let Member { client, dictionary, .. } = state.members[member.index()];
+        let id = MemberId(state.turn);
+        let member = &mut state.members[id.index()];
         for proposal in state.batch {
-            if self.arrive(client, dictionary, proposal).is_err() {
-                state.held = Some(false);
-                story.tell(Event::Refuses { member, proposal });
+            if let Err(refusal) = self.arrive(member.client, member.dictionary, proposal) {
+                member.arrival = Some(Err(refusal));
+                story.tell(Event::Refuses { member: id, proposal });
                 return;
             }
         }
-        state.held = Some(true);
-        story.tell(Event::Holds { member });
+        member.arrival = Some(Ok(()));
+        story.tell(Event::Holds { member: id });
     }
 
-    /// That member accepts the commit, rejects it, or pauses.
+    /// That member accepts the commit, rejects it, or pauses. Then its turn is over.
     fn receive_commit(&self, state: &mut State, story: &mut Story<Event>) {
-        let member = MemberId(state.turn);
-        let Member { client, dictionary: stored, .. } = state.members[member.index()];
+        let id = MemberId(state.turn);
+        let member = &mut state.members[id.index()];
+        let Member { client, dictionary: stored, .. } = *member;
         let judge = Judge { model: self, client, stored };
-        story.tell(Event::Judges { member, client });
+        story.tell(Event::Judges { member: id, client });
         if judge.looks_ahead(&state.batch) {
             story.tell(Event::LooksAhead {});
         }
 
         // Alice's own proposals, and those inside the commit, meet no check on arrival (REG-20).
-        let held = state.held.unwrap_or(true);
-        let verdict = self.commit(client, stored, &state.batch, held);
-        properties::judge_verdict(state, &judge, verdict);
+        let held = member.arrival.is_none_or(|arrival| arrival.is_ok());
+        let result = self.commit(client, stored, &state.batch, held);
+        if self.switches.awaits_missing_proposals() && result == Err(Refusal::MissingProposal) {
+            // Mistake: it fetches the proposal again, and will only refuse it again.
+            member.arrival = None;
+            story.tell(Event::AwaitsProposal {});
+            return;
+        }
 
-        let member = &mut state.members[member.index()];
-        match verdict {
+        member.entries = judge.entries(&state.batch);
+        match result {
             Ok(dictionary) => {
+                member.verdict = Some(Ok(()));
                 member.dictionary = dictionary;
                 story.tell(Event::Accepts {});
             }
             Err(refusal) => {
+                member.verdict = Some(Err(refusal));
                 member.paused |= refusal.pauses();
                 story.tell(refusal.event());
             }
         }
-        if !member.paused && state.accepted.is_none() {
-            state.accepted = Some(verdict.is_ok());
-        }
+        self.pass_turn(state);
     }
 
     /// Gives the turn to the next member that is not paused. After the last, a new round begins.
     fn pass_turn(&self, state: &mut State) {
-        state.held = None;
         for turn in state.turn + 1..self.bounds.members {
             if !state.members[usize::from(turn)].paused {
                 state.turn = turn;
@@ -261,6 +283,5 @@ impl Registry {
         state.batch.clear();
         state.route = None;
         state.turn = 0;
-        state.accepted = None;
     }
 }

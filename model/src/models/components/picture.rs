@@ -26,7 +26,9 @@ pub(super) fn view(state: &State, view: &mut View) {
 pub(super) fn place(before: &State, event: &Event) -> Place {
     use Event::*;
     match event {
-        SendsSeparately {} | SendsByValue {} | SendsUnchecked {} => Place::between("Alice", NODE),
+        SendsSeparately {} | SendsByValue {} | SendsUnchecked {} | SendsUncheckedSeparately {} => {
+            Place::between("Alice", NODE)
+        }
         Holds { member } | Refuses { member, .. } | Judges { member, .. } => {
             Place::between(NODE, member)
         }

@@ -100,6 +100,15 @@ pub enum Route {
     ByValue,
     /// Inside a commit that a careful sender would not have built (REG-36).
     Unchecked,
+    /// As standalone proposals, and such a commit that references them.
+    UncheckedSeparately,
+}
+
+impl Route {
+    /// Whether the proposals travel ahead of the commit.
+    pub(super) fn is_by_reference(self) -> bool {
+        matches!(self, Self::Separately | Self::UncheckedSeparately)
+    }
 }
 
 /// The group's state, as far as the model goes.
@@ -126,11 +135,18 @@ pub enum Client {
     New,
 }
 
-/// What a member makes of a commit: the dictionary that it leaves, or why it is not taken.
-pub(super) type Verdict = Result<Dictionary, Refusal>;
+/// The entry for X that each stage of a commit goes by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Entries {
+    pub(super) on_applying: Option<Policy>,
+    pub(super) on_validating: Option<Policy>,
+}
+
+/// What a member makes of a proposal or a commit: it takes it, or says why not.
+pub type Verdict = Result<(), Refusal>;
 
 /// Why a proposal or a commit is not taken. The names are the specification's error codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub enum Refusal {
     /// The client pauses, at the stored floor (REG-19).
     #[strum(to_string = "ProtocolVersionTooLow")]
