@@ -4,7 +4,7 @@
 use lockstep_model::define::Topic;
 use lockstep_model::define::{Protocol, Story};
 use lockstep_model::models::connection::{
-    self as model, Action, Connection, Event, Fault, State, Timers,
+    self as model, Action, Cause, Connection, Event, Fault, State, Timers,
 };
 
 use super::format::{Command, Condition, Expect, Input, Output, Setup, Step};
@@ -60,28 +60,36 @@ impl Bridge for Connection {
         for step in steps(action, &events, &told) {
             actual.extend(client.take(&step)?);
         }
-        // The model has no nonces and no reasons. The monitor has judged both.
-        for output in &mut actual {
-            match output {
-                Output::Send(Request::Ping(nonce) | Request::Pong(nonce)) => *nonce = Id(0),
-                Output::Disconnected(reason) => reason.clear(),
-                _ => {}
-            }
-        }
         let dial = (action == Action::Dial).then_some(Output::Dial);
-        same("what the client does", &told.into_iter().map(output).chain(dial).collect(), &actual)?;
-
-        // The reference has no way to refuse a frame.
-        same("whether it reads", &state.client.reads(), &state.client.is_calling())?;
+        let expected: Vec<_> = told.into_iter().map(output).chain(dial).collect();
+        same("what the client does", &expected, &in_model_terms(actual))?;
 
         if action == Action::Dial {
             *session = new_session()?;
         }
-        let Some(step) = node_step(&events) else { return Ok(Followed::Compared) };
-        let pinged = session.take(&step)?.iter().any(|frame| matches!(frame, Frame::Ping(_)));
-        same("whether the node pings", &events.contains(&Event::NodePings {}), &pinged)?;
-        let reaped = state.link.as_ref().is_none_or(|link| link.timers == Timers::Reaped);
-        same("how the node ends", &reaped.then_some(Ending::DeadlineExceeded), &session.ended())?;
+        if let Some(step) = node_step(&events) {
+            let pinged = session.take(&step)?.iter().any(|frame| matches!(frame, Frame::Ping(_)));
+            same("whether the node pings", &events.contains(&Event::NodePings {}), &pinged)?;
+            let reaped = state.link.as_ref().is_none_or(|link| link.timers == Timers::Reaped);
+            let ending = reaped.then_some(Ending::DeadlineExceeded);
+            same("how the node ends", &ending, &session.ended())?;
+        }
+
+        let Some(link) = &state.link else {
+            // An add between calls shows only in the next call's Mutate.
+            return Ok(if expected.is_empty() { Followed::Alone } else { Followed::Compared });
+        };
+        if link.waiting() > 0 && !state.client.reads() {
+            // The model takes no step to refuse a frame, so a copy of the reference is offered it.
+            let actual = client.clone().take(&Step::Read {})?;
+            same("what the client does with the next frame", &Vec::new(), &actual)?;
+        }
+        if !involves_client(action) {
+            return Ok(Followed::Alone);
+        }
+        if expected.is_empty() {
+            compare_next_request(self, state, client)?;
+        }
         Ok(Followed::Compared)
     }
 
@@ -89,7 +97,12 @@ impl Bridge for Connection {
         let mut client_steps = Vec::new();
         let mut node_steps = Vec::new();
         let mut state = self.initial();
-        for &action in schedule {
+        for (number, &action) in (1..).zip(schedule) {
+            // A withheld Pong shows only if there is room for it before the node ends the call.
+            if number == schedule.len() && action == Action::Tick && requirements.contains(&"CON-4")
+            {
+                client_steps.push(Step::Pull {});
+            }
             let mut next = state;
             let told = self.step_and_tell(&mut next, action, &mut Story::muted());
             let events = events(self, &mut state, action);
@@ -118,7 +131,7 @@ impl Bridge for Connection {
         if core_only(&of_client) != of_client {
             drafts.push(draft("-hardened", of_client));
         }
-        if of_node.contains(&"SUB-23") {
+        if !of_node.is_empty() {
             // The client goes on talking, and answers no further Ping.
             let talk = [
                 node::Step::Request { request: Request::Unknown },
@@ -147,6 +160,45 @@ impl Bridge for Connection {
     }
 }
 
+/// The other actions move only the runner's store, node and link.
+fn involves_client(action: Action) -> bool {
+    use Action::*;
+    matches!(action, Add(_) | AddAgain(_) | Dial | Pull | Read | Tick | Break)
+}
+
+/// A step that has no output may still have queued a request. So a copy of each client is given room
+/// for one.
+fn compare_next_request(
+    model: &Connection,
+    state: &State,
+    client: &connection::Driver<connection::Reference>,
+) -> Judged {
+    let mut modelled = state.client;
+    let told = modelled.pull(model, &mut Story::muted());
+    let mut client = client.clone();
+    if state.link.as_ref().is_some_and(model::Link::is_stalled) {
+        client.take(&Step::Link { condition: Condition::Healthy })?;
+    }
+    let actual = in_model_terms(client.take(&Step::Pull {})?);
+    same("what the client would send next", &told.into_iter().map(output).collect(), &actual)
+}
+
+/// Leaves out what the model has no words for.
+fn in_model_terms(mut outputs: Vec<Output>) -> Vec<Output> {
+    for output in &mut outputs {
+        match output {
+            // The monitor has judged the nonces.
+            Output::Send(Request::Ping(nonce) | Request::Pong(nonce)) => *nonce = Id(0),
+            // The model's adds always start a topic over. On the wire that takes a remove (SUB-8).
+            Output::Send(Request::Mutate(Mutate { adds, removes, .. })) => {
+                removes.retain(|removed| adds.iter().all(|add| add.topic != *removed));
+            }
+            _ => {}
+        }
+    }
+    outputs
+}
+
 fn input(model: &Connection, steps: Vec<Step>) -> Input {
     let topics = (0..model.bounds.topics).map(|number| add(Topic(number), 0)).collect();
     Input { setup: Setup { binding: Binding::V3, topics }, keepalive_ms: KEEPALIVE_MS, steps }
@@ -170,7 +222,12 @@ fn steps(action: Action, events: &[Event], told: &[model::Output]) -> Vec<Step> 
     let link = |condition| Step::Link { condition };
     let step = match (action, events) {
         (_, &[Event::Stored { topic, id }]) => Step::Store { envelope: envelope(topic, id) },
-        (Action::Add(added), _) => Step::Caller { command: Command::Add(vec![add(added, 0)]) },
+        (_, &[Event::AddsAgain { topic, cursor }]) => {
+            Step::Caller { command: Command::Add(vec![add(topic, cursor)]) }
+        }
+        (Action::Add(added) | Action::AddAgain(added), _) => {
+            Step::Caller { command: Command::Add(vec![add(added, 0)]) }
+        }
         (Action::Dial, _) => Step::AwaitDial {},
         (Action::Pull, _) => Step::Pull {},
         (Action::Serve(served), _) => Step::Serve { topic: topic(served) },
@@ -187,7 +244,7 @@ fn steps(action: Action, events: &[Event], told: &[model::Output]) -> Vec<Step> 
     if events.contains(&Event::NodePings {}) {
         steps.push(Step::Ping {});
     }
-    if events.contains(&Event::Reaps {}) && told.contains(&model::Output::Disconnected) {
+    if told.contains(&model::Output::Disconnected(Cause::Reaped)) {
         steps.push(Step::End { status: Ending::DeadlineExceeded });
     }
     steps
@@ -195,10 +252,9 @@ fn steps(action: Action, events: &[Event], told: &[model::Output]) -> Vec<Step> 
 
 /// What the node's timers get to know of a step.
 fn node_step(events: &[Event]) -> Option<node::Step> {
-    let timed = |event: &Event| matches!(event, Event::NodePings {} | Event::Reaps {});
     match events.first()? {
         _ if events.contains(&Event::RequestLost {}) => None,
-        Event::TimePasses {} if events.iter().any(timed) => {
+        Event::TimePasses {} if !events.contains(&Event::WatchdogFires {}) => {
             Some(node::Step::Wait { ms: KEEPALIVE_MS })
         }
         Event::SendsPong {} | Event::PongOvertakes {} => Some(node::Step::Pong {}),
@@ -223,7 +279,11 @@ pub(super) fn output(told: model::Output) -> Output {
         model::Output::Connected => Output::Connected,
         model::Output::Message { topic, id } => Output::Envelope(envelope(topic, id)),
         model::Output::CaughtUp => Output::CaughtUp,
-        model::Output::Disconnected => Output::Disconnected(String::new()),
+        model::Output::Disconnected(cause) => Output::Disconnected(match cause {
+            Cause::Broken => Ending::Unavailable.to_string(),
+            Cause::Reaped => Ending::DeadlineExceeded.to_string(),
+            Cause::Silence => "silent".into(),
+        }),
     }
 }
 

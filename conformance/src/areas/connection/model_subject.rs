@@ -4,20 +4,20 @@ use std::collections::VecDeque;
 
 use lockstep_model::define::Story;
 use lockstep_model::define::Topic;
-use lockstep_model::models::connection::{self as model, Client, Connection, Timers};
+use lockstep_model::models::connection::{self as model, Cause, Client, Connection, Timers};
 
 use super::bridge::{KEEPALIVE_MS, output, topic};
 use super::format::{Answer, Command, Event, Op, Output, Setup};
 use crate::areas::connection;
 use crate::areas::subscribe;
-use crate::areas::subscribe::format::{self as node, Add, Ending, Frame, Request};
+use crate::areas::subscribe::format::{self as node, Add, Ending, Frame, Request, Sequence};
 use crate::harness::bridge::beyond;
 use crate::harness::json::Id;
 use crate::harness::{Judged, Subject};
 
 const KEEPALIVE: u64 = KEEPALIVE_MS as u64;
 
-/// The model leaves nonces, reasons and the length of the backoff out, so this supplies them.
+/// The model leaves nonces, most statuses and the length of the backoff out, so this supplies them.
 pub(super) struct ClientSubject {
     model: Connection,
     client: Client,
@@ -51,7 +51,14 @@ impl ClientSubject {
         match event {
             Event::Caller { command: Command::Add(adds) } => {
                 let [add] = adds.as_slice() else { return None };
-                self.client.add(fresh(add).filter(|&topic| !self.client.follows(topic))?, story);
+                let (topic, cursor) = in_model(add)?;
+                if cursor == 0 && !self.client.follows(topic) {
+                    self.client.add(model, topic, story);
+                } else if self.client.is_live_below(topic, cursor) {
+                    self.client.add_again(topic, cursor, story);
+                } else {
+                    return None;
+                }
             }
             Event::Caller { .. } => return None,
             Event::Pull => told = self.client.pull(model, story),
@@ -60,9 +67,9 @@ impl ClientSubject {
                 let frames = self.frames(frame.as_ref()?)?;
                 self.unread.extend(frames);
             }
-            Event::Ended { .. } => told = self.client.call_ended(model, story),
+            Event::Ended { .. } => told = self.client.call_ended(model, Cause::Broken, story),
             Event::Tick if !self.client.is_calling() => {
-                if *now < self.since + self.backoff {
+                if *now < self.since + self.backoff || !self.client.would_dial(model) {
                     return Some(Vec::new());
                 }
                 self.client.dial(model, story);
@@ -113,7 +120,7 @@ impl ClientSubject {
             Output::Send(Request::Pong(_)) => {
                 Output::Send(Request::Pong(self.nonces.pop_front().unwrap_or_default()))
             }
-            Output::Disconnected(_) => {
+            Output::Disconnected(reason) => {
                 self.backoff =
                     if now - self.dialled >= 10_000 { 100 } else { 30_000.min(2 * self.backoff) };
                 self.since = now;
@@ -121,7 +128,7 @@ impl ClientSubject {
                 self.nonces.clear();
                 Output::Disconnected(match event {
                     Event::Ended { status } => status.to_string(),
-                    _ => "silent".into(),
+                    _ => reason,
                 })
             }
             other => other,
@@ -129,9 +136,20 @@ impl ClientSubject {
     }
 }
 
+/// The model's topic and cursor for an add.
+fn in_model(add: &Add) -> Option<(Topic, u8)> {
+    let topic = Topic::all().take(2).find(|&known| topic(known) == add.topic)?;
+    match Vec::from_iter(&add.cursor).as_slice() {
+        [] => Some((topic, 0)),
+        [(Sequence(0), id)] => Some((topic, id.0.try_into().ok()?)),
+        _ => None,
+    }
+}
+
 /// The model's topic for an add from the start.
 fn fresh(add: &Add) -> Option<Topic> {
-    Topic::all().take(2).find(|&known| topic(known) == add.topic && add.cursor.is_empty())
+    let (topic, cursor) = in_model(add)?;
+    (cursor == 0).then_some(topic)
 }
 
 impl Subject<connection::Connection> for ClientSubject {
@@ -187,11 +205,12 @@ impl Subject<subscribe::Subscribe> for TimersSubject {
             node::Event::Tick if op.now_ms < self.since + KEEPALIVE => {}
             node::Event::Tick => {
                 self.since = op.now_ms;
-                self.timers.tick();
-                outputs.push(match self.timers {
-                    Timers::Reaped => node::Output::End(Ending::DeadlineExceeded),
-                    _ => node::Output::Send(Frame::Ping(Id(self.since))),
-                });
+                self.timers.tick(&self.model);
+                match self.timers {
+                    Timers::Idle => {}
+                    Timers::Pinged => outputs.push(node::Output::Send(Frame::Ping(Id(self.since)))),
+                    Timers::Reaped => outputs.push(node::Output::End(Ending::DeadlineExceeded)),
+                }
             }
             _ => return Err(beyond()),
         }

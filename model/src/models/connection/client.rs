@@ -1,6 +1,6 @@
 //! The client: one call at a time, and a cursor for each topic.
 
-use super::{Connection, Cursors, Event, Frame, LIVE, Output, Request, Switches, mistakes};
+use super::{Cause, Connection, Cursors, Event, Frame, LIVE, Output, Request, Switches, mistakes};
 use crate::define::{List, Set, Story, Topic, in_words, pop_front};
 
 /// The keepalives of silence after which the watchdog sends a Ping.
@@ -18,21 +18,21 @@ pub struct Client {
 /// A topic that the caller has added. It outlives every call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Followed {
-    /// The last id given to the caller.
-    cursor: u8,
+    /// The last id that the caller has had.
+    pub(super) cursor: u8,
     /// Its unfinished wave, or `LIVE`.
     pub(super) tag: u8,
-    /// Where the next call starts it. Only a mistake makes this differ from `cursor`.
-    pub(super) resume_from: u8,
+    /// The highest id of its wave. Only the mistake `resumes_from_wave_mark` sets this.
+    pub(super) wave_mark: u8,
 }
 
 /// The client's side of one call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Call {
     /// The Mutates that wait for the request stream.
-    mutates: List<Request, 2>,
+    mutates: List<Request, 5>,
     /// The Pings and Pongs that wait for it.
-    urgent: List<Request, 4>,
+    urgent: List<Request, 6>,
     last_mutate_id: u8,
     /// Whether the request stream has taken the initial Mutate.
     opened: bool,
@@ -58,6 +58,20 @@ impl Client {
         self.topics[topic.index()].is_some()
     }
 
+    /// Whether `topic` has caught up, and its cursor is below `id`.
+    pub fn is_live_below(&self, topic: Topic, id: u8) -> bool {
+        self.topics[topic.index()].is_some_and(|topic| topic.tag == LIVE && topic.cursor < id)
+    }
+
+    /// Whether it would start a call now. A correct client without one always would (CON-14).
+    pub fn would_dial(&self, model: &Connection) -> bool {
+        if model.switches.gives_up() {
+            // Mistake: the subscription ends with its first call.
+            return false;
+        }
+        self.call.is_none()
+    }
+
     /// Whether it would read a frame now. A correct client with a call always would (CON-5).
     pub fn reads(&self) -> bool {
         self.call.as_ref().is_some_and(|call| !call.blocked)
@@ -73,11 +87,24 @@ impl Client {
         self.call.as_ref().is_some_and(Call::has_request)
     }
 
+    /// Only a faulty design fills a queue or runs a counter up. Its search must then stop.
+    pub(super) fn has_room(&self) -> bool {
+        let Some(call) = &self.call else { return true };
+        call.mutates.len() + 2 <= call.mutates.capacity()
+            && call.urgent.len() + 2 <= call.urgent.capacity()
+            && call.last_mutate_id < u8::MAX - 1
+            && call.silence < 4 * GIVE_UP_AFTER
+    }
+
     /// Starts a call, whose initial Mutate resumes each topic after its own last message (CON-12).
     pub fn dial(&mut self, model: &Connection, story: &mut Story<Event>) {
         if model.switches.forgets_deliveries() {
             // Mistake: the node is asked for everything again.
             mistakes::rewind_topics(self);
+        }
+        if model.switches.resumes_from_wave_mark() {
+            // Mistake: each topic resumes from the highest id that its wave brought.
+            mistakes::skip_to_wave_marks(self);
         }
         self.call = Some(Call::default());
         self.queue_mutate(Topic::all().filter(|&topic| self.follows(topic)).collect());
@@ -85,13 +112,25 @@ impl Client {
     }
 
     /// Follows one more topic, from its start. It joins the present call (CON-6), or else the next.
-    pub fn add(&mut self, topic: Topic, story: &mut Story<Event>) {
-        self.topics[topic.index()] = Some(Followed::default());
-        self.queue_mutate(Set::from_iter([topic]));
+    pub fn add(&mut self, model: &Connection, topic: Topic, story: &mut Story<Event>) {
         story.tell(match self.call {
             Some(_) => Event::Adds { topic },
             None => Event::AddsBetweenCalls { topic },
         });
+        self.topics[topic.index()] = Some(Followed::default());
+        if model.switches.defers_adds() {
+            // Mistake: the topic waits for the next call.
+            return;
+        }
+        self.queue_mutate(Set::from_iter([topic]));
+    }
+
+    /// Starts a followed topic over from `cursor`. The node goes on sending from the old cursor until
+    /// it has the Mutate, so messages that the caller has had may still come.
+    pub fn add_again(&mut self, topic: Topic, cursor: u8, story: &mut Story<Event>) {
+        story.tell(Event::AddsAgain { topic, cursor });
+        self.topics[topic.index()] = Some(Followed { cursor, ..Followed::default() });
+        self.queue_mutate(Set::from_iter([topic]));
     }
 
     fn queue_mutate(&mut self, topics: Set<Topic>) {
@@ -102,7 +141,7 @@ impl Client {
         for topic in topics.iter() {
             if let Some(followed) = &mut self.topics[topic.index()] {
                 followed.tag = id;
-                cursors[topic.index()] = Some(followed.resume_from);
+                cursors[topic.index()] = Some(followed.cursor);
             }
         }
         call.mutates.push(Request::Mutate { id, cursors });
@@ -141,6 +180,11 @@ impl Client {
         story: &mut Story<Event>,
     ) -> Vec<Output> {
         let Some(call) = &mut self.call else { return Vec::new() };
+        if model.switches.counts_pings_as_silence() && frame == Frame::Ping {
+            // Mistake: the Ping is answered before the watchdog can see it.
+            call.queue_pong(&model.switches, story);
+            return Vec::new();
+        }
         call.silence = 0;
         match frame {
             Frame::Message { tag, topic, id } => self.deliver(model, tag, topic, id, story),
@@ -162,23 +206,30 @@ impl Client {
         id: u8,
         story: &mut Story<Event>,
     ) -> Vec<Output> {
-        let Some(followed) = &mut self.topics[topic.index()] else { return Vec::new() };
-        let mut is_repeat = id <= followed.cursor;
-        if model.switches.forgets_deliveries() {
-            // Mistake: whatever the node sends is taken to be new.
-            is_repeat = false;
-        }
-        if is_repeat {
+        if self.is_repeat(&model.switches, topic, id) {
+            story.tell(Event::DropsRepeat { topic, id });
             return Vec::new();
         }
+        let Some(followed) = &mut self.topics[topic.index()] else { return Vec::new() };
         followed.cursor = id;
-        followed.resume_from = id;
         if model.switches.resumes_from_wave_mark() {
-            // Mistake: the wave's other topics move too.
+            // Mistake: the id is noted for the wave's other topics too.
             mistakes::raise_wave_mark(self, tag, id);
         }
         story.tell(Event::Delivers { topic, id });
         vec![Output::Message { topic, id }]
+    }
+
+    fn is_repeat(&self, switches: &Switches, topic: Topic, id: u8) -> bool {
+        if switches.passes_everything_on() {
+            // Mistake: whatever the node sends is taken to be new.
+            return false;
+        }
+        if switches.filters_by_highest_cursor() {
+            // Mistake: ids are taken to ascend across topics.
+            return id <= mistakes::highest_cursor(self);
+        }
+        self.topics[topic.index()].is_some_and(|followed| id <= followed.cursor)
     }
 
     /// The wave's topics are live. The caller has caught up once all of its topics are.
@@ -213,19 +264,25 @@ impl Client {
             return Vec::new();
         }
         story.tell(Event::WatchdogFires {});
-        self.call_ended(model, story)
+        self.call_ended(model, Cause::Silence, story)
     }
 
-    /// The call is over. The cursors stay, so that the next call can resume from them (CON-14).
-    pub fn call_ended(&mut self, model: &Connection, story: &mut Story<Event>) -> Vec<Output> {
+    /// The call is over, and the caller is told why (CON-11). The cursors stay, so that the next call
+    /// can resume from them (CON-14).
+    pub fn call_ended(
+        &mut self,
+        model: &Connection,
+        cause: Cause,
+        story: &mut Story<Event>,
+    ) -> Vec<Output> {
         let opened = self.call.is_some_and(|call| call.opened);
         self.call = None;
         if model.switches.reports_failed_call_as_open() && !opened {
             // Mistake: the caller believes in a Mutate that was never taken.
-            return mistakes::open_then_fail(story);
+            return mistakes::open_then_fail(cause, story);
         }
         story.tell(if opened { Event::Disconnected {} } else { Event::NeverOpened {} });
-        vec![Output::Disconnected]
+        vec![Output::Disconnected(cause)]
     }
 }
 
@@ -241,6 +298,10 @@ impl Call {
             // Mistake: they overtake the initial Mutate too.
             return pop_front(&mut self.urgent);
         }
+        if switches.sends_mutates_before_pongs() && !self.mutates.is_empty() {
+            // Mistake: they wait until every Mutate has gone.
+            return pop_front(&mut self.mutates);
+        }
         if self.opened && !self.urgent.is_empty() {
             pop_front(&mut self.urgent)
         } else {
@@ -251,6 +312,11 @@ impl Call {
     /// Answers a Ping (CON-4). The client reads on while the Pong waits, because the node may take
     /// no request until its own writes have been read (CON-5).
     fn queue_pong(&mut self, switches: &Switches, story: &mut Story<Event>) {
+        if switches.ignores_pings() {
+            // Mistake: a Ping is skipped like an unknown frame.
+            story.tell(Event::IgnoresPing {});
+            return;
+        }
         let must_wait = self.has_request();
         self.urgent.push(Request::Pong);
         if switches.blocks_on_pong() && must_wait {

@@ -7,6 +7,7 @@ events! {
     Stored { topic: Topic, id: u8 } ["CON-12"] "{topic}:{id} is stored",
     Adds { topic: Topic } ["CON-6"] "the caller adds {topic}",
     AddsBetweenCalls { topic: Topic } ["CON-14"] "the caller adds {topic} while there is no call",
+    AddsAgain { topic: Topic, cursor: u8 } ["CON-13"] "the caller fetches {topic} by a query, and adds it again from {cursor}",
     Dials {} ["CON-14"] "the client dials",
 
     SendsMutate { id: u8, adds: String } ["CON-1", "CON-12"] "the client sends Mutate {id}: {adds}",
@@ -24,10 +25,12 @@ events! {
     FrameLost {} ["CON-14"] "the link loses it",
 
     Delivers { topic: Topic, id: u8 } ["CON-3", "CON-13"] "the caller gets {topic}:{id}",
+    DropsRepeat { topic: Topic, id: u8 } ["CON-13"] "the client drops {topic}:{id} as a repeat",
     ReadsComplete { wave: u8 } ["CON-3"] "the client reads CatchupComplete {wave}",
     CaughtUp {} ["CON-3"] "the caller is told that it has caught up",
     ReadsPing {} ["CON-4"] "the client reads a Ping",
     ReadsPingWhileFull {} ["CON-4", "CON-5"] "the client reads a Ping while a request is waiting",
+    IgnoresPing {} ["CON-4"] "the client reads a Ping, and does not answer it",
     BlocksOnPong {} ["CON-5"] "the client reads a Ping, and stops reading until there is room for the Pong",
 
     TimePasses {} ["CON-8"] "one keepalive passes",

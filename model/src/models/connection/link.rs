@@ -13,14 +13,10 @@ pub struct Link {
     /// The node's liveness timers.
     pub timers: Timers,
     pub(super) fault: Option<Fault>,
-    /// Frames on their way down, with room for a Ping beyond the capacity.
-    pub(super) frames: List<Frame, 3>,
+    /// Frames on their way down. A Ping may go beyond the capacity.
+    pub(super) frames: List<Frame, 6>,
     /// The topics that the node serves.
     pub(super) topics: [Option<Registration>; Topic::COUNT],
-    /// Whether the request stream has taken a request. Only properties read it.
-    pub(super) took_request: bool,
-    /// Whether the node's last Ping was lost. Only properties read it.
-    pub(super) ping_lost: bool,
 }
 
 /// What can go wrong with a link, short of breaking.
@@ -38,6 +34,16 @@ impl Link {
     /// The number of frames on their way down.
     pub fn waiting(&self) -> usize {
         self.frames.len()
+    }
+
+    /// Whether the request stream takes nothing.
+    pub fn is_stalled(&self) -> bool {
+        self.fault == Some(Fault::Stalled)
+    }
+
+    /// Only a faulty design fills the list. Its search must then stop, and not overflow it.
+    pub(super) fn has_room(&self) -> bool {
+        self.frames.len() + 2 <= self.frames.capacity()
     }
 
     pub(super) fn loses_frames(&self) -> bool {
@@ -62,7 +68,6 @@ impl Link {
     pub(super) fn fail(&mut self, fault: Fault, story: &mut Story<Event>) {
         self.fault = Some(fault);
         if self.loses_frames() {
-            self.ping_lost = self.frames.contains(&Frame::Ping);
             self.frames.clear();
         }
         story.tell(match fault {

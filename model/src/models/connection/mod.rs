@@ -16,20 +16,22 @@
 //!
 //! This file gives the bounds, the state, the actions and the transitions that join the parties.
 //! Read on in `client.rs` for what an implementation does, `node.rs` and `link.rs` for what it
-//! faces, and `properties.rs` for the claims. A branch that asks `switches` a question is a mistake
+//! faces, and `properties` for the claims. A branch that asks `switches` a question is a mistake
 //! that some design makes. Skip those branches to read the protocol.
 
+mod bounds;
 mod client;
 mod designs;
 mod events;
 mod link;
 mod mistakes;
 mod node;
+mod observer;
 mod picture;
 mod properties;
 mod terms;
 
-use crate::define::{List, Place, Protocol, Set, Story, Topic, View};
+use crate::define::{List, Place, Protocol, Story, Topic, View};
 use crate::settings;
 pub use client::Client;
 pub use designs::connection;
@@ -38,9 +40,9 @@ use link::LINK_CAPACITY;
 pub use link::{Fault, Link};
 pub use mistakes::Switches;
 pub use node::Timers;
-use properties::Violations;
+use observer::Observer;
+pub use terms::{Cause, Frame, Output, Request};
 use terms::{Cursors, LIVE};
-pub use terms::{Frame, Output, Request};
 
 settings! {
     /// How much one search covers.
@@ -49,6 +51,8 @@ settings! {
         topics: u8 [1..=2],
         /// Whether the caller adds one more topic, at any time
         add: bool,
+        /// Whether the caller fetches the rest of topic A by a query, and adds it again from there
+        add_again: bool,
         /// Messages, each published at any time to any topic
         messages: u8 [0..=6],
         /// Links that stall, go deaf, go silent or break, in all
@@ -67,15 +71,19 @@ pub struct State {
     log: List<Topic, 6>,
     /// How many faults there have been.
     faults: u8,
-    /// The ids that the caller has had.
-    received: Set<u8>,
-    violations: Violations,
+    /// What the properties know of the past. No transition reads it.
+    observer: Observer,
 }
 
 impl State {
     /// The id and the topic of each message.
     fn messages(&self) -> impl Iterator<Item = (u8, Topic)> {
         (1..).zip(self.log.iter().copied())
+    }
+
+    /// The id of the last message of `topic`, or 0.
+    fn newest(&self, topic: Topic) -> u8 {
+        self.messages().filter(|&(_, logged)| logged == topic).last().map_or(0, |(id, _)| id)
     }
 
     fn link(&mut self) -> &mut Link {
@@ -90,6 +98,8 @@ pub enum Action {
     Publish(Topic),
     /// The caller adds a topic.
     Add(Topic),
+    /// The caller has fetched all of a topic by a query, and adds it again from its newest id.
+    AddAgain(Topic),
     /// The client's backoff is over, and it starts a call.
     Dial,
     /// The request stream takes a request, and the node handles it.
@@ -137,14 +147,13 @@ impl Protocol for Connection {
             link: Some(Link::default()),
             log: List::new(),
             faults: 0,
-            received: Set::default(),
-            violations: Violations::default(),
+            observer: Observer::new(&self.bounds),
         }
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
         // The client and the node, or the clock if neither can move.
-        let immediate = state.immediate_actions();
+        let immediate = state.immediate_actions(self);
         if immediate.is_empty() {
             actions.push(Action::Tick);
         }
@@ -158,11 +167,18 @@ impl Protocol for Connection {
         if state.log.len() < self.bounds.messages.into() {
             let topics = 0..self.bounds.topics + u8::from(self.bounds.add);
             actions.extend(topics.map(Topic).map(Action::Publish));
+        } else if self.bounds.add_again {
+            // The query comes after the last message. What becomes of a later one that the old
+            // registration sends is left open: a client may pass it on, or await its replay.
+            let topic = Topic(0);
+            if state.client.is_live_below(topic, state.newest(topic)) {
+                actions.push(Action::AddAgain(topic));
+            }
         }
 
         // The link.
         let Some(link) = &state.link else { return };
-        if link.fault == Some(Fault::Stalled) {
+        if link.is_stalled() {
             actions.push(Action::Recover);
         }
         if state.faults < self.bounds.faults {
@@ -177,6 +193,10 @@ impl Protocol for Connection {
         self.step_and_tell(state, action, story);
     }
 
+    fn has_room(&self, state: &State) -> bool {
+        state.client.has_room() && state.link.as_ref().is_none_or(Link::has_room)
+    }
+
     fn view(&self, state: &State, view: &mut View) {
         picture::view(state, view);
     }
@@ -189,9 +209,12 @@ impl Protocol for Connection {
 /// What is enabled.
 impl State {
     /// What the client and the node can do without time passing.
-    fn immediate_actions(&self) -> Vec<Action> {
-        let Some(link) = &self.link else { return vec![Action::Dial] };
+    fn immediate_actions(&self, model: &Connection) -> Vec<Action> {
         let mut actions = Vec::new();
+        if self.client.would_dial(model) {
+            actions.push(Action::Dial);
+        }
+        let Some(link) = &self.link else { return actions };
         if !link.frames.is_empty() && self.client.reads() {
             actions.push(Action::Read);
         }
@@ -199,7 +222,7 @@ impl State {
         if link.frames.len() >= LINK_CAPACITY {
             return actions;
         }
-        if self.client.has_request() && link.fault != Some(Fault::Stalled) {
+        if self.client.has_request() && !link.is_stalled() {
             actions.push(Action::Pull);
         }
         // The client may not know that the node has ended the call, but the node sends no more.
@@ -211,7 +234,7 @@ impl State {
                 actions.push(Action::Serve(topic));
             }
         }
-        actions.extend(link.finished_waves(&self.log).iter().map(Action::Complete));
+        actions.extend(link.finished_waves(&self.log).into_iter().map(Action::Complete));
         actions
     }
 }
@@ -225,13 +248,15 @@ impl Connection {
         action: Action,
         story: &mut Story<Event>,
     ) -> Vec<Output> {
+        let before = *state;
         let mut outputs = Vec::new();
         match action {
             Action::Publish(topic) => {
                 state.log.push(topic);
                 story.tell(Event::Stored { topic, id: state.log.len() as u8 });
             }
-            Action::Add(topic) => state.client.add(topic, story),
+            Action::Add(topic) => state.client.add(self, topic, story),
+            Action::AddAgain(topic) => state.client.add_again(topic, state.newest(topic), story),
             Action::Dial => {
                 state.link = Some(Link::default());
                 state.client.dial(self, story);
@@ -258,21 +283,14 @@ impl Connection {
             Action::Break => {
                 state.faults += 1;
                 story.tell(Event::Breaks {});
-                outputs = state.client.call_ended(self, story);
+                outputs = state.client.call_ended(self, Cause::Broken, story);
             }
         }
 
-        for &output in &outputs {
-            properties::judge_output(state, output);
-            match output {
-                Output::Sent(_) => state.link().took_request = true,
-                Output::Message { id, .. } => {
-                    state.received.insert(id);
-                }
-                Output::Disconnected => state.link = None,
-                Output::Connected | Output::CaughtUp => {}
-            }
+        if outputs.iter().any(|output| matches!(output, Output::Disconnected(_))) {
+            state.link = None;
         }
+        state.observer.observe(&before, action, &outputs, state.link.as_ref());
         outputs
     }
 
@@ -294,21 +312,16 @@ impl Connection {
     fn tick(&self, state: &mut State, story: &mut Story<Event>) -> Vec<Output> {
         story.tell(Event::TimePasses {});
         let outputs = state.client.tick(self, story);
-        if !state.client.is_calling() || state.link().timers == Timers::Reaped {
+        let Some(link) = &mut state.link else { return outputs };
+        if !state.client.is_calling() || link.timers == Timers::Reaped {
             return outputs;
         }
 
-        state.link().timers.tick();
-        if state.link().timers == Timers::Pinged {
-            properties::judge_ping(state);
-            state.link().ping(story);
-            return Vec::new();
+        link.tick(self, story);
+        // The ending can be lost like any frame, and then only the client's watchdog notices.
+        if link.timers == Timers::Reaped && !link.loses_frames() {
+            return state.client.call_ended(self, Cause::Reaped, story);
         }
-        story.tell(Event::Reaps {});
-        if state.link().loses_frames() {
-            // The ending is lost like any frame, so only the client's watchdog can notice.
-            return Vec::new();
-        }
-        state.client.call_ended(self, story)
+        outputs
     }
 }

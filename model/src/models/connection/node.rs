@@ -2,8 +2,10 @@
 //!
 //! The `seam` model shows how a node joins history to live traffic. This node simply gets it right.
 
+use std::collections::BTreeSet;
+
 use super::{Connection, Cursors, Event, Frame, LIVE, Link, Request};
-use crate::define::{Set, Story, Topic};
+use crate::define::{Story, Topic};
 
 /// The node's timers for one call. It pings after one keepalive (SUB-22), and ends the call if the
 /// Pong has not come after another (SUB-23).
@@ -20,7 +22,11 @@ pub enum Timers {
 
 impl Timers {
     /// One keepalive passes.
-    pub fn tick(&mut self) {
+    pub fn tick(&mut self, model: &Connection) {
+        if model.switches.never_pings() {
+            // Mistake: an idle call is left alone.
+            return;
+        }
         *self = match self {
             Self::Idle => Self::Pinged,
             Self::Pinged | Self::Reaped => Self::Reaped,
@@ -36,6 +42,10 @@ impl Timers {
         if model.switches.takes_any_request_for_pong() {
             // Mistake: a deaf client keeps its call for as long as it talks.
             *self = Self::Idle;
+            return;
+        }
+        if model.switches.keeps_deadline_after_pong() {
+            // Mistake: the timer of an answered Ping runs on.
             return;
         }
         if is_pong {
@@ -76,6 +86,7 @@ impl Link {
         }
     }
 
+    /// A topic that is served already starts over, as if the Mutate removed it too (SUB-3).
     fn register(&mut self, wave: u8, cursors: Cursors) {
         for (slot, cursor) in self.topics.iter_mut().zip(cursors) {
             if let Some(floor) = cursor {
@@ -84,11 +95,17 @@ impl Link {
         }
     }
 
-    /// The node asks for a Pong.
-    pub(super) fn ping(&mut self, story: &mut Story<Event>) {
-        self.ping_lost = self.loses_frames();
-        story.tell(Event::NodePings {});
-        self.send(Frame::Ping, story);
+    /// One keepalive passes. Nothing moves meanwhile, so the node has sent no frame for that long.
+    pub(super) fn tick(&mut self, model: &Connection, story: &mut Story<Event>) {
+        self.timers.tick(model);
+        match self.timers {
+            Timers::Idle => {}
+            Timers::Pinged => {
+                story.tell(Event::NodePings {});
+                self.send(Frame::Ping, story);
+            }
+            Timers::Reaped => story.tell(Event::Reaps {}),
+        }
     }
 
     /// The id of the next message in `log` that the node has to send for `topic`.
@@ -112,14 +129,14 @@ impl Link {
     }
 
     /// The open waves none of whose topics has a message left to send.
-    pub(super) fn finished_waves(&self, log: &[Topic]) -> Set<u8> {
-        let mut waves: Set<u8> = self.topics.iter().flatten().map(|topic| topic.tag).collect();
-        waves.remove(LIVE);
+    pub(super) fn finished_waves(&self, log: &[Topic]) -> BTreeSet<u8> {
+        let mut waves: BTreeSet<u8> = self.topics.iter().flatten().map(|topic| topic.tag).collect();
+        waves.remove(&LIVE);
         for topic in Topic::all() {
             if let Some(registration) = self.topics[topic.index()]
                 && self.next_message(log, topic).is_some()
             {
-                waves.remove(registration.tag);
+                waves.remove(&registration.tag);
             }
         }
         waves

@@ -11,7 +11,8 @@ const NODE: &str = "Node";
 
 pub(super) fn view(state: &State, view: &mut View) {
     for (name, had) in [("has had", true), ("has not had", false)] {
-        let messages = state.messages().filter(|&(id, _)| state.received.contains(id) == had);
+        let messages =
+            state.messages().filter(|&(id, _)| state.observer.received.contains(id) == had);
         view.list(CALLER, name, messages.map(|(id, topic)| format!("{topic}:{id}")));
     }
     view.text(CLIENT, "reading", if state.client.reads() { "yes" } else { "no" });
@@ -43,7 +44,7 @@ pub(super) fn view(state: &State, view: &mut View) {
 pub(super) fn place(event: &Event) -> Place {
     use Event::*;
     match event {
-        Adds { .. } | AddsBetweenCalls { .. } => Place::between(CALLER, CLIENT),
+        Adds { .. } | AddsBetweenCalls { .. } | AddsAgain { .. } => Place::between(CALLER, CLIENT),
         SendsMutate { .. } | SendsPing {} | SendsPong {} | PongOvertakes {} => {
             Place::between(CLIENT, LINK)
         }
@@ -53,9 +54,12 @@ pub(super) fn place(event: &Event) -> Place {
             Place::between(NODE, LINK)
         }
         FrameLost {} => Place::lost(LINK, CLIENT),
-        ReadsComplete { .. } | ReadsPing {} | ReadsPingWhileFull {} | BlocksOnPong {} => {
-            Place::between(LINK, CLIENT)
-        }
+        ReadsComplete { .. }
+        | ReadsPing {}
+        | ReadsPingWhileFull {}
+        | BlocksOnPong {}
+        | IgnoresPing {}
+        | DropsRepeat { .. } => Place::between(LINK, CLIENT),
         Delivers { .. } => Place::between(LINK, CALLER),
         Opened {} | CaughtUp {} | Disconnected {} | NeverOpened {} => {
             Place::between(CLIENT, CALLER)

@@ -60,6 +60,18 @@ pub enum Output {
     },
     /// It tells the caller that every wave has ended.
     CaughtUp,
-    /// It gives up the call, and tells the caller.
-    Disconnected,
+    /// It gives up the call, and tells the caller why.
+    Disconnected(Cause),
+}
+
+/// Why a call ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// The link broke, which gives the status UNAVAILABLE.
+    #[default]
+    Broken,
+    /// The node had no Pong in time, and gave the status DEADLINE_EXCEEDED.
+    Reaped,
+    /// The client had no frame in time.
+    Silence,
 }
