@@ -51,6 +51,7 @@ const FAULTY: &[(&str, &str, &str, usize)] = &[
     ("seam", "silent-mutate", "markers", 2),
     ("seam", "orphan-wave", "every-wave-ends", 2),
     ("seam", "hasty-close", "markers", 2),
+    ("seam", "history-goes-live", "tags", 6),
     ("seam", "shipped", "no-gap", 6),
     ("connection", "pong-before-mutate", "mutate-first", 5),
     ("connection", "open-swallows-close", "truthful-open", 1),

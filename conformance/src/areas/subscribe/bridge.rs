@@ -1,23 +1,27 @@
 //! The `seam` model in the words of `subscribe` cases.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lockstep_model::define::{Protocol, Story};
 use lockstep_model::models::subscribe::{self as model, Action, Event, Move, Seam, State, Topic};
+use lockstep_reference::subscribe::WriteQueue;
 
 use super::format::{
     Add, Binding, Cursor, Ending, Envelope, Expect, Frame, Input, Mutate, Request,
 };
-use super::format::{Sequence, Setup, Signal, Step};
+use super::format::{Position, Sequence, Setup, Signal, Step};
 use super::model_subject::ModelSubject;
 use super::{Driver, Reference};
 use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
 use crate::harness::json::{Hex, Id, to_value};
 use crate::harness::{Handlers, Judged, Level, same};
 
-/// The runner, and the envelopes that it has been asked to write, in order.
+/// The reference's two cores: its session, which the runner plays to, and its queue of writes.
 #[derive(Clone)]
-pub(crate) struct Twin(Driver<Reference>, Vec<model::Envelope>);
+pub(crate) struct Twin {
+    driver: Driver<Reference>,
+    writes: Writes,
+}
 
 impl Bridge for Seam {
     type Twin = Twin;
@@ -28,6 +32,9 @@ impl Bridge for Seam {
         if choices > 1 {
             bounds.sequences = 1;
         }
+        if choices > 2 {
+            bounds.envelopes = 0;
+        }
     }
 
     fn are_related(&self, first: Action, second: Action) -> bool {
@@ -37,27 +44,36 @@ impl Bridge for Seam {
     fn twin(&self) -> Judged<Twin> {
         let driver =
             Driver::start(&input(self, Vec::new()), Level::Hardened, Reference::default())?;
-        Ok(Twin(driver, Vec::new()))
+        Ok(Twin { driver, writes: Writes::default() })
     }
 
-    fn follow(
-        &self,
-        state: &mut State,
-        Twin(driver, writes): &mut Twin,
-        action: Action,
-    ) -> Judged<Followed> {
-        let actual = driver.take(&step(self, state, action, writes))?;
+    fn follow(&self, state: &mut State, twin: &mut Twin, action: Action) -> Judged<Followed> {
+        let Twin { driver, writes } = twin;
+        if self.bounds.slow_commits && matches!(action, Action::Publish(_) | Action::Commit(_)) {
+            if let Action::Commit(committed) = action {
+                driver.take(&Step::Store { envelope: envelope(self, committed) })?;
+            }
+            writes.take(action);
+            self.step(state, action, &mut Story::muted());
+            same("what may commit next", &next_commits(self, state), &writes.next_commits(self))?;
+            return Ok(Followed::Compared);
+        }
+
+        let actual = driver.take(&step(self, state, action, &mut Vec::new()))?;
         let frames = self.step_with_frames(state, action, &mut Story::muted());
         let expected = frames.iter().map(|sent| frame(self, sent)).collect();
         same("what is sent", &unframed(expected), &unframed(actual))?;
-
         let session = &state.session;
         same("the ending", &session.ended.map(ending), &driver.ended())?;
+        // The store and the feed are the runner's. Of their steps, only an overflow reaches the
+        // reference, and it ends the stream.
+        if !reaches_session(action) && session.ended.is_none() {
+            return Ok(Followed::Alone);
+        }
+
         let watched = Topic::all().filter(|&t| session.watches(t)).map(|t| topic(self, t));
         same("what is watched", &watched.collect(), driver.watched())?;
-        let waves = session.waves.iter().map(|wave| (Id(wave.id.into()), wave.ceiling.is_some()));
-        let reads = driver.reads().iter().map(|read| (read.wave, read.scan.is_some()));
-        same("what is being read", &waves.collect::<BTreeSet<_>>(), &reads.collect())?;
+        same("what is being read", &reads_of_model(self, state), &reads_of_reference(driver))?;
         Ok(Followed::Compared)
     }
 
@@ -99,6 +115,84 @@ impl Bridge for Seam {
     fn handlers(switches: model::Switches) -> Handlers {
         vec![("subscribe", crate::harness::handler(ModelSubject::new(switches)))]
     }
+}
+
+/// The reference's queue of writes, and the transaction that it has started in each sequence.
+///
+/// The reference commits all the envelopes of a transaction at once, and the model one at a time,
+/// which allows more schedules. So here they become visible one by one, and the reference hears of
+/// the commit after the last.
+#[derive(Clone, Default)]
+struct Writes {
+    queue: WriteQueue<model::Envelope>,
+    /// What is not visible yet of each transaction, in the order of its ids.
+    started: BTreeMap<u32, Vec<model::Envelope>>,
+}
+
+impl Writes {
+    fn take(&mut self, action: Action) {
+        let (Action::Publish(write) | Action::Commit(write)) = action else { return };
+        let sequence = write.sequence.0.into();
+        let started = self.started.entry(sequence).or_default();
+        if action == Action::Publish(write) {
+            started.extend(self.queue.push(sequence, write).unwrap_or_default());
+            return;
+        }
+        started.retain(|&other| other != write);
+        if started.is_empty() {
+            *started = self.queue.done(sequence).unwrap_or_default();
+        }
+    }
+
+    fn next_commits(&self, model: &Seam) -> Vec<Envelope> {
+        let first = self.started.values().filter_map(|started| started.first());
+        first.map(|&write| envelope(model, write)).collect()
+    }
+}
+
+/// The writes that the model lets commit, by sequence.
+fn next_commits(model: &Seam, state: &State) -> Vec<Envelope> {
+    let mut actions = Vec::new();
+    model.actions(state, &mut actions);
+    let commits = actions.into_iter().filter_map(|action| match action {
+        Action::Commit(write) => Some(envelope(model, write)),
+        _ => None,
+    });
+    commits.collect()
+}
+
+/// A wave's outstanding read. One of a page has its topics with their cursors, its ceiling, and the
+/// row that it starts after.
+type Reading = (Id, Option<(BTreeMap<Hex, Cursor>, Cursor, Option<Position>)>);
+
+fn reads_of_model(model: &Seam, state: &State) -> BTreeSet<Reading> {
+    let mut reads = BTreeSet::new();
+    for wave in &state.session.waves {
+        let planned = Topic::all()
+            .zip(wave.plan)
+            .filter_map(|(one, from)| Some((topic(model, one), cursor(model, from?))));
+        let after = wave.after.map(|row| envelope(model, row).position());
+        let scan = wave.ceiling.map(|ceiling| (planned.collect(), cursor(model, ceiling), after));
+        reads.insert((Id(wave.id.into()), scan));
+    }
+    reads
+}
+
+fn reads_of_reference(driver: &Driver<Reference>) -> BTreeSet<Reading> {
+    let mut reads = BTreeSet::new();
+    for read in driver.reads() {
+        let scan = read.scan.clone().map(|scan| {
+            let mut topics = BTreeMap::new();
+            for Add { topic, mut cursor } in scan.topics {
+                // A missing sequence means 0, and the model never writes it out.
+                cursor.retain(|_, id| *id != Id(0));
+                topics.insert(topic, cursor);
+            }
+            (topics, scan.ceiling, scan.after)
+        });
+        reads.insert((read.wave, scan));
+    }
+    reads
 }
 
 /// The store and the feed act without the session's knowledge.

@@ -1,12 +1,14 @@
 //! The model's definition: the scenarios that are searched, and the designs that are compared.
 
-use super::{Binding, Bounds, Move, Seam, Switches, properties};
+use super::{Binding, Bounds, Move, Seam, Switches, bounds, properties};
 use crate::define::Definition;
 
 /// The `seam` model.
 pub fn seam() -> Definition<Seam> {
     let about = "A Subscribe stream joins each topic's history to its live traffic";
-    let model = Definition::new("seam", about, Switches::default()).properties(properties::all());
+    let model = Definition::new("seam", about, Switches::default())
+        .properties(properties::all())
+        .dependent_bounds(bounds::fit);
     with_designs(with_scenarios(model))
 }
 
@@ -48,6 +50,21 @@ fn with_scenarios(model: Definition<Seam>) -> Definition<Seam> {
             "commits",
             "Two writes are in progress at once",
             Bounds { slow_commits: true, ..calm(V3, 2, &[All]) },
+        )
+        .scenario(
+            "v3-any",
+            "Any three requests, and reads that fail",
+            Bounds { read_failures: true, ..calm(V3, 1, &[Any; 3]) },
+        )
+        .scenario(
+            "half-close",
+            "The client half-closes after two adds; reads fail and the live queue overflows",
+            Bounds { queue: 1, read_failures: true, ..calm(V3, 2, &[Add, Add, Close]) },
+        )
+        .scenario(
+            "pages",
+            "A wave of three topics reads a full page, and then another",
+            Bounds { topics: 3, page: 2, ..calm(D14n, 3, &[All]) },
         )
         .deep_scenario(
             "deep-d14n",
@@ -180,6 +197,12 @@ fn with_designs(model: Definition<Seam>) -> Definition<Seam> {
             &["drain_on_half_close"],
         )
         .breaks("markers", "v3-overlap")
+        .design(
+            "history-goes-live",
+            "A history_only topic stays on the stream after its wave",
+            &["end_history_only"],
+        )
+        .breaks("tags", "v3-any")
         .design("shipped", "All of xmtpd's choices together", &["fresh_originators"])
         .breaks("no-gap", "d14n-fold")
 }

@@ -44,6 +44,8 @@ switches! {
     fail_on_overflow => ignores_overflow,
     /// End the stream if a read fails (SUB-27)
     fail_on_read_error => completes_after_failed_read,
+    /// End a history_only registration with its wave (SUB-19)
+    end_history_only => keeps_history_topics,
 }
 
 /// `commits_out_of_order`: a write waits only for the earlier writes of its own topic.
@@ -105,5 +107,15 @@ pub(super) fn resume_live_topics(step: &mut Step) {
     if step.session.waves.is_empty() {
         let paused = step.session.take_held(Topic::all().collect());
         step.send(LIVE, paused);
+    }
+}
+
+/// `keeps_history_topics`: `history_only` is forgotten when the wave ends.
+pub(super) fn watch_history_topics(step: &mut Step, topics: Set<Topic>) {
+    for topic in topics.iter() {
+        if let Some(registration) = &mut step.session.topics[topic.index()] {
+            registration.history_only = false;
+            registration.watched = true;
+        }
     }
 }

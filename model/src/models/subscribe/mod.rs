@@ -16,10 +16,11 @@
 //! every order. Frames reach the client at once, and keepalive belongs to the `connection` model.
 //!
 //! This file gives the bounds, the state, the actions and the world around the stream. Read on in
-//! `wave.rs` for the five steps, `session.rs` for the rest of what a node does, and `properties.rs`
+//! `wave.rs` for the five steps, `session.rs` for the rest of what a node does, and `properties/`
 //! for the claims. A branch that asks `switches` a question is a mistake that some design makes.
 //! Skip those branches to read the protocol.
 
+mod bounds;
 mod designs;
 mod events;
 mod mistakes;
@@ -39,7 +40,7 @@ use crate::settings;
 pub use designs::seam;
 pub use events::Event;
 pub use mistakes::Switches;
-use observer::{Observation, Observer};
+use observer::Observer;
 use properties::Violations;
 pub use session::{Input, Session};
 pub use terms::{Cursor, Ending, Envelope, Envelopes, Frame, Mutate, Sequence};
@@ -242,6 +243,14 @@ impl Protocol for Seam {
         self.step_with_frames(state, action, story);
     }
 
+    /// A transition that repeats something would overfill a list. The search stops short of that,
+    /// so that it can report the property that was broken on the way.
+    fn has_room(&self, state: &State) -> bool {
+        let State { session, stored, uncommitted, queue, .. } = state;
+        let envelopes = (stored.len() + uncommitted.len()).max(queue.len()).max(session.held.len());
+        envelopes <= self.bounds.envelopes.into() && session.waves.len() <= self.bounds.moves.len()
+    }
+
     fn canonicalize(&self, state: &mut State) {
         symmetry::canonicalize(self, state);
     }
@@ -306,15 +315,12 @@ impl Seam {
         action: Action,
         story: &mut Story<Event>,
     ) -> Vec<Frame> {
-        let input = self.step_world(state, action, story);
-        let Some(input) = input else { return Vec::new() };
-        let frames = state.session.step(self, input, story);
-
-        let published: Envelopes = state.published().collect();
-        for observation in frames.iter().flat_map(Observation::all_in) {
-            state.violations.judge(&state.observer, observation, &published);
-            state.observer.record(observation);
-        }
+        let before = *state;
+        let frames = match self.step_world(state, action, story) {
+            Some(input) => state.session.step(self, input, story),
+            None => Vec::new(),
+        };
+        properties::observe(self, &before, action, &frames, state);
         frames
     }
 
@@ -352,7 +358,6 @@ impl Seam {
             Action::Request(request, topic) => {
                 let mutate = self.mutate(state, request, topic);
                 state.moves += 1;
-                state.observer.record_mutate(&mutate, self.bounds.binding, &state.stored);
                 Some(Input::Mutate(mutate))
             }
             Action::Answer(id) => {

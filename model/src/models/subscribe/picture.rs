@@ -1,6 +1,6 @@
 //! How states and events are shown.
 
-use super::observer::Expected;
+use super::observer::{Expected, Watermark};
 use super::terms::LIVE;
 use super::{Event, Seam, State};
 use crate::define::{Place, View};
@@ -29,14 +29,14 @@ pub(super) fn view(model: &Seam, state: &State, view: &mut View) {
     for (topic, expected) in model.topics().zip(observer.topics) {
         let lane = match expected {
             None => "not followed".into(),
-            Some(Expected { tag: LIVE, floor, .. }) => format!("live at {floor}"),
-            Some(Expected { tag, floor, .. }) => format!("in wave {tag} at {floor}"),
+            Some(Expected { tag: LIVE, floor: Watermark(floor), .. }) => format!("live at {floor}"),
+            Some(Expected { tag, floor: Watermark(floor), .. }) => {
+                format!("in wave {tag} at {floor}")
+            }
         };
         view.text(CLIENT, format_args!("topic {topic}"), lane);
     }
-    let owed = stored.iter().filter(|&&envelope| {
-        observer.topic(envelope.topic).is_some_and(|topic| !topic.floor.covers(envelope))
-    });
+    let owed = stored.iter().filter(|&&envelope| observer.awaiting(envelope).is_some());
     view.list(CLIENT, "still owed", owed);
 }
 

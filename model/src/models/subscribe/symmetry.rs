@@ -25,7 +25,9 @@ fn sort_key(state: &State, topic: Topic) -> impl Ord + use<> {
     let index = topic.index();
     let first = state.published().filter(|envelope| envelope.topic == topic).min();
     let plans: List<_, 4> = state.session.waves.iter().map(|wave| wave.plan[index]).collect();
-    (first, state.session.topics[index], state.observer.topics[index], plans)
+    let lingering: List<_, 4> =
+        state.observer.open.iter().map(|lane| lane.lingering[index]).collect();
+    (first, state.session.topics[index], state.observer.topics[index], plans, lingering)
 }
 
 /// Names each topic for its place in `order`.
@@ -39,6 +41,9 @@ fn rename_topics(state: &mut State, order: &[Topic]) {
             rename(row, order);
         }
         reorder(&mut wave.plan, order);
+    }
+    for lane in &mut observer.open {
+        reorder(&mut lane.lingering, order);
     }
     reorder(&mut session.topics, order);
     reorder(&mut observer.topics, order);

@@ -133,6 +133,10 @@ impl Step<'_> {
     /// Step 5, open. Sends TopicsLive and then CatchupComplete (SUB-16). The topics are now live,
     /// except that a `history_only` wave leaves nothing registered (SUB-19).
     pub(super) fn open(&mut self, wave: u8, topics: Set<Topic>) {
+        if self.switches.keeps_history_topics() {
+            // Mistake: a `history_only` topic goes live like any other.
+            mistakes::watch_history_topics(self, topics);
+        }
         for topic in topics.iter() {
             let slot = &mut self.session.topics[topic.index()];
             match slot {
