@@ -10,7 +10,7 @@ use lockstep_model::models::callbacks::{
 use lockstep_model::models::callbacks::{ReplicaId, State, Value};
 
 use super::format::{self, Answer, Call, Expect, Fault, Input, Op, Output, Setup, Step};
-use super::host::{HostReport, HostWrite, Reports, Writes};
+use super::host::{Host, HostReport, HostWrite, Reports, Writes};
 use super::{Driver, Reference};
 use crate::areas::callbacks;
 use crate::areas::intents::format::Guard;
@@ -28,9 +28,15 @@ impl Bridge for Callbacks {
     }
 
     fn are_related(&self, first: Action, second: Action) -> bool {
-        ![first, second]
-            .iter()
-            .any(|action| matches!(action, Action::PeerWrites(_) | Action::Sync(_)))
+        ![first, second].iter().any(|action| {
+            matches!(
+                action,
+                Action::PeerWrites(_)
+                    | Action::PeerRepeats(_)
+                    | Action::PeerClears(_)
+                    | Action::Sync(_)
+            )
+        })
     }
 
     fn twin(&self) -> Judged<Self::Twin> {
@@ -38,37 +44,62 @@ impl Bridge for Callbacks {
     }
 
     fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged<Followed> {
+        let before = *state;
         let mut story = Story::recorded();
         let told = self.step_and_tell(state, action, &mut story);
-        let mut actual = Vec::new();
-        for step in steps(self, action, &story.into_events()) {
-            actual.extend(twin.take(&step)?);
+        let events = story.into_events();
+        compare_outputs(told, twin, &steps(self, &before, action, &events))?;
+
+        match action {
+            Action::EndSync(_) | Action::EndStream(_) | Action::Expire(_) => {}
+            // These steps have no outputs, so what they did shows only in the reports that follow.
+            Action::Join(seat) | Action::Process(seat, _) | Action::Stream(seat) => {
+                compare_next_reports(self, state, twin.clone(), seat)?;
+            }
+            Action::Crash(member) => {
+                // No round ends in a group that the member has yet to join.
+                let mut followed = Followed::Alone;
+                for seat in self.seats().filter(|&seat| seat.member == member) {
+                    if state[seat].has_joined() {
+                        compare_next_reports(self, state, twin.clone(), seat)?;
+                        followed = Followed::Compared;
+                    }
+                }
+                return Ok(followed);
+            }
+            Action::Stall(seat) => compare_timer(self, state, twin.clone(), seat)?,
+            Action::Run(seat) => compare_answer(self, &before, seat, &events)?,
+            Action::Write(seat) => compare_write(self, &before, state, seat)?,
+            // The runner remembers only the last abandoned report, so the reference may not have
+            // heard of this one.
+            Action::RunLate(_) => return Ok(Followed::Alone),
+            Action::PeerWrites(_)
+            | Action::PeerRepeats(_)
+            | Action::PeerClears(_)
+            | Action::Sync(_)
+            | Action::Resume(_) => return Ok(Followed::Alone),
         }
-        let expected: Vec<_> = told.into_iter().map(|told| output(told, 0, 0)).collect();
-        same(
-            "what the reporter does",
-            &expected,
-            &actual.into_iter().filter_map(unnumbered).collect(),
-        )?;
         Ok(Followed::Compared)
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
         let mut state = self.initial();
         let mut taken = Vec::new();
+        let mut played = Vec::new();
         for &action in schedule {
-            taken.push((action, events(self, &mut state, action)));
+            let before = state;
+            let events = events(self, &mut state, action);
+            played.extend(steps(self, &before, action, &events));
+            taken.push((action, events));
         }
         if requirements.contains(&"CBK-14") {
             return Ok(vec![host_case(self, &taken)]);
         }
-        let mut steps: Vec<_> =
-            taken.iter().flat_map(|(action, events)| steps(self, *action, events)).collect();
         // A slow callback stays slow, where settling would let it return.
         if let Some(&Action::Stall(seat)) = schedule.last() {
-            steps.push(Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) });
+            played.push(Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) });
         }
-        let input = to_value(&Input { setup: setup(self), steps });
+        let input = to_value(&Input { setup: setup(self), steps: played });
         let draft = |suffix, requirements| Draft {
             suffix,
             kind: "callbacks",
@@ -84,7 +115,8 @@ impl Bridge for Callbacks {
     }
 
     fn handlers(switches: model::Switches) -> Handlers {
-        let model = Self::new(model::callbacks().scenarios.swap_remove(0).bounds, switches);
+        let bounds = model::callbacks().scenarios.swap_remove(0).bounds;
+        let model = Self::new(model::Bounds { overlap: true, ..bounds }, switches);
         let host = model.clone();
         let host = move |line: &serde_json::Value| {
             let reports =
@@ -94,6 +126,91 @@ impl Bridge for Callbacks {
         let reporter = crate::harness::handler(ModelSubject { model, groups: BTreeMap::new() });
         vec![("callbacks", reporter), ("host", Box::new(host))]
     }
+}
+
+/// Has the reference take `steps`, in which it must do what the model's reporter did.
+fn compare_outputs(
+    told: Vec<model::Output>,
+    twin: &mut Driver<Reference>,
+    steps: &[Step],
+) -> Judged {
+    let mut actual = Vec::new();
+    for step in steps {
+        actual.extend(twin.take(step)?.into_iter().filter_map(unnumbered));
+    }
+    let expected: Vec<_> = told.into_iter().map(|told| output(told, 0, 0)).collect();
+    same("what the reporter does", &expected, &actual)
+}
+
+/// Compares what copies of the two reporters would report if a round ended now, and every callback
+/// returned.
+fn compare_next_reports(
+    model: &Callbacks,
+    state: &State,
+    mut twin: Driver<Reference>,
+    seat: ReplicaId,
+) -> Judged {
+    let story = &mut Story::muted();
+    let mut reporter = state[seat].reporter();
+    let told = reporter.end_round(model, state[seat].value(), story);
+    compare_outputs(told, &mut twin, &[Step::End { group: name(seat) }])?;
+    while reporter.is_running() {
+        let told = reporter.returned(model, story);
+        compare_outputs(told, &mut twin, &[Step::Return { group: name(seat) }])?;
+    }
+    Ok(())
+}
+
+/// Compares whether a callback that has turned slow would be abandoned, if it stayed so.
+fn compare_timer(
+    model: &Callbacks,
+    state: &State,
+    mut twin: Driver<Reference>,
+    seat: ReplicaId,
+) -> Judged {
+    let mut enabled = Vec::new();
+    model.actions(state, &mut enabled);
+    let outputs = twin.take(&Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) })?;
+    let expires = outputs.iter().any(|output| matches!(output, Output::Expired(_)));
+    same("whether a slow callback times out", &enabled.contains(&Action::Expire(seat)), &expires)
+}
+
+/// Compares whether the host answers its report with a write. A callback that only returns has
+/// been compared by the reporter's outputs.
+fn compare_answer(model: &Callbacks, before: &State, seat: ReplicaId, events: &[Event]) -> Judged {
+    let Some(basis) = model.basis(before, seat).filter(|_| before[seat].is_starting()) else {
+        return Ok(());
+    };
+    let writes = events.iter().any(|event| matches!(event, Event::WritesBack { .. }));
+    same("whether the host writes", &writes, &reference_write(seat, basis)?.is_some())
+}
+
+/// Compares the field with what the write of the reference's host would make of it. The runner
+/// applies the guard, and has a host of another group try again.
+fn compare_write(model: &Callbacks, before: &State, after: &State, seat: ReplicaId) -> Judged {
+    let present = before.field(seat.group);
+    let basis = before[seat].pending_write().unwrap_or(present);
+    let mut write = reference_write(seat, basis)?;
+    write.take_if(|write| write.guard.as_ref().is_some_and(|guard| *guard != guard_of(present)));
+    if write.is_none() && model.bounds.host == model::Host::Cross {
+        write = reference_write(seat, present)?;
+    }
+    let field = write.map(|write| write.value).or(present.text());
+    same("the field after the host's write", &after.field(seat.group).text(), &field)
+}
+
+/// The write with which the reference's host answers `value`, if any.
+fn reference_write(seat: ReplicaId, value: Value) -> Judged<Option<HostWrite>> {
+    let reports = Reports { reports: vec![host_report(seat, value)] };
+    Ok(Host.start(&reports)?.writes.pop().flatten())
+}
+
+fn host_report(seat: ReplicaId, value: Value) -> HostReport {
+    HostReport { wants: char::from(b'a' + seat.letter()), new: value.text() }
+}
+
+fn guard_of(value: Value) -> Guard {
+    value.text().map_or(Guard::Absent, Guard::Equals)
 }
 
 /// The model has no reads, and no numbers for rounds and reports. The monitor has judged them.
@@ -114,7 +231,7 @@ fn host_case(model: &Callbacks, taken: &[(Action, Vec<Event>)]) -> Draft {
         if let Action::EndSync(seat) | Action::EndStream(seat) | Action::Run(seat) = action
             && let Some(Event::Reports { new, .. } | Event::CatchesUp { new }) = events.last()
         {
-            reports.push(HostReport { wants: char::from(b'a' + seat.letter()), new: new.text() });
+            reports.push(host_report(*seat, *new));
         }
     }
     let input = Reports { reports };
@@ -136,8 +253,7 @@ fn writes(model: &Callbacks, Reports { reports }: &Reports) -> Option<Writes> {
         let letter = letters(Some(&wants.to_string()))?.0.iter().next()?;
         let value = letters(new.as_deref())?;
         let merged = model.merge(letter, value);
-        let guard =
-            model.guards_late_writes().then(|| new.clone().map_or(Guard::Absent, Guard::Equals));
+        let guard = model.guards_late_writes().then(|| guard_of(value));
         let write = HostWrite { value: merged.text().unwrap_or_default(), guard };
         writes.push((merged != value).then_some(write));
     }
@@ -153,7 +269,8 @@ fn setup(model: &Callbacks) -> Setup {
     Setup { groups: model.seats().map(name).collect(), registered: true, timeout_ms: None }
 }
 
-fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
+/// The runner's steps for an action that caused `events` in the state `before`.
+fn steps(model: &Callbacks, before: &State, action: Action, events: &[Event]) -> Vec<Step> {
     let fault = match action {
         Action::Process(_, Some(model::Fault::Unreadable)) => Some(Fault::ReadAfter),
         Action::Process(_, Some(model::Fault::Rollback)) => Some(Fault::Rollback),
@@ -174,7 +291,9 @@ fn steps(model: &Callbacks, action: Action, events: &[Event]) -> Vec<Step> {
             }
             Event::Returns { seat } => steps.push(Step::Return { group: name(seat) }),
             Event::Expires { seat } => {
-                steps.push(Step::Wait { ms: TIMEOUT_MS + 1, group: name(seat) })
+                // A callback that is not slow takes less than the timeout, whatever a design does.
+                let ms = if before[seat].is_slow() { TIMEOUT_MS + 1 } else { TIMEOUT_MS / 2 };
+                steps.push(Step::Wait { ms, group: name(seat) })
             }
             Event::WritesLate { seat } => steps.push(Step::ReturnLate { group: name(seat) }),
             Event::Crashes { member } => {
@@ -266,11 +385,9 @@ impl Group {
                 }
             }
             format::Event::Returned { call } if *call == self.call && self.since.is_some() => {
-                told = self.reporter.returned(story);
+                told = self.reporter.returned(model, story);
             }
-            format::Event::Tick
-                if self.since.is_some_and(|since| op.now_ms >= since + u64::from(TIMEOUT_MS)) =>
-            {
+            format::Event::Tick if self.reporter.can_expire(model, self.is_overdue(op.now_ms)) => {
                 told = self.reporter.expire(model, story);
             }
             format::Event::Returned { .. } | format::Event::Tick => {}
@@ -293,6 +410,10 @@ impl Group {
             outputs.push(output(told, self.call, round));
         }
         Some(outputs)
+    }
+
+    fn is_overdue(&self, now_ms: u64) -> bool {
+        self.since.is_some_and(|since| now_ms >= since + u64::from(TIMEOUT_MS))
     }
 }
 

@@ -3,12 +3,32 @@
 //! A design lists the switches that it turns off. `breaks` names a property that it violates, and a
 //! scenario that shows the violation.
 
-use super::{Bounds, Callbacks, Host, Switches, properties};
+use super::{Bounds, Callbacks, Host, Switches, bounds, properties};
 use crate::define::Definition;
 
 /// What libxmtp lacks at the revision that spec/README.md names.
-const SHIPPED: &[&str] =
-    &["report_welcome", "survive_late_failure", "timeout", "catch_up", "one_queue"];
+const SHIPPED: &[&str] = &[
+    "report_welcome",
+    "survive_late_failure",
+    "timeout",
+    "catch_up",
+    "one_queue",
+    "one_at_a_time",
+];
+
+/// What a scenario has unless it says otherwise: one host that answers one change.
+const PLAIN: Bounds = Bounds {
+    members: 1,
+    groups: 1,
+    changes: 1,
+    host: Host::Merge,
+    welcome: false,
+    stream: false,
+    faults: 0,
+    rewrites: 0,
+    empty_welcome: false,
+    overlap: false,
+};
 
 /// The `callbacks` model.
 pub fn callbacks() -> Definition<Callbacks> {
@@ -18,96 +38,53 @@ pub fn callbacks() -> Definition<Callbacks> {
         Switches::default(),
     )
     .properties(properties::all())
+    .dependent_bounds(bounds::fit)
     .scenario(
         "welcome",
         "A member joins and listens, through two faults",
-        Bounds {
-            members: 1,
-            groups: 1,
-            changes: 2,
-            host: Host::Listen,
-            welcome: true,
-            stream: false,
-            faults: 2,
-        },
+        Bounds { changes: 2, host: Host::Listen, welcome: true, faults: 2, ..PLAIN },
     )
     .scenario(
         "paths",
         "A host writes back, while syncs and a stream bring changes",
-        Bounds {
-            members: 1,
-            groups: 1,
-            changes: 2,
-            host: Host::Merge,
-            welcome: false,
-            stream: true,
-            faults: 1,
-        },
+        Bounds { changes: 2, stream: true, faults: 1, ..PLAIN },
     )
-    .scenario(
-        "echo",
-        "A host answers one change",
-        Bounds {
-            members: 1,
-            groups: 1,
-            changes: 1,
-            host: Host::Merge,
-            welcome: false,
-            stream: false,
-            faults: 0,
-        },
-    )
-    .scenario(
-        "rivals",
-        "Two hosts answer one change",
-        Bounds {
-            members: 2,
-            groups: 1,
-            changes: 1,
-            host: Host::Merge,
-            welcome: false,
-            stream: false,
-            faults: 0,
-        },
-    )
+    .scenario("echo", "A host answers one change", PLAIN)
+    .scenario("rivals", "Two hosts answer one change", Bounds { members: 2, ..PLAIN })
     .scenario(
         "merge",
         "Two hosts merge into one field, through a fault",
-        Bounds {
-            members: 2,
-            groups: 1,
-            changes: 2,
-            host: Host::Merge,
-            welcome: false,
-            stream: false,
-            faults: 1,
-        },
+        Bounds { members: 2, changes: 2, faults: 1, ..PLAIN },
     )
     .scenario(
         "two-groups",
         "Three changes, and callbacks on two groups that each write to the other",
-        Bounds {
-            members: 1,
-            groups: 2,
-            changes: 3,
-            host: Host::Cross,
-            welcome: false,
-            stream: false,
-            faults: 0,
-        },
+        Bounds { groups: 2, changes: 3, host: Host::Cross, ..PLAIN },
+    )
+    .scenario(
+        "nested",
+        "A callback's own write brings changes, and a second report would have room to run",
+        Bounds { changes: 2, overlap: true, ..PLAIN },
+    )
+    .scenario(
+        "rewrites",
+        "A member joins an empty group, and the peer repeats and clears values, through a fault",
+        Bounds { welcome: true, empty_welcome: true, rewrites: 2, faults: 1, ..PLAIN },
+    )
+    .scenario(
+        "late-cross",
+        "Callbacks on two groups each write to the other, through a fault",
+        Bounds { groups: 2, changes: 2, host: Host::Cross, faults: 1, ..PLAIN },
+    )
+    .scenario(
+        "two-faults",
+        "A host writes back, through two faults",
+        Bounds { changes: 2, faults: 2, ..PLAIN },
     )
     .deep_scenario(
         "deep",
         "Two hosts join and merge two changes, with streams and two faults",
-        Bounds {
-            members: 2,
-            groups: 1,
-            changes: 2,
-            host: Host::Merge,
-            welcome: true,
-            stream: true,
-            faults: 2,
-        },
+        Bounds { members: 2, changes: 2, welcome: true, stream: true, faults: 2, ..PLAIN },
     )
     .wide_scenario(
         "wide",
@@ -116,10 +93,10 @@ pub fn callbacks() -> Definition<Callbacks> {
             members: 2,
             groups: 2,
             changes: 4,
-            host: Host::Merge,
             welcome: true,
             stream: true,
             faults: 3,
+            ..PLAIN
         },
     )
     .design(
@@ -176,6 +153,24 @@ pub fn callbacks() -> Definition<Callbacks> {
         &["one_queue"],
     )
     .breaks("reports-in-order", "paths")
+    .design(
+        "overlapping-reports",
+        "A callback's own sync reports its batch while that callback is still running",
+        &["one_at_a_time"],
+    )
+    .breaks("one-at-a-time", "nested")
+    .design(
+        "background-reports",
+        "A round returns while its batch is still being reported",
+        &["wait_for_batch"],
+    )
+    .breaks("round-awaits-batch", "echo")
+    .design(
+        "shared-timer",
+        "A report gets only what is left of its round's time",
+        &["timer_per_report"],
+    )
+    .breaks("timeout-is-exact", "echo")
     .design("shipped", "All of libxmtp's choices together", SHIPPED)
     .breaks("every-change-reported", "welcome")
 }

@@ -6,6 +6,8 @@ use crate::events;
 
 events! {
     PeerWrites { group: u8, value: Value } [] "the peer writes {value} to group {group}",
+    PeerRepeats { group: u8 } [] "the peer writes the same value again to group {group}",
+    PeerClears { group: u8 } [] "the peer clears the field of group {group}",
     Joins { seat: ReplicaId, value: Value } ["CBK-11"] "a welcome gives {seat} the value {value}",
     FirstValueRecorded {} ["CBK-11"] "that counts as a change",
     Syncs { seat: ReplicaId } [] "{seat} starts a sync",
@@ -21,6 +23,8 @@ events! {
     SyncEnds { seat: ReplicaId } ["CBK-3"] "the sync of {seat} ends",
     StreamEnds { seat: ReplicaId } ["CBK-3"] "the stream of {seat} is done with its message",
     ReturnsAtOnce {} ["CBK-4", "CBK-7"] "a report is running, so it does not wait",
+    Overlaps {} ["CBK-4"] "a report is still running",
+    ReturnsEarly {} ["CBK-7"] "the round returns without waiting",
     KeepsLock {} ["CBK-3"] "the lock is still held",
     Reports { old: Value, new: Value } ["CBK-5"] "the callback is told of {old} becoming {new}",
     CatchesUp { new: Value } ["CBK-13"] "the callback is told that the field now holds {new}",

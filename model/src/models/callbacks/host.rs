@@ -3,8 +3,8 @@
 //! A host that writes back must merge, write only if that changes the value, and guard the write
 //! with the value that was reported (CBK-14).
 
+use super::mistakes;
 use super::{Callbacks, Caller, Event, Host, Output, ReplicaId, Round, Stage, State, Value};
-use super::{mistakes, properties};
 use crate::define::Story;
 
 impl Callbacks {
@@ -30,16 +30,21 @@ impl Callbacks {
         }
     }
 
-    /// The value that the running callback of `id` was given, if its host will answer with a write.
-    /// A host writes only if that changes something, or it would chase its own echo.
-    pub(super) fn report_to_answer(&self, state: &State, id: ReplicaId) -> Option<Value> {
-        let reported = state[id].reporter.running?;
-        let wants_to_write = match self.bounds.host {
-            Host::Listen => false,
-            Host::Merge => self.merge(id.letter(), reported) != reported,
-            Host::Cross => !state[self.target(id)].value.has(id.letter()),
-        };
-        if wants_to_write { Some(reported) } else { None }
+    /// The value that the running callback of `id` merges its letter into, unless it only listens.
+    pub fn basis(&self, state: &State, id: ReplicaId) -> Option<Value> {
+        let report = state[id].callbacks.last()?.report;
+        match self.bounds.host {
+            Host::Listen => None,
+            Host::Merge => Some(report.new),
+            // The report is of another group, so the host reads the one that it writes to.
+            Host::Cross => Some(state[self.target(id)].value),
+        }
+    }
+
+    /// That value, if the host will answer with a write. A host writes only if that changes
+    /// something, or it would chase its own echo.
+    pub(super) fn value_to_answer(&self, state: &State, id: ReplicaId) -> Option<Value> {
+        self.basis(state, id).filter(|&basis| self.merge(id.letter(), basis) != basis)
     }
 
     /// A callback starts its write, which is a sync that it waits for. If it has nothing to write,
@@ -50,18 +55,19 @@ impl Callbacks {
         id: ReplicaId,
         story: &mut Story<Event>,
     ) -> Vec<Output> {
-        if state[id].callback == Some(Stage::Starting)
-            && let Some(reported) = self.report_to_answer(state, id)
+        if state[id].is_starting()
+            && let Some(basis) = self.value_to_answer(state, id)
         {
             let target = self.target(id);
-            state[id].callback = Some(Stage::Writing);
-            state[target].sync = Some(Round::writing(Caller::Callback(id), reported));
+            state[id].set_stage(Stage::Writing);
+            state[target].sync = Some(Round::writing(Caller::Callback(id), basis));
             story.tell(Event::WritesBack { seat: id, group: target.group + 1 });
             return Vec::new();
         }
 
         story.tell(Event::Returns { seat: id });
-        let outputs = state[id].reporter.returned(story);
+        state[id].callbacks.pop();
+        let outputs = state[id].reporter.returned(self, story);
         state.carry_out(id, &outputs);
         outputs
     }
@@ -74,9 +80,10 @@ impl Callbacks {
         story: &mut Story<Event>,
     ) -> Vec<Output> {
         story.tell(Event::Expires { seat: id });
-        if let Some(reported) = self.report_to_answer(state, id) {
-            state[id].abandoned.push(reported);
+        if let Some(basis) = self.value_to_answer(state, id) {
+            state[id].abandoned.push(basis);
         }
+        state[id].callbacks.pop();
         let outputs = state[id].reporter.expire(self, story);
         state.carry_out(id, &outputs);
         outputs
@@ -84,8 +91,8 @@ impl Callbacks {
 
     /// The oldest abandoned callback starts its write, from a value that may be long out of date.
     pub(super) fn run_late(&self, state: &mut State, id: ReplicaId, story: &mut Story<Event>) {
-        let reported = state[id].abandoned.remove(0);
-        state[self.target(id)].sync = Some(Round::writing(Caller::Application, reported));
+        let basis = state[id].abandoned.remove(0);
+        state[self.target(id)].sync = Some(Round::writing(Caller::Application, basis));
         story.tell(Event::WritesLate { seat: id });
     }
 
@@ -94,43 +101,59 @@ impl Callbacks {
     pub(super) fn write(&self, state: &mut State, id: ReplicaId, story: &mut Story<Event>) {
         let present = state[id].value;
         let Some(round) = &mut state[id].sync else { return };
-        let Some(reported) = round.write.take() else { return };
+        let Some(basis) = round.write.take() else { return };
 
-        let is_late = round.caller == Caller::Application;
-        let value = if self.bounds.host == Host::Cross {
-            // The report was of another group, so this write starts from what this group holds.
-            present.with(id.letter())
-        } else if self.switches.writes_late_unguarded() && is_late {
+        if self.switches.writes_late_unguarded() && round.caller == Caller::Application {
             // Mistake: whatever was written since the report is overwritten.
-            self.merge(id.letter(), reported)
-        } else if present == reported {
-            self.merge(id.letter(), reported)
-        } else {
-            // The host need not retry, since it will be told of the newer value.
-            story.tell(Event::Superseded { seat: id });
+            state.host_writes(id, self.merge(id.letter(), basis), story);
             return;
-        };
-        state.commit(id.group, value);
-        story.tell(Event::Writes { seat: id, value });
+        }
+        let merged = self.merge(id.letter(), present);
+        if present == basis {
+            state.host_writes(id, merged, story);
+            return;
+        }
+
+        // A host that answers this group's reports need not retry, since it will be told of the
+        // newer value. One that answers another group's tries again, guarded with that value.
+        story.tell(Event::Superseded { seat: id });
+        if self.bounds.host == Host::Cross && merged != present {
+            state.host_writes(id, merged, story);
+        }
     }
 }
 
 impl State {
     /// The peer adds a letter that nobody has written yet.
     pub(super) fn peer_writes(&mut self, group: u8, story: &mut Story<Event>) {
-        let value = self.fields[usize::from(group)].with(self.changes);
+        let value = self.field(group).with(self.changes);
         self.changes += 1;
         self.commit(group, value);
         story.tell(Event::PeerWrites { group: group + 1, value });
     }
 
+    /// The peer's message leaves the field as it is.
+    pub(super) fn peer_repeats(&mut self, group: u8, story: &mut Story<Event>) {
+        self.rewrites += 1;
+        self.commit(group, self.field(group));
+        story.tell(Event::PeerRepeats { group: group + 1 });
+    }
+
+    /// The peer's message leaves the field absent.
+    pub(super) fn peer_clears(&mut self, group: u8, story: &mut Story<Event>) {
+        self.rewrites += 1;
+        self.commit(group, Value::absent());
+        story.tell(Event::PeerClears { group: group + 1 });
+    }
+
+    fn host_writes(&mut self, id: ReplicaId, value: Value, story: &mut Story<Event>) {
+        self.commit(id.group, value);
+        story.tell(Event::Writes { seat: id, value });
+    }
+
     /// Appends a write to a group's log. Every member has yet to process it, its author included.
     fn commit(&mut self, group: u8, value: Value) {
-        let field = &mut self.fields[usize::from(group)];
-        if properties::loses_update(*field, value) {
-            self.lost_update = true;
-        }
-        *field = value;
+        self.fields[usize::from(group)] = value;
         for replica in &mut self.replicas {
             if replica.id.group == group {
                 replica.inbox.push(value);

@@ -5,7 +5,8 @@
 //! its own. If that branch needs more than a line or two, its body is one of the functions below.
 
 use super::reporter::Reports;
-use super::{Callbacks, Value};
+use super::{Callbacks, Event, Reporter, Value};
+use crate::define::Story;
 use crate::switches;
 
 switches! {
@@ -21,6 +22,12 @@ switches! {
     report_welcome => joins_silently,
     /// Put every batch behind the changes that already wait (CBK-5)
     one_queue => lets_batch_overtake,
+    /// Start no report while another of its group is running (CBK-4)
+    one_at_a_time => overlaps_reports,
+    /// Return from a round only when its batch has been reported (CBK-7)
+    wait_for_batch => returns_before_batch,
+    /// Give each report the whole timeout (CBK-6)
+    timer_per_report => times_out_early,
     /// Abandon a callback that takes too long (CBK-6)
     timeout => waits_for_ever,
     /// Report the present value to a host that has missed it (CBK-13)
@@ -48,10 +55,28 @@ pub(super) fn overtake(waiting: &mut Reports, batch: Reports) {
     waiting.extend(older);
 }
 
+/// Sets the running report aside, so that a round with a batch starts a second one and waits for
+/// it. The model has room for two, and for the second only within the bound `overlap`.
+pub(super) fn interrupt(reporter: &mut Reporter, model: &Callbacks, story: &mut Story<Event>) {
+    let has_room = model.bounds.overlap && reporter.interrupted.is_none();
+    if has_room && reporter.running.is_some() && !reporter.recorded.is_empty() {
+        reporter.interrupted = reporter.running.take();
+        story.tell(Event::Overlaps {});
+    }
+}
+
+/// Takes up the report that was set aside, if there is one. When it returns, the host has seen the
+/// newer report too, unless that was abandoned.
+pub(super) fn resume(reporter: &mut Reporter) {
+    if let Some(value) = reporter.interrupted.take() {
+        reporter.running = Some(reporter.seen.take().unwrap_or(value));
+    }
+}
+
 /// A merge that is not idempotent. Its result always differs from `value`, so the host answers the
 /// report of its own write with another write.
 pub(super) fn toggle(letter: u8, mut value: Value) -> Value {
-    if value.has(letter) {
+    if value.0.contains(letter) {
         value.0.remove(letter);
     } else {
         value.0.insert(letter);

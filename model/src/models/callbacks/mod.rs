@@ -22,11 +22,11 @@
 //!
 //! # The model
 //!
-//! A field holds a set of letters. A *peer* adds letters at any time, and each host wants a letter
-//! of its own in the field. A read can fail, a transaction can roll back, something can fail after
-//! a commit, a callback can turn slow, and a member can crash. Each of those is a *fault*, and the
-//! bounds limit their number. A guarded write is one atomic step, and there is no clock: a slow
-//! callback can time out at any moment.
+//! A field holds a set of letters. A *peer* adds letters at any time, and may also write the same
+//! value again or clear it. Each host wants a letter of its own in the field. A read can fail, a
+//! transaction can roll back, something can fail after a commit, a callback can turn slow, and a
+//! member can crash. Each of those is a *fault*, and the bounds limit their number. A guarded write
+//! is one atomic step, and there is no clock: a slow callback can time out at any moment.
 //!
 //! This file gives the bounds, the state, the actions and the transitions. Read on in this order:
 //!
@@ -36,13 +36,15 @@
 //! | `reporter.rs` | What an implementation must do |
 //! | `rounds.rs` | The syncs, streams and locks around it |
 //! | `host.rs` | What a host must do, and how writes reach a group |
-//! | `properties.rs`, `observer.rs` | The claims, and the account of the past that they need |
+//! | `properties/`, `observer/` | The claims, and the account of the past that they need |
 //! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs and scenarios that show it |
+//! | `bounds.rs` | How bounds follow each other |
 //! | `events.rs`, `picture.rs` | The words and the diagrams of a trace |
 //!
 //! A branch that asks `switches` a question is a mistake, which the reference design never makes.
 //! Skip those branches, and what remains is the protocol.
 
+mod bounds;
 mod designs;
 mod events;
 mod host;
@@ -64,7 +66,6 @@ pub use designs::callbacks;
 pub use events::Event;
 pub use mistakes::Switches;
 use observer::Observer;
-use reporter::MAX_REPORTS;
 pub use reporter::{Output, Reporter};
 use rounds::RoundKind;
 pub use terms::{Fault, ReplicaId, Report, Value};
@@ -86,8 +87,17 @@ settings! {
         stream: bool,
         /// Failed reads and transactions, slow callbacks and crashes, in all
         faults: u8 [0..=3],
+        /// The peer's writes that add no letter: each repeats the value, or clears the field
+        rewrites: u8 [0..=2],
+        /// Whether the field is still absent in the welcome
+        empty_welcome: bool,
+        /// Whether the search follows a design that starts a report on top of a running one
+        overlap: bool,
     }
 }
+
+/// How many messages a member may fall behind before writes wait for it.
+const MAX_LAG: usize = 3;
 
 /// What a host does with a report.
 #[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
@@ -110,12 +120,12 @@ pub struct State {
     replicas: List<Replica, 4>,
     /// Each group's field at the end of its log.
     fields: [Value; 2],
-    /// How many writes the peer has made.
+    /// How many letters the peer has added.
     changes: u8,
+    /// How many other writes it has made.
+    rewrites: u8,
     /// How many faults have happened.
     faults: u8,
-    /// Whether a write has taken a letter away. Only properties read it.
-    lost_update: bool,
 }
 
 /// One member's copy of one group.
@@ -127,19 +137,20 @@ pub struct Replica {
     /// Its copy of the field.
     value: Value,
     /// What the field holds after each message that is still to be processed.
-    inbox: List<Value, 3>,
+    inbox: List<Value, { MAX_LAG + 1 }>,
     /// The sync that holds the group's mutex.
     sync: Option<Round>,
     /// The stream that holds the group's commit lock. A sync needs that lock for each of its steps.
     stream: Option<Round>,
     /// The changes on their way to the host.
     reporter: Reporter,
-    /// How far the running callback has come.
-    callback: Option<Stage>,
-    /// The caller of the round that waits for the reports to end.
-    waiter: Option<Caller>,
-    /// The values that abandoned callbacks were given. They may still act on them.
-    abandoned: List<Value, 3>,
+    /// The callbacks that are running. A correct reporter never starts a second. If there are more,
+    /// only the newest moves.
+    callbacks: List<Callback, 4>,
+    /// The callers of the rounds that wait for reports to end. A correct reporter has at most one.
+    waiters: List<Caller, 4>,
+    /// The values that abandoned callbacks were merging into. They may still write.
+    abandoned: List<Value, 4>,
     /// What the host is owed. Only properties read it.
     observer: Observer,
 }
@@ -155,18 +166,27 @@ struct Round {
 }
 
 /// Who started a round, and waits for it to return.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 enum Caller {
     /// The application, or an abandoned callback: nothing else waits for it.
+    #[default]
     Application,
     /// The running callback of this replica.
     Callback(ReplicaId),
 }
 
+/// One run of a host's callback.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct Callback {
+    report: Report,
+    stage: Stage,
+}
+
 /// How far a running callback has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 enum Stage {
     /// It has its report, and has done nothing yet.
+    #[default]
     Starting,
     /// It may go on at any time, or never.
     Slow,
@@ -195,6 +215,10 @@ impl IndexMut<ReplicaId> for State {
 pub enum Action {
     /// The peer adds a letter to a group's field.
     PeerWrites(u8),
+    /// The peer sends a message that leaves a group's field as it is.
+    PeerRepeats(u8),
+    /// The peer clears a group's field.
+    PeerClears(u8),
     /// A sync starts by processing the welcome.
     Join(ReplicaId),
     /// The application starts a sync.
@@ -252,8 +276,10 @@ impl Protocol for Callbacks {
     }
 
     fn initial(&self) -> State {
-        let first =
-            if self.bounds.welcome { Value::absent().with(b's' - b'a') } else { Value::absent() };
+        let mut first = Value::absent();
+        if self.bounds.welcome && !self.bounds.empty_welcome {
+            first = first.with(b's' - b'a');
+        }
         let replicas = self.seats().map(|id| Replica {
             id,
             joined: !self.bounds.welcome,
@@ -265,16 +291,14 @@ impl Protocol for Callbacks {
             replicas: replicas.collect(),
             fields: [first; 2],
             changes: 0,
+            rewrites: 0,
             faults: 0,
-            lost_update: false,
         }
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
         for group in 0..self.bounds.groups {
-            if state.changes < self.bounds.changes && state.can_take_write(group) {
-                actions.push(Action::PeerWrites(group));
-            }
+            self.peer_actions(state, group, actions);
         }
         if self.may_fail(state) {
             for member in 0..self.bounds.members {
@@ -282,7 +306,7 @@ impl Protocol for Callbacks {
             }
         }
         for replica in &state.replicas {
-            if replica.joined {
+            if replica.has_joined() {
                 self.sync_actions(state, replica, actions);
                 self.stream_actions(replica, actions);
                 self.host_actions(state, replica, actions);
@@ -298,8 +322,12 @@ impl Protocol for Callbacks {
 
     fn has_room(&self, state: &State) -> bool {
         state.replicas.iter().all(|replica| {
-            let reports = replica.reporter.recorded.len() + replica.reporter.waiting.len();
-            reports < MAX_REPORTS && !replica.observer.owed.is_full()
+            replica.reporter.has_room()
+                && replica.observer.has_room()
+                && !replica.inbox.is_full()
+                && !replica.callbacks.is_full()
+                && !replica.waiters.is_full()
+                && !replica.abandoned.is_full()
         })
     }
 
@@ -320,12 +348,26 @@ impl Callbacks {
         action: Action,
         story: &mut Story<Event>,
     ) -> Vec<Output> {
+        let before = *state;
+        let outputs = self.transition(state, action, story);
+        observer::observe(&before, action, state);
+        outputs
+    }
+
+    fn transition(
+        &self,
+        state: &mut State,
+        action: Action,
+        story: &mut Story<Event>,
+    ) -> Vec<Output> {
         if action.is_fault() {
             state.faults += 1;
         }
         let mut outputs = Vec::new();
         match action {
             Action::PeerWrites(group) => state.peer_writes(group, story),
+            Action::PeerRepeats(group) => state.peer_repeats(group, story),
+            Action::PeerClears(group) => state.peer_clears(group, story),
             Action::Join(id) => self.join(state, id, story),
             Action::Sync(id) => {
                 state[id].sync = Some(Round::READING);
@@ -342,11 +384,11 @@ impl Callbacks {
             Action::EndStream(id) => outputs = self.end_round(state, id, RoundKind::Stream, story),
             Action::Run(id) => outputs = self.run(state, id, story),
             Action::Stall(id) => {
-                state[id].callback = Some(Stage::Slow);
+                state[id].set_stage(Stage::Slow);
                 story.tell(Event::Stalls { seat: id });
             }
             Action::Resume(id) => {
-                state[id].callback = Some(Stage::Starting);
+                state[id].set_stage(Stage::Starting);
                 story.tell(Event::Resumes { seat: id });
             }
             Action::Expire(id) => outputs = self.expire(state, id, story),
@@ -367,6 +409,20 @@ impl Callbacks {
         })
     }
 
+    /// The peer writes at any time, as often as the bounds allow.
+    fn peer_actions(&self, state: &State, group: u8, actions: &mut Vec<Action>) {
+        if !state.can_take_write(group) {
+            return;
+        }
+        if state.changes < self.bounds.changes {
+            actions.push(Action::PeerWrites(group));
+        }
+        if state.rewrites < self.bounds.rewrites {
+            actions.push(Action::PeerRepeats(group));
+            actions.push(Action::PeerClears(group));
+        }
+    }
+
     /// A sync processes every message, then tries its write if it has one, and then ends.
     fn sync_actions(&self, state: &State, replica: &Replica, actions: &mut Vec<Action>) {
         let id = replica.id;
@@ -374,7 +430,7 @@ impl Callbacks {
         let Some(sync) = replica.sync else {
             // A sync that would do nothing is left out, so that a run can come to rest.
             let is_useful = has_unread || replica.reporter.owes_catch_up(self, replica.value);
-            if is_useful && replica.waiter.is_none() {
+            if is_useful && replica.waiters.is_empty() {
                 actions.push(Action::Sync(id));
             }
             return;
@@ -414,23 +470,21 @@ impl Callbacks {
         let id = replica.id;
         let target = &state[self.target(id)];
         let can_write = target.joined && target.sync.is_none();
-        match replica.callback {
+        match replica.stage() {
             Some(Stage::Starting) => {
-                if can_write || self.report_to_answer(state, id).is_none() {
+                if can_write || self.value_to_answer(state, id).is_none() {
                     actions.push(Action::Run(id));
                 }
                 if self.may_fail(state) {
                     actions.push(Action::Stall(id));
                 }
             }
-            Some(Stage::Slow) => {
-                actions.push(Action::Resume(id));
-                if replica.reporter.can_expire(self) {
-                    actions.push(Action::Expire(id));
-                }
-            }
+            Some(Stage::Slow) => actions.push(Action::Resume(id)),
             Some(Stage::Returning) => actions.push(Action::Run(id)),
             Some(Stage::Writing) | None => {}
+        }
+        if replica.reporter.can_expire(self, replica.is_slow()) {
+            actions.push(Action::Expire(id));
         }
         if can_write && !replica.abandoned.is_empty() {
             actions.push(Action::RunLate(id));
@@ -444,8 +498,56 @@ impl Callbacks {
 }
 
 impl State {
-    /// Writes wait for a member that lags by a full inbox, which keeps an endless exchange finite.
+    /// A group's field at the end of its log.
+    pub fn field(&self, group: u8) -> Value {
+        self.fields[usize::from(group)]
+    }
+
+    /// Writes wait for a member that lags too far, which keeps an endless exchange finite.
     fn can_take_write(&self, group: u8) -> bool {
-        !self.replicas.iter().any(|replica| replica.id.group == group && replica.inbox.is_full())
+        let mut copies = self.replicas.iter().filter(|replica| replica.id.group == group);
+        copies.all(|replica| replica.inbox.len() < MAX_LAG)
+    }
+}
+
+impl Replica {
+    /// Whether the member has processed its welcome.
+    pub fn has_joined(&self) -> bool {
+        self.joined
+    }
+
+    /// Its copy of the field.
+    pub fn value(&self) -> Value {
+        self.value
+    }
+
+    /// Its reporter.
+    pub fn reporter(&self) -> Reporter {
+        self.reporter
+    }
+
+    /// The value that the write of its sync is based on, until that has been tried.
+    pub fn pending_write(&self) -> Option<Value> {
+        self.sync?.write
+    }
+
+    /// Whether a callback is running that has yet to answer its report, and is not slow.
+    pub fn is_starting(&self) -> bool {
+        self.stage() == Some(Stage::Starting)
+    }
+
+    /// Whether the running callback is slow.
+    pub fn is_slow(&self) -> bool {
+        self.stage() == Some(Stage::Slow)
+    }
+
+    fn stage(&self) -> Option<Stage> {
+        self.callbacks.last().map(|callback| callback.stage)
+    }
+
+    fn set_stage(&mut self, stage: Stage) {
+        if let Some(callback) = self.callbacks.last_mut() {
+            callback.stage = stage;
+        }
     }
 }

@@ -25,25 +25,28 @@ fn view_replica(replica: &Replica, view: &mut View) {
     view.list(id, "unread", replica.inbox);
     let locks = [replica.sync.map(|_| "a sync"), replica.stream.map(|_| "a stream")];
     view.list(id, "locked by", locks.into_iter().flatten());
-    let callback = match replica.callback {
+    let callback = match replica.stage() {
         None => "idle",
         Some(Stage::Starting) => "starting",
         Some(Stage::Slow) => "slow",
         Some(Stage::Writing) => "writing",
         Some(Stage::Returning) => "returning",
     };
-    view.text(id, "callback", callback);
+    match replica.callbacks.len() {
+        0 | 1 => view.text(id, "callback", callback),
+        count => view.text(id, "callback", format_args!("{callback}, and {count} run at once")),
+    }
     match replica.observer.latest {
         Some(value) => view.text(id, "last report", value),
         None => view.text(id, "last report", "cut short"),
     }
-    view.list(id, "unreported", replica.observer.owed.iter().map(|report| report.new));
+    view.list(id, "unreported", replica.observer.owed().map(|change| change.report.new));
 }
 
 pub(super) fn place(action: Action, event: &Event) -> Place {
     use Action::*;
     let member = match action {
-        PeerWrites(_) => return Place::at(NODE),
+        PeerWrites(_) | PeerRepeats(_) | PeerClears(_) => return Place::at(NODE),
         Crash(member) => member,
         Join(id)
         | Sync(id)

@@ -9,10 +9,11 @@ use super::{Callbacks, Event, Fault, Report, Value, mistakes};
 use crate::define::{List, Story, pop_front};
 
 /// How many reports a reporter has room for.
-pub(super) const MAX_REPORTS: usize = 8;
+const MAX_REPORTS: usize = 8;
 
-/// Reports that have not started, oldest first.
-pub(super) type Reports = List<Report, MAX_REPORTS>;
+/// Reports that have not started, oldest first. The spare places let a step that records too much
+/// be judged.
+pub(super) type Reports = List<Report, { MAX_REPORTS + 2 }>;
 
 /// The reports of one group. Only `seen` survives a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +25,9 @@ pub struct Reporter {
     /// The value of the report that is running.
     pub(super) running: Option<Value>,
     /// The value of the last report, once it has returned.
-    seen: Option<Value>,
+    pub(super) seen: Option<Value>,
+    /// The value of a report that another has started on top of. Only a mistake does that.
+    pub(super) interrupted: Option<Value>,
 }
 
 /// What a reporter does that others can see.
@@ -50,6 +53,7 @@ impl Default for Reporter {
             waiting: List::new(),
             running: None,
             seen: Some(Value::absent()),
+            interrupted: None,
         }
     }
 }
@@ -121,11 +125,15 @@ impl Reporter {
         value: Value,
         story: &mut Story<Event>,
     ) -> Vec<Output> {
+        if model.switches.overlaps_reports() {
+            // Mistake: a round reports its batch as if no report were running.
+            mistakes::interrupt(self, model, story);
+        }
         self.hand_over_batch(model);
 
         // This round may be the running callback's own write. If it waited for that callback, each
         // would wait for the other (CBK-7).
-        if self.running.is_some() {
+        if self.is_running() {
             story.tell(Event::ReturnsAtOnce {});
             return vec![Output::Unlock, Output::Done];
         }
@@ -140,6 +148,11 @@ impl Reporter {
             // Mistake: the round keeps its lock until the reports end.
             story.tell(Event::KeepsLock {});
             return vec![Output::Call(report)];
+        }
+        if model.switches.returns_before_batch() {
+            // Mistake: the reports run in the background.
+            story.tell(Event::ReturnsEarly {});
+            return vec![Output::Unlock, Output::Call(report), Output::Done];
         }
         // The lock goes first, because the callback may need it for a write (CBK-3).
         vec![Output::Unlock, Output::Call(report)]
@@ -163,38 +176,47 @@ impl Reporter {
             // Mistake: what the host has missed stays missed.
             return false;
         }
-        self.running.is_none() && self.seen != Some(value)
+        !self.is_running() && self.seen != Some(value)
     }
 
     /// The running callback returns, and only now may the next one start (CBK-4).
-    pub fn returned(&mut self, story: &mut Story<Event>) -> Vec<Output> {
+    pub fn returned(&mut self, model: &Callbacks, story: &mut Story<Event>) -> Vec<Output> {
         self.seen = self.running.take();
-        match self.start_next(story) {
-            Some(report) => vec![Output::Call(report)],
-            None => vec![Output::Drained],
+        if let Some(report) = self.start_next(story) {
+            return vec![Output::Call(report)];
         }
+        if model.switches.overlaps_reports() {
+            // Mistake: an older report may still be running.
+            mistakes::resume(self);
+        }
+        vec![Output::Drained]
     }
 
-    /// Whether a timer is running. Every report has one, or a stuck callback would hold up its
-    /// round for ever (CBK-6).
-    pub(super) fn can_expire(&self, model: &Callbacks) -> bool {
+    /// Whether the running report can time out. Every report has a timer, or a stuck callback would
+    /// hold up its round for ever. Only a slow one uses up its time (CBK-6).
+    pub fn can_expire(&self, model: &Callbacks, is_slow: bool) -> bool {
         if model.switches.waits_for_ever() {
             // Mistake: there is no timeout.
             return false;
         }
-        self.running.is_some()
+        if model.switches.times_out_early() {
+            // Mistake: the time may be used up before the callback starts.
+            return self.is_running();
+        }
+        is_slow
     }
 
     /// The running callback has used up its time. It is abandoned, the changes that wait are
     /// dropped, and the round returns (CBK-6). `seen` stays erased, so a catch-up will follow.
     pub fn expire(&mut self, model: &Callbacks, story: &mut Story<Event>) -> Vec<Output> {
-        if !self.can_expire(model) {
-            return Vec::new();
-        }
         self.running = None;
         if !self.waiting.is_empty() {
             self.waiting.clear();
             story.tell(Event::BatchDropped {});
+        }
+        if model.switches.overlaps_reports() {
+            // Mistake: an older report may still be running.
+            mistakes::resume(self);
         }
         vec![Output::Expired, Output::Drained]
     }
@@ -202,6 +224,15 @@ impl Reporter {
     /// Loses what was only in memory.
     pub fn crash(&mut self) {
         *self = Self { seen: self.seen, ..Self::default() };
+    }
+
+    /// Whether a report is running.
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.recorded.len() + self.waiting.len() < MAX_REPORTS
     }
 
     /// Starts the oldest report that waits, if there is one.

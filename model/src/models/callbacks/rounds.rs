@@ -1,6 +1,8 @@
 //! The client around the reporter: its syncs and streams, their locks, and its crashes.
 
-use super::{Callbacks, Caller, Event, Fault, Output, ReplicaId, Round, Stage, State, Value};
+use super::{
+    Callback, Callbacks, Caller, Event, Fault, Output, ReplicaId, Round, Stage, State, Value,
+};
 use crate::define::{MemberId, Story};
 
 /// The two kinds of round.
@@ -15,9 +17,9 @@ impl Round {
     pub(super) const READING: Self =
         Self { caller: Caller::Application, write: None, ended: false };
 
-    /// A sync that catches up, and then tries a write that is based on `reported`.
-    pub(super) fn writing(caller: Caller, reported: Value) -> Self {
-        Self { caller, write: Some(reported), ended: false }
+    /// A sync that catches up, and then tries a write that is based on `basis`.
+    pub(super) fn writing(caller: Caller, basis: Value) -> Self {
+        Self { caller, write: Some(basis), ended: false }
     }
 }
 
@@ -28,7 +30,6 @@ impl Callbacks {
         replica.joined = true;
         replica.sync = Some(Round::READING);
         story.tell(Event::Joins { seat: id, value: replica.value });
-        replica.observer.change(Value::absent(), replica.value);
         replica.reporter.join(self, replica.value, story);
     }
 
@@ -56,10 +57,6 @@ impl Callbacks {
             replica.inbox.remove(0);
             replica.value = new;
         }
-        // The host is owed every committed change that could be read.
-        if matches!(fault, None | Some(Fault::AfterCommit)) {
-            replica.observer.change(old, new);
-        }
         replica.reporter.message(self, old, new, fault, story);
     }
 
@@ -83,10 +80,11 @@ impl Callbacks {
             }
         };
         let round = lock.unwrap_or(Round::READING);
-        replica.observer.round_ends();
         let outputs = replica.reporter.end_round(self, replica.value, story);
 
-        if outputs.contains(&Output::Unlock) {
+        // Outputs take effect in order, so a lock that goes after a report starts has gone too late.
+        let mut before_reports = outputs.iter().take_while(|out| !matches!(out, Output::Call(_)));
+        if before_reports.any(|&output| output == Output::Unlock) {
             *lock = None;
         } else {
             *lock = Some(Round { ended: true, ..round });
@@ -94,7 +92,7 @@ impl Callbacks {
         if outputs.contains(&Output::Done) {
             state.return_to(round.caller);
         } else {
-            replica.waiter = Some(round.caller);
+            replica.waiters.push(round.caller);
         }
         state.carry_out(id, &outputs);
         outputs
@@ -106,15 +104,16 @@ impl State {
     pub(super) fn carry_out(&mut self, id: ReplicaId, outputs: &[Output]) {
         for &output in outputs {
             let replica = &mut self[id];
-            replica.observer.observe(output, replica.value);
             match output {
-                Output::Call(_) => replica.callback = Some(Stage::Starting),
+                Output::Call(report) => {
+                    // A state whose list is full has no room, so the search ends there.
+                    replica.callbacks.try_push(Callback { report, stage: Stage::Starting });
+                }
                 Output::Drained => {
-                    replica.callback = None;
                     // A round that kept its lock past its end frees it now.
                     replica.sync.take_if(|round| round.ended);
                     replica.stream.take_if(|round| round.ended);
-                    if let Some(caller) = replica.waiter.take() {
+                    if let Some(caller) = replica.waiters.pop() {
                         self.return_to(caller);
                     }
                 }
@@ -125,8 +124,10 @@ impl State {
 
     /// A round returns. If it was a callback's write, that callback can now return too.
     fn return_to(&mut self, caller: Caller) {
-        if let Caller::Callback(id) = caller {
-            self[id].callback = Some(Stage::Returning);
+        let Caller::Callback(id) = caller else { return };
+        let mut callbacks = self[id].callbacks.iter_mut();
+        if let Some(writer) = callbacks.rfind(|callback| callback.stage == Stage::Writing) {
+            writer.stage = Stage::Returning;
         }
     }
 
@@ -134,12 +135,11 @@ impl State {
     pub(super) fn crash(&mut self, member: MemberId) {
         for replica in &mut self.replicas {
             if replica.id.member == member {
-                replica.observer.crash(replica.callback.is_some());
                 replica.reporter.crash();
                 replica.sync = None;
                 replica.stream = None;
-                replica.callback = None;
-                replica.waiter = None;
+                replica.callbacks.clear();
+                replica.waiters.clear();
                 replica.abandoned.clear();
             }
         }

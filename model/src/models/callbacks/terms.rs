@@ -13,12 +13,7 @@ impl Value {
         Self::default()
     }
 
-    /// Whether it holds `letter`. Letters are numbered from a, which is 0.
-    pub(super) fn has(self, letter: u8) -> bool {
-        self.0.contains(letter)
-    }
-
-    /// This value, and `letter` too.
+    /// This value, and `letter` too. Letters are numbered from a, which is 0.
     pub(super) fn with(mut self, letter: u8) -> Self {
         self.0.insert(letter);
         self
