@@ -165,12 +165,8 @@ pub fn callbacks() -> Definition<Callbacks> {
         &["wait_for_batch"],
     )
     .breaks("round-awaits-batch", "echo")
-    .design(
-        "shared-timer",
-        "A report gets only what is left of its round's time",
-        &["timer_per_report"],
-    )
-    .breaks("timeout-is-exact", "echo")
+    .design("shared-timer", "The reports of a batch share one timeout", &["timer_per_report"])
+    .breaks("timeout-is-exact", "welcome")
     .design("shipped", "All of libxmtp's choices together", SHIPPED)
     .breaks("every-change-reported", "welcome")
 }

@@ -199,8 +199,8 @@ impl Reporter {
             // Mistake: there is no timeout.
             return false;
         }
-        if model.switches.times_out_early() {
-            // Mistake: the time may be used up before the callback starts.
+        if model.switches.times_out_early() && !self.waiting.is_empty() {
+            // Mistake: the timeout is shared with the changes that wait, so any callback may overrun.
             return self.is_running();
         }
         is_slow
