@@ -72,6 +72,7 @@ impl Monitor {
             self.waiting = ended;
         }
         self.note(&op.event);
+        let awaited = self.waiting;
 
         for output in outputs {
             match output {
@@ -101,19 +102,30 @@ impl Monitor {
             "CBK-7",
             "a round waits for a report that may be its own caller"
         );
+        // A round's batch may also start later in the answer in which the round returns.
+        if let Some(round) = awaited
+            && self.waiting.is_none()
+        {
+            require!(!self.is_reporting(round), "CBK-7", "round {round} returns before its batch");
+        }
         self.check_progress(op)
     }
 
     /// A round returns once, and only when its batch has been reported.
     fn round_returns(&mut self, round: u32) -> Judged {
-        let batch = Some(round);
-        let early = self.running.is_some_and(|running| {
-            running.batch == batch
-                || self.owed.iter().any(|owed| owed.batch == batch && owed.by.is_some())
-        });
+        let early = self.is_reporting(round);
         let waited = self.waiting.take_if(|waiting| *waiting == round).is_some();
         require!(waited && !early, "CBK-7", "round {round} returns before its batch, or twice");
         Ok(())
+    }
+
+    /// Whether a report is running, and the batch of `round` is not through.
+    fn is_reporting(&self, round: u32) -> bool {
+        let batch = Some(round);
+        self.running.is_some_and(|running| {
+            running.batch == batch
+                || self.owed.iter().any(|owed| owed.batch == batch && owed.by.is_some())
+        })
     }
 
     /// Only a running report excuses a delay, and only until its timeout.
