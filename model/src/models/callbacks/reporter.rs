@@ -200,7 +200,7 @@ impl Reporter {
             return false;
         }
         if model.switches.times_out_early() && !self.waiting.is_empty() {
-            // Mistake: the timeout is shared with the changes that wait, so any callback may overrun.
+            // Mistake: the changes that wait share the timeout, so any callback may overrun.
             return self.is_running();
         }
         is_slow

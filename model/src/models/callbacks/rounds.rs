@@ -82,7 +82,7 @@ impl Callbacks {
         let round = lock.unwrap_or(Round::READING);
         let outputs = replica.reporter.end_round(self, replica.value, story);
 
-        // Outputs take effect in order, so a lock that goes after a report starts has gone too late.
+        // Outputs take effect in order, so a lock that goes after a report starts goes too late.
         let mut before_reports = outputs.iter().take_while(|out| !matches!(out, Output::Call(_)));
         if before_reports.any(|&output| output == Output::Unlock) {
             *lock = None;
