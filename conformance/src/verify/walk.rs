@@ -42,12 +42,7 @@ mod tests {
         assert_eq!(undetected(intents::guard()), [""; 0]);
         assert_eq!(undetected(seam::seam()), [""; 0]);
         assert_eq!(undetected(registry::registry()), [""; 0]);
-        // The walk plays the host, so it cannot see a host's mistakes, nor a timeout that the model
-        // never takes. Vectors expose these four.
-        let hosts = ["late-unguarded-write", "non-idempotent-merge", "idempotent-only-merge"];
-        let mut callbacks = callbacks::callbacks();
-        callbacks.designs.retain(|design| !hosts.contains(&design.name));
-        assert_eq!(undetected(callbacks), ["no-timeout"]);
+        assert_eq!(undetected(callbacks::callbacks()), [""; 0]);
         assert_eq!(undetected(connection::connection()), [""; 0]);
     }
 
