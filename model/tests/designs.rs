@@ -95,6 +95,64 @@ const FAULTY: &[(&str, &str, &str, usize)] = &[
     ("registry", "await-missing-proposal", "every-commit-judged", 5),
 ];
 
+/// For each property that no design of its model is known for: the model, a design or a switch to turn
+/// off, a scenario in which that breaks the property, and the property.
+const ALSO_BROKEN: &[(&str, &str, &str, &str)] = &[
+    ("intents", "keep_attempt", "race", "follows-the-log"),
+    ("intents", "keep_attempt", "race", "same-value"),
+    ("intents", "stream_only_wakes_sync", "window", "messages-shown"),
+    ("intents", "keep_attempt", "race", "effect-reported"),
+    ("intents", "single_publisher", "race", "legal-transitions"),
+    ("intents", "mismatch_is_final", "guarded", "only-faults-cost-attempts"),
+    ("intents", "unreadable_fails", "guarded", "faults-cost-attempts"),
+    ("intents", "guard_writes", "guarded", "refused-for-cause"),
+    ("intents", "skip_superseded", "guarded", "publishes-in-order"),
+    ("intents", "guarded_write_alone", "guarded", "sends-what-was-asked"),
+    ("intents", "exact_message_window", "window", "rebuilt-for-cause"),
+    ("intents", "guard_on_publish", "guarded", "no-lost-update"),
+    ("intents", "unreadable_is_no_mismatch", "guarded", "superseded-means-mismatch"),
+    ("guard", "keep_attempt", "swap", "agreement"),
+    ("guard", "check_echo_epoch", "aba", "follows-the-log"),
+    ("guard", "check_echo_epoch", "aba", "same-value"),
+    ("guard", "stream_only_wakes_sync", "messages", "messages-shown"),
+    ("guard", "keep_message_order", "messages", "message-order"),
+    ("guard", "credit_swept_write", "peer", "at-most-once"),
+    ("guard", "credit_swept_write", "peer", "effect-reported"),
+    ("guard", "superseded-as-processed", "aba", "legal-transitions"),
+    ("guard", "unreadable-passes", "migrated", "faults-cost-attempts"),
+    ("guard", "unguarded", "aba", "refused-for-cause"),
+    ("guard", "save_queue", "swap", "queue-survives"),
+    ("guard", "superseded-blocks-queue", "aba", "publishes-in-order"),
+    ("guard", "sweep-past-guard", "migrated", "sends-what-was-asked"),
+    ("guard", "exact_message_window", "messages", "rebuilt-for-cause"),
+    ("guard", "leave_peer_proposals", "peer", "acceptable-to-shipped"),
+    ("guard", "skip_garbage", "messages", "every-member-catches-up"),
+    ("seam", "hasty-close", "half-close", "ends-for-a-cause"),
+    ("seam", "drop-on-overflow", "half-close", "ends-when-it-must"),
+    ("seam", "complete-after-scan-error", "half-close", "failed-read"),
+    ("seam", "hasty-close", "half-close", "half-close-ends"),
+    ("seam", "drop-on-overflow", "faults", "every-envelope-arrives"),
+    ("seam", "history-goes-live", "v3-any", "nothing-left-behind"),
+    ("seam", "out-of-order-commit", "commits", "ids-in-order"),
+    ("connection", "blocking-pong", "mutate", "keeps-reading"),
+    ("connection", "resume-from-wave-mark", "resume", "truthful-catch-up"),
+    ("connection", "no-watchdog", "resume", "catch-up-ends"),
+    ("connection", "no-watchdog", "resume", "silent-call-ended"),
+    ("connection", "watchdog-misses-pings", "resume", "truthful-ending"),
+    ("callbacks", "overlapping-reports", "nested", "round-returns-at-once"),
+    ("callbacks", "dispatch-under-lock", "welcome", "no-lock-held"),
+    ("callbacks", "dropped-batch", "paths", "catch-up-when-due"),
+    ("callbacks", "late-unguarded-write", "paths", "writes-are-guarded"),
+    ("callbacks", "non-idempotent-merge", "paths", "writes-only-to-merge"),
+    ("registry", "lookahead-ungated", "mixed", "invalid-commit-refused"),
+    ("registry", "lookahead-ungated", "mixed", "true-cause"),
+    ("registry", "lookahead-no-pause", "raised", "pauses-at-the-floor"),
+    ("registry", "committer-authority", "raised", "holds-what-is-permitted"),
+    ("registry", "lookahead-split-order", "raised", "one-set-of-rules"),
+    ("registry", "lookahead-by-reference", "raised", "careful-sender"),
+    ("registry", "await-missing-proposal", "standalone", "judged-once"),
+];
+
 fn violated(model: &str, query: Query) -> Vec<&'static str> {
     let report = Model::named(model).unwrap().check(&query).unwrap();
     report.violations.iter().map(|violation| violation.property).collect()
@@ -126,12 +184,24 @@ fn every_sound_design_holds_and_reaches_every_witness() {
 }
 
 #[test]
-fn every_property_can_fail() {
-    let mut broken: BTreeSet<_> = FAULTY.iter().map(|&(_, _, property, _)| property).collect();
-    broken.extend(violated("guard", Query::new("superseded-as-processed").set("scenario", "aba")));
+fn every_property_can_fail_in_its_own_model() {
+    let mut broken: BTreeSet<_> =
+        FAULTY.iter().map(|&(model, _, property, _)| (model, property)).collect();
+    for &(model, mistake, scenario, property) in ALSO_BROKEN {
+        let is_design = FAULTY.iter().any(|row| (row.0, row.1) == (model, mistake));
+        let query = if is_design {
+            Query::new(mistake)
+        } else {
+            Query::new("reference").set(mistake, "off")
+        };
+        let query = query.set("scenario", scenario).property(property).after_violation(1);
+        assert_eq!(violated(model, query), [property], "{mistake} in {model}");
+        broken.insert((model, property));
+    }
     for info in models().iter().map(Model::info) {
         for property in info.properties.iter().filter(|property| property.kind != "witness") {
-            assert!(broken.contains(property.name), "no design breaks {}", property.name);
+            let name = property.name;
+            assert!(broken.contains(&(info.name, name)), "nothing breaks {name} in {}", info.name);
         }
     }
 }
