@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crate::check::{Budget, Plan, Query, SavedTrace, UsageError};
-use crate::check::{compare, find, needs, search, simulate};
+use crate::check::{compare, find, needs, search, simulate, wider};
 use crate::define::{Definition, Protocol};
 use crate::report::{Comparison, ModelInfo, Replay, Report, explore};
 
@@ -33,7 +33,8 @@ impl Model {
         self.0.info()
     }
 
-    /// Searches every schedule that `query` allows, on all cores.
+    /// Searches every schedule that `query` allows, on all cores. If that finds nothing within the
+    /// model's own bounds, seeded random walks go on beyond them.
     pub fn check(&self, query: &Query) -> Result<Report, UsageError> {
         self.0.check(query)
     }
@@ -87,7 +88,15 @@ impl<P: Protocol> Erased for Definition<P> {
         let budget = Budget::new(query);
         let outcome = search::run(&plan, &budget);
         let mut report = Report::of_search(&plan, &outcome);
-        if outcome.is_clean() {
+        if !outcome.is_clean() {
+            return Ok(report);
+        }
+        if !plan.has_own_bounds
+            && let Some((wider, walked)) = wider::walk(self, &plan, &budget)
+        {
+            report.add_wider_walks(&wider, &walked);
+        }
+        if report.violations.is_empty() {
             for switch in outcome.untested_switches(&plan) {
                 report.needs.push(needs::of(switch, self, &plan, query, &budget));
             }
@@ -98,7 +107,7 @@ impl<P: Protocol> Erased for Definition<P> {
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {
         let scenarios = [&self.wide[..], &self.scenarios].concat();
         let plan = self.plan_in(scenarios, query)?;
-        Ok(Report::of_simulation(&plan, &simulate::run(&plan, query, seed)))
+        Ok(Report::of_simulation(&plan, &simulate::run(&plan, &Budget::new(query), seed)))
     }
 
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError> {

@@ -154,6 +154,10 @@ fn verdict_text(result: &PropertyResult, report: &Report) -> String {
 
 /// Says what the verdict does not cover.
 fn print_unreached(report: &Report, out: &mut Stdout) -> io::Result<()> {
+    if report.wider_walks > 0 && report.violations.is_empty() {
+        let walks = count(report.wider_walks as usize);
+        writeln!(out, "\nBeyond these bounds, {walks} random walks broke nothing either.")?;
+    }
     if !report.never_taken.is_empty() || !report.unused_switches.is_empty() {
         writeln!(out)?;
     }

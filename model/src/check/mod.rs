@@ -16,6 +16,7 @@ pub(crate) mod schedule;
 pub(crate) mod search;
 pub(crate) mod simulate;
 pub(crate) mod symmetry;
+pub(crate) mod wider;
 
 pub(crate) use budget::{Budget, CutOff};
 pub use graph::Graph;

@@ -12,6 +12,8 @@ pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) properties: Vec<&'a Property<P>>,
     /// Whether to look for witnesses, which takes the whole state graph.
     pub(crate) witnesses: bool,
+    /// Whether the query picks a scenario or sets a bound.
+    pub(crate) has_own_bounds: bool,
     /// Whether each property must be put to the test. That is so if the query names the property, or
     /// leaves the bounds as the model has them. Other bounds may be meant for some properties alone.
     pub(crate) demands_witnesses: bool,
@@ -73,14 +75,15 @@ impl<P: Protocol> Definition<P> {
                 plan.notes.extend(self.fit(scenario, &given)?);
             }
         }
-        let is_narrowed =
+        plan.has_own_bounds =
             !given.is_empty() || query.settings.iter().any(|(key, _)| key == "scenario");
-        plan.demands_witnesses = query.property.is_some() || (plan.witnesses && !is_narrowed);
+        plan.demands_witnesses =
+            query.property.is_some() || (plan.witnesses && !plan.has_own_bounds);
         Ok(plan)
     }
 
     /// Lets the other bounds of a scenario follow the `given` ones. Returns what to say of that.
-    fn fit(
+    pub(super) fn fit(
         &self,
         scenario: &mut Scenario<P::Bounds>,
         given: &[&'static str],
@@ -126,6 +129,7 @@ impl<P: Protocol> Definition<P> {
             scenarios,
             properties: self.properties.iter().collect(),
             witnesses: known.is_none() && !query.safety_only,
+            has_own_bounds: false,
             demands_witnesses: false,
             given: Vec::new(),
             notes: Vec::new(),

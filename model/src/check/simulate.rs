@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::schedule::{self, Broken};
 use super::search::Located;
-use super::{Budget, Plan, Query};
+use super::{Budget, Plan};
 use crate::define::Protocol;
 
 const MAX_STEPS: usize = 200;
@@ -29,9 +29,8 @@ pub(crate) struct Simulation<P: Protocol> {
     pub(crate) violation: Option<(usize, Located<P>)>,
 }
 
-pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query, seed: u64) -> Simulation<P> {
+pub(crate) fn run<P: Protocol>(plan: &Plan<P>, budget: &Budget, seed: u64) -> Simulation<P> {
     let started = Instant::now();
-    let budget = Budget::new(query);
     let protocols = plan.protocols();
     let mut seeds = fastrand::Rng::with_seed(seed);
     let mut simulation =
@@ -58,8 +57,8 @@ pub(crate) fn run<P: Protocol>(plan: &Plan<P>, query: &Query, seed: u64) -> Simu
             simulation.walks += 1;
             simulation.states += steps + 1;
             simulation.depth = simulation.depth.max(steps);
-            query.progress.states.fetch_add(steps + 1, Ordering::Relaxed);
-            query.progress.depth.fetch_max(steps, Ordering::Relaxed);
+            budget.progress.states.fetch_add(steps + 1, Ordering::Relaxed);
+            budget.progress.depth.fetch_max(steps, Ordering::Relaxed);
             if let Ok((property, long)) = walked {
                 let short = schedule::shrink(&protocols[scenario], plan.properties[property], long);
                 simulation.violation = Some((property, (scenario, short)));

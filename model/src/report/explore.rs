@@ -128,6 +128,7 @@ impl<P: Protocol> Model for Explored<P> {
             scenarios: vec![self.scenario.clone()],
             properties: Vec::new(),
             witnesses: false,
+            has_own_bounds: false,
             demands_witnesses: false,
             given: Vec::new(),
             notes: Vec::new(),

@@ -7,7 +7,7 @@ use super::Trace;
 use crate::check::search::Outcome;
 use crate::check::simulate::Simulation;
 use crate::check::{CutOff, Need, Plan, Verdict};
-use crate::define::{Property, Protocol, Rule, Scenario};
+use crate::define::{Property, Protocol, Rule, Scenario, Settings};
 
 const NO_PROOF: CutOff = "random walks cannot show that a property holds";
 const NEVER_ACTED: CutOff = "a switch that was turned off never acted within these bounds";
@@ -26,7 +26,8 @@ pub struct Report {
     pub switches_off: Vec<&'static str>,
     /// One entry a scenario: its name under `scenario`, and each bound under its key.
     pub bounds: Vec<Map<String, Value>>,
-    /// Which bounds followed those that were set, and what they leave out of reach.
+    /// Sentences on the bounds: which followed those that were set, what they leave out of reach, and
+    /// those of a violation that was found beyond them.
     pub notes: Vec<String>,
     /// The verdict on all properties together.
     pub verdict: Verdict,
@@ -43,6 +44,8 @@ pub struct Report {
     /// How many random walks were taken, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub walks: Option<u64>,
+    /// How many random walks went beyond the bounds, after a search that found nothing.
+    pub wider_walks: u64,
     /// Wall-clock time.
     pub seconds: f64,
     /// The verdict on each property that was checked.
@@ -168,6 +171,27 @@ impl Report {
         self.verdict = Verdict::of(false, self.cut_off);
     }
 
+    /// Adds to a search that found nothing. A violation stands, wherever it was found.
+    pub(crate) fn add_wider_walks<P: Protocol>(&mut self, wider: &Plan<P>, walked: &Simulation<P>) {
+        self.wider_walks = walked.walks;
+        self.seconds += walked.seconds;
+        let Some((index, (scenario, schedule))) = &walked.violation else { return };
+        let property = wider.properties[*index];
+        let bounds = wider.scenarios[*scenario].bounds.list();
+        let bounds: Vec<_> = bounds.iter().map(|b| format!("{}={}", b.key, b.text())).collect();
+        self.notes.push(format!(
+            "A random walk beyond these bounds broke {}, within {}.",
+            property.name,
+            bounds.join(" ")
+        ));
+        for result in self.properties.iter_mut().filter(|result| result.property == property.name) {
+            result.verdict = Verdict::Violated;
+        }
+        self.violations.push(Violation::new(property, Trace::new(wider, *scenario, schedule)));
+        self.verdict = Verdict::Violated;
+        self.cut_off = None;
+    }
+
     pub(crate) fn of_simulation<P: Protocol>(plan: &Plan<P>, simulation: &Simulation<P>) -> Self {
         let mut report = Self {
             walks: Some(simulation.walks),
@@ -209,6 +233,7 @@ impl Report {
             generated: 0,
             depth: 0,
             walks: None,
+            wider_walks: 0,
             seconds: 0.0,
             properties: Vec::new(),
             violations: Vec::new(),

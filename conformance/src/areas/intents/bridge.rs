@@ -22,6 +22,8 @@ impl Bridge for Intents {
 
     fn shrink(bounds: &mut model::Bounds) {
         let load = usize::from(bounds.intents) + bounds.peer.len();
+        // Proposals multiply the schedules as a further call would.
+        let load = load + usize::from(bounds.migrated);
         bounds.faults = bounds.faults.min(if load > 3 { 0 } else { 1 });
     }
 

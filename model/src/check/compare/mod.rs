@@ -2,16 +2,18 @@
 
 mod difference;
 mod repair;
-mod wider;
 
 use serde::Serialize;
 
 pub(crate) use self::difference::Parting;
 pub use self::repair::Repair;
-use super::schedule;
 use super::search::{self, Located, Outcome};
 use super::{Budget, CutOff, Plan, Query, Verdict};
+use super::{schedule, wider};
 use crate::define::{Definition, Property, Protocol, Rule, Scenario, Settings};
+
+/// The mixtures of bounds that a repair must survive, less those that make no sense.
+const MIXTURES: u64 = 80;
 
 /// All that tells two designs apart.
 pub(crate) struct Contrast<'a, P: Protocol> {
@@ -72,7 +74,7 @@ pub(crate) fn run<'a, P: Protocol>(
         None if switches.is_empty() => Ok(None),
         None => difference::shortest(plans, &budget),
     };
-    let wider = wider::scenarios(definition);
+    let wider = [wider::named(definition), wider::mixtures(definition, MIXTURES)].concat();
     let mut repairs = sides.repairs(0, &switches, &wider, &budget);
     repairs.extend(sides.repairs(1, &switches, &wider, &budget));
     Contrast {

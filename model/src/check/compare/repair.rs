@@ -2,7 +2,8 @@
 //!
 //! One switch can undo the good of another, so no set is ruled out by its subsets or supersets.
 //! Sets are tried by size. Most fall to a counterexample that an earlier set gave, which takes
-//! microseconds to follow, or to random walks, which go into [wider](super::wider) bounds too. Only
+//! microseconds to follow, or to random walks, which go into [wider](crate::check::wider) bounds too,
+//! because the fewest switches are those that fit their bounds most closely. Only
 //! the rest are searched.
 
 use itertools::Itertools;
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::wider::MIXTURE;
+use crate::check::wider::MIXTURE;
 use crate::check::{Budget, Plan, schedule, search, simulate};
 use crate::define::{Property, Protocol, Scenario, Settings};
 

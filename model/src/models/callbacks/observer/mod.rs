@@ -172,7 +172,14 @@ impl Observer {
         let mut passed = 0;
         if report.old.is_none() {
             passed = self.changes.iter().filter(|change| change.is_handed_over).count();
-        } else if let Some(place) = self.place_of(report) {
+        } else if let Some(due) = self.place_of(report) {
+            // An excused change that looks the same may be the one that was reported. Nobody can
+            // tell, so the later one may now come or not.
+            let excused = self.changes[..due]
+                .iter()
+                .position(|change| change.report == report && change.duty == Duty::Excused);
+            let place = excused.unwrap_or(due);
+            self.changes[due].duty = Duty::Excused;
             self.changes.remove(place);
             passed = place;
         }

@@ -31,6 +31,7 @@ pub(super) fn all() -> Vec<Property<Intents>> {
         queue::queue_survives(),
         queue::publishes_in_order(),
         queue::sends_what_was_asked(),
+        queue::resent_for_cause(),
         queue::rebuilt_for_cause(),
         queue::acceptable_to_shipped(),
         guard::no_lost_update(),

@@ -3,7 +3,7 @@
 use super::{Moved, all_intents, first_in, intents_in, is_final, moved, successor};
 use crate::define::Property;
 use crate::models::intents::{
-    Action, Change, Intent, Intents, Kind, Member, MemberId, State, Status,
+    Action, Change, Intent, Intents, Kind, Member, MemberId, Outcome, State, Status,
 };
 
 pub(super) fn refused_for_cause() -> Property<Intents> {
@@ -153,6 +153,39 @@ fn is_new_attempt(model: &Intents, member: &Member, was: &Intent, is: &Intent) -
                 && envelope.build > was.builds
                 && (envelope.kind == Kind::Commit || envelope.references.is_empty())
         })
+}
+
+pub(super) fn resent_for_cause() -> Property<Intents> {
+    let about = "An attempt is owed to the node until it has had an ok reply and no longer, through any crash";
+    Property::every_step("resent-for-cause", about, ok_replies_are_kept)
+        .requirements(&["INT-21"])
+        .witness("an attempt has had its ok reply, and a fault can still happen", |model, state| {
+            state.faults < model.bounds.faults && all_intents(state).any(is_acknowledged)
+        })
+}
+
+fn ok_replies_are_kept(_: &Intents, before: &State, action: Action, after: &State) -> bool {
+    before.members.iter().zip(&after.members).all(|(earlier, member)| {
+        earlier.intents.iter().all(|was| {
+            let is_answered =
+                action == Action::Reply(member.id, Outcome::Ok) && is_being_sent(earlier, was);
+            let same_attempt = successor(member, was)
+                .filter(|is| is.status == Status::Published && is.builds == was.builds);
+            same_attempt.is_none_or(|is| {
+                is_acknowledged(is) == (is_acknowledged(was) || is_answered)
+                    && !(is_acknowledged(is) && is_being_sent(member, is))
+            })
+        })
+    })
+}
+
+fn is_acknowledged(intent: &Intent) -> bool {
+    intent.attempt.is_some_and(|attempt| !attempt.due)
+}
+
+fn is_being_sent(member: &Member, intent: &Intent) -> bool {
+    let request = member.request().unwrap_or_default();
+    request.iter().any(|envelope| envelope.intent == intent.operation.intent)
 }
 
 pub(super) fn rebuilt_for_cause() -> Property<Intents> {
