@@ -37,6 +37,17 @@ fn with_scenarios(model: Definition<Registry>) -> Definition<Registry> {
             "Four members, and batches of four",
             Bounds { members: 4, batch: 4, ..mixed },
         )
+        .wide_scenario(
+            "wide",
+            "Four new clients, and batches of four whose proposals are all published",
+            Bounds {
+                members: 4,
+                old_client: false,
+                batch: 4,
+                raised: true,
+                unchecked_references: true,
+            },
+        )
 }
 
 /// `lookahead-gated` is the sound way to adopt the hardened rules. Each of the others makes one

@@ -29,10 +29,20 @@ fn with_scenarios(model: Definition<Connection>) -> Definition<Connection> {
             "The caller moves a topic's cursor past messages that are still on their way",
             Bounds { topics: 1, add: false, add_again: true, messages: 2, faults: 1 },
         )
+        .scenario(
+            "two-changes",
+            "The caller changes its topics twice, so that one Mutate can wait behind another",
+            Bounds { topics: 1, add: true, add_again: true, messages: 2, faults: 1 },
+        )
         .deep_scenario(
             "deep",
             "Three topics, four messages and three faults",
             Bounds { topics: 2, add: true, add_again: false, messages: 4, faults: 3 },
+        )
+        .wide_scenario(
+            "wide",
+            "Three topics, two changes of them, six messages and four faults",
+            Bounds { topics: 2, add: true, add_again: true, messages: 6, faults: 4 },
         )
 }
 

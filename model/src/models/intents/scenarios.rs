@@ -82,6 +82,25 @@ pub(super) fn of_intents(definition: Definition<Intents>) -> Definition<Intents>
             },
         )
         .scenario(
+            "invalid",
+            "An invalid commit comes between a proposal and the commit that sweeps it",
+            Bounds {
+                faults: 0,
+                migrated: true,
+                peer: vec![PeerMove::Sweep],
+                ..pair(&[Write, Forbidden])
+            },
+        )
+        .scenario(
+            "queue",
+            "A member queues three intents, of which the first and the last are messages",
+            Bounds {
+                faults: 0,
+                peer: vec![PeerMove::Sweep, PeerMove::Sweep],
+                ..pair(&[Message, Nothing, Nothing, Nothing, Message])
+            },
+        )
+        .scenario(
             "guarded",
             "Guarded writes are refused and superseded, with a commit queued behind one",
             Bounds { faults: 1, migrated: true, absent: true, ..pair(&[Swap, Update, Rotate]) },
