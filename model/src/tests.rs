@@ -10,7 +10,9 @@ use crate::check::safety::{Order, search_in};
 use crate::check::{Budget, Graph, Walker, budget, schedule, symmetry};
 use crate::define::{Definition, Invariant, Place, Property, Protocol, Rule, Story, View};
 use crate::models::{self, subscribe::Seam};
-use crate::{Model, Query, Report, UsageError, Verdict, Violation, events, settings};
+use crate::{
+    Format, Model, Query, Report, SavedTrace, UsageError, Verdict, Violation, events, settings,
+};
 
 events! {
     Moved { to: u8 } [] "to {to}",
@@ -167,6 +169,24 @@ fn a_property_that_the_models_own_bounds_never_test_is_no_pass() {
     ] {
         assert_eq!(model.check(&query).unwrap().verdict, verdict, "{query:?}");
     }
+}
+
+/// No default scenario has four members.
+#[test]
+fn a_fault_that_no_default_scenario_reaches_is_found_by_the_wider_walks() {
+    let is_small = Property::<models::intents::Intents>::always("three-at-most", "", |_, state| {
+        state.members.iter().filter(|member| member.epoch() > 0).count() <= 3
+    });
+    let model = Model::new(models::intents::intents().property(is_small));
+    let query = Query::new("reference").property("three-at-most").safety_only();
+    let report = model.check(&query).unwrap();
+    assert_eq!((report.verdict, report.exhaustive), (Verdict::Violated, true));
+    assert!(report.notes[0].contains("members=4"), "{:?}", report.notes);
+
+    let saved = SavedTrace::parse(&report.violations[0].render(Format::Itf)).unwrap();
+    assert_eq!(model.replay(&saved, &saved.query()).unwrap().violations.len(), 1);
+    let narrowed = model.check(&query.set("scenario", "three")).unwrap();
+    assert_eq!((narrowed.verdict, narrowed.wider_walks), (Verdict::Holds, 0));
 }
 
 /// Whatever `property` says of the last step of a run.

@@ -50,9 +50,6 @@ fn commands(section: &'static str) -> Vec<Command> {
 impl Command {
     fn verdict_without(&self, left_out: Option<&str>) -> Verdict {
         let mut query = Query::new(self.design).after_violation(1);
-        if !self.is_repair {
-            query = query.first_violation();
-        }
         if let Some(property) = self.property {
             query = query.property(property);
         }

@@ -102,13 +102,14 @@ fn no_call_is_dropped_in_silence() {
 
 #[test]
 fn the_faults_of_a_message_are_found_with_xmtps_own_numbers() {
-    for design in ["trust-stale-echo", "resend-readable-message", "message-overtakes"] {
-        let report =
-            check("intents", &query(design, "window=3").first_violation().max_states(3_000_000));
+    for (design, settings) in [
+        ("trust-stale-echo", "window=3"),
+        ("resend-readable-message", "window=3 attempts=3"),
+        ("message-overtakes", "window=3"),
+    ] {
+        let report = check("intents", &query(design, settings).first_violation());
         assert_eq!(report.verdict, Verdict::Violated, "{design}");
     }
-    let both = query("resend-readable-message", "window=3 attempts=3").first_violation();
-    assert_eq!(check("intents", &both).verdict, Verdict::Violated);
 }
 
 #[test]

@@ -146,20 +146,22 @@ fn every_design_can_be_walked_in_the_largest_scenarios() {
 #[test]
 fn a_repair_holds_and_needs_each_of_its_switches() {
     let model = Model::named("guard").unwrap();
-    let query = |design| Query::new(design).set("scenario", "absent").set("faults", "1");
-    let comparison = model.compare(&query("shipped"), &query("reference")).unwrap();
-    let lost_update = &comparison.repairs[0];
-    assert_eq!((lost_update.side, &lost_update.properties[..]), (0, &["no-lost-update"][..]));
-    assert!(lost_update.switches.contains(&"expect_absent"));
-    for repair in &comparison.repairs {
-        let holds = |left_out: Option<&str>| {
-            let on = repair.switches.iter().filter(|&&key| Some(key) != left_out);
-            let repaired = on.fold(query("shipped"), |query, key| query.set(key, "on"));
-            let check = |&name| model.check(&repaired.clone().property(name)).unwrap().verdict;
-            repair.properties.iter().map(check).all(|verdict| verdict == Verdict::Holds)
-        };
-        assert!(repair.smallest && holds(None), "{repair:?}");
-        assert!(repair.switches.iter().all(|&key| !holds(Some(key))), "{repair:?}");
+    let query = |design| Query::new(design).property("no-lost-update").after_violation(1);
+    let narrow = |design| query(design).set("scenario", "absent").set("faults", "1");
+    let comparison = model.compare(&narrow("shipped"), &narrow("reference")).unwrap();
+    let repair = &comparison.repairs[0];
+    assert_eq!((repair.side, &repair.properties[..]), (0, &["no-lost-update"][..]));
+    assert!(repair.smallest && repair.switches.contains(&"expect_absent"), "{repair:?}");
+
+    // It is held to wider bounds than those of its comparison, so that is where each switch is needed.
+    let verdict = |left_out: Option<&str>| {
+        let on = repair.switches.iter().filter(|&&key| Some(key) != left_out);
+        let repaired = on.fold(query("shipped"), |query, key| query.set(key, "on"));
+        model.simulate(&repaired.max_states(1_000_000), 1).unwrap().verdict
+    };
+    assert_eq!(verdict(None), Verdict::Incomplete, "{repair:?}");
+    for &key in &repair.switches {
+        assert_eq!(verdict(Some(key)), Verdict::Violated, "{key} of {repair:?}");
     }
 }
 

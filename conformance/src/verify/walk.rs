@@ -28,12 +28,21 @@ mod tests {
     use super::*;
     use crate::harness::bridge::{self, Bridge};
 
-    fn undetected<P: Bridge>(definition: Definition<P>) -> Vec<&'static str> {
-        let faulty = definition.designs.iter().filter(|design| design.breaks.is_some());
-        let agree = faulty.filter(|d| {
-            bridge::walk::walk(&definition, &definition.switches(d)).divergence.is_none()
-        });
-        agree.map(|design| design.name).collect()
+    /// Each design is walked only in the scenario that shows its mistake.
+    fn undetected<P: Bridge>(mut definition: Definition<P>) -> Vec<&'static str> {
+        let scenarios = std::mem::take(&mut definition.scenarios);
+        definition.deep.clear();
+        definition.wide.clear();
+        let mut undetected = Vec::new();
+        for design in definition.designs.clone() {
+            let Some((_, shown_in)) = design.breaks else { continue };
+            definition.scenarios = scenarios.clone();
+            definition.scenarios.retain(|scenario| scenario.name == shown_in);
+            if bridge::walk::walk(&definition, &definition.switches(&design)).divergence.is_none() {
+                undetected.push(design.name);
+            }
+        }
+        undetected
     }
 
     #[test]

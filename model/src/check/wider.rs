@@ -18,21 +18,14 @@ const MIXTURES: u64 = 1_000;
 const STATES: usize = 300_000;
 
 /// Walks the wide scenarios and many mixtures. Returns the plan that has those scenarios too.
-///
-/// A model without a wide scenario has not said that it can be taken beyond its own.
 pub(crate) fn walk<'a, P: Protocol>(
     definition: &Definition<P>,
     plan: &Plan<'a, P>,
     budget: &Budget,
 ) -> Option<(Plan<'a, P>, Simulation<P>)> {
-    if definition.wide.is_empty() {
+    let scenarios = scenarios(definition, MIXTURES);
+    if scenarios.is_empty() {
         return None;
-    }
-    let mut scenarios = Vec::new();
-    let mut wide = definition.wide.iter().cycle();
-    for some in mixtures(definition, MIXTURES).chunks(4) {
-        scenarios.extend_from_slice(some);
-        scenarios.extend(wide.next().cloned());
     }
     let plan = Plan { scenarios, ..plan.clone() };
     let mut budget = budget.clone();
@@ -41,16 +34,31 @@ pub(crate) fn walk<'a, P: Protocol>(
     Some((plan, simulation))
 }
 
+/// At most `count` mixtures, with a wide scenario after every fourth. The walks take them in turn.
+pub(super) fn scenarios<P: Protocol>(
+    definition: &Definition<P>,
+    count: u64,
+) -> Vec<Scenario<P::Bounds>> {
+    let mut scenarios = Vec::new();
+    // A model without a wide scenario has not said that it can be taken beyond its own.
+    if definition.wide.is_empty() {
+        return scenarios;
+    }
+    let mut wide = definition.wide.iter().cycle();
+    for some in mixtures(definition, count).chunks(4) {
+        scenarios.extend_from_slice(some);
+        scenarios.extend(wide.next().cloned());
+    }
+    scenarios
+}
+
 /// The default, deep and wide scenarios.
 pub(super) fn named<P: Protocol>(definition: &Definition<P>) -> Vec<Scenario<P::Bounds>> {
     [&definition.scenarios[..], &definition.deep, &definition.wide].concat()
 }
 
 /// Always the same ones. Those whose bounds contradict each other are left out.
-pub(super) fn mixtures<P: Protocol>(
-    definition: &Definition<P>,
-    count: u64,
-) -> Vec<Scenario<P::Bounds>> {
+fn mixtures<P: Protocol>(definition: &Definition<P>, count: u64) -> Vec<Scenario<P::Bounds>> {
     let named = named(definition);
     let donors: Vec<_> = named.iter().map(|scenario| scenario.bounds.list()).collect();
     let keys: Vec<_> = donors[0].iter().map(|bound| bound.key).collect();

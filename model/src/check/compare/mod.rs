@@ -13,7 +13,7 @@ use super::{schedule, wider};
 use crate::define::{Definition, Property, Protocol, Rule, Scenario, Settings};
 
 /// The mixtures of bounds that a repair must survive, less those that make no sense.
-const MIXTURES: u64 = 80;
+const MIXTURES: u64 = 400;
 
 /// All that tells two designs apart.
 pub(crate) struct Contrast<'a, P: Protocol> {
@@ -74,7 +74,7 @@ pub(crate) fn run<'a, P: Protocol>(
         None if switches.is_empty() => Ok(None),
         None => difference::shortest(plans, &budget),
     };
-    let wider = [wider::named(definition), wider::mixtures(definition, MIXTURES)].concat();
+    let wider = [wider::named(definition), wider::scenarios(definition, MIXTURES)].concat();
     let mut repairs = sides.repairs(0, &switches, &wider, &budget);
     repairs.extend(sides.repairs(1, &switches, &wider, &budget));
     Contrast {

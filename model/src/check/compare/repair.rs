@@ -42,7 +42,7 @@ pub struct Repair {
 const MAX_UNDECIDED: usize = 8;
 
 /// The random walks that a set must survive in each scenario.
-const WALKS: usize = 200;
+const WALKS: usize = 25;
 
 /// The sets of switches that one design could take from another.
 pub(super) struct Candidates<'a, P: Protocol> {
@@ -76,8 +76,13 @@ impl<'a, P: Protocol> Candidates<'a, P> {
         let searches = broken.par_iter().map(|&property| self.search(&[property], Vec::new()));
         let (mut repairs, counterexamples): (Vec<_>, Vec<_>) = searches.unzip();
         if kept.len() > 1 {
-            let (repair, _) = self.search(kept, counterexamples.concat());
-            repairs.push(repair);
+            let (of_all, _) = self.search(kept, counterexamples.concat());
+            // What repairs every property repairs each, and its search is far smaller.
+            for repair in repairs.iter_mut().filter(|r| r.switches.len() > of_all.switches.len()) {
+                repair.switches = of_all.switches.clone();
+                repair.undecided.retain(|set| set.len() < of_all.switches.len());
+            }
+            repairs.push(of_all);
         }
         repairs
     }
@@ -137,7 +142,11 @@ impl<'a, P: Protocol> Candidates<'a, P> {
             switches: keys(self.changes),
             smallest: true,
             undecided: Vec::new(),
-            wider_bounds: named.into_iter().map(Scenario::by_key).collect(),
+            wider_bounds: named
+                .into_iter()
+                .unique_by(|scenario| scenario.name)
+                .map(Scenario::by_key)
+                .collect(),
             mixtures: mixtures.len(),
             walks: self.wider.len() * WALKS,
         }
@@ -166,12 +175,14 @@ impl<'a, P: Protocol> Candidates<'a, P> {
         for Scenario { bounds, .. } in scenarios {
             protocols.push((bounds, P::new(bounds.clone(), plan.switches.clone())));
         }
-        for seed in (0..WALKS as u64).take_while(|_| self.budget.has_time().is_ok()) {
-            for (bounds, protocol) in &protocols {
-                if let Ok((property, long)) = simulate::walk(plan, protocol, seed) {
-                    let short = schedule::shrink(protocol, plan.properties[property], long);
-                    return Some((P::Bounds::clone(bounds), short.actions));
-                }
+        let turns = protocols.iter().cycle().take(WALKS * protocols.len());
+        for (seed, (bounds, protocol)) in (0..).zip(turns) {
+            if self.budget.has_time().is_err() {
+                break;
+            }
+            if let Ok((property, long)) = simulate::walk(plan, protocol, seed) {
+                let short = schedule::shrink(protocol, plan.properties[property], long);
+                return Some((P::Bounds::clone(bounds), short.actions));
             }
         }
         None

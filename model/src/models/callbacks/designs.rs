@@ -68,8 +68,8 @@ pub fn callbacks() -> Definition<Callbacks> {
     )
     .scenario(
         "rewrites",
-        "A member joins an empty group, and the peer repeats and clears values, through a fault",
-        Bounds { welcome: true, empty_welcome: true, rewrites: 2, faults: 1, ..PLAIN },
+        "A member joins an empty group, and the peer repeats and clears values, through two faults",
+        Bounds { welcome: true, empty_welcome: true, rewrites: 2, faults: 2, ..PLAIN },
     )
     .scenario(
         "late-cross",

@@ -34,7 +34,7 @@ fn definition(name: &'static str, about: &'static str) -> Definition<Intents> {
 pub fn intents() -> Definition<Intents> {
     let about = "Members publish intents to one ordered log, through lost requests and crashes";
     scenarios::of_intents(definition("intents", about))
-        .properties(properties::all())
+        .properties(properties::of_intents())
         .design(
             "forget-on-send-error",
             "A failed send erases the attempt, although the node may have stored it",
@@ -136,7 +136,7 @@ pub fn intents() -> Definition<Intents> {
             "A malformed envelope is tried again for ever",
             &["skip_garbage"],
         )
-        .breaks("every-member-catches-up", "rejects")
+        .breaks("cursor-advances", "rejects")
         .design("shipped", "All of libxmtp's choices together", SHIPPED)
         .breaks("agreement", "race")
 }
@@ -144,7 +144,7 @@ pub fn intents() -> Definition<Intents> {
 /// The `guard` model.
 pub fn guard() -> Definition<Intents> {
     scenarios::of_guard(definition("guard", "Members race to compare and swap one field"))
-        .properties(properties::with_aba())
+        .properties(properties::of_guard())
         .design(
             "unguarded",
             "The loser of a race publishes its frozen value again",

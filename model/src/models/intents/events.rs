@@ -47,6 +47,8 @@ events! {
     LastFailure { intent: IntentId } ["INT-14"] "{intent} has no attempt left and ends in Error",
 
     Reads { member: MemberId, at: Position } ["INT-12"] "{member} reads {at}",
+    Stalls { member: MemberId, at: Position } ["INT-12"]
+        "{member} cannot read {at}, and stays before it",
     Unreadable {} ["INT-12"] "it is malformed and is skipped",
     Unrecognised { kind: Kind } ["INT-12"] "this own {kind} matches no attempt and is skipped",
     ProposalHeld {} ["INT-8", "INT-20"] "the proposal is held",

@@ -73,6 +73,7 @@ pub(super) fn place(model: &Intents, action: Action, event: &Event) -> Place {
         Event::Acknowledged { .. }
         | Event::Refused { .. }
         | Event::Reads { .. }
+        | Event::Stalls { .. }
         | Event::Streamed { .. }
         | Event::StreamedMessage { .. } => Place::between(NODE, member),
         _ => Place::at(member),

@@ -13,7 +13,7 @@ impl Member {
         let next = self.cursor.next();
         if model.switches.stalls_at_garbage() && log[next].kind == Kind::Garbage {
             // Mistake: a malformed envelope is taken for a passing failure, and tried again.
-            story.tell(Event::Reads { member: self.id, at: next });
+            story.tell(Event::Stalls { member: self.id, at: next });
             return;
         }
 

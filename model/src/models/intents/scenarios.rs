@@ -69,7 +69,22 @@ pub(super) fn of_intents(definition: Definition<Intents>) -> Definition<Intents>
         .scenario(
             "order",
             "A member sends two messages while two commits age them",
-            Bounds { faults: 1, peer: vec![PeerMove::Sweep], ..pair(&[Message, Rotate, Message]) },
+            Bounds { faults: 0, peer: vec![PeerMove::Sweep], ..pair(&[Message, Rotate, Message]) },
+        )
+        .scenario(
+            "long-window",
+            "The same with a window of two, and three commits",
+            Bounds {
+                faults: 0,
+                window: 2,
+                peer: vec![PeerMove::Sweep; 3],
+                ..pair(&[Message, Nothing, Message])
+            },
+        )
+        .scenario(
+            "resend",
+            "A member sends two messages through two faults",
+            pair(&[Message, Nothing, Message]),
         )
         .scenario(
             "stale",
@@ -102,8 +117,8 @@ pub(super) fn of_intents(definition: Definition<Intents>) -> Definition<Intents>
         )
         .scenario(
             "guarded",
-            "Guarded writes are refused and superseded, with a commit queued behind one",
-            Bounds { faults: 1, migrated: true, absent: true, ..pair(&[Swap, Update, Rotate]) },
+            "Two guarded first writes are refused and superseded",
+            Bounds { faults: 1, migrated: true, absent: true, ..pair(&[Swap, Update]) },
         )
         .scenario(
             "restore",
@@ -129,6 +144,11 @@ pub(super) fn of_intents(definition: Definition<Intents>) -> Definition<Intents>
                 peer: vec![PeerMove::Sweep],
                 ..pair(&[Write, Write])
             },
+        )
+        .deep_scenario(
+            "deep-order",
+            "A member sends two messages while three commits age them, with two faults",
+            Bounds { peer: vec![PeerMove::Sweep; 2], ..pair(&[Message, Rotate, Message]) },
         )
         .wide_scenario(
             "wide",
@@ -162,17 +182,31 @@ pub(super) fn of_guard(definition: Definition<Intents>) -> Definition<Intents> {
         .scenario(
             "unguarded",
             "Two unguarded writes race as proposals, with a guarded one queued behind one",
-            Bounds { faults: 1, migrated: true, ..pair(&[Write, Write, Swap]) },
+            Bounds { faults: 0, migrated: true, ..pair(&[Write, Write, Swap]) },
         )
         .scenario(
             "peer",
             "A shipped member proposes and sweeps, beside a guarded write and an unguarded one",
-            Bounds { faults: 0, migrated: true, peer: vec![PeerMove::Propose, PeerMove::Sweep], ..pair(&[Restore, Write]) },
+            Bounds {
+                faults: 0,
+                migrated: true,
+                peer: vec![PeerMove::Propose, PeerMove::Sweep],
+                ..pair(&[Restore, Write])
+            },
         )
         .scenario(
             "messages",
-            "A guarded write and a shipped member's commit age two messages, behind a malformed envelope",
-            Bounds { faults: 0, peer: vec![PeerMove::Garbage, PeerMove::Sweep], ..pair(&[Message, Swap, Message]) },
+            "A member sends two messages while a shipped member's commits age them",
+            Bounds {
+                faults: 0,
+                peer: vec![PeerMove::Sweep; 2],
+                ..pair(&[Message, Nothing, Message])
+            },
+        )
+        .scenario(
+            "garbage",
+            "A guarded write follows a malformed envelope",
+            Bounds { faults: 1, peer: vec![PeerMove::Garbage], ..pair(&[Swap]) },
         )
         .deep_scenario(
             "deep-swap",

@@ -9,15 +9,34 @@ mod queue;
 mod reading;
 mod results;
 
-use super::{Action, Intent, Intents, Member, State, Status};
+use super::{Intent, Intents, Member, State, Status};
 use crate::define::Property;
 
-/// The claims that both models make. They share their transitions, so neither may let pass what the
-/// other forbids.
-pub(super) fn all() -> Vec<Property<Intents>> {
+/// The claims of the `intents` model. It shares its transitions with `guard`, so neither may let pass
+/// what the other forbids. Each begins with its own.
+pub(super) fn of_intents() -> Vec<Property<Intents>> {
+    let mut properties = about_intents();
+    properties.extend(about_guards());
+    properties
+}
+
+/// The claims of the `guard` model, and a situation that whoever uses a guard should know of.
+pub(super) fn of_guard() -> Vec<Property<Intents>> {
+    let mut properties = about_guards();
+    properties.extend(about_intents());
+    properties.push(guard::aba());
+    properties
+}
+
+fn about_guards() -> Vec<Property<Intents>> {
+    vec![guard::no_lost_update(), guard::superseded_means_mismatch()]
+}
+
+fn about_intents() -> Vec<Property<Intents>> {
     vec![
         reading::agreement(),
         reading::follows_the_log(),
+        reading::cursor_advances(),
         reading::same_value(),
         reading::messages_shown(),
         reading::message_order(),
@@ -34,27 +53,8 @@ pub(super) fn all() -> Vec<Property<Intents>> {
         queue::resent_for_cause(),
         queue::rebuilt_for_cause(),
         queue::acceptable_to_shipped(),
-        guard::no_lost_update(),
-        guard::superseded_means_mismatch(),
         results::every_intent_resolves(),
-        reading::every_member_catches_up(),
     ]
-}
-
-/// Those, and a situation that whoever uses a guard should know of.
-pub(super) fn with_aba() -> Vec<Property<Intents>> {
-    let mut properties = all();
-    properties.push(guard::aba());
-    properties
-}
-
-/// What the claims about "in the end" assume.
-const FAIRNESS: (&str, fn(&Action) -> bool) =
-    ("members keep publishing, receiving and following up, and the node answers", is_fair);
-
-/// Progress must not depend on a fault, a further call, a stream or the peer.
-fn is_fair(action: &Action) -> bool {
-    !action.is_fault() && !matches!(action, Action::Call(..) | Action::Stream(_) | Action::Peer)
 }
 
 /// One intent, on both sides of a step.

@@ -1,9 +1,8 @@
 //! What members make of the log.
 
-use super::FAIRNESS;
 use crate::define::Property;
 use crate::models::intents::history::History;
-use crate::models::intents::{IntentId, Intents, Kind, Member, MemberId, State};
+use crate::models::intents::{Action, IntentId, Intents, Kind, Member, MemberId, State};
 
 pub(super) fn agreement() -> Property<Intents> {
     let about = "Members have applied the same commits, as far as both have read";
@@ -126,18 +125,21 @@ fn shown_of(reader: &Member, sender: MemberId, state: &State) -> impl Iterator<I
     })
 }
 
-pub(super) fn every_member_catches_up() -> Property<Intents> {
-    let about = "Every member comes to the end of the log, whatever that holds";
-    Property::eventually("every-member-catches-up", about, all_have_read_the_log, FAIRNESS)
-        .requirements(&["INT-12"])
+pub(super) fn cursor_advances() -> Property<Intents> {
+    let about = "Reading moves a member's cursor over one envelope, whatever that is, and nothing else moves it";
+    Property::every_step("cursor-advances", about, only_reading_moves_cursors)
+        .requirements(&["INT-12", "INT-13"])
         .witness(
             "a member has yet to read a malformed envelope, and one behind it",
             garbage_is_ahead,
         )
 }
 
-fn all_have_read_the_log(_: &Intents, state: &State) -> bool {
-    state.members.iter().all(|member| member.cursor == state.log.end())
+fn only_reading_moves_cursors(_: &Intents, before: &State, action: Action, after: &State) -> bool {
+    before.members.iter().zip(&after.members).all(|(earlier, member)| {
+        let read = u8::from(action == Action::Receive(member.id));
+        member.cursor.0 == earlier.cursor.0 + read
+    })
 }
 
 fn garbage_is_ahead(_: &Intents, state: &State) -> bool {

@@ -1,6 +1,6 @@
 //! How intents end, and what their callers are told.
 
-use super::{FAIRNESS, Moved, all_intents, first_in, intents_in, is_final, moved, successor};
+use super::{Moved, all_intents, first_in, intents_in, is_final, moved, successor};
 use crate::define::Property;
 use crate::models::intents::{
     Action, Change, Fault, Intent, Intents, Member, Outcome, State, Status,
@@ -216,15 +216,22 @@ fn certain_failure(state: &State, action: Action) -> Option<(&Member, &Intent)> 
 }
 
 pub(super) fn every_intent_resolves() -> Property<Intents> {
-    let about =
-        "Once faults stop, every intent reaches a final state, also behind a Superseded one";
-    Property::eventually("every-intent-resolves", about, all_are_final, FAIRNESS)
+    let about = "Once faults stop, every intent reaches a final state, also behind a Superseded one, \
+                 and every member reads all that was sent";
+    let fairness = "members keep publishing, receiving and following up, and the node answers";
+    Property::eventually("every-intent-resolves", about, all_is_settled, (fairness, is_fair))
         .requirements(&["INT-16", "GRD-7"])
         .witness("every call is resolved after every fault was spent", all_resolved_despite_faults)
 }
 
-fn all_are_final(_: &Intents, state: &State) -> bool {
+fn all_is_settled(_: &Intents, state: &State) -> bool {
     all_intents(state).all(is_final)
+        && state.members.iter().all(|member| member.cursor == state.log.end())
+}
+
+/// Progress must not depend on a fault, a further call, a stream or the peer.
+fn is_fair(action: &Action) -> bool {
+    !action.is_fault() && !matches!(action, Action::Call(..) | Action::Stream(_) | Action::Peer)
 }
 
 fn all_resolved_despite_faults(model: &Intents, state: &State) -> bool {
