@@ -40,11 +40,14 @@ fn a_sound_design_fails_no_vector() {
 #[test]
 fn every_faulty_design_fails_its_vector_on_a_visible_result() {
     for model in models() {
+        let vectors = Vectors::built_in().only(&format!("{}-design-*", model.name())).unwrap();
         for design in model.info().designs.iter().filter(|design| design.breaks.is_some()) {
-            let pattern = format!("{}-design-{}*", model.name(), design.name);
-            let vectors = Vectors::built_in().only(&pattern).unwrap();
+            let own = format!("{}-design-{}", model.name(), design.name);
             let report = play(&vectors, Adapter::model(model.name(), design.name).unwrap());
-            let mut failures = report.cases.iter().filter(|case| case.status == Status::Failed);
+            let mut failures = report
+                .cases
+                .iter()
+                .filter(|case| case.id.starts_with(&own) && case.status == Status::Failed);
             let visible = failures.any(|case| {
                 case.failure
                     .as_ref()

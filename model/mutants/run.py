@@ -92,7 +92,14 @@ class Crate:
 
     def cargo(self, command: str) -> list[tuple[str, list[tuple[str, int]]]]:
         """Each error's text, with the files and lines that it points at, the main one first."""
-        arguments = ["cargo", command, "-q", "--message-format=json", "--target-dir", self.target]
+        arguments = [
+            "cargo",
+            command,
+            "-q",
+            "--message-format=json",
+            "--target-dir",
+            str(self.target),
+        ]
         ran = subprocess.run(arguments, cwd=self.root, capture_output=True, text=True, check=False)
         errors = []
         for line in ran.stdout.splitlines():
@@ -111,7 +118,12 @@ class Crate:
         environment = os.environ | {"RAYON_NUM_THREADS": "1"}
         try:
             ran = subprocess.run(
-                command, env=environment, capture_output=True, text=True, timeout=TIMEOUT, check=False
+                command,
+                env=environment,
+                capture_output=True,
+                text=True,
+                timeout=TIMEOUT,
+                check=False,
             )
         except subprocess.TimeoutExpired:
             return "unfinished", "the judge did not return"
@@ -160,7 +172,7 @@ def measure(folder: str, arguments: argparse.Namespace) -> bool:
         sys.exit(f"{folder} must hold before it is mutated, but the verdict is: {word} {original}")
 
     totals: Counter[tuple[str, str]] = Counter()
-    fates = {}
+    fates: dict[str, str] = {}
     unexplained = 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for mutant, verdict in zip(mutants.values(), pool.map(crate.run, mutants), strict=True):

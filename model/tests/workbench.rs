@@ -157,9 +157,9 @@ fn a_repair_holds_and_needs_each_of_its_switches() {
     let verdict = |left_out: Option<&str>| {
         let on = repair.switches.iter().filter(|&&key| Some(key) != left_out);
         let repaired = on.fold(query("shipped"), |query, key| query.set(key, "on"));
-        model.simulate(&repaired.max_states(1_000_000), 1).unwrap().verdict
+        model.check(&repaired).unwrap().verdict
     };
-    assert_eq!(verdict(None), Verdict::Incomplete, "{repair:?}");
+    assert_eq!(verdict(None), Verdict::Holds, "{repair:?}");
     for &key in &repair.switches {
         assert_eq!(verdict(Some(key)), Verdict::Violated, "{key} of {repair:?}");
     }

@@ -42,7 +42,7 @@ pub struct Repair {
 const MAX_UNDECIDED: usize = 8;
 
 /// The random walks that a set must survive in each scenario.
-const WALKS: usize = 25;
+const WALKS: usize = 40;
 
 /// The sets of switches that one design could take from another.
 pub(super) struct Candidates<'a, P: Protocol> {

@@ -204,6 +204,16 @@ pub(super) fn of_guard(definition: Definition<Intents>) -> Definition<Intents> {
             },
         )
         .scenario(
+            "proposals",
+            "Two unguarded writes race as proposals, in a batch that can split",
+            Bounds { faults: 1, migrated: true, ..pair(&[Write, Write]) },
+        )
+        .scenario(
+            "window",
+            "Two commits age a message whose first failure is its last",
+            Bounds { faults: 1, attempts: 1, ..pair(&[Swap, Message, Rotate]) },
+        )
+        .scenario(
             "garbage",
             "A guarded write follows a malformed envelope",
             Bounds { faults: 1, peer: vec![PeerMove::Garbage], ..pair(&[Swap]) },
