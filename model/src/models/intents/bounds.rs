@@ -7,12 +7,22 @@ use crate::define::Fitting;
 const MAX_PEER_MOVES: usize = 4;
 
 pub(super) fn fit(fitting: &mut Fitting<Bounds>) {
+    drop_padding(fitting);
     make_every_call(fitting);
     if fitting.is_given("attempts") {
         use_up_attempts(fitting);
     }
     if fitting.is_given("window") {
         outlast_window(fitting);
+    }
+}
+
+/// A scenario can afford many calls if most are empty. As many calls of another list, which repeats to
+/// fill the count, would make a search that does not end.
+fn drop_padding(fitting: &mut Fitting<Bounds>) {
+    let empty = fitting.scenario.calls.iter().filter(|&&call| call == Call::Nothing).count() as u8;
+    if empty > 1 && fitting.is_given("calls") && !fitting.is_given("intents") {
+        fitting.bounds.intents -= empty;
     }
 }
 

@@ -87,6 +87,15 @@ pub(super) fn of_intents(definition: Definition<Intents>) -> Definition<Intents>
             pair(&[Message, Nothing, Message]),
         )
         .scenario(
+            "repeat",
+            "A member's message comes between two attempts of a shipped member's",
+            Bounds {
+                faults: 1,
+                peer: vec![PeerMove::Message, PeerMove::Repeat],
+                ..pair(&[Message])
+            },
+        )
+        .scenario(
             "stale",
             "A shipped member's commit references a proposal of a past epoch",
             Bounds {
