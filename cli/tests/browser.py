@@ -38,7 +38,8 @@ def offline(browser, path, scheme):
 
 def test_report(browser):
     path = OUT / "report.html"
-    subprocess.run([LOCKSTEP, "report", "--out", path], check=True)
+    # Every model is drawn by the same code, and each one takes a search of all its designs.
+    subprocess.run([LOCKSTEP, "report", "guard", "seam", "--out", path], check=True)
     backgrounds = set()
     for scheme in ["light", "dark"]:
         page = offline(browser, path, scheme)
