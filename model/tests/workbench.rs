@@ -166,6 +166,16 @@ fn a_repair_holds_and_needs_each_of_its_switches() {
 }
 
 #[test]
+fn check_does_not_refute_a_repair_that_compare_gives() {
+    let model = Model::named("guard").unwrap();
+    let query = |design| Query::new(design).property("no-lost-update");
+    let comparison = model.compare(&query("shipped"), &query("reference")).unwrap();
+    let switches = &comparison.repairs[0].switches;
+    let repaired = switches.iter().fold(query("shipped"), |query, key| query.set(key, "on"));
+    assert_eq!(model.check(&repaired).unwrap().verdict, Verdict::Holds, "{switches:?}");
+}
+
+#[test]
 fn designs_that_both_hold_are_told_apart_by_what_they_do() {
     let (model, query) =
         (Model::named("registry").unwrap(), |d| Query::new(d).set("scenario", "raised"));

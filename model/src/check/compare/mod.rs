@@ -10,7 +10,7 @@ pub use self::repair::Repair;
 use super::search::{self, Located, Outcome};
 use super::{Budget, CutOff, Plan, Query, Verdict};
 use super::{schedule, wider};
-use crate::define::{Definition, Property, Protocol, Rule, Scenario, Settings};
+use crate::define::{Definition, Property, Protocol, Rule, Settings};
 
 /// The mixtures of bounds that a repair must survive, less those that make no sense.
 const MIXTURES: u64 = 400;
@@ -74,9 +74,8 @@ pub(crate) fn run<'a, P: Protocol>(
         None if switches.is_empty() => Ok(None),
         None => difference::shortest(plans, &budget),
     };
-    let wider = [wider::named(definition), wider::scenarios(definition, MIXTURES)].concat();
-    let mut repairs = sides.repairs(0, &switches, &wider, &budget);
-    repairs.extend(sides.repairs(1, &switches, &wider, &budget));
+    let mut repairs = sides.repairs(0, &switches, definition, &budget);
+    repairs.extend(sides.repairs(1, &switches, definition, &budget));
     Contrast {
         outcomes: sides.outcomes,
         switches,
@@ -135,7 +134,7 @@ impl<'a, P: Protocol> Sides<'_, 'a, P> {
         &self,
         side: usize,
         switches: &[SwitchValues],
-        wider: &[Scenario<P::Bounds>],
+        definition: &Definition<P>,
         budget: &Budget,
     ) -> Vec<Repair> {
         let other = 1 - side;
@@ -146,10 +145,11 @@ impl<'a, P: Protocol> Sides<'_, 'a, P> {
         let changes: Vec<_> =
             switches.iter().map(|switch| (switch.key, &*switch.values[other])).collect();
         repair::Candidates {
+            definition,
             side,
             plan: self.plans[side],
             changes: &changes,
-            wider: wider.into(),
+            wider: [wider::named(definition), wider::scenarios(definition, MIXTURES)].concat(),
             budget,
         }
         .smallest(&broken, &kept)

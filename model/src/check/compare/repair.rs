@@ -3,8 +3,7 @@
 //! One switch can undo the good of another, so no set is ruled out by its subsets or supersets.
 //! Sets are tried by size. Most fall to a counterexample that an earlier set gave, which takes
 //! microseconds to follow, or to random walks, which go into [wider](crate::check::wider) bounds too,
-//! because the fewest switches are those that fit their bounds most closely. Only
-//! the rest are searched.
+//! because the fewest switches are those that fit their bounds most closely. Only the rest are searched.
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -12,8 +11,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::check::wider::MIXTURE;
-use crate::check::{Budget, Plan, schedule, search, simulate};
-use crate::define::{Property, Protocol, Scenario, Settings};
+use crate::check::{Budget, Plan, schedule, search, simulate, wider};
+use crate::define::{Definition, Property, Protocol, Scenario, Settings};
 
 /// The least that a design must change.
 #[derive(Clone, Debug, Serialize)]
@@ -46,6 +45,7 @@ const WALKS: usize = 40;
 
 /// The sets of switches that one design could take from another.
 pub(super) struct Candidates<'a, P: Protocol> {
+    pub(super) definition: &'a Definition<P>,
     pub(super) side: usize,
     pub(super) plan: &'a Plan<'a, P>,
     /// Each switch that differs, and its value in the other design. With all of them, it is repaired.
@@ -111,6 +111,12 @@ impl<'a, P: Protocol> Candidates<'a, P> {
                 counterexamples.push(found);
                 continue;
             }
+            if let Some(found) = self.walk_as_check_does(&plan)
+                && !refutes(&self.plan_with(self.changes, properties), &found)
+            {
+                counterexamples.push(found);
+                continue;
+            }
             match search::any_counterexample(&plan, &budget) {
                 Ok(Some((scenario, found))) => {
                     counterexamples.push((plan.scenarios[scenario].bounds.clone(), found.actions));
@@ -163,6 +169,13 @@ impl<'a, P: Protocol> Candidates<'a, P> {
             plan.switches.set(key, value);
         }
         plan
+    }
+
+    /// The very walks that follow a search in `check`, so that `check` does not refute a repair.
+    fn walk_as_check_does(&self, plan: &Plan<P>) -> Option<Counterexample<P>> {
+        let (walked, simulation) = wider::walk(self.definition, plan, self.budget)?;
+        let (_, (scenario, schedule)) = simulation.violation?;
+        Some((walked.scenarios[scenario].bounds.clone(), schedule.actions))
     }
 
     /// The scenarios take turns, or each that holds would be finished before the one that does not.
