@@ -1,4 +1,4 @@
-// Puts XMTP's Node SDK behind the line protocol of docs/live-tests.md.
+// Puts XMTP's Node SDK behind the line protocol of docs/live-clients.md.
 
 import { createInterface } from "node:readline";
 import manifest from "../package.json" with { type: "json" };

@@ -1,4 +1,4 @@
-// The lines of docs/live-tests.md, as far as the SDK can serve them.
+// The lines of docs/live-clients.md, as far as the SDK can serve them.
 
 import { z } from "zod";
 

@@ -1,4 +1,4 @@
-//! Traces of Subscribe streams, in the format of docs/live-tests.md.
+//! Traces of Subscribe streams, in the format of docs/traces.md.
 
 use std::fmt::Arguments;
 use std::fs::{File, TryLockError};
