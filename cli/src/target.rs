@@ -34,12 +34,6 @@ pub(crate) struct Target {
 pub(crate) struct NodeCases {
     #[command(flatten)]
     pub(crate) target: Target,
-    /// Picks the random schedules
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "node")]
-    pub(crate) seed: u64,
-    /// How many random schedules to run
-    #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u32).range(..=100_000), requires = "node")]
-    pub(crate) schedules: u32,
     /// How long to keep one stream open [default: three keepalive intervals]
     #[arg(long, value_name = "DURATION", value_parser = crate::duration, requires = "node")]
     pub(crate) hold: Option<Duration>,

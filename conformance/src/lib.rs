@@ -26,11 +26,12 @@ pub use adapter::serve_reference;
 #[cfg(feature = "models")]
 pub use harness::bridge::{Divergence, Walk};
 pub use harness::{
-    Adapter, CaseResult, Counts, Error, Failure, Level, Report, Requirement, Status,
+    Adapter, CaseResult, Counts, Error, Failure, Interrupt, Level, Report, Requirement, Status,
+    SuiteId, Verdict,
 };
 #[cfg(feature = "live")]
 pub use live::{client::ClientSuite, load::Figure, load::Load, node::NodeTester};
-pub use report::KnownFailures;
+pub use report::{Coverage, Fate, KnownFailures};
 #[cfg(feature = "models")]
 pub use report::{Overview, overview};
 #[cfg(feature = "models")]

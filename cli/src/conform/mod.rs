@@ -1,53 +1,60 @@
 //! `lockstep conform`.
 
 mod print;
+mod progress;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lockstep_conformance::{Adapter, KnownFailures, Level, Report, Status, Vectors};
+use lockstep_conformance::{Adapter, CaseResult, Coverage, KnownFailures, Level, Report, Status};
+use lockstep_conformance::{Vectors, Verdict};
+use serde::Serialize;
 
 pub(crate) use self::print::failures;
-use crate::output::{self, Stdout, progress};
+pub(crate) use self::progress::Progress;
+use crate::output::{self, Stdout};
 use crate::target::NodeCases;
 use crate::{Error, Exit, live};
 
 /// The flags that a replay leaves out, and whether each takes a value.
-const NOT_REPLAYED: [(&str, bool); 5] = [
+const NOT_REPLAYED: [(&str, bool); 9] = [
     ("--only", true),
+    ("--kind", true),
     ("--level", true),
     ("--known-failing", true),
     ("--junit", true),
+    ("--save", true),
+    ("--fail-fast", false),
+    ("--coverage", false),
     ("--json", false),
 ];
 
 #[derive(clap::Args)]
-#[command(mut_arg("node", |node| node.group("subject").conflicts_with("vectors")))]
+#[command(mut_arg("node", |node| node.group("subject")))]
 pub(crate) struct Args {
     /// Test the adapter that this shell command starts
     #[arg(long, value_name = "CMD", group = "subject")]
     adapter: Option<String>,
     /// Test the live client whose adapter this shell command starts, as its node on loopback
-    #[arg(long, value_name = "CMD", group = "subject", conflicts_with = "vectors")]
+    #[arg(long, value_name = "CMD", group = "subject")]
     client: Option<String>,
-    /// Use the vectors of this file or directory in place of the built-in ones
-    #[arg(long, value_name = "PATH")]
-    vectors: Option<PathBuf>,
-    /// Run only what matches: an id, part of one, a pattern with *, or a requirement id
-    #[arg(long, value_name = "PATTERN")]
-    only: Option<String>,
-    /// The highest level whose failures change the exit code: core or hardened
-    #[arg(long, default_value = "core")]
-    level: Level,
-    /// How long to wait for one answer [default: 5s]
-    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
-    timeout: Option<Duration>,
+    #[command(flatten)]
+    cases: Cases,
     /// Excuse the cases that this file lists; one that passes, or a line that matches none, fails
     #[arg(long, value_name = "FILE")]
     known_failing: Option<PathBuf>,
     /// Also write the results to this file, as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the random schedules that failed to this file, as cases for --vectors
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Stop at the first failure that changes the exit code
+    #[arg(long, conflicts_with = "known_failing")]
+    fail_fast: bool,
+    /// Also say of each requirement whether it was exercised, failed, skipped or never tested
+    #[arg(long)]
+    coverage: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -55,51 +62,130 @@ pub(crate) struct Args {
     node: NodeCases,
 }
 
-impl Args {
-    fn start(&self, command: &str) -> Adapter {
-        Adapter::command(command, self.timeout.unwrap_or(Duration::from_secs(5)))
-    }
+/// Which cases to run, and how to judge them, for any subject.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Cases {
+    /// Use the cases of this file or directory in place of the built-in ones
+    #[arg(long, value_name = "PATH")]
+    pub(crate) vectors: Option<PathBuf>,
+    /// Run only the cases of this kind, such as intents or subscribe; repeatable
+    #[arg(long, conflicts_with_all = ["node", "client"])]
+    kind: Vec<String>,
+    /// Run only what matches: an id, part of one, a pattern with *, or a requirement id
+    #[arg(long, value_name = "PATTERN")]
+    pub(crate) only: Option<String>,
+    /// Picks the random schedules
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+    /// How many random schedules to run, of each kind [default: a number that suits the kind]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    pub(crate) schedules: Option<u32>,
+    /// The highest level whose failures change the exit code: core or hardened
+    #[arg(long, default_value = "core")]
+    pub(crate) level: Level,
+    /// How long to wait for one answer [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
+    pub(crate) timeout: Option<Duration>,
+}
+
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Outcome<'a> {
+    verdict: Verdict,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    undecided: Vec<String>,
+    #[serde(flatten)]
+    report: &'a Report,
+    coverage: Vec<Coverage>,
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
+    let level = args.cases.level;
     let known = args.known_failing.as_deref().map(KnownFailures::read).transpose()?;
-    let only = args.only.as_deref();
+    let mut progress = Progress::start(Some(level).filter(|_| args.fail_fast))?;
     let mut report = match (&args.node.target.node, &args.client) {
-        (Some(_), _) => live::test_node(&args.node, only, args.timeout)?,
-        (_, Some(command)) => live::test_client(args.start(command), only)?,
-        _ => vectors(args)?,
+        (Some(_), _) => live::test_node(&args.node, &args.cases, &mut progress)?,
+        (_, Some(command)) => {
+            let adapter = start(Some(command), &args.cases, &progress);
+            live::test_client(adapter, &args.cases, &mut progress)?
+        }
+        _ => test_vectors(args, &mut progress)?,
     };
+    let was_signalled = progress.finish() && report.cut_off.is_some();
     if let Some(known) = &known {
         report.excuse(known);
     }
-    for case in report.cases.iter_mut().filter(|case| case.status == Status::Failed) {
-        case.replay = Some(replay(&case.id, case.level));
+    for case in &mut report.cases {
+        if matches!(case.status, Status::Failed | Status::Inconclusive) {
+            case.replay = Some(replay(&case.id, case.level));
+        }
     }
 
-    if args.json {
-        out.json(&report)?;
-    } else {
-        print::failures(&report, out)?;
-        print::summary(&report, args.level, out)?;
+    // The files come first, because a terminal that has hung up takes no output.
+    let written = write_files(args, &report);
+    let verdict = if was_signalled { Verdict::Incomplete } else { report.verdict(level) };
+    let undecided = report.undecided(level);
+    let outcome = Outcome { verdict, undecided, report: &report, coverage: report.coverage() };
+    let printed = if args.json { out.json(&outcome) } else { print::outcome(&outcome, args, out) };
+    written?;
+    if !was_signalled {
+        printed?;
     }
-    if let Some(path) = &args.junit {
-        output::save(path, &report.junit(args.level))?;
-    }
-    Ok(report.conforms(args.level).into())
+    Ok(match verdict {
+        Verdict::Passed => Exit::Success,
+        Verdict::Failed => Exit::Failure,
+        Verdict::Incomplete => Exit::Incomplete,
+    })
 }
 
-fn vectors(args: &Args) -> Result<Report, Error> {
-    let mut vectors =
-        args.vectors.as_deref().map_or_else(|| Ok(Vectors::built_in()), Vectors::read)?;
-    if let Some(pattern) = &args.only {
-        vectors = vectors.only(pattern)?;
-    }
-    let mut adapter = match &args.adapter {
-        Some(command) => args.start(command),
+/// The adapter that `command` starts, or else the reference implementation.
+fn start(command: Option<&String>, cases: &Cases, progress: &Progress) -> Adapter {
+    let adapter = match command {
+        Some(command) => Adapter::command(command, cases.timeout.unwrap_or(Duration::from_secs(5))),
         None => Adapter::reference(),
     };
-    let bar = progress("cases", vectors.iter().len());
-    Ok(lockstep_conformance::run(&vectors, &mut adapter, |_| bar.inc(1))?)
+    adapter.until(progress.interrupt.clone())
+}
+
+fn test_vectors(args: &Args, progress: &mut Progress) -> Result<Report, Error> {
+    let cases = &args.cases;
+    let mut vectors = match &cases.vectors {
+        Some(path) => Vectors::read(path)?.with_schedules(cases.seed, cases.schedules.or(Some(0))),
+        None => Vectors::built_in().with_schedules(cases.seed, cases.schedules),
+    };
+    if !cases.kind.is_empty() {
+        vectors = vectors.of_kinds(&cases.kind)?;
+    }
+    if let Some(pattern) = &cases.only {
+        vectors = vectors.only(pattern)?;
+    }
+    let vectors = vectors.judged_at(cases.level);
+    let mut adapter = start(args.adapter.as_ref(), cases, progress);
+    progress.expect(vectors.iter().len());
+    Ok(lockstep_conformance::run(&vectors, &mut adapter, |case| progress.note(case))?)
+}
+
+fn write_files(args: &Args, report: &Report) -> Result<(), Error> {
+    if let Some(path) = &args.junit {
+        output::save(path, &report.junit(args.cases.level))?;
+    }
+    if let Some(path) = &args.save {
+        save(path, report.cases.iter().filter(|case| case.fails_at(args.cases.level)))?;
+    }
+    Ok(())
+}
+
+/// A run with nothing to save leaves the file alone, because it may hold the cases of an earlier one.
+fn save<'a>(path: &Path, failed: impl Iterator<Item = &'a CaseResult>) -> Result<(), Error> {
+    let mut text = String::new();
+    for vector in failed.filter_map(|case| case.vector.as_ref()) {
+        text += &format!("{vector}\n");
+    }
+    if !text.is_empty() {
+        output::save(path, &text)?;
+    }
+    Ok(())
 }
 
 /// This process's command line, narrowed to one case.

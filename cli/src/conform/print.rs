@@ -2,12 +2,32 @@
 
 use std::io::{self, Write};
 
-use lockstep_conformance::{CaseResult, Counts, Level, Report, Status};
+use lockstep_conformance::{CaseResult, Counts, Coverage, Fate, Level, Report, Status, Verdict};
 
+use super::{Args, Outcome};
 use crate::output::{Stdout, count};
 
 /// The failures that are printed in full.
 const DETAILED: usize = 10;
+
+/// The most steps of a random schedule that are printed.
+const STEPS: usize = 40;
+
+/// The most letters in a line of details. A value may run to megabytes.
+const LETTERS: usize = 1_000;
+
+pub(super) fn outcome(outcome: &Outcome, args: &Args, out: &mut Stdout) -> io::Result<()> {
+    failures(outcome.report, out)?;
+    if args.coverage {
+        coverage(&outcome.coverage, out)?;
+    }
+    summary(outcome.report, args.cases.level, out)?;
+    let label = if outcome.verdict == Verdict::Incomplete { "Incomplete" } else { "Not decided" };
+    for reason in &outcome.undecided {
+        writeln!(out, "{label}: {reason}.")?;
+    }
+    Ok(())
+}
 
 /// Those that are not known, and core failures first.
 pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
@@ -15,9 +35,12 @@ pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
         with(report, Status::Failed).filter(|case| !case.known_failure).collect();
     failed.sort_by_key(|case| case.level);
     for case in failed.iter().take(DETAILED) {
-        writeln!(out, "FAILED {} ({})\n  {}", case.id, case.level, message(case))?;
-        let rows = case.details().into_iter().map(|(label, text)| [label.into(), text]);
-        out.table("  ", &rows.collect::<Vec<_>>())?;
+        writeln!(out, "FAILED {} ({})\n  {}", case.id, case.level, clip(message(case).into()))?;
+        let mut rows = schedule(case);
+        for (label, text) in case.details() {
+            rows.push([label.into(), if label == "Replay" { text } else { clip(text) }]);
+        }
+        out.table("  ", &rows)?;
         writeln!(out)?;
     }
     if failed.len() > DETAILED {
@@ -26,23 +49,73 @@ pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn summary(report: &Report, level: Level, out: &mut Stdout) -> io::Result<()> {
+/// The rows that show a random schedule: what it starts from, and its steps by number.
+fn schedule(case: &CaseResult) -> Vec<[String; 2]> {
+    let Some(mut input) = case.vector.as_ref().and_then(|line| line["input"].as_object()).cloned()
+    else {
+        return Vec::new();
+    };
+    let steps = input.shift_remove("steps").unwrap_or_default();
+    let steps = steps.as_array().map_or(&[][..], Vec::as_slice);
+    if steps.len() > STEPS {
+        let text = format!("{} steps. A replay shrinks it, and --save keeps it.", steps.len());
+        return vec![["Schedule".into(), text]];
+    }
+    let mut rows = vec![["Schedule".into(), clip(serde_json::Value::from(input).to_string())]];
+    for (index, step) in steps.iter().enumerate() {
+        rows.push([String::new(), clip(format!("{:>2}. {step}", index + 1))]);
+    }
+    rows
+}
+
+fn clip(text: String) -> String {
+    match text.char_indices().nth(LETTERS) {
+        Some((end, _)) => format!("{}… (--json has all of it)", &text[..end]),
+        None => text,
+    }
+}
+
+fn coverage(coverage: &[Coverage], out: &mut Stdout) -> io::Result<()> {
+    let header = ["Requirement", "level", "fate", "passed", "failed", "undecided"];
+    let mut rows = vec![header.map(String::from)];
+    for Coverage { id, level, status, passed, failed, undecided, .. } in coverage {
+        let [passed, failed, undecided] = [*passed, *failed, *undecided].map(count);
+        rows.push([
+            id.to_string(),
+            level.to_string(),
+            status.to_string(),
+            passed,
+            failed,
+            undecided,
+        ]);
+    }
+    out.table("", &rows)?;
+    let totals = [Fate::Exercised, Fate::Failed, Fate::Skipped, Fate::NeverTested]
+        .map(|fate| format!("{} {fate}", coverage.iter().filter(|row| row.status == fate).count()));
+    writeln!(out, "Requirements: {}.\n", totals.join(", "))
+}
+
+fn summary(report: &Report, level: Level, out: &mut Stdout) -> io::Result<()> {
     let header = [&report.implementation, "passed", "failed", "skipped", "inconclusive"];
     let rows =
         [header.map(String::from), row("core", report.core), row("hardened", report.hardened)];
     out.table("", &rows)?;
+    writeln!(out, "Suite {}, digest {}", report.suite.version, &report.suite.digest[..16])?;
 
     let mut reasons: Vec<_> = with(report, Status::Skipped).map(message).collect();
     reasons.sort_unstable();
     for same in reasons.chunk_by(PartialEq::eq).take(DETAILED) {
         writeln!(out, "Skipped {}: {}", same.len(), same[0])?;
     }
-    for case in with(report, Status::Inconclusive) {
+    for case in with(report, Status::Inconclusive).take(5 * DETAILED) {
         writeln!(out, "Inconclusive {}: {}", case.id, message(case))?;
     }
     match with(report, Status::Failed).filter(|case| case.known_failure).count() {
         0 => {}
         known => writeln!(out, "Known failures: {known}")?,
+    }
+    for warning in &report.warnings {
+        out.paragraph(&format!("Warning: {warning}"))?;
     }
     for surprise in &report.surprises {
         writeln!(out, "UNEXPECTED {surprise}")?;

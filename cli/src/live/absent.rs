@@ -1,10 +1,10 @@
 //! The commands that need the feature `live`, in a build without it. Each says how to get it.
 
 use std::ffi::OsString;
-use std::time::Duration;
 
 use lockstep_conformance::{Adapter, Report};
 
+use crate::conform::{Cases, Progress};
 use crate::output::Stdout;
 use crate::target::NodeCases;
 use crate::{Error, Exit};
@@ -37,14 +37,10 @@ pub(crate) fn demo(_: &mut Stdout) -> Result<Exit, Error> {
     Err(Error::NeedsLive("demo"))
 }
 
-pub(crate) fn test_node(
-    _: &NodeCases,
-    _: Option<&str>,
-    _: Option<Duration>,
-) -> Result<Report, Error> {
+pub(crate) fn test_node(_: &NodeCases, _: &Cases, _: &mut Progress) -> Result<Report, Error> {
     Err(Error::NeedsLive("conform --node"))
 }
 
-pub(crate) fn test_client(_: Adapter, _: Option<&str>) -> Result<Report, Error> {
+pub(crate) fn test_client(_: Adapter, _: &Cases, _: &mut Progress) -> Result<Report, Error> {
     Err(Error::NeedsLive("conform --client"))
 }

@@ -1,12 +1,14 @@
 //! The commands that need the feature `live`. Without it, `absent.rs` stands in for this module.
 
-mod conform;
+mod conform_client;
+mod conform_node;
 mod demo;
 mod load;
 mod node;
 mod validate;
 
-pub(crate) use conform::{test_client, test_node};
+pub(crate) use self::conform_client::test_client;
+pub(crate) use self::conform_node::test_node;
 pub(crate) use demo::run as demo;
 pub(crate) use load::{Args as LoadArgs, run as load};
 pub(crate) use node::{Args as NodeArgs, run as node};

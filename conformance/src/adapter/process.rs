@@ -4,13 +4,13 @@ use std::io::{self, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use wait_timeout::ChildExt;
 
 use crate::harness::lines::{LineError, Lines};
-use crate::harness::{Error, Greeting, Judged, Link, Stop};
+use crate::harness::{Error, Greeting, Interrupt, Judged, Link, Mishap, Stop};
 
 /// The first answer may have to wait for a runtime or a compiler.
 const START_FACTOR: u32 = 3;
@@ -18,9 +18,13 @@ const START_FACTOR: u32 = 3;
 /// How long a program that has closed its output, or lost its input, has to exit.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// How often a wait for an answer looks for an interrupt.
+const POLL: Duration = Duration::from_millis(50);
+
 pub(super) struct Process {
     command: String,
     timeout: Duration,
+    interrupt: Interrupt,
     running: Option<Running>,
 }
 
@@ -35,29 +39,41 @@ enum Trouble {
     Silent(Duration),
     #[error("the adapter printed a line that is no answer, and logs belong on standard error: {0}")]
     Rubbish(LineError),
+    #[error("the run was stopped")]
+    Interrupted,
+}
+
+impl From<Trouble> for Stop {
+    fn from(trouble: Trouble) -> Self {
+        let mishap = if let Trouble::Silent(_) = trouble { Mishap::Hung } else { Mishap::Broke };
+        Self::after_mishap(mishap, trouble.to_string())
+    }
 }
 
 impl Process {
     pub(super) fn new(command: String, timeout: Duration) -> Self {
-        Self { command, timeout, running: None }
+        Self { command, timeout, interrupt: Interrupt::default(), running: None }
     }
 
     fn start(&mut self) -> Result<Value, Trouble> {
         self.running = None;
         let mut running =
             Running::spawn(&self.command).map_err(|e| Trouble::CannotRun(e.to_string()))?;
-        let answer =
-            running.exchange(&Greeting::hello(), self.timeout.saturating_mul(START_FACTOR))?;
+        let timeout = self.timeout.saturating_mul(START_FACTOR);
+        let answer = running.exchange(&Greeting::hello(), timeout, &self.interrupt)?;
         self.running = Some(running);
         Ok(answer)
     }
 
     fn try_exchange(&mut self, line: &Value) -> Result<Value, Trouble> {
+        if self.interrupt.is_requested() {
+            return Err(Trouble::Interrupted);
+        }
         if self.running.is_none() {
             self.start()?;
         }
         let mut running = self.running.take().expect("it has just been started");
-        let answer = running.exchange(line, self.timeout)?;
+        let answer = running.exchange(line, self.timeout, &self.interrupt)?;
         self.running = Some(running);
         Ok(answer)
     }
@@ -75,11 +91,15 @@ impl Link for Process {
     }
 
     fn exchange(&mut self, line: Value) -> Judged<Value> {
-        self.try_exchange(&line).map_err(|trouble| Stop::failed(trouble.to_string()))
+        Ok(self.try_exchange(&line)?)
     }
 
     fn reset(&mut self) {
         self.running = None;
+    }
+
+    fn heed(&mut self, interrupt: Interrupt) {
+        self.interrupt = interrupt;
     }
 }
 
@@ -126,22 +146,38 @@ impl Running {
         Ok(Self { child, lines: Some(lines), answers })
     }
 
-    fn exchange(&mut self, line: &Value, timeout: Duration) -> Result<Value, Trouble> {
+    fn exchange(
+        &mut self,
+        line: &Value,
+        timeout: Duration,
+        interrupt: &Interrupt,
+    ) -> Result<Value, Trouble> {
         if let Some(lines) = &self.lines {
             // A program that has stopped reading shows itself by its missing answer.
             lines.send(format!("{line}\n")).ok();
         }
-        match self.answers.recv_timeout(timeout) {
-            Ok(answer) => answer.map_err(Trouble::Rubbish),
-            Err(RecvTimeoutError::Timeout) => Err(Trouble::Silent(timeout)),
-            Err(RecvTimeoutError::Disconnected) => Err(match self.child.wait_timeout(GRACE) {
-                Ok(Some(status)) => match status.code() {
-                    Some(126) => Trouble::CannotRun("it is not executable".into()),
-                    Some(127) => Trouble::CannotRun("the command was not found".into()),
-                    _ => Trouble::Ended(status.to_string()),
-                },
-                _ => Trouble::Ended("it closed its output".into()),
-            }),
+        let asked = Instant::now();
+        while asked.elapsed() < timeout {
+            match self.answers.recv_timeout(POLL) {
+                Ok(answer) => return answer.map_err(Trouble::Rubbish),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.why_it_ended()),
+                Err(RecvTimeoutError::Timeout) if interrupt.is_requested() => {
+                    return Err(Trouble::Interrupted);
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        Err(Trouble::Silent(timeout))
+    }
+
+    fn why_it_ended(&mut self) -> Trouble {
+        match self.child.wait_timeout(GRACE) {
+            Ok(Some(status)) => match status.code() {
+                Some(126) => Trouble::CannotRun("it is not executable".into()),
+                Some(127) => Trouble::CannotRun("the command was not found".into()),
+                _ => Trouble::Ended(status.to_string()),
+            },
+            _ => Trouble::Ended("it closed its output".into()),
         }
     }
 }

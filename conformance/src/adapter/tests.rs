@@ -20,7 +20,7 @@ impl Link for Parrot {
 }
 
 fn read_answer(answer: Value) -> Judged<Answer> {
-    ask(&mut Parrot(answer), json!({}))
+    ask(&mut Parrot(answer), json!({}), &[])
 }
 
 #[test]

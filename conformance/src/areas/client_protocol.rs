@@ -1,4 +1,4 @@
-//! The lines that the runner and a client's adapter exchange (docs/live-tests.md).
+//! The lines that the runner and a client's adapter exchange (docs/live-clients.md).
 
 use std::fmt;
 use std::path::PathBuf;

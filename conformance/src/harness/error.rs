@@ -16,7 +16,7 @@ pub enum Error {
         source: io::Error,
     },
     /// A line of a file is not what the format allows.
-    #[error("{}:{line}: {problem}", path.display())]
+    #[error("{}:{line}: {}", path.display(), super::json::printable(problem))]
     Line {
         /// The file.
         path: PathBuf,
@@ -31,6 +31,12 @@ pub enum Error {
     /// A selection matches no case.
     #[error("no case matches `{0}`; give part of an id, a pattern with *, or a requirement id")]
     NoMatch(String),
+    /// A selection names a kind of case that does not exist.
+    #[error("{0}")]
+    UnknownKind(String),
+    /// A selection names kinds of which the vectors have no case.
+    #[error("there is no case of the kind {0}")]
+    NoneOfKind(String),
     /// The adapter's command does not exist or cannot be run.
     #[error("cannot run the adapter `{command}`: {cause}")]
     BadCommand {

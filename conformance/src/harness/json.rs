@@ -20,6 +20,42 @@ pub(crate) fn parse<T: DeserializeOwned>(root: &str, value: &Value) -> Result<T,
     })
 }
 
+/// Reads `value` as [`parse`] does, and refuses any field that a `T` does not have. A type that an
+/// adapter's answers share ignores such fields there, but in a file they are mistakes.
+pub(crate) fn parse_strictly<T: DeserializeOwned>(root: &str, value: &Value) -> Result<T, String> {
+    let mut unknown = None;
+    let parsed = serde_ignored::deserialize(value, |path| {
+        unknown.get_or_insert_with(|| path.to_string().replace("?.", ""));
+    });
+    match (unknown, parsed) {
+        (Some(path), _) => Err(match path.rsplit_once('.') {
+            Some((place, field)) => format!("{root}.{place}: unknown field `{}`", excerpt(field)),
+            None => format!("{root}: unknown field `{}`", excerpt(&path)),
+        }),
+        (None, Ok(parsed)) => Ok(parsed),
+        (None, Err(_)) => parse(root, value),
+    }
+}
+
+/// Takes out the fields that are null, as Go writes an empty list and a variant that is not chosen.
+/// The values of the fields in `kept` stay as they are.
+pub(crate) fn drop_nulls(value: &mut Value, kept: &[&str]) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            for (_, field) in fields.iter_mut().filter(|(name, _)| !kept.contains(&name.as_str())) {
+                drop_nulls(field, kept);
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                drop_nulls(item, kept);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Refuses a line of a file, there called a `noun`, unless it is an object of this version.
 pub(crate) fn check_line(line: &Value, noun: &str, version: u64) -> Result<(), String> {
     if !line.is_object() {
@@ -41,6 +77,19 @@ pub(crate) fn to_value(value: &impl Serialize) -> Value {
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// The text with its control characters escaped, so that a terminal shows them and does not obey.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for letter in text.chars() {
+        if letter.is_control() {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
 }
 
 /// The start of a text that may be long, or not text at all, made fit for a message.
@@ -91,10 +140,10 @@ impl JsonSchema for Id {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "description": "A 64-bit number as a decimal string. A small one may be a JSON number.",
-            "type": ["string", "integer"],
-            "pattern": "^[0-9]{1,20}$",
-            "minimum": 0,
-            "maximum": LARGEST_EXACT_DOUBLE,
+            "anyOf": [
+                { "type": "string", "pattern": "^[0-9]{1,20}$" },
+                { "type": "integer", "minimum": 0, "maximum": LARGEST_EXACT_DOUBLE },
+            ],
         })
     }
 }

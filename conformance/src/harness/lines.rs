@@ -22,6 +22,11 @@ pub(crate) enum LineError {
     Utf16,
     #[error("the line is not UTF-8")]
     NotUtf8,
+    #[error(
+        "not JSON (the line ends in the middle of a value; JSON Lines has each record on one \
+         line, so it cannot be pretty-printed, and `jq -c .` makes it so): {0}"
+    )]
+    Unfinished(String),
     #[error("not JSON ({cause}): {start}")]
     NotJson { cause: String, start: String },
 }
@@ -96,8 +101,11 @@ impl<R: BufRead> Iterator for Lines<R> {
 }
 
 fn parse(text: &str) -> Result<Value, LineError> {
-    serde_json::from_str(text).map_err(|error| LineError::NotJson {
-        cause: error.to_string().replace(" at line 1 ", " at "),
-        start: excerpt(text),
+    serde_json::from_str(text).map_err(|error| {
+        if error.is_eof() {
+            return LineError::Unfinished(excerpt(text));
+        }
+        let cause = error.to_string().replace(" at line 1 ", " at ");
+        LineError::NotJson { cause, start: excerpt(text) }
     })
 }

@@ -4,25 +4,39 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Error, Judged, Stop, json};
+use super::{Error, Interrupt, Judged, Mishap, Stop, json};
 
 /// The newest version of the adapter protocol.
 pub(crate) const PROTOCOL_VERSION: u64 = 1;
 
 /// An implementation that can be talked to.
-pub struct Adapter(Box<dyn Link>);
+pub struct Adapter {
+    link: Box<dyn Link>,
+    interrupt: Interrupt,
+}
 
 impl Adapter {
     pub(crate) fn new(link: impl Link + 'static) -> Self {
-        Self(Box::new(link))
+        Self { link: Box::new(link), interrupt: Interrupt::default() }
+    }
+
+    /// Ends any run on this adapter, and the adapter's process, when `interrupt` is requested.
+    pub fn until(mut self, interrupt: Interrupt) -> Self {
+        self.link.heed(interrupt.clone());
+        self.interrupt = interrupt;
+        self
+    }
+
+    pub(crate) fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
     }
 
     pub(crate) fn link(&mut self) -> &mut dyn Link {
-        self.0.as_mut()
+        self.link.as_mut()
     }
 
     pub(crate) fn greet(&mut self) -> Result<Judged<Greeting>, Error> {
-        self.0.greet()
+        self.link.greet()
     }
 }
 
@@ -43,12 +57,22 @@ pub(crate) trait Link {
 
     /// Gives up on a conversation that is out of step. The next line begins a new one.
     fn reset(&mut self) {}
+
+    /// Stops waiting for any answer once `interrupt` is requested.
+    fn heed(&mut self, _interrupt: Interrupt) {}
 }
 
-/// Sends `line`, and reads the answer as an `A`, unless it fails or skips the case.
-pub(crate) fn ask<A: DeserializeOwned>(link: &mut dyn Link, line: Value) -> Judged<A> {
-    let answer = link.exchange(line)?;
-    let given = |field: &str| answer.get(field).filter(|value| !value.is_null());
+/// Sends `line`, and reads the answer as an `A`, unless it fails or skips the case. A null field
+/// counts as left out, except inside the fields that `maps` names.
+pub(crate) fn ask<A: DeserializeOwned>(
+    link: &mut dyn Link,
+    line: Value,
+    maps: &[&str],
+) -> Judged<A> {
+    let mut answer = link.exchange(line)?;
+    json::drop_nulls(&mut answer, maps);
+    // Go writes a string that it has not set as an empty one.
+    let given = |field: &str| answer.get(field).filter(|&why| why != "");
     if let Some(why) = given("failed") {
         let why = json::excerpt(&why.to_string());
         return Err(Stop::failed(format!("the adapter failed: {why}")));
@@ -61,7 +85,8 @@ pub(crate) fn ask<A: DeserializeOwned>(link: &mut dyn Link, line: Value) -> Judg
         // It may be a stray line, and then every later answer would be one behind.
         link.reset();
         let line = json::excerpt(&answer.to_string());
-        Stop::failed(format!("the adapter's answer is malformed ({problem}): {line}"))
+        let message = format!("the adapter's answer is malformed ({problem}): {line}");
+        Stop::after_mishap(Mishap::Broke, message)
     })
 }
 
@@ -77,7 +102,9 @@ fn parse_answer<A: DeserializeOwned>(answer: &Value) -> Result<A, String> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Greeting {
     pub(crate) version: u64,
+    #[serde(default)]
     pub(crate) name: String,
+    #[serde(default)]
     pub(crate) supports: Vec<String>,
 }
 
@@ -95,7 +122,9 @@ impl Greeting {
     }
 
     pub(crate) fn parse(answer: &Value) -> Judged<Self> {
-        let mut greeting: Self = parse_answer(answer).map_err(|problem| {
+        let mut answer = answer.clone();
+        json::drop_nulls(&mut answer, &[]);
+        let mut greeting: Self = parse_answer(&answer).map_err(|problem| {
             Stop::failed(format!("the adapter's answer to hello is malformed ({problem})"))
         })?;
         greeting.name = json::excerpt(&greeting.name);

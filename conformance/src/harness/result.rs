@@ -1,81 +1,10 @@
-//! What a run found.
+//! How one case ends.
 
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::harness::{Level, Requirement};
-
-/// The result of a run.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Report {
-    /// What the implementation calls itself.
-    pub implementation: String,
-    /// Over all cases.
-    #[serde(flatten)]
-    pub counts: Counts,
-    /// Over the core cases.
-    pub core: Counts,
-    /// Over the hardened cases.
-    pub hardened: Counts,
-    /// Each case, in the order given.
-    pub cases: Vec<CaseResult>,
-    /// Where the list of known failures is out of date.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub surprises: Vec<String>,
-    /// The ids of the suite's cases that were not selected.
-    #[serde(skip)]
-    pub(crate) left_out: Vec<String>,
-}
-
-impl Report {
-    pub(crate) fn new(implementation: String, cases: Vec<CaseResult>) -> Self {
-        Self {
-            implementation,
-            counts: Counts::of(cases.iter()),
-            core: Counts::of(cases.iter().filter(|case| case.level == Level::Core)),
-            hardened: Counts::of(cases.iter().filter(|case| case.level == Level::Hardened)),
-            cases,
-            surprises: Vec::new(),
-            left_out: Vec::new(),
-        }
-    }
-
-    /// Whether no case at or below `level` failed, unless excused, and there is no surprise.
-    pub fn conforms(&self, level: Level) -> bool {
-        let mut failures = self.cases.iter().filter(|case| case.status == Status::Failed);
-        self.surprises.is_empty() && failures.all(|case| case.level > level || case.known_failure)
-    }
-}
-
-/// How many cases ended in each way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Counts {
-    /// See [`Status::Passed`].
-    pub passed: usize,
-    /// See [`Status::Failed`].
-    pub failed: usize,
-    /// See [`Status::Skipped`].
-    pub skipped: usize,
-    /// See [`Status::Inconclusive`].
-    pub inconclusive: usize,
-}
-
-impl Counts {
-    fn of<'a>(cases: impl Iterator<Item = &'a CaseResult>) -> Self {
-        let mut counts = Self::default();
-        for case in cases {
-            match case.status {
-                Status::Passed => counts.passed += 1,
-                Status::Failed => counts.failed += 1,
-                Status::Skipped => counts.skipped += 1,
-                Status::Inconclusive => counts.inconclusive += 1,
-            }
-        }
-        counts
-    }
-}
+use super::json::printable;
+use super::{Level, Line, Requirement};
 
 /// The result of one case.
 #[derive(Clone, Debug, Serialize)]
@@ -83,11 +12,13 @@ impl Counts {
 pub struct CaseResult {
     /// The case's id.
     pub id: String,
+    /// Its kind, which is `node` or `client` in a live test.
+    pub kind: &'static str,
     /// How it ended.
     pub status: Status,
     /// The requirements that it exercises.
     pub requirements: Vec<String>,
-    /// The highest level among them.
+    /// The level of the requirement that was seen broken, or else the highest among those.
     pub level: Level,
     /// Why it did not pass, if it did not.
     #[serde(flatten)]
@@ -98,19 +29,74 @@ pub struct CaseResult {
     /// A command that runs just this case. Whoever knows one sets it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,
+    /// A random schedule that failed, as a line of a vector file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vector: Option<Value>,
+    /// Whether a list of known failures names it.
+    #[serde(skip)]
+    pub(crate) is_listed: bool,
 }
 
 impl CaseResult {
-    pub(crate) fn new(id: &str, requirements: &[impl AsRef<str>], judged: Judged) -> Self {
+    pub(crate) fn new(
+        id: &str,
+        kind: &'static str,
+        requirements: &[impl AsRef<str>],
+        judged: Judged,
+    ) -> Self {
         let stop = judged.err();
         Self {
             id: id.into(),
+            kind,
             status: stop.as_ref().map_or(Status::Passed, |stop| stop.status),
             requirements: requirements.iter().map(|id| id.as_ref().into()).collect(),
-            level: Level::of(requirements),
+            level: stop.as_ref().and_then(Stop::level).unwrap_or(Level::of(requirements)),
             failure: stop.map(|stop| *stop.failure),
             known_failure: false,
             replay: None,
+            vector: None,
+            is_listed: false,
+        }
+    }
+
+    /// Keeps the random schedule that failed, so that it can be saved as a case.
+    pub(crate) fn keep_schedule(&mut self, input: Value, expect: Value) {
+        let mut requirements = self.requirements.clone();
+        let broken = self.failure.as_ref().and_then(|failure| failure.broken);
+        if let Some(broken) = broken.filter(|&id| !requirements.iter().any(|other| other == id)) {
+            requirements.push(broken.into());
+        }
+        let line = Line {
+            id: format!("{}-saved", self.id),
+            kind: self.kind.into(),
+            note: self.failure.as_ref().map_or(String::new(), |failure| failure.message.clone()),
+            requirements,
+            input,
+            expect,
+        };
+        self.vector = Some(super::json::to_value(&line));
+    }
+
+    /// Whether it makes a run at `level` fail.
+    pub fn fails_at(&self, level: Level) -> bool {
+        self.status == Status::Failed && self.level <= level && !self.known_failure
+    }
+
+    /// Whether it failed because the adapter gave no answer in time.
+    pub fn has_hung(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.mishap == Some(Mishap::Hung))
+    }
+
+    /// Whether the implementation's behaviour was judged. A crash says nothing about any rule.
+    pub(crate) fn is_decided(&self) -> bool {
+        let is_about_a_rule =
+            |failure: &Failure| failure.broken.is_some() || failure.expected.is_some();
+        match self.status {
+            Status::Passed => true,
+            Status::Failed => {
+                self.known_failure || self.failure.as_ref().is_some_and(is_about_a_rule)
+            }
+            Status::Skipped | Status::Inconclusive => false,
         }
     }
 
@@ -161,6 +147,16 @@ pub struct Failure {
     /// What the implementation gave.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actual: Option<Value>,
+    #[serde(skip)]
+    pub(crate) mishap: Option<Mishap>,
+}
+
+/// Why an adapter has to be started again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mishap {
+    Hung,
+    /// It exited, or printed what is no answer.
+    Broke,
 }
 
 impl Failure {
@@ -173,7 +169,7 @@ impl Failure {
             ("Expected", self.expected.as_ref().map(ToString::to_string)),
             ("Actual", self.actual.as_ref().map(ToString::to_string)),
         ];
-        rows.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+        rows.into_iter().filter_map(|(label, text)| Some((label, printable(&text?)))).collect()
     }
 }
 
@@ -189,16 +185,40 @@ pub(crate) type Judged<T = ()> = Result<T, Stop>;
 
 impl Stop {
     pub(crate) fn failed(message: impl Into<String>) -> Self {
-        let message = message.into();
-        let failure = Failure { message, broken: None, step: None, expected: None, actual: None };
+        let failure = Failure {
+            // It may quote an adapter or a file, and is shown on a terminal.
+            message: printable(&message.into()),
+            broken: None,
+            step: None,
+            expected: None,
+            actual: None,
+            mishap: None,
+        };
         Self { status: Status::Failed, failure: Box::new(failure) }
+    }
+
+    pub(crate) fn after_mishap(mishap: Mishap, message: impl Into<String>) -> Self {
+        let mut stop = Self::failed(message);
+        stop.failure.mishap = Some(mishap);
+        stop
+    }
+
+    /// The level of the requirement that it names as broken.
+    pub(crate) fn level(&self) -> Option<Level> {
+        Some(Requirement::named(self.failure.broken?)?.level)
+    }
+
+    /// Whether `other`, from a shorter schedule, is the same failure.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.status == other.status
+            && self.failure.broken == other.failure.broken
+            && self.failure.mishap == other.failure.mishap
     }
 
     pub(crate) fn skipped(message: impl Into<String>) -> Self {
         Self { status: Status::Skipped, ..Self::failed(message) }
     }
 
-    #[cfg(feature = "live")]
     pub(crate) fn inconclusive(message: impl Into<String>) -> Self {
         Self { status: Status::Inconclusive, ..Self::failed(message) }
     }

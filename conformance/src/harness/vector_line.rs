@@ -5,6 +5,7 @@ use serde_json::Value;
 
 /// One line of a vector file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Line {
     pub(crate) id: String,
     pub(crate) kind: String,

@@ -2,11 +2,12 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::harness::{CaseResult, Level, Report, Status};
+use crate::harness::{CaseResult, Level, Report, Status, Verdict};
 
 impl Report {
-    /// JUnit XML with a suite for each level. It shows a failure exactly if the run does not
-    /// [conform](Self::conforms) at `level`: excused failures and those above it count as skipped.
+    /// JUnit XML with a suite for each level. It shows a failure exactly if the
+    /// [verdict](Self::verdict) at `level` is one, and an error if the run is incomplete. Excused
+    /// failures and those above `level` count as skipped.
     pub fn junit(&self, level: Level) -> String {
         let mut report = quick_junit::Report::new(xml(&self.implementation));
         for suite_level in [Level::Core, Level::Hardened] {
@@ -21,6 +22,13 @@ impl Report {
             status.set_description(xml(&self.surprises.join("\n")));
             let mut suite = TestSuite::new("known-failing");
             suite.add_test_case(TestCase::new("known-failing", status));
+            report.add_test_suite(suite);
+        }
+        if self.verdict(level) == Verdict::Incomplete {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+            status.set_message(xml(&self.undecided(level).join("; ")));
+            let mut suite = TestSuite::new("incomplete");
+            suite.add_test_case(TestCase::new("incomplete", status));
             report.add_test_suite(suite);
         }
         report.to_string().expect("it is written to memory")

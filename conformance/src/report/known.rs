@@ -53,6 +53,7 @@ impl Report {
             let mut names_a_case = self.left_out.iter().any(|id| pattern.matches(id));
             for case in self.cases.iter_mut().filter(|case| pattern.matches(&case.id)) {
                 names_a_case = true;
+                case.is_listed = true;
                 case.known_failure = case.status == Status::Failed;
                 if case.status == Status::Passed {
                     self.surprises.push(format!("{place}: {} is listed, but passed", case.id));

@@ -1,4 +1,4 @@
-//! Vectors, and the files that hold them.
+//! The files that hold vectors.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -6,11 +6,11 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use wildmatch::WildMatch;
 
+use super::Vector;
 use crate::areas;
 use crate::harness::lines::Lines;
-use crate::harness::{Case, Error, Level, Line, Requirement, VectorFile, json};
+use crate::harness::{Error, Line, Requirement, VectorFile, json};
 
 /// The newest version of the vector format. A case without `version` has version 1.
 pub(super) const VERSION: u64 = 1;
@@ -23,113 +23,42 @@ const SCHEMAS: [(&str, &str); 4] = [
     ("requirements.json", include_str!("../../schema/requirements.json")),
 ];
 
-/// One case.
-pub struct Vector {
-    pub(crate) line: Line,
-    pub(crate) case: Box<dyn Case>,
-    level: Level,
+/// The cases of the files that are built in.
+pub(super) fn built_in() -> Vec<Vector> {
+    let mut reader = Reader::default();
+    for VectorFile { name, text, .. } in areas::vector_files() {
+        reader.read(name.as_ref(), text.as_bytes()).expect("tests read the built-in vectors");
+    }
+    reader.cases
 }
 
-impl Vector {
-    /// Its id, which is unique in its set.
-    pub fn id(&self) -> &str {
-        &self.line.id
+/// The cases of a file, or of every `.jsonl` file under a directory.
+pub(super) fn read(path: &Path) -> Result<Vec<Vector>, Error> {
+    let mut reader = Reader::default();
+    for file in files(path)? {
+        reader.read(&file, BufReader::new(File::open(&file).map_err(Error::io(&file))?))?;
     }
-
-    /// The requirements that it exercises.
-    pub fn requirements(&self) -> &[String] {
-        &self.line.requirements
+    if reader.cases.is_empty() {
+        return Err(Error::NoVectors(path.into()));
     }
-
-    /// The highest level among its requirements, and core if it names none.
-    pub fn level(&self) -> Level {
-        self.level
-    }
-
-    fn parse(value: &Value) -> Result<Self, String> {
-        json::check_line(value, "case", VERSION)?;
-        let mut value = value.clone();
-        // A null field counts as left out, except for `expect`.
-        if let Some(fields) = value.as_object_mut() {
-            fields.retain(|key, field| !field.is_null() || key == "expect");
-        }
-        let line: Line = json::parse("case", &value)?;
-        if line.id.is_empty() || line.id.chars().any(char::is_control) {
-            return Err("an id must not be empty or hold control characters".into());
-        }
-        if let Some(id) = line.requirements.iter().find(|id| Requirement::named(id).is_none()) {
-            return Err(format!("unknown requirement `{}`", json::excerpt(id)));
-        }
-        let level = Level::of(&line.requirements);
-        let case = (areas::kind_named(&line.kind)?.parse)(&line.input, &line.expect)?;
-        Ok(Self { line, case, level })
-    }
+    Ok(reader.cases)
 }
 
-/// Cases with distinct ids.
-pub struct Vectors {
-    cases: Vec<Vector>,
-    /// The ids of the cases that `only` dropped.
-    pub(crate) left_out: Vec<String>,
-}
-
-impl Vectors {
-    /// The cases that ship with this crate.
-    pub fn built_in() -> Self {
-        let mut reader = Reader::default();
-        for VectorFile { name, text, .. } in areas::vector_files() {
-            reader.read(name.as_ref(), text.as_bytes()).expect("tests read the built-in vectors");
-        }
-        Self { cases: reader.cases, left_out: Vec::new() }
+/// Reads the fields that every kind of case has.
+pub(crate) fn parse_line(mut value: Value) -> Result<Line, String> {
+    json::check_line(&value, "case", VERSION)?;
+    // A null field counts as left out, except for `expect`.
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|key, field| key == "expect" || (key != "version" && !field.is_null()));
     }
-
-    /// The cases of a file, or of every `.jsonl` file under a directory.
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let mut reader = Reader::default();
-        for file in files(path)? {
-            reader.read(&file, BufReader::new(File::open(&file).map_err(Error::io(&file))?))?;
-        }
-        if reader.cases.is_empty() {
-            return Err(Error::NoVectors(path.into()));
-        }
-        Ok(Self { cases: reader.cases, left_out: Vec::new() })
+    let line: Line = json::parse("case", &value)?;
+    if line.id.is_empty() || line.id.chars().any(char::is_control) {
+        return Err("an id must not be empty or hold control characters".into());
     }
-
-    /// Keeps the case with the id `pattern`. If there is none, keeps those that `pattern` matches:
-    /// as a requirement id, as an id with the wildcards `*` and `?`, or as part of an id.
-    pub fn only(self, pattern: &str) -> Result<Self, Error> {
-        let (cases, left_out) =
-            choose(Some(pattern), self.cases, |case| (&case.line.id, case.requirements()))?;
-        Ok(Self { cases, left_out: [self.left_out, left_out].concat() })
+    if let Some(id) = line.requirements.iter().find(|id| Requirement::named(id).is_none()) {
+        return Err(format!("unknown requirement `{}`", json::excerpt(id)));
     }
-
-    /// The cases, in the order of their files.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Vector> {
-        self.cases.iter()
-    }
-}
-
-/// The cases that `pattern` selects, and the ids of the others. `label` gives a case's id and
-/// requirements.
-pub(crate) fn choose<C, R: AsRef<str>>(
-    pattern: Option<&str>,
-    cases: Vec<C>,
-    label: impl Fn(&C) -> (&str, &[R]),
-) -> Result<(Vec<C>, Vec<String>), Error> {
-    let Some(pattern) = pattern else { return Ok((cases, Vec::new())) };
-    let exact = cases.iter().any(|case| label(case).0 == pattern);
-    let wildcards = WildMatch::new(pattern);
-    let (chosen, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| {
-        let (id, requirements) = label(case);
-        let loosely = id.contains(pattern)
-            || wildcards.matches(id)
-            || requirements.iter().any(|r| r.as_ref() == pattern);
-        if exact { id == pattern } else { loosely }
-    });
-    if chosen.is_empty() {
-        return Err(Error::NoMatch(pattern.into()));
-    }
-    Ok((chosen, others.iter().map(|case| label(case).0.into()).collect()))
+    Ok(line)
 }
 
 #[derive(Default)]
@@ -144,7 +73,7 @@ impl Reader {
         for (line, value) in Lines::new(text).json() {
             let at = |problem| Error::Line { path: path.into(), line, problem };
             let value = value.map_err(|error| error.at(path, line))?;
-            let vector = Vector::parse(&value).map_err(at)?;
+            let vector = parse_line(value).and_then(Vector::written).map_err(at)?;
             let place = format!("{}:{line}", path.display());
             if let Some(first) = self.ids.insert(vector.id().into(), place) {
                 return Err(at(format!("the id `{}` is also used at {first}", vector.id())));

@@ -6,10 +6,14 @@ mod generate;
 mod runner;
 #[cfg(feature = "models")]
 mod schema;
+mod set;
+mod vector;
 
-#[cfg(feature = "live")]
-pub(crate) use files::choose;
-pub use files::{Vector, Vectors, export};
+pub use files::export;
 #[cfg(feature = "models")]
 pub use generate::{GeneratedFile, generate, vectors_of_trace};
 pub use runner::run;
+pub use set::Vectors;
+#[cfg(feature = "live")]
+pub(crate) use set::choose;
+pub use vector::Vector;

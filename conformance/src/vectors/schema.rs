@@ -1,6 +1,8 @@
 //! JSON Schemas for vectors and for the adapter protocol, derived from the types that parse them.
 
-use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::files::VERSION;
@@ -16,8 +18,25 @@ pub(crate) fn files() -> [(String, String); 3] {
     .map(|(name, schema)| (name.into(), format!("{schema:#}\n")))
 }
 
+fn generator() -> SchemaGenerator {
+    SchemaSettings::default().with_transform(RecursiveTransform(standard_keywords)).into_generator()
+}
+
+/// Strict validators refuse the formats of Rust's integers.
+fn standard_keywords(schema: &mut Schema) {
+    let range = match schema.remove("format").as_ref().and_then(Value::as_str) {
+        Some("uint32") => Some((0, i64::from(u32::MAX))),
+        Some("int32") => Some((i64::from(i32::MIN), i64::from(i32::MAX))),
+        _ => None,
+    };
+    if let Some((minimum, maximum)) = range {
+        schema.insert("minimum".into(), json!(minimum));
+        schema.insert("maximum".into(), json!(maximum));
+    }
+}
+
 fn vector() -> Value {
-    let mut generator = SchemaGenerator::default();
+    let mut generator = generator();
     let by_kind: Vec<_> = areas::kinds()
         .map(|kind| {
             let [input, expect, ..] = kind.schemas;
@@ -40,14 +59,17 @@ fn vector() -> Value {
             "kind": { "enum": areas::kinds().map(|kind| kind.name).collect::<Vec<_>>() },
             "note": { "type": "string" },
             "requirements": { "type": "array", "items": { "type": "string" } },
+            "input": true,
+            "expect": true,
         },
+        "additionalProperties": false,
         "allOf": by_kind,
         "$defs": generator.take_definitions(true),
     })
 }
 
 fn adapter() -> Value {
-    let mut generator = SchemaGenerator::default();
+    let mut generator = generator();
     let mut definitions = Map::new();
     for kind in areas::kinds() {
         for (part, schema) in ["start", "op", "answer"].iter().zip(&kind.schemas[2..]) {
@@ -65,7 +87,7 @@ fn adapter() -> Value {
 }
 
 fn client() -> Value {
-    let mut generator = SchemaGenerator::default();
+    let mut generator = generator();
     generator.subschema_for::<client_protocol::Op>();
     generator.subschema_for::<client_protocol::Opened>();
     generator.subschema_for::<client_protocol::Created>();

@@ -1,5 +1,7 @@
 //! Checks that need no running implementation: the walk of a model, and recorded traces.
 
+#[cfg(test)]
+mod format_tests;
 #[cfg(all(test, feature = "models"))]
 mod tamper_tests;
 #[cfg(feature = "live")]

@@ -1,4 +1,4 @@
-//! Judges recordings, a line at a time. docs/live-tests.md gives their formats.
+//! Judges recordings, a line at a time. docs/traces.md gives their formats.
 
 use std::io::BufRead;
 use std::path::Path;

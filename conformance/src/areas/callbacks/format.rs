@@ -1,4 +1,4 @@
-//! The JSON of `callbacks` cases. docs/adapters.md explains each field.
+//! The JSON of `callbacks` cases. docs/kinds/callbacks.md explains each field.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::areas::intents::format::Guard;
-use crate::harness::{Judged, Level, Stop, Subject, Suite, same};
+use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, same};
 
 /// Reports, each to a host that wants one letter in the field.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,12 @@ impl Suite for Host {
     type Answer = Writes;
     type Reference = Self;
 
+    const FAMILIES: &'static [Family<Reports>] = &[];
+
+    fn expect(Reports { reports }: &Reports) -> Writes {
+        Writes { writes: reports.iter().map(HostReport::answer).collect() }
+    }
+
     fn validate(_: &Reports, _: &Writes) -> Result<(), String> {
         Ok(())
     }
@@ -86,8 +92,8 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl Subject<Self> for Host {
-    fn start(&mut self, Reports { reports }: &Reports) -> Judged<Writes> {
-        Ok(Writes { writes: reports.iter().map(HostReport::answer).collect() })
+    fn start(&mut self, reports: &Reports) -> Judged<Writes> {
+        Ok(Self::expect(reports))
     }
 
     fn apply(&mut self, (): &()) -> Judged<Writes> {

@@ -11,7 +11,7 @@ mod reference;
 #[cfg(test)]
 mod tests;
 
-use crate::harness::{Judged, Level, Subject, Suite, same};
+use crate::harness::{Family, Judged, Level, Subject, Suite, same};
 pub(crate) use driver::Driver;
 use format::{Answer, Call, Expect, Input, Op, Output, Setup};
 pub(crate) use reference::Reference;
@@ -26,6 +26,12 @@ impl Suite for Callbacks {
     type Op = Op;
     type Answer = Answer;
     type Reference = Reference;
+
+    const FAMILIES: &'static [Family<Input>] = &[];
+
+    fn expect(_: &Input) -> Expect {
+        Expect::default()
+    }
 
     fn validate(Input { setup, steps }: &Input, _: &Expect) -> Result<(), String> {
         match steps.iter().position(|step| !setup.groups.contains(step.group())) {

@@ -1,4 +1,4 @@
-//! The JSON of the component kinds. docs/adapters.md describes it.
+//! The JSON of the component kinds. docs/kinds/components.md describes it.
 
 use std::collections::BTreeMap;
 

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::harness::{Judged, Level, Subject, Suite, same};
+use crate::harness::{Family, Judged, Level, Subject, Suite, same};
 pub(crate) use bytes::{Decode, Delta, EntryEncode, EntryValidate, MlsEncode};
 pub(crate) use commits::{Batch, Commit, Select};
 use format::NoOp;
@@ -24,8 +24,11 @@ pub(crate) use proposals::{Policy, Proposal};
 /// A kind of case with one input and one right answer.
 pub(crate) trait Question: 'static {
     const NAME: &'static str;
-    type Input: Serialize + DeserializeOwned + JsonSchema + Send + Sync;
+    type Input: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static;
     type Answer: Clone + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync;
+
+    /// Its random questions.
+    const FAMILIES: &'static [Family<Self::Input>] = &[];
 
     /// What the reference implementation says.
     fn answer(input: &Self::Input) -> Self::Answer;
@@ -42,6 +45,13 @@ impl<Q: Question> Suite for Q {
     type Op = NoOp;
     type Answer = Q::Answer;
     type Reference = Reference;
+
+    const FAMILIES: &'static [Family<Q::Input>] = Q::FAMILIES;
+    const MAPS_WITH_NULLS: &'static [&'static str] = &["ok"];
+
+    fn expect(input: &Q::Input) -> Q::Answer {
+        Q::answer(input)
+    }
 
     fn validate(_: &Q::Input, _: &Q::Answer) -> Result<(), String> {
         Ok(())

@@ -1,4 +1,4 @@
-//! The JSON of `connection` cases. docs/adapters.md explains each field.
+//! The JSON of `connection` cases. docs/kinds/connection.md explains each field.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -15,7 +15,7 @@ mod tests;
 mod timing;
 
 use crate::areas::subscribe::{StoreCheck, check_wait};
-use crate::harness::{Judged, Level, Subject, Suite, same};
+use crate::harness::{Family, Judged, Level, Subject, Suite, same};
 pub(crate) use driver::Driver;
 use format::{Answer, Expect, Input, Op, Output, Setup, Step};
 pub(crate) use reference::Reference;
@@ -30,6 +30,12 @@ impl Suite for Connection {
     type Op = Op;
     type Answer = Answer;
     type Reference = Reference;
+
+    const FAMILIES: &'static [Family<Input>] = &[];
+
+    fn expect(_: &Input) -> Expect {
+        Expect::default()
+    }
 
     fn validate(input: &Input, _: &Expect) -> Result<(), String> {
         let mut store = StoreCheck::new(input.setup.binding);

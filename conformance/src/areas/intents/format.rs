@@ -1,4 +1,4 @@
-//! The JSON of `intents` cases. docs/adapters.md explains each field.
+//! The JSON of `intents` cases. docs/kinds/intents.md explains each field.
 
 use std::collections::BTreeMap;
 

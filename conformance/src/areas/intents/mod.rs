@@ -17,7 +17,7 @@ mod trace;
 
 use std::collections::BTreeSet;
 
-use crate::harness::{Judged, Level, Subject, Suite, one_of, same};
+use crate::harness::{Family, Judged, Level, Subject, Suite, one_of, same};
 pub(crate) use driver::{Driver, PEER};
 use format::{Answer, Change, Expect, Guard, Input, Kind, Op, Setup, Step};
 pub(crate) use reference::Reference;
@@ -37,6 +37,13 @@ impl Suite for Intents {
     type Op = Op;
     type Answer = Answer;
     type Reference = Reference;
+
+    const FAMILIES: &'static [Family<Input>] = &[];
+    const MAPS_WITH_NULLS: &'static [&'static str] = &["found"];
+
+    fn expect(_: &Input) -> Expect {
+        Expect::default()
+    }
 
     fn validate(Input { setup, steps }: &Input, expect: &Expect) -> Result<(), String> {
         let members = setup.checked_members().map_err(|problem| format!("input.{problem}"))?;

@@ -1,4 +1,4 @@
-//! The JSON of `subscribe` cases. docs/adapters.md explains each field.
+//! The JSON of `subscribe` cases. docs/kinds/subscribe.md explains each field.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -23,7 +23,7 @@ mod validate;
 #[cfg(feature = "live")]
 pub(crate) mod wire;
 
-use crate::harness::{Judged, Level, Stop, Subject, Suite, one_of, same};
+use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, one_of, same};
 pub(crate) use driver::Driver;
 use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
 #[cfg(feature = "live")]
@@ -44,6 +44,12 @@ impl Suite for Subscribe {
     type Op = Op;
     type Answer = Answer;
     type Reference = Reference;
+
+    const FAMILIES: &'static [Family<Input>] = &[];
+
+    fn expect(_: &Input) -> Expect {
+        Expect::default()
+    }
 
     fn validate(Input { setup, page, queue, steps }: &Input, _: &Expect) -> Result<(), String> {
         if setup.keepalive_ms < 4 || *page == Some(0) || *queue == Some(0) {

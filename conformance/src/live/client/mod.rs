@@ -1,4 +1,4 @@
-//! Tests a live client (docs/live-tests.md). The runner is its node, and decides the schedule.
+//! Tests a live client (docs/live-clients.md). The runner is its node, and decides the schedule.
 //!
 //! A case (`cases`) makes members act on a `stage`, whose `network` can hold, split and lose their
 //! requests. Then the faults stop (`group`), and the `monitor` judges the `history`.
@@ -17,8 +17,8 @@ use std::time::Duration;
 use self::cases::Case;
 use self::history::History;
 use self::stage::Stage;
-use crate::areas::client_protocol::{Done, Op};
-use crate::harness::{Adapter, CaseResult, Error, Judged, Link, Report};
+use crate::areas::client_protocol::{Done, KIND, Op};
+use crate::harness::{Adapter, CaseResult, Error, Judged, Link, Report, Session, SuiteId};
 use crate::vectors::choose;
 
 /// The longest wait for anything that must happen. CON-14 allows a minute to reconnect.
@@ -56,20 +56,20 @@ impl ClientSuite {
         adapter: &mut Adapter,
         mut progress: impl FnMut(&CaseResult),
     ) -> Result<Report, Error> {
-        let greeting = adapter.greet()?;
-        let mut cases = Vec::new();
+        let mut session = Session::begin(adapter)?;
         for case in &self.cases {
-            let judged = greeting
-                .clone()
-                .and_then(|greeting| greeting.check_supports(case.setup.needs()))
-                .and_then(|()| judge(case, adapter.link(), PATIENCE));
-            let result = CaseResult::new(case.id, case.requirements, judged);
-            progress(&result);
-            cases.push(result);
+            session.run_case(case.id, |session| result_of(case, session), &mut progress);
         }
-        let name = greeting.map_or("the adapter".into(), |greeting| greeting.name);
-        Ok(Report { left_out: self.left_out.clone(), ..Report::new(name, cases) })
+        let suite = SuiteId::of(cases::all().map(|case| case.id));
+        Ok(session.report(suite, &self.left_out))
     }
+}
+
+fn result_of(case: &Case, session: &mut Session) -> CaseResult {
+    let judged = session
+        .check_supports(case.setup.needs())
+        .and_then(|()| judge(case, session.adapter.link(), PATIENCE));
+    CaseResult::new(case.id, KIND, case.requirements, judged)
 }
 
 fn judge(case: &Case, link: &mut dyn Link, patience: Duration) -> Judged {

@@ -93,7 +93,7 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn ask<A: DeserializeOwned>(&mut self, op: Op) -> Judged<A> {
-        ask(self.link, json::to_value(&op))
+        ask(self.link, json::to_value(&op), &[])
     }
 
     pub(super) fn step(&mut self, what: impl Into<String>) -> usize {

@@ -1,4 +1,4 @@
-//! The black-box tester for live nodes. docs/live-tests.md is its manual.
+//! The black-box tester for live nodes. docs/live-nodes.md is its manual.
 //!
 //! A case (`cases`) publishes and subscribes through a `fixture`, and only waits for what must come.
 //! Everything that happens goes into a `journal`, which the monitors judge afterwards.
@@ -21,7 +21,7 @@ use self::cases::{Case, Pace};
 use self::fixture::Fixture;
 use self::target::Target;
 use crate::areas::subscribe::format::Ending;
-use crate::harness::{CaseResult, Error, Judged, Level, Report, Stop, json};
+use crate::harness::{CaseResult, Error, Judged, Level, Report, Stop, SuiteId, json};
 use crate::vectors;
 
 /// The cases that run at once, apart from the timed ones.
@@ -77,6 +77,7 @@ impl NodeTester {
     /// errors are bad settings, and a node that cannot be reached or takes no publishes.
     pub async fn run(&self, mut progress: impl FnMut(&CaseResult)) -> Result<Report, Error> {
         let all = cases::all(self.binding, self.schedules);
+        let suite = SuiteId::of(all.iter().map(|case| &case.id));
         let (cases, left_out) =
             vectors::choose(self.only.as_deref(), all, |case| (&case.id, case.requirements))?;
         let target = Arc::new(Target::probe(self).await?);
@@ -93,14 +94,18 @@ impl NodeTester {
             let mut running =
                 futures_util::stream::iter(phase).map(start).buffer_unordered(at_once);
             while let Some((index, judged)) = running.next().await {
-                let result = CaseResult::new(&cases[index].id, cases[index].requirements, judged);
+                let result =
+                    CaseResult::new(&cases[index].id, "node", cases[index].requirements, judged);
                 progress(&result);
                 results.push((index, result));
             }
         }
         results.sort_by_key(|&(index, _)| index);
         let results = results.into_iter().map(|(_, result)| result).collect();
-        Ok(Report { left_out, ..Report::new(format!("{} ({})", self.url, self.binding), results) })
+        Ok(Report {
+            left_out,
+            ..Report::new(format!("{} ({})", self.url, self.binding), suite, results)
+        })
     }
 }
 

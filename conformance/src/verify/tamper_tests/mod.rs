@@ -1,74 +1,34 @@
 //! The monitors, against a reference whose answers are tampered with: every rule that they cite
 //! can fail, and no answer makes them panic.
 
+mod callbacks;
+mod connection;
+mod intents;
+mod subscribe;
+
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
 use quickcheck::{Arbitrary, Gen};
 use serde_json::{Value, json};
 
-use crate::harness::{Adapter, Error, Greeting, Judged, Link, Requirement};
+use crate::harness::{Adapter, Error, Greeting, Judged, Level, Link, Requirement};
 use crate::vectors::{Vector, Vectors};
 
-/// Mistakes that a small random change does not make: a case, and text to replace in its answers.
-const AIMED: &[(&str, &[(&str, &str)])] = &[
-    (
-        "guard-same-value-is-published",
-        &[(r#""intents":{"i1":"to_publish"}"#, r#""refused":"superseded""#)],
-    ),
-    ("guard-size-past-limit", &[("too_long", "superseded")]),
-    (
-        "intents-nothing-holds-nothing-up",
-        &[(r#""intent":"i2""#, r#""intent":"i1""#), ("processed", "published")],
-    ),
-    ("subscribe-v3-unknown-version", &[("INVALID_ARGUMENT", "ABORTED")]),
-    ("subscribe-v3-id-in-use", &[("INVALID_ARGUMENT", "ABORTED")]),
-    (
-        "subscribe-v3-wave-order",
-        &[(
-            r#"{"topic":"00bb","sequence":0,"id":"1"},{"topic":"00aa","sequence":0,"id":"2"}"#,
-            r#"{"topic":"00aa","sequence":0,"id":"2"},{"topic":"00bb","sequence":0,"id":"1"}"#,
-        )],
-    ),
-    (
-        "subscribe-v3-frames-split",
-        &[(r#"]}}},{"send":{"envelopes":{"tag":"1","envelopes":["#, ",")],
-    ),
-    ("subscribe-v3-oversized", &[(r#""id":"2","size":26214400"#, r#""id":"1","size":26214401"#)]),
-    ("subscribe-v3-add-during-history", &[("INVALID_ARGUMENT", "ABORTED")]),
-    (
-        "connection-v3-wire-order",
-        &[(
-            r#"{"envelope":{"topic":"00bb","sequence":0,"id":"1"}},{"envelope":{"topic":"00aa","sequence":0,"id":"2"}}"#,
-            r#"{"envelope":{"topic":"00aa","sequence":0,"id":"2"}},{"envelope":{"topic":"00bb","sequence":0,"id":"1"}}"#,
-        )],
-    ),
-    ("connection-v3-junk-is-skipped", &[("[]", r#"[{"disconnected":"junk"}]"#)]),
-    ("connection-v3-half-close-flushes", &[(r#""half_close""#, "")]),
-    ("connection-v3-pong-goes-first", &[(r#"{"pong":"1"}"#, r#"{"mutate":{}}"#)]),
-    ("connection-v3-wake-replaces-a-dead-call", &[(r#"{"disconnected":"silent"}"#, "")]),
-    ("callbacks-same-value", &[(r#"{"call":{"call":1,"old":null,"new":"a"}}"#, r#"{"done":1}"#)]),
-    (
-        "callbacks-other-component-malformed",
-        &[(r#"{"call":{"call":1,"old":null,"new":"a"}}"#, r#"{"done":1}"#)],
-    ),
-    ("callbacks-unregistered", &[("[]", r#"["read"]"#)]),
-    ("subscribe-v3-shutdown", &[("UNAVAILABLE", "ABORTED")]),
-    ("subscribe-v3-short-topic", &[("INVALID_ARGUMENT", "ABORTED")]),
-    ("subscribe-v3-silent-client-is-reaped", &[(r#"{"end":"DEADLINE_EXCEEDED"}"#, "")]),
-    ("subscribe-v3-stalled-reader", &[(r#"{"end":"UNAVAILABLE"}"#, "")]),
-];
+/// A mistake that a small random change does not make: a case, and text to replace in its answers.
+type Aimed = (&'static str, &'static [(&'static str, &'static str)]);
 
 /// The reference, and what is done to each of its answers.
 struct Tamperer<F>(Adapter, F);
 
 /// The requirement that the monitor sees broken when `tamper` spoils the answers to `vector`.
-fn breach(vector: &Vector, tamper: impl FnMut(&mut Value)) -> Option<&'static str> {
-    vector
-        .case
-        .play(vector.level(), &mut Tamperer(Adapter::reference(), tamper))
-        .err()?
-        .failure
-        .broken
+fn breach(vector: &Vector, level: Level, tamper: impl FnMut(&mut Value)) -> Option<&'static str> {
+    let mut link = Tamperer(Adapter::reference(), tamper);
+    let stop = vector.case().unwrap().play(level, &mut link).err()?;
+    // A hardened rule would end the case, and so hide the core rules that are broken after it.
+    assert!(stop.level() <= Some(level), "{} at level {level}: {stop:?}", vector.id());
+    stop.failure.broken
 }
 
 impl<F: FnMut(&mut Value)> Link for Tamperer<F> {
@@ -121,35 +81,41 @@ fn spoil(value: &mut Value, g: &mut Gen) {
     }
 }
 
-#[test]
-fn every_rule_of_the_monitors_can_fail() {
+/// The area's folder has the name of its kind.
+fn check_that_every_rule_can_fail(kind: &str, models: &[&str], aimed: &[Aimed]) {
     let mut broken = BTreeSet::new();
     let mut g = Gen::from_size_and_seed(4, 83);
-    let vectors = Vectors::built_in();
-    for (id, _) in AIMED {
-        assert!(vectors.iter().any(|vector| vector.id() == *id), "there is no case {id}");
-    }
+    let vectors = Vectors::built_in().of_kinds(&[kind]).unwrap();
     for vector in vectors.iter() {
         for victim in 0..12 {
+            let level = if victim % 2 == 0 { vector.level() } else { Level::Hardened };
             let mut answers = 0..;
-            broken.extend(breach(vector, |answer| {
+            let mut is_spoilt = false;
+            broken.extend(breach(vector, level, |answer| {
                 if answers.next() == Some(victim) {
                     spoil(answer, &mut g);
+                    is_spoilt = true;
                 }
             }));
-        }
-        for (id, edits) in AIMED.iter().filter(|(id, _)| *id == vector.id()) {
-            let edit = |answer: &mut Value| {
-                let text = edits
-                    .iter()
-                    .fold(answer.to_string(), |text, (old, new)| text.replace(old, new));
-                *answer = serde_json::from_str(&text).unwrap();
-            };
-            broken.insert(breach(vector, edit).expect(id));
+            if !is_spoilt {
+                break;
+            }
         }
     }
+    for (id, edits) in aimed {
+        let vector = vectors.iter().find(|vector| vector.id() == *id).expect(id);
+        let edit = |answer: &mut Value| {
+            let mut text = answer.to_string();
+            for (old, new) in *edits {
+                text = text.replace(old, new);
+            }
+            *answer = serde_json::from_str(&text).unwrap();
+        };
+        broken.extend(breach(vector, Level::Core, edit));
+        broken.insert(breach(vector, Level::Hardened, edit).expect(id));
+    }
     // Some mistakes take more than one spoilt answer.
-    for model in lockstep_model::models() {
+    for model in lockstep_model::models().iter().filter(|model| models.contains(&model.name())) {
         let vectors = Vectors::built_in().only(&format!("{}-*", model.name())).unwrap();
         for design in model.info().designs {
             let mut adapter = Adapter::model(model.name(), design.name).unwrap();
@@ -158,20 +124,22 @@ fn every_rule_of_the_monitors_can_fail() {
         }
     }
 
-    let monitors = [
-        include_str!("../areas/callbacks/monitor.rs"),
-        include_str!("../areas/connection/monitor.rs"),
-        include_str!("../areas/connection/node.rs"),
-        include_str!("../areas/connection/timing.rs"),
-        include_str!("../areas/connection/driver.rs"),
-        include_str!("../areas/intents/monitor.rs"),
-        include_str!("../areas/intents/driver.rs"),
-        include_str!("../areas/subscribe/keepalive.rs"),
-        include_str!("../areas/subscribe/ledger.rs"),
-        include_str!("../areas/subscribe/monitor.rs"),
-        include_str!("../areas/subscribe/driver.rs"),
-    ];
-    let cited = |id: &&str| monitors.iter().any(|source| source.contains(&format!("\"{id}\"")));
+    let source =
+        judging_source(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/areas").join(kind));
     let ids = Requirement::all().iter().map(|requirement| requirement.id.as_str());
-    assert_eq!(ids.filter(cited).filter(|id| !broken.contains(id)).collect::<Vec<_>>(), [""; 0]);
+    let cited = ids.filter(|id| source.contains(&format!("\"{id}\"")));
+    assert_eq!(cited.filter(|id| !broken.contains(id)).collect::<Vec<_>>(), [""; 0]);
+}
+
+/// The code under `path` that judges an adapter's answers.
+fn judging_source(path: &Path) -> String {
+    // These name requirements for other ends, or judge recordings, which have their own tests.
+    const OTHERS: &[&str] = &["bridge", "model_subject", "random", "tests", "trace", "observer"];
+    if OTHERS.iter().any(|name| path.file_stem().unwrap() == *name) {
+        return String::new();
+    }
+    match path.read_dir() {
+        Ok(entries) => entries.map(|entry| judging_source(&entry.unwrap().path())).collect(),
+        Err(_) => fs::read_to_string(path).unwrap(),
+    }
 }
