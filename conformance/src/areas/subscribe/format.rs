@@ -218,11 +218,22 @@ pub(crate) enum Frame {
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Ending {
     Ok = 0,
+    Cancelled = 1,
+    Unknown = 2,
     InvalidArgument = 3,
     DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    PermissionDenied = 7,
     ResourceExhausted = 8,
+    FailedPrecondition = 9,
     Aborted = 10,
+    OutOfRange = 11,
+    Unimplemented = 12,
+    Internal = 13,
     Unavailable = 14,
+    DataLoss = 15,
+    Unauthenticated = 16,
 }
 
 /// One line to the adapter.

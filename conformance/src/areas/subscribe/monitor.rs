@@ -199,7 +199,7 @@ impl Monitor {
             Ending::InvalidArgument => self.refusable.is_some(),
             Ending::DeadlineExceeded => stalled || self.keepalive.pong_is_overdue(now),
             Ending::Unavailable => stalled || !self.failed.is_empty(),
-            Ending::Aborted | Ending::ResourceExhausted => false,
+            _ => false,
         };
         let caused = caused || self.allowed.contains(&ending);
         let reaped = self.keepalive.half_closed && ending == Ending::DeadlineExceeded;
