@@ -19,4 +19,9 @@ pub(crate) struct TraceFormat {
 pub(crate) trait Judge {
     /// The outer error is a line that the format does not allow.
     fn line(&mut self, number: usize, line: &Value) -> Result<Judged, String>;
+
+    /// Judges what only the end of the recording shows, such as that it held nothing to judge.
+    fn finish(&mut self) -> Judged {
+        Ok(())
+    }
 }

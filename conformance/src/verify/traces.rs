@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::areas;
 use crate::harness::lines::Lines;
-use crate::harness::{Error, Failure, Judge, Level, Status, json};
+use crate::harness::{Error, Failure, Judge, Level, Status, Stop, json};
 
 /// The newest version of both formats. A line without `version` has version 1.
 const VERSION: u64 = 1;
@@ -64,6 +64,7 @@ impl Validator {
     pub fn validate(&self, path: &Path, text: impl BufRead) -> Result<Validation, Error> {
         let mut judge: Option<(&str, Box<dyn Judge>)> = None;
         let mut lines = 0;
+        let mut last_line = 0;
         for (line, value) in Lines::up_to(MAX_LINE_MIB, text).json() {
             let at = |problem| Error::Line { path: path.into(), line, problem };
             let value = value.map_err(|error| error.at(path, line))?;
@@ -76,12 +77,22 @@ impl Validator {
                 }
             };
             lines += 1;
+            last_line = line;
             if let Err(stop) = judge.line(line, &value).map_err(at)? {
-                let violation = Some(Violation { line, failure: *stop.failure });
-                return Ok(Validation { kind, status: stop.status, lines, violation });
+                return Ok(Validation::stopped(kind, lines, line, stop));
             }
         }
-        let (kind, _) = judge.ok_or_else(|| Error::EmptyTrace(path.into()))?;
-        Ok(Validation { kind, status: Status::Passed, lines, violation: None })
+        let (kind, mut judge) = judge.ok_or_else(|| Error::EmptyTrace(path.into()))?;
+        match judge.finish() {
+            Ok(()) => Ok(Validation { kind, status: Status::Passed, lines, violation: None }),
+            Err(stop) => Ok(Validation::stopped(kind, lines, last_line, stop)),
+        }
+    }
+}
+
+impl Validation {
+    fn stopped(kind: &'static str, lines: usize, line: usize, stop: Stop) -> Self {
+        let violation = Some(Violation { line, failure: *stop.failure });
+        Self { kind, status: stop.status, lines, violation }
     }
 }
