@@ -45,7 +45,7 @@ impl<S: Subject<Subscribe>> Driver<S> {
         let answer = subject.start(setup).map_err(|stop| stop.during("start"))?;
         let mut driver = Self {
             subject,
-            monitor: Monitor::new(setup.binding, setup.keepalive_ms, level),
+            monitor: Monitor::with_setup(setup, level),
             level,
             now: 0,
             tick: (setup.keepalive_ms / 4).into(),
@@ -65,8 +65,8 @@ impl<S: Subject<Subscribe>> Driver<S> {
         Ok(driver)
     }
 
-    pub(crate) fn allow(&mut self, ending: Ending) {
-        self.monitor.allow(ending);
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.ended().is_some_and(|ending| ending != Ending::Ok) && self.monitor.is_excused()
     }
 
     pub(crate) fn ended(&self) -> Option<Ending> {
@@ -111,7 +111,7 @@ impl<S: Subject<Subscribe>> Driver<S> {
             Step::Finish { wave } => self.finish(Some(wave))?,
             Step::Fail { wave } => {
                 if let Some(Read { read, .. }) = self.take_read(Some(wave)) {
-                    self.monitor.read(wave, false);
+                    self.monitor.read_failed(wave);
                     self.tell(Event::ReadFailed { read })?;
                 }
             }
@@ -150,12 +150,17 @@ impl<S: Subject<Subscribe>> Driver<S> {
         if self.monitor.is_half_closed() {
             return Ok(());
         }
+        self.monitor.arrival(&request, self.now);
         self.monitor.request(&request, |topic| self.store.newest_of(topic));
-        self.tell(Event::Request { request })
+        self.tell(Event::Request { request: request.clone() })?;
+        if let Request::Mutate(mutate) = request {
+            self.monitor.ledger.close_leftovers(&mutate.removes, &self.store);
+        }
+        Ok(())
     }
 
     fn pong(&mut self) -> Judged {
-        let Some(nonce) = self.monitor.awaited_ping() else { return Ok(()) };
+        let Some(nonce) = self.monitor.keepalive.awaited() else { return Ok(()) };
         self.request(Request::Pong(nonce))
     }
 
@@ -217,7 +222,7 @@ impl<S: Subject<Subscribe>> Driver<S> {
     /// Returns whether there was a read to answer.
     fn answer(&mut self, wave: Option<Id>) -> Judged<bool> {
         let Some(Read { read, wave, scan }) = self.take_read(wave) else { return Ok(false) };
-        self.monitor.read(wave, true);
+        self.monitor.read_answered(wave, &self.store);
         let event = match &scan {
             None => Event::Ceiling { read, ceiling: self.store.ceiling() },
             Some(scan) => {
@@ -274,6 +279,11 @@ impl<S: Subject<Subscribe>> Driver<S> {
     fn tell(&mut self, event: Event) -> Judged {
         if self.ended().is_some() {
             return Ok(());
+        }
+        match &event {
+            Event::Live { envelopes } => self.monitor.feed(envelopes),
+            Event::Page { rows, .. } => self.monitor.rows(rows),
+            _ => {}
         }
         let answer = self.subject.apply(&Op { event, now_ms: self.now })?;
         self.carry_out(answer)

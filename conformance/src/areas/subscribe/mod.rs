@@ -3,11 +3,13 @@
 
 #[cfg(feature = "models")]
 mod bridge;
+mod cause;
 mod convert;
 mod driver;
 pub(crate) mod format;
 mod keepalive;
 mod ledger;
+mod limits;
 #[cfg(feature = "models")]
 mod model_subject;
 mod monitor;
@@ -20,12 +22,13 @@ mod store;
 #[cfg(feature = "live")]
 mod trace;
 mod validate;
+mod validity;
 #[cfg(feature = "live")]
 pub(crate) mod wire;
 
 use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, one_of, same};
 pub(crate) use driver::Driver;
-use format::{Answer, Ending, Expect, Frame, Input, Op, Setup, Step};
+use format::{Answer, Expect, Frame, Input, Op, Setup, Step};
 #[cfg(feature = "live")]
 pub(crate) use observer::{Observer, slack};
 pub(crate) use reference::Reference;
@@ -87,10 +90,6 @@ impl Suite for Subscribe {
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
         let mut driver = Driver::start(input, level, subject)?;
-        // Limits are the one cause of an ending that the monitor does not track.
-        if expect.ending.contains(&Some(Ending::ResourceExhausted)) {
-            driver.allow(Ending::ResourceExhausted);
-        }
         let mut frames = Vec::new();
         for (index, step) in input.steps.iter().enumerate() {
             frames.extend(driver.take(step).map_err(|stop| stop.at(index, step))?);
@@ -98,6 +97,10 @@ impl Suite for Subscribe {
         frames
             .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
+        // A node's own limits may cut a large case short, and it passes as far as it went.
+        if level == Level::Core && driver.is_cut_short() {
+            return Ok(());
+        }
         one_of("the ending", &expect.ending, &driver.ended())?;
         let mut completed = Vec::new();
         let mut delivered = Vec::new();

@@ -58,10 +58,7 @@ struct Pending {
 
 impl Observer {
     pub(crate) fn new(binding: Binding, level: Level, timed: bool) -> Self {
-        let mut monitor = Monitor::new(binding, 0, level);
-        if binding == Binding::V3 {
-            monitor.ledger.leftovers = Some(BTreeSet::new());
-        }
+        let monitor = Monitor::new(binding, 0, level);
         Self {
             linearizations: vec![Linearization { handled: 0, monitor }],
             pending: VecDeque::new(),
@@ -87,6 +84,9 @@ impl Observer {
     pub(crate) fn request(&mut self, request: Request, now: u64, stored: &Store) {
         if !matches!(request, Request::Pong(_) | Request::Unknown) {
             self.asked = now;
+        }
+        for monitor in self.monitors() {
+            monitor.arrival(&request, now);
         }
         let mut topics = BTreeMap::new();
         match &request {

@@ -18,7 +18,7 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn insert(&mut self, envelope: Envelope) {
-        if !envelope.unusable && envelope.size <= MAX_MESSAGE_BYTES {
+        if is_deliverable(&envelope) {
             self.deliverable.entry(envelope.topic.clone()).or_default().insert(envelope.position());
         }
         self.rows.insert(envelope.position(), envelope);
@@ -36,7 +36,8 @@ impl Store {
 
     /// The cursor that covers the deliverable envelopes of `topic`.
     pub(super) fn newest_of(&self, topic: &Hex) -> Cursor {
-        newest(self.of_topic(topic))
+        let Some(positions) = self.deliverable.get(topic) else { return Cursor::new() };
+        newest(positions.last(), |end| positions.range(..end).next_back())
     }
 
     pub(crate) fn get(&self, position: Position) -> Option<&Envelope> {
@@ -55,6 +56,21 @@ impl Store {
         self.get(*next).filter(|row| row.sequence == sequence)
     }
 
+    /// For each sequence, the first deliverable envelope of `topic` that is above `cursor`.
+    pub(super) fn next_above<'a>(
+        &'a self,
+        topic: &'a Hex,
+        cursor: &'a Cursor,
+    ) -> impl Iterator<Item = &'a Envelope> {
+        self.newest_of(topic).into_keys().filter_map(|sequence| {
+            self.next_of_topic(
+                topic,
+                sequence.0,
+                cursor.get(&sequence).copied().unwrap_or_default(),
+            )
+        })
+    }
+
     /// The first row of `sequence` that is above `cursor`.
     pub(super) fn next(&self, sequence: u32, cursor: &Cursor) -> Option<&Envelope> {
         let id = cursor.get(&Sequence(sequence)).copied().unwrap_or_default();
@@ -64,19 +80,38 @@ impl Store {
     }
 
     pub(super) fn ceiling(&self) -> Cursor {
-        newest(self.rows.values())
+        let last = self.rows.keys().next_back();
+        newest(last, |end| self.rows.range(..end).next_back().map(|(position, _)| position))
     }
 
     pub(super) fn scan<'a>(&'a self, scan: &'a Scan) -> impl Iterator<Item = &'a Envelope> {
-        self.rows.values().filter(|row| {
-            Some(row.position()) > scan.after
-                && !row.is_above(&scan.ceiling)
-                && scan.topics.iter().any(|add| add.topic == row.topic && row.is_above(&add.cursor))
+        let mut cursors: BTreeMap<&Hex, Vec<&Cursor>> = BTreeMap::new();
+        for add in &scan.topics {
+            cursors.entry(&add.topic).or_default().push(&add.cursor);
+        }
+        let rest = self.rows.range((scan.after.map_or(Unbounded, Excluded), Unbounded));
+        rest.map(|(_, row)| row).filter(move |row| {
+            let mut of_topic = cursors.get(&row.topic).into_iter().flatten();
+            !row.is_above(&scan.ceiling) && of_topic.any(|cursor| row.is_above(cursor))
         })
     }
 }
 
-/// The cursor that covers `envelopes`, which ascend.
-fn newest<'a>(envelopes: impl Iterator<Item = &'a Envelope>) -> Cursor {
-    envelopes.map(|envelope| (Sequence(envelope.sequence), envelope.id)).collect()
+/// Whether a stream must deliver the row (SUB-31).
+pub(super) fn is_deliverable(row: &Envelope) -> bool {
+    !row.unusable && row.size <= MAX_MESSAGE_BYTES
+}
+
+/// The cursor that covers a set of positions, given its last one and a way to find the one before
+/// any other. It takes one step for each sequence.
+fn newest<'a>(
+    mut last: Option<&'a Position>,
+    before: impl Fn(Position) -> Option<&'a Position>,
+) -> Cursor {
+    let mut cursor = Cursor::new();
+    while let Some(&Position { sequence, id }) = last {
+        cursor.insert(Sequence(sequence), id);
+        last = before(Position { sequence, id: Id(0) });
+    }
+    cursor
 }
