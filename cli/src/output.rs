@@ -24,7 +24,14 @@ impl Stdout {
     }
 
     pub(crate) fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
-        writeln!(self, "{}", serde_json::to_string_pretty(value)?)
+        let mut text = serde_json::to_string_pretty(value)?;
+        // JSON allows these control characters unescaped, and a terminal would obey them.
+        for control in '\u{7f}'..='\u{9f}' {
+            if text.contains(control) {
+                text = text.replace(control, &format!("\\u{:04x}", u32::from(control)));
+            }
+        }
+        writeln!(self, "{text}")
     }
 
     /// Prints a long sentence on as many lines as it takes.

@@ -13,10 +13,18 @@ pub(crate) fn test_node(
 ) -> Result<Report, Error> {
     let mut tester = node.target.tester().expect("a node is given only with its binding");
     tester.seed = cases.seed;
-    tester.schedules = cases.schedules.unwrap_or(tester.schedules);
+    let usual = if cases.vectors.is_some() { 0 } else { tester.schedules };
+    tester.schedules = cases.schedules.unwrap_or(usual);
+    tester.vectors = cases.vectors.clone();
     tester.hold = node.hold;
     tester.only = cases.only.clone();
+    tester.level = cases.level;
     tester.timeout = cases.timeout.unwrap_or(tester.timeout);
+    tester.interrupt = progress.interrupt.clone();
     progress.expect(0);
-    Ok(tokio::runtime::Runtime::new()?.block_on(tester.run(|case| progress.note(case)))?)
+    let runtime = tokio::runtime::Runtime::new()?;
+    let report = runtime.block_on(tester.run(|case| progress.note(case)));
+    // After an interrupt, nobody waits for a lookup of the node's name or for a case's judgement.
+    runtime.shutdown_background();
+    Ok(report?)
 }

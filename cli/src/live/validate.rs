@@ -40,8 +40,12 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.json {
         out.json(&validation)?;
     } else if let Some(Violation { line, failure, .. }) = &validation.violation {
-        let broken = failure.broken.map_or(String::new(), |id| format!("{id}: "));
-        writeln!(out, "{}:{line}: {broken}{}", path.display(), failure.message)?;
+        let label = match (validation.status, failure.broken) {
+            (Status::Inconclusive, _) => "not decided: ".into(),
+            (_, Some(id)) => format!("{id}: "),
+            (_, None) => String::new(),
+        };
+        writeln!(out, "{}:{line}: {label}{}", path.display(), failure.message)?;
         let rows = failure.details().into_iter().map(|(label, text)| [label.into(), text]);
         out.table("  ", &rows.collect::<Vec<_>>())?;
     } else {

@@ -35,5 +35,5 @@ pub(crate) use result::{Judged, Mishap, Stop, one_of, require, same};
 pub(crate) use session::Session;
 pub(crate) use shrink::Shrinker;
 #[cfg(feature = "live")]
-pub(crate) use trace::{Judge, TraceFormat};
+pub(crate) use trace::{BadLine, Judge, TraceFormat};
 pub(crate) use vector_line::Line;

@@ -24,4 +24,16 @@ pub(crate) trait Judge {
     fn finish(&mut self) -> Judged {
         Ok(())
     }
+
+    /// Called when the recording has not passed, to find whether the recorder is to blame for that.
+    /// `rest` has the lines that have not been judged, with their numbers.
+    fn vet(&mut self, _rest: &mut dyn Iterator<Item = (usize, Value)>) -> Result<(), BadLine> {
+        Ok(())
+    }
+}
+
+/// A line that shows a recording to be unfit for judging.
+pub(crate) struct BadLine {
+    pub(crate) line: usize,
+    pub(crate) problem: String,
 }

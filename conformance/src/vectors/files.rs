@@ -86,7 +86,7 @@ impl Reader {
 
 /// `path` itself, or the `.jsonl` files under it by name. Hidden files and links to directories
 /// are left out.
-fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }

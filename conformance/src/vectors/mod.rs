@@ -10,6 +10,8 @@ mod set;
 mod vector;
 
 pub use files::export;
+#[cfg(feature = "live")]
+pub(crate) use files::{files, parse_line};
 #[cfg(feature = "models")]
 pub use generate::{GeneratedFile, generate, vectors_of_trace};
 pub use runner::run;

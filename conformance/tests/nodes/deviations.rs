@@ -1,18 +1,22 @@
 //! The faults and legal quirks that the proxy can give a node.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bytes::Bytes;
 use lockstep_reference::subscribe::{Binding, Cursor, Envelope, Frame, Mutate, Request, Topic};
 use lockstep_reference::wire;
+use tokio::time::Instant;
 use tonic::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Deviation {
     Plain,
 
+    // Each breaks a core requirement.
     NoStarted,
+    NoInterval,
+    VersionTwoFrames,
     IgnoresUnknownVersion,
     RefusesUnknownRequest,
     IgnoresRemoves,
@@ -22,41 +26,59 @@ pub(crate) enum Deviation {
     WrongStatus,
     LastDuplicateWins,
     IgnoresCursors,
+    CutsAddsAtAThousand,
     IgnoresBadTopics,
     HistoryStaysLive,
+    HistoryChasesNews,
     MistakesKinds,
+    OneIdentity,
     LosesReplayed,
     LosesLastReplayed,
     LosesLive,
     LosesAtSeam,
     Repeats,
+    EmptyFramesAndRepeatsLive,
     AltersBody,
     AltersHmac,
     ReversesLive,
+    TopicByTopic,
     UntaggedReplay,
     TaggedLive,
-    EmptyFrames,
     NoTopicsLive,
     EarlyTopicsLive,
-    OneFramePerWave,
     NoPings,
     EagerPings,
+    OneNonce,
     NeverReaps,
     AnyPongCounts,
     NoPongs,
     HalfCloseCutsWaves,
     IgnoresHalfClose,
-    HoldsLiveDuringWaves,
 
-    TopicByTopic,
+    // Each breaks only a hardened one.
+    EmptyFrames,
+    RepeatsTopicsLive,
+    OneFramePerWave,
+    LeftoversAfterRemove,
+    InternalForUndecodable,
+    TwoKinds,
+    QuickDeadline,
+    SlowDeadline,
+
+    // Each breaks none that shows.
     TinyFrames,
+    UnknownFrames,
+    Capabilities,
+    OddNonces,
+    SlowAnswers,
+    OneMutateAtATime,
     LowLimit,
     LongKeepalive,
-    UnknownFrames,
-    OddNonces,
-    OneMutateAtATime,
-    LeftoversAfterRemove,
+    Aborts,
 }
+
+/// The keepalive of the node behind the proxy.
+pub(crate) const KEEPALIVE: Duration = Duration::from_secs(1);
 
 /// One stream's deviation. What it wants sent collects in `up` and `down`.
 pub(crate) struct Deviant {
@@ -64,9 +86,13 @@ pub(crate) struct Deviant {
     deviation: Deviation,
     pub(crate) up: Vec<Request>,
     pub(crate) down: Vec<Bytes>,
+    /// How the stream is to end now, and when it is to end for a missing Pong.
+    pub(crate) ending: Option<Status>,
+    pub(crate) deadline: Option<Instant>,
     /// The unacknowledged Mutates as the client sent them, by the id that the node knows.
     open: BTreeMap<u64, Mutate>,
     mutates: u64,
+    identities: BTreeSet<Topic>,
     held: Vec<(u64, Envelope)>,
     last_ack: u64,
     last_ping: u64,
@@ -77,15 +103,17 @@ const ODD: u64 = 0xfeed << 48;
 
 impl Deviant {
     pub(crate) fn new(binding: Binding, deviation: Deviation) -> Self {
-        let (up, down, open, held) = Default::default();
         Self {
             binding,
             deviation,
-            up,
-            down,
-            open,
+            up: Vec::new(),
+            down: Vec::new(),
+            ending: None,
+            deadline: None,
+            open: BTreeMap::new(),
             mutates: 0,
-            held,
+            identities: BTreeSet::new(),
+            held: Vec::new(),
             last_ack: 0,
             last_ping: 0,
             live_since_ack: 0,
@@ -100,13 +128,24 @@ impl Deviant {
         if self.deviation == Deviation::WrongStatus { Status::unavailable("") } else { status }
     }
 
-    pub(crate) fn request(&mut self, request: Request) {
+    pub(crate) fn request(&mut self, bytes: Bytes) {
+        let Ok(request) = wire::decode_request(self.binding, bytes) else {
+            self.ending = Some(match self.deviation {
+                Deviation::InternalForUndecodable => Status::internal(""),
+                _ => Status::invalid_argument(""),
+            });
+            return;
+        };
+        if request == Request::Pong(self.last_ping) {
+            self.deadline = None;
+        }
         let request = match (self.deviation, request) {
             (_, Request::Mutate(mutate)) => Request::Mutate(self.mutate(mutate)),
             (Deviation::IgnoresUnknownVersion, Request::UnknownVersion) => Request::Unknown,
             (Deviation::RefusesUnknownRequest, Request::Unknown) => Request::UnknownVersion,
             (Deviation::NoPongs, Request::Ping(_)) => Request::Unknown,
             (Deviation::AnyPongCounts, Request::Pong(_)) => Request::Pong(self.last_ping),
+            (Deviation::OneNonce, Request::Pong(_)) => Request::Pong(self.last_ping),
             (Deviation::OddNonces, Request::Pong(nonce)) => Request::Pong(nonce ^ ODD),
             (_, request) => request,
         };
@@ -132,8 +171,24 @@ impl Deviant {
                     add.topic = Topic::new(vec![kind, 1]);
                 }
             }
+            Deviation::CutsAddsAtAThousand => mutate.adds.truncate(1_000),
             Deviation::LowLimit if sent.adds.len() > 500 => {
-                mutate.adds = vec![sent.adds[0].clone(); 100_001]
+                self.ending = Some(Status::invalid_argument("too many adds"));
+            }
+            Deviation::Aborts => self.ending = Some(Status::aborted("")),
+            Deviation::TwoKinds if sent.adds.iter().any(|add| add.topic.as_bytes()[0] > 1) => {
+                self.ending = Some(Status::invalid_argument(""));
+            }
+            Deviation::OneIdentity => {
+                let topics = sent.adds.iter().map(|add| add.topic.clone());
+                self.identities.extend(topics.filter(|topic| topic.as_bytes()[0] == 1));
+                if self.identities.len() > 1 {
+                    self.ending = Some(Status::permission_denied(""));
+                }
+            }
+            Deviation::HistoryChasesNews => {
+                mutate.history_only = false;
+                mutate.removes = sent.adds.iter().map(|add| add.topic.clone()).collect();
             }
             Deviation::HistoryStaysLive => mutate.history_only = false,
             Deviation::EarlyTopicsLive => {
@@ -147,9 +202,29 @@ impl Deviant {
 
     pub(crate) fn frame(&mut self, frame: Frame) {
         match (self.deviation, frame) {
+            (Deviation::HistoryChasesNews, Frame::TopicsLive(_) | Frame::CatchupComplete(_)) => {}
+            (Deviation::HistoryChasesNews, Frame::Envelopes { tag: 0, envelopes }) => {
+                if let Some((tag, _)) = self.open.pop_first() {
+                    let topic = envelopes[0].topic.clone();
+                    self.send(Frame::Envelopes { tag, envelopes });
+                    self.send(Frame::TopicsLive(vec![topic]));
+                    self.send(Frame::CatchupComplete(tag));
+                }
+            }
             (_, Frame::Envelopes { tag, envelopes }) => self.envelopes(tag, envelopes),
             (_, Frame::CatchupComplete(id)) => self.acknowledge(id),
             (Deviation::NoStarted, Frame::Started { .. }) => {}
+            (Deviation::NoInterval, Frame::Started { .. }) => {
+                self.send(Frame::Started { keepalive: Duration::ZERO });
+            }
+            // K is 1,000 ms, and the capabilities are 7 and 9.
+            (Deviation::Capabilities, Frame::Started { .. }) => {
+                self.down.push(Bytes::from_static(&[0x0a, 9, 0x12, 7, 8, 0xe8, 7, 0x12, 2, 7, 9]));
+            }
+            (Deviation::RepeatsTopicsLive, frame @ Frame::TopicsLive(_)) => {
+                self.send(frame.clone());
+                self.send(frame);
+            }
             (Deviation::LongKeepalive, Frame::Started { .. }) => {
                 self.send(Frame::Started { keepalive: Duration::from_secs(86_400) });
             }
@@ -170,14 +245,24 @@ impl Deviant {
             }
             (Deviation::NoPings, Frame::Ping(nonce)) => self.up.push(Request::Pong(nonce)),
             (Deviation::OddNonces, Frame::Ping(nonce)) => self.send(Frame::Ping(nonce ^ ODD)),
-            (deviation, Frame::Ping(nonce)) => {
-                self.last_ping = nonce;
-                if deviation == Deviation::NeverReaps {
-                    self.up.push(Request::Pong(nonce));
-                }
-                self.send(Frame::Ping(nonce));
-            }
+            (_, Frame::Ping(nonce)) => self.ping(nonce),
             (_, frame) => self.send(frame),
+        }
+    }
+
+    fn ping(&mut self, nonce: u64) {
+        let deadline = match self.deviation {
+            Deviation::QuickDeadline => Some(KEEPALIVE / 4),
+            Deviation::SlowDeadline => Some(3 * KEEPALIVE),
+            _ => None,
+        };
+        if deadline.is_some() || self.deviation == Deviation::NeverReaps {
+            self.up.push(Request::Pong(nonce));
+        }
+        if self.deadline.is_none() {
+            self.deadline = deadline.map(|deadline| Instant::now() + deadline);
+            self.last_ping = nonce;
+            self.send(Frame::Ping(if self.deviation == Deviation::OneNonce { 1 } else { nonce }));
         }
     }
 
@@ -190,7 +275,6 @@ impl Deviant {
         }
         let released: Vec<_> = match self.deviation {
             Deviation::AcksTwice => return self.send(Frame::CatchupComplete(id)),
-            Deviation::HoldsLiveDuringWaves => self.held.drain(..).collect(),
             Deviation::LeftoversAfterRemove if sent.adds.is_empty() && self.open.is_empty() => {
                 self.held.extract_if(.., |(_, e)| sent.removes.contains(&e.topic)).collect()
             }
@@ -211,7 +295,9 @@ impl Deviant {
             }
             (Deviation::LosesLastReplayed, false) => _ = envelopes.pop(),
             (Deviation::LosesAtSeam, true) if self.live_since_ack == 1 => _ = envelopes.remove(0),
-            (Deviation::Repeats, _) => envelopes.push(envelopes[0].clone()),
+            (Deviation::Repeats, _) | (Deviation::EmptyFramesAndRepeatsLive, true) => {
+                envelopes.push(envelopes[0].clone())
+            }
             (Deviation::AltersBody, _) => alter(&mut envelopes[0], b"lockstep "),
             (Deviation::AltersHmac, _) => alter(&mut envelopes[0], &[2; 32]),
             (Deviation::ReversesLive, true) | (Deviation::TopicByTopic, false) => {
@@ -220,14 +306,11 @@ impl Deviant {
             (Deviation::UntaggedReplay, false) => tag = 0,
             (Deviation::TaggedLive, true) => tag = self.last_ack,
             (Deviation::AcceptsAnyId, false) => tag = self.open[&tag].mutate_id,
-            (Deviation::EmptyFrames, _) => {
+            (Deviation::EmptyFrames | Deviation::EmptyFramesAndRepeatsLive, _) => {
                 self.send(Frame::Envelopes { tag, envelopes: Vec::new() })
             }
             (Deviation::EagerPings, true) => self.send(Frame::Ping(self.live_since_ack as u64)),
             (Deviation::OneFramePerWave, false) => return self.held.extend(copies),
-            (Deviation::HoldsLiveDuringWaves, true) if !self.open.is_empty() => {
-                return self.held.extend(copies);
-            }
             (Deviation::LeftoversAfterRemove, true) => self.held = copies,
             _ => {}
         }
@@ -239,9 +322,11 @@ impl Deviant {
 
     fn send(&mut self, frame: Frame) {
         self.down.push(wire::encode_frame(self.binding, &frame));
-        if self.deviation == Deviation::UnknownFrames {
-            // An unknown kind of frame inside version 1, and a version 2.
-            self.down.extend([&[0x0a, 2, 0x7a, 0][..], &[0x12, 0]].map(Bytes::from_static));
+        match self.deviation {
+            // An unknown kind of frame inside version 1.
+            Deviation::UnknownFrames => self.down.push(Bytes::from_static(&[0x0a, 2, 0x7a, 0])),
+            Deviation::VersionTwoFrames => self.down.push(Bytes::from_static(&[0x12, 0])),
+            _ => {}
         }
     }
 }

@@ -11,6 +11,7 @@ use lockstep_reference::subscribe::Binding;
 use lockstep_reference::wire::{self, MAX_MESSAGE_BYTES, RawCodec};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::{ReceiverStream, TcpListenerStream, UnboundedReceiverStream};
 use tonic::body::Body;
@@ -19,7 +20,7 @@ use tonic::server::StreamingService;
 use tonic::transport::{Channel, Endpoint, Server, ServerTlsConfig};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::deviations::{Deviant, Deviation};
+use crate::deviations::{Deviant, Deviation, KEEPALIVE};
 
 #[derive(Clone)]
 struct Proxy {
@@ -36,7 +37,7 @@ pub(crate) async fn start(
 ) -> u16 {
     let mut config = Config::default();
     config.listen.set_port(0);
-    config.keepalive = Duration::from_secs(1);
+    config.keepalive = KEEPALIVE;
     let node = Node::start(config).await.unwrap();
     let channel = Endpoint::from_shared(format!("http://{}", node.address())).unwrap();
     let proxy = Proxy { node: channel.connect_lazy(), binding, deviation };
@@ -117,14 +118,27 @@ impl Proxy {
             tokio::select! {
                 biased;
                 request = requests.message(), if reading && deviant.takes_requests() => match request? {
-                    Some(bytes) => deviant.request(wire::decode_request(binding, bytes).unwrap()),
+                    Some(bytes) => deviant.request(bytes),
                     None if deviation == Deviation::HalfCloseCutsWaves => return Ok(()),
-                    None => (reading, up) = (false, up.filter(|_| deviation == Deviation::IgnoresHalfClose)),
+                    None => {
+                        reading = false;
+                        deviant.deadline = None;
+                        up = up.filter(|_| deviation == Deviation::IgnoresHalfClose);
+                    }
                 },
                 frame = frames.message() => match frame.map_err(|status| deviant.status(status))? {
                     Some(bytes) => deviant.frame(wire::decode_frame(binding, bytes).unwrap().unwrap()),
                     None => return Ok(()),
                 },
+                () = sleep_until(deviant.deadline.unwrap_or(Instant::now())), if deviant.deadline.is_some() => {
+                    return if deviation == Deviation::QuickDeadline { Ok(()) } else { Err(Status::internal("")) };
+                }
+            }
+            if let Some(status) = deviant.ending.take() {
+                return Err(status);
+            }
+            if deviation == Deviation::SlowAnswers {
+                sleep(Duration::from_millis(10)).await;
             }
             for request in deviant.up.drain(..) {
                 if let Some(up) = &up {

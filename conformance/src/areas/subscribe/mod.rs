@@ -30,7 +30,7 @@ use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, one_of, same};
 pub(crate) use driver::Driver;
 use format::{Answer, Expect, Frame, Input, Op, Setup, Step};
 #[cfg(feature = "live")]
-pub(crate) use observer::{Observer, slack};
+pub(crate) use observer::{Observer, Timing, slack};
 pub(crate) use reference::Reference;
 pub(crate) use store::Store;
 #[cfg(feature = "live")]

@@ -9,15 +9,16 @@ use super::format::{Envelope, Position};
 use crate::harness::json::Id;
 use crate::harness::{Judged, Stop, require};
 
-/// The envelopes that are remembered.
-const CAPACITY: usize = 100_000;
+/// The envelopes of one binding that are remembered. Each takes about 300 bytes.
+pub(super) const CAPACITY: usize = 2_000_000;
 
-#[derive(Default)]
 pub(super) struct SeenEnvelopes {
     pub(super) store: Store,
     notes: BTreeMap<Position, Note>,
     /// Oldest first.
     learnt: VecDeque<Position>,
+    capacity: usize,
+    has_forgotten: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +30,21 @@ struct Note {
 }
 
 impl SeenEnvelopes {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            store: Store::default(),
+            notes: BTreeMap::new(),
+            learnt: VecDeque::new(),
+            capacity,
+            has_forgotten: false,
+        }
+    }
+
+    /// For a node that has restarted, and may use its ids again.
+    pub(super) fn start_over(&mut self) {
+        *self = Self { has_forgotten: self.has_forgotten, ..Self::new(self.capacity) };
+    }
+
     pub(super) fn learn(&mut self, envelope: Envelope, digest: Option<u64>) -> Judged {
         let position = envelope.position();
         if let Some(known) = self.store.get(position) {
@@ -53,10 +69,23 @@ impl SeenEnvelopes {
 
     /// Call it between frames, since a frame is judged against all of its own envelopes.
     pub(super) fn forget_oldest(&mut self) {
-        for position in self.learnt.drain(..self.learnt.len().saturating_sub(CAPACITY)) {
+        for position in self.learnt.drain(..self.learnt.len().saturating_sub(self.capacity)) {
+            self.has_forgotten = true;
             self.notes.remove(&position);
             self.store.remove(position);
         }
+    }
+
+    /// Fails if a fault may have gone unseen.
+    pub(super) fn check_complete(&self) -> Judged {
+        if !self.has_forgotten {
+            return Ok(());
+        }
+        Err(Stop::inconclusive(format!(
+            "only the last {} envelopes are remembered, and this trace has more, so a gap at an \
+             older one would not show; validate a shorter trace",
+            self.capacity
+        )))
     }
 
     /// A gap shows only when the missing envelope turns up.

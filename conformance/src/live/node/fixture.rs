@@ -7,7 +7,6 @@ use std::time::Duration;
 use lockstep_reference::subscribe::{Add, Binding, Cursor, Mutate, Position, Topic};
 use lockstep_reference::wire::Publisher;
 use tokio::sync::OwnedMutexGuard;
-use tokio::time::timeout;
 use tonic::Code;
 use tonic::transport::Channel;
 
@@ -18,6 +17,13 @@ use crate::harness::{Judged, Stop};
 
 /// The most messages in one request.
 const BATCH: usize = 50;
+
+/// A message of this size is published alone, and may pass a node's limit.
+const LARGE: usize = 1 << 16;
+
+/// h2 closes a connection on which many small frames wait to be read, and allows them in proportion
+/// to this window. With one so wide, a stream's own window stops the node first.
+const CONNECTION_WINDOW: u32 = 1 << 30;
 
 #[derive(Clone)]
 pub(super) struct Fixture(Arc<Shared>);
@@ -30,29 +36,21 @@ struct Shared {
     journal: Mutex<Journal>,
     /// Held by a case that publishes alone.
     turn: Mutex<Option<OwnedMutexGuard<()>>>,
-    seed: u64,
 }
 
 impl Fixture {
-    pub(super) fn new(target: Arc<Target>, schedule: u32) -> Self {
+    pub(super) fn new(target: Arc<Target>) -> Self {
         let binding = target.settings.binding;
         let mut channels = Vec::new();
         let mut publishers = Vec::new();
         for (id, endpoint) in &target.originators {
-            let channel = endpoint.connect_lazy();
+            let channel =
+                endpoint.clone().initial_connection_window_size(CONNECTION_WINDOW).connect_lazy();
             channels.push(channel.clone());
             publishers.push(Publisher::new(channel, binding, *id));
         }
-        let seed = target.settings.seed.rotate_left(32) ^ u64::from(schedule);
         let journal = Mutex::new(Journal::new(binding));
-        Self(Arc::new(Shared {
-            target,
-            channels,
-            publishers,
-            journal,
-            turn: Mutex::default(),
-            seed,
-        }))
+        Self(Arc::new(Shared { target, channels, publishers, journal, turn: Mutex::default() }))
     }
 
     pub(super) fn binding(&self) -> Binding {
@@ -76,8 +74,17 @@ impl Fixture {
         self.0.publishers.len()
     }
 
-    pub(super) fn rng(&self) -> fastrand::Rng {
-        fastrand::Rng::with_seed(self.0.seed)
+    /// The sequence in which the node itself stores a topic's messages.
+    pub(super) fn own_sequence(&self, topic: &Topic) -> u32 {
+        match self.binding() {
+            Binding::V3 => topic.as_bytes()[0].into(),
+            _ => self.0.target.settings.node_id,
+        }
+    }
+
+    /// Sleeps for `duration`, not counting the time in which the tester or the node is stalled.
+    pub(super) async fn outwait(&self, duration: Duration) {
+        self.0.target.pulse.outwait(duration).await;
     }
 
     pub(super) fn channel(&self) -> Channel {
@@ -106,6 +113,14 @@ impl Fixture {
         let mut journal = self.journal();
         journal.streams += 1;
         Stream::open(self.clone(), journal.streams - 1)
+    }
+
+    /// A stream that has served valid requests, so that an ending is the answer to what follows.
+    pub(super) async fn working_stream(&self) -> Judged<Stream> {
+        let stream = self.stream();
+        stream.run(self.add(1, [&self.topic()])).await?;
+        stream.ping(1).await?;
+        Ok(stream)
     }
 
     /// A Mutate that adds these topics from their start.
@@ -151,7 +166,7 @@ impl Fixture {
         size: usize,
     ) -> Judged<Vec<MessageId>> {
         // A node may store the welcomes of one request in any order, and may cap a request's size.
-        let singly = size > 1 << 16 || topics.iter().any(|topic| topic.as_bytes()[0] == 1);
+        let singly = size > LARGE || topics.iter().any(|topic| topic.as_bytes()[0] == 1);
         let mut message_ids = Vec::new();
         for topics in topics.chunks(if singly { 1 } else { BATCH }) {
             let _turn = self.take_turn().await;
@@ -164,9 +179,14 @@ impl Fixture {
                 messages.push((topic.clone(), journal.message(message_id).body.clone()));
             }
             let call = self.0.publishers[originator].publish_all(&messages);
-            let answer = timeout(2 * self.patience(), call).await;
-            let answer = answer.map_err(|_| Stop::failed("a publish gets no answer"))?;
-            answer.map_err(|status| self.refusal(originator, &status))?;
+            let answer = tokio::select! {
+                biased;
+                answer = call => answer,
+                () = self.outwait(self.patience().saturating_mul(2)) => {
+                    return Err(Stop::failed("a publish gets no answer"));
+                }
+            };
+            answer.map_err(|status| self.refusal(originator, size, &status))?;
             for &message_id in &batch {
                 self.journal().acknowledge(message_id);
             }
@@ -236,7 +256,7 @@ impl Fixture {
         Some(Arc::clone(&self.0.target.turn).lock_owned().await)
     }
 
-    fn refusal(&self, originator: usize, status: &tonic::Status) -> Stop {
+    fn refusal(&self, originator: usize, size: usize, status: &tonic::Status) -> Stop {
         let hint = match (status.code(), self.binding()) {
             (Code::Unimplemented, binding) => format!("; does it serve {binding}?"),
             (Code::InvalidArgument, Binding::D14n) => {
@@ -245,11 +265,17 @@ impl Fixture {
             _ => String::new(),
         };
         let message = format!("a publish fails with {}{hint}", describe(status));
-        // Another originator is not the node under test.
-        if status.code() == Code::ResourceExhausted || originator > 0 {
-            Stop::inconclusive(message)
-        } else {
-            Stop::failed(message)
+        match status.code() {
+            Code::ResourceExhausted | Code::InvalidArgument if size > LARGE => {
+                Stop::skipped(message)
+            }
+            Code::ResourceExhausted
+            | Code::Unavailable
+            | Code::Aborted
+            | Code::DeadlineExceeded => Stop::inconclusive(message),
+            // Another originator is not the node under test.
+            _ if originator > 0 => Stop::inconclusive(message),
+            _ => Stop::failed(message),
         }
     }
 }

@@ -1,50 +1,56 @@
-//! Everything that happened in one case, in order, and its judgement.
+//! Everything that happened in one case, in order.
 //!
 //! A publish on v3 returns no id, so where a message is stored is known only once some stream has
 //! delivered it. That is why the monitors run afterwards.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use bytes::Bytes;
-use lockstep_reference::subscribe::{self as core, Binding, Position, Topic};
-use tonic::{Code, Status};
+use lockstep_reference::subscribe::{self as core, Binding, Topic};
+use tonic::Status;
 
-use super::target::describe;
-use crate::areas::subscribe::format::{Ending, Envelope, Frame, Mutate, Request};
-use crate::areas::subscribe::{Observer, Store, wire};
-use crate::harness::json::Id;
-use crate::harness::{Judged, Level, Stop, require};
+use crate::areas::subscribe::Store;
+use crate::areas::subscribe::format::{Envelope, Frame, Position, Request};
+use crate::areas::subscribe::wire::UnknownFrame;
+use crate::harness::{Judged, Stop, require};
 
 /// Names a published message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct MessageId(usize);
 
+#[derive(Clone)]
 pub(super) struct Message {
     pub(super) topic: Topic,
     pub(super) body: Bytes,
     /// Whether it went to the node under test, which has then stored it once it says so.
     pub(super) direct: bool,
     /// The lengths of the journal when its publish began, and when it was acknowledged.
-    began: usize,
+    pub(super) began: usize,
     pub(super) acknowledged: Option<usize>,
     /// As it was first delivered.
     pub(super) stored: Option<Envelope>,
 }
 
 /// What happens on a stream.
+#[derive(Clone)]
 pub(super) enum Event {
-    Request(Request),
+    /// `None` is one that cannot be decoded.
+    Request(Option<Request>),
     HalfClose,
     Frame(Frame),
-    UnknownFrame,
+    UnknownFrame(UnknownFrame),
+    /// The live lane has passed all that is stored.
+    CaughtUp,
+    /// The case is about to pass a limit, so the stream may end with any error.
+    LimitExpected,
     Ended(Status),
-    /// The case has given the node a cause for this ending.
-    Allow(Ending),
     /// A frame that is wrong whatever came before it.
     Broken(Stop),
 }
 
-enum Entry {
+#[derive(Clone)]
+pub(super) enum Entry {
     /// The message is certain to be stored from here on.
     Stored(MessageId),
     Stream {
@@ -54,13 +60,15 @@ enum Entry {
     },
 }
 
+#[derive(Clone)]
 pub(super) struct Journal {
-    binding: Binding,
+    pub(super) binding: Binding,
     began: Instant,
     messages: Vec<Message>,
-    entries: Vec<Entry>,
-    /// Every envelope that was delivered.
-    store: Store,
+    pub(super) entries: Vec<Entry>,
+    /// Every envelope that was delivered, and which message each is.
+    pub(super) store: Store,
+    delivered: BTreeMap<Position, MessageId>,
     pub(super) streams: usize,
 }
 
@@ -72,6 +80,7 @@ impl Journal {
             messages: Vec::new(),
             entries: Vec::new(),
             store: Store::default(),
+            delivered: BTreeMap::new(),
             streams: 0,
         }
     }
@@ -106,7 +115,12 @@ impl Journal {
         &self.messages[message_id.0]
     }
 
-    pub(super) fn position(&self, message_id: MessageId) -> Option<Position> {
+    /// The message that a frame of this journal has delivered there.
+    pub(super) fn message_at(&self, position: Position) -> &Message {
+        self.message(self.delivered[&position])
+    }
+
+    pub(super) fn position(&self, message_id: MessageId) -> Option<core::Position> {
         self.message(message_id).stored.as_ref().map(|envelope| envelope.position().into())
     }
 
@@ -132,121 +146,11 @@ impl Journal {
             require!(first == now, "SUB-10", [first, now], "{envelope} had another id before");
             return Ok(message_id);
         }
-        require!(self.store.get(now).is_none(), "SUB-10", "{envelope} has the id of another");
+        require!(!self.delivered.contains_key(&now), "SUB-10", "{envelope} has the id of another");
         self.store.insert(envelope.clone());
+        self.delivered.insert(now, message_id);
         self.messages[message_id.0].stored = Some(envelope);
         self.entries.push(Entry::Stored(message_id));
         Ok(message_id)
     }
-
-    /// Whether a publish to one of a wave's topics began after its Mutate, and still met the wave:
-    /// it came back under the wave's tag, or was acknowledged before the CatchupComplete.
-    pub(super) fn has_race(&self) -> bool {
-        self.events().any(|(sent, stream, event)| match event {
-            Event::Request(Request::Mutate(mutate)) => self.raced(mutate, sent, stream),
-            _ => false,
-        })
-    }
-
-    /// The same, for the Mutate that entry number `sent` shows on `stream`.
-    fn raced(&self, mutate: &Mutate, sent: usize, stream: usize) -> bool {
-        let later = self.messages.iter().filter(|m| m.began > sent);
-        let later: Vec<_> = later
-            .filter(|m| mutate.adds.iter().any(|add| *add.topic == *m.topic.as_bytes()))
-            .collect();
-        for (index, _, event) in
-            self.events().filter(|&(index, on, _)| index > sent && on == stream)
-        {
-            match event {
-                Event::Frame(Frame::Envelopes { tag, envelopes }) if *tag == mutate.mutate_id => {
-                    let mut stored = later.iter().flat_map(|m| &m.stored);
-                    if stored.any(|envelope| envelopes.contains(envelope)) {
-                        return true;
-                    }
-                }
-                Event::Frame(Frame::CatchupComplete(id)) if *id == mutate.mutate_id => {
-                    return later.iter().any(|m| m.acknowledged.is_some_and(|at| at <= index));
-                }
-                _ => {}
-            }
-        }
-        false
-    }
-
-    /// What happened on the streams, each with its entry's number and its stream's.
-    fn events(&self) -> impl Iterator<Item = (usize, usize, &Event)> {
-        self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
-            Entry::Stream { stream, event, .. } => Some((index, *stream, event)),
-            Entry::Stored(_) => None,
-        })
-    }
-
-    pub(super) fn judge(&self, level: Level, timed: bool) -> Judged {
-        let observer = |_| (Observer::new(self.binding.into(), level, timed), 0);
-        let mut observers: Vec<_> = (0..self.streams).map(observer).collect();
-        let mut certain = Store::default();
-        for entry in &self.entries {
-            let (stream, now, event) = match entry {
-                Entry::Stream { stream, at_ms, event } => (*stream, *at_ms, event),
-                Entry::Stored(message_id) => {
-                    if let Some(envelope) = &self.message(*message_id).stored {
-                        certain.insert(envelope.clone());
-                    }
-                    continue;
-                }
-            };
-            let (observer, frames) = &mut observers[stream];
-            let place = |what: String| format!("stream {}, at {now} ms, {what}", stream + 1);
-            match event {
-                Event::Request(request) => observer.request(request.clone(), now, &certain),
-                Event::HalfClose => observer.half_close(now),
-                Event::Allow(ending) => observer.allow(*ending),
-                Event::UnknownFrame => observer.unknown_frame(now),
-                Event::Frame(frame) => {
-                    *frames += 1;
-                    if let Err(stop) = observer.frame(frame, now, &self.store) {
-                        let what = format!("frame {frames}: {}", wire::summary(frame));
-                        return Err(stop.during(place(what)));
-                    }
-                }
-                Event::Broken(stop) => {
-                    return Err(stop.clone().during(place(format!("frame {}", *frames + 1))));
-                }
-                Event::Ended(status) => {
-                    if let Err(stop) = judge_ending(observer, status, now) {
-                        return Err(stop.during(place(format!("the status {}", describe(status)))));
-                    }
-                }
-            }
-        }
-        self.check_publish_order()
-    }
-
-    /// A message that was acknowledged before another was published has the lower id.
-    fn check_publish_order(&self) -> Judged {
-        let mut stored: Vec<_> =
-            self.messages.iter().filter_map(|m| Some((m.stored.as_ref()?, m))).collect();
-        stored.sort_by_key(|(envelope, _)| envelope.position());
-        for same in stored.chunk_by(|(a, _), (b, _)| a.sequence == b.sequence) {
-            let mut latest = (0, Id(0));
-            for (envelope, message) in same {
-                let in_order = message.acknowledged.is_none_or(|at| at >= latest.0);
-                let id = latest.1;
-                require!(in_order, "SUB-11", "{envelope} was stored before id {id} was published");
-                latest = latest.max((message.began, envelope.id));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn judge_ending(observer: &mut Observer, status: &Status, now: u64) -> Judged {
-    let judged = wire::ending(status.code()).and_then(|ending| observer.end(ending, now));
-    judged.map_err(|stop| match (stop.failure.broken, status.code()) {
-        // XIP-83 fixes no limits, and no size for a queue.
-        (Some("SUB-26"), Code::ResourceExhausted | Code::Aborted) => {
-            Stop::inconclusive(format!("a limit was met: {}", describe(status)))
-        }
-        _ => stop,
-    })
 }

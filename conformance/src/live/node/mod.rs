@@ -1,34 +1,40 @@
 //! The black-box tester for live nodes. docs/live-nodes.md is its manual.
 //!
-//! A case (`cases`) publishes and subscribes through a `fixture`, and only waits for what must come.
-//! Everything that happens goes into a `journal`, which the monitors judge afterwards.
+//! A case (`cases`, or a `schedule`) publishes and subscribes through a `fixture`, and only waits for
+//! what must come. Everything that happens goes into a `journal`, on which the monitors then give
+//! their `verdict`. An `attempt` that a stall of the `pulse` leaves in doubt is made again.
 
+mod attempt;
 mod cases;
 mod fixture;
 mod journal;
+mod pulse;
+mod schedule;
 mod stream;
 pub(crate) mod target;
+mod verdict;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use lockstep_reference::subscribe::Binding;
-use tokio::time::{Instant, sleep};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 use self::cases::{Case, Pace};
 use self::fixture::Fixture;
 use self::target::Target;
-use crate::areas::subscribe::format::Ending;
-use crate::harness::{CaseResult, Error, Judged, Level, Report, Stop, SuiteId, json};
+use crate::harness::{CaseResult, Error, Interrupt, Level, Report, SuiteId};
 use crate::vectors;
 
-/// The cases that run at once, apart from the timed ones.
-const CONCURRENCY: usize = 6;
+/// The cases of each phase, and how many run at once. The timed ones go first, so that the others'
+/// load is not mistaken for the node's.
+const PHASES: [(&[Pace], usize); 3] =
+    [(&[Pace::Timed, Pace::Early], usize::MAX), (&[Pace::Busy], 6), (&[Pace::Heavy], 1)];
 
-/// The timed cases take several keepalives, and a node may advertise one of 49 days.
-const LONGEST_KEEPALIVE: Duration = Duration::from_secs(120);
+/// How often a run looks whether it has been interrupted.
+const INTERRUPT_POLL: Duration = Duration::from_millis(20);
 
 /// Tests a node through its public API. It publishes well-formed messages to fresh topics.
 #[derive(Clone, Debug)]
@@ -46,7 +52,7 @@ pub struct NodeTester {
     pub ca_cert: Option<PathBuf>,
     /// Picks the random schedules. 0 by default.
     pub seed: u64,
-    /// How many random schedules to run. 12 by default.
+    /// How many random schedules to run. 24 by default.
     pub schedules: u32,
     /// How long to wait for something that is due. 5 s by default.
     pub timeout: Duration,
@@ -54,6 +60,13 @@ pub struct NodeTester {
     pub hold: Option<Duration>,
     /// Selects cases, as [`Vectors::only`](crate::vectors::Vectors::only) does.
     pub only: Option<String>,
+    /// A file or directory of saved schedules, to run in place of the built-in cases. The random
+    /// schedules still run beside them, unless `schedules` is 0.
+    pub vectors: Option<PathBuf>,
+    /// The least level at which a case is judged. Core by default.
+    pub level: Level,
+    /// Ends the run early, which then reports the cases that had finished.
+    pub interrupt: Interrupt,
 }
 
 impl NodeTester {
@@ -66,91 +79,74 @@ impl NodeTester {
             originators: Vec::new(),
             ca_cert: None,
             seed: 0,
-            schedules: 12,
+            schedules: 24,
             timeout: Duration::from_secs(5),
             hold: None,
             only: None,
+            vectors: None,
+            level: Level::Core,
+            interrupt: Interrupt::default(),
         }
     }
 
     /// Runs the cases on a multi-threaded tokio runtime, and tells `progress` each result. The
     /// errors are bad settings, and a node that cannot be reached or takes no publishes.
     pub async fn run(&self, mut progress: impl FnMut(&CaseResult)) -> Result<Report, Error> {
-        let all = cases::all(self.binding, self.schedules);
-        let suite = SuiteId::of(all.iter().map(|case| &case.id));
+        let mut all = match &self.vectors {
+            Some(path) => cases::saved(path)?,
+            None => cases::built_in(self.binding),
+        };
+        all.extend(schedule::random(self.seed, self.schedules).into_iter().map(Case::random));
+        let suite = SuiteId::of(all.iter().map(Case::fingerprint));
         let (cases, left_out) =
-            vectors::choose(self.only.as_deref(), all, |case| (&case.id, case.requirements))?;
-        let target = Arc::new(Target::probe(self).await?);
+            vectors::choose(self.only.as_deref(), all, |case| (&case.id, &case.requirements))?;
 
-        let mut results = Vec::new();
-        // The timed cases go first and alone, so that the others' load is not mistaken for the node's.
-        for (timed, at_once) in [(true, usize::MAX), (false, CONCURRENCY)] {
-            let phase = cases.iter().enumerate().filter(|(_, c)| (c.pace != Pace::Busy) == timed);
-            let start = |(index, case): (usize, &Case)| {
-                let task = tokio::spawn(play(Arc::clone(&target), case.clone()));
-                async move { (index, task.await.expect("a case does not panic")) }
-            };
-            let phase: Vec<_> = phase.collect();
-            let mut running =
-                futures_util::stream::iter(phase).map(start).buffer_unordered(at_once);
-            while let Some((index, judged)) = running.next().await {
-                let result =
-                    CaseResult::new(&cases[index].id, "node", cases[index].requirements, judged);
+        let mut results = vec![None; cases.len()];
+        tokio::select! {
+            played = self.play(&cases, &mut results, &mut progress) => played?,
+            () = self.interrupted() => {}
+        }
+        let unfinished = cases.into_iter().zip(&results).filter(|(_, result)| result.is_none());
+        let not_run = unfinished.map(|(case, _)| case.id).collect();
+        let name = format!("{} ({})", self.url, self.binding);
+        let mut report = Report::new(name, suite, results.into_iter().flatten().collect());
+        report.left_out = left_out;
+        report.cut_off_before(not_run, "the run was stopped".into());
+        Ok(report)
+    }
+
+    /// Dropping it ends the cases that are running.
+    async fn play(
+        &self,
+        cases: &[Case],
+        results: &mut [Option<CaseResult>],
+        progress: &mut impl FnMut(&CaseResult),
+    ) -> Result<(), Error> {
+        let target = Arc::new(Target::probe(self).await?);
+        let mut pulse = JoinSet::new();
+        let beating = Arc::clone(&target);
+        pulse.spawn(async move { beating.pulse.beat(Fixture::new(Arc::clone(&beating))).await });
+
+        for (paces, at_once) in PHASES {
+            let mut waiting = (0..cases.len()).filter(|&index| paces.contains(&cases[index].pace));
+            let mut running = JoinSet::new();
+            while !self.interrupt.is_requested() {
+                for index in waiting.by_ref().take(at_once - running.len()) {
+                    let result = attempt::result_of(Arc::clone(&target), cases[index].clone());
+                    running.spawn(async move { (index, result.await) });
+                }
+                let Some(finished) = running.join_next().await else { break };
+                let (index, result) = finished.expect("a case does not panic");
                 progress(&result);
-                results.push((index, result));
+                results[index] = Some(result);
             }
         }
-        results.sort_by_key(|&(index, _)| index);
-        let results = results.into_iter().map(|(_, result)| result).collect();
-        Ok(Report {
-            left_out,
-            ..Report::new(format!("{} ({})", self.url, self.binding), suite, results)
-        })
+        Ok(())
     }
-}
 
-async fn play(target: Arc<Target>, case: Case) -> Judged {
-    let timed = case.pace == Pace::Timed;
-    if timed && target.keepalive > LONGEST_KEEPALIVE {
-        return Err(Stop::skipped(format!(
-            "it needs a keepalive of at most {LONGEST_KEEPALIVE:?}, and the node's is {:?}",
-            target.keepalive
-        )));
-    }
-    let fixture = Fixture::new(Arc::clone(&target), case.schedule);
-    let mut lag = Duration::ZERO;
-    let played = tokio::select! {
-        played = (case.play)(fixture.clone()) => played,
-        never = measure(&mut lag) => match never {},
-    };
-    // The monitors know best what went wrong, and the case only that something did not come.
-    let audited = fixture.audit().await;
-    let judged =
-        fixture.journal().judge(Level::of(case.requirements), timed).and(played).and(audited);
-    match judged {
-        Err(stop) if depends_on_timers(&stop) && lag > target.keepalive / 4 => {
-            let message = format!("this machine stalled for {lag:.0?}, so timers cannot be judged");
-            Err(Stop::inconclusive(message))
+    async fn interrupted(&self) {
+        while !self.interrupt.is_requested() {
+            sleep(INTERRUPT_POLL).await;
         }
-        other => other,
-    }
-}
-
-/// Whether a tester that was itself late could have caused this failure.
-fn depends_on_timers(stop: &Stop) -> bool {
-    match stop.failure.broken {
-        Some("SUB-22" | "SUB-23") => true,
-        Some("SUB-26") => stop.failure.actual == Some(json::to_value(&Ending::DeadlineExceeded)),
-        _ => false,
-    }
-}
-
-/// Keeps the longest time by which this process was late.
-async fn measure(lag: &mut Duration) -> std::convert::Infallible {
-    const TICK: Duration = Duration::from_millis(20);
-    loop {
-        let due = Instant::now() + TICK;
-        sleep(TICK).await;
-        *lag = due.elapsed().max(*lag);
     }
 }

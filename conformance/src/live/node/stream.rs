@@ -1,6 +1,7 @@
 //! One Subscribe call of a case. A task reads it into the journal, and answers its Pings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,7 +11,6 @@ use lockstep_reference::subscribe::{Frame, Mutate, Request};
 use lockstep_reference::wire::{self as codec, RawCodec};
 use tokio::sync::{mpsc, watch};
 use tokio::task::AbortHandle;
-use tokio::time::{Instant, timeout_at};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
 use tonic::client::Grpc;
@@ -18,12 +18,14 @@ use tonic::client::Grpc;
 use super::fixture::Fixture;
 use super::journal::{Event, MessageId};
 use super::target::describe;
-use crate::areas::subscribe::format::Ending;
-use crate::areas::subscribe::wire;
+use crate::areas::subscribe::wire::{self, Received};
 use crate::harness::{Judged, Stop};
 
-/// No case draws nearly this many frames and envelopes from a node that works.
-const MAX_ITEMS: usize = 250_000;
+/// A node that works sends no more frames and envelopes than this for each Mutate.
+const ITEMS_PER_MUTATE: usize = 250_000;
+
+/// What the tester keeps of one stream at most.
+const MOST_ITEMS: usize = 2_000_000;
 
 /// Dropping it cancels the call.
 pub(super) struct Stream {
@@ -43,6 +45,7 @@ pub(super) struct Seen {
     pub(super) completed: Vec<(u64, usize)>,
     pub(super) pongs: Vec<(u64, usize)>,
     pub(super) pings: usize,
+    topics_live: usize,
     pub(super) ended: Option<Status>,
 }
 
@@ -60,8 +63,9 @@ struct Line {
     number: usize,
     /// `None` after the half-close.
     requests: Mutex<Option<mpsc::UnboundedSender<Vec<Bytes>>>>,
-    /// How many Mutates were sent with each id.
-    mutates: Mutex<BTreeMap<u64, usize>>,
+    /// How many of each were sent.
+    mutates: AtomicUsize,
+    pings: AtomicUsize,
     pong_policy: Mutex<PongPolicy>,
 }
 
@@ -72,7 +76,8 @@ impl Stream {
             fixture,
             number,
             requests: Mutex::new(Some(sender)),
-            mutates: Mutex::default(),
+            mutates: AtomicUsize::new(0),
+            pings: AtomicUsize::new(0),
             pong_policy: Mutex::new(PongPolicy::Answer),
         });
         let (teller, seen) = watch::channel(Seen::default());
@@ -89,6 +94,12 @@ impl Stream {
     /// Sends these back to back.
     pub(super) fn send(&self, requests: impl IntoIterator<Item = Request>) {
         self.line.send(requests);
+    }
+
+    /// Sends what is no request at all.
+    pub(super) fn send_undecodable(&self) {
+        // Version 1, with a length that runs past the end.
+        self.line.write(vec![Bytes::from_static(&[0x0a, 0x7f, 0x00])]);
     }
 
     pub(super) fn start(&self, mutates: impl IntoIterator<Item = Mutate>) {
@@ -111,8 +122,14 @@ impl Stream {
         *self.line.pong_policy.lock().expect("no holder panics") = pong_policy;
     }
 
-    pub(super) fn allow(&self, ending: Ending) {
-        self.line.note(Event::Allow(ending));
+    /// Leaves the status with which the stream ends to the case.
+    pub(super) fn expect_limit(&self) {
+        self.line.note(Event::LimitExpected);
+    }
+
+    /// Tells the monitors that every live topic must have all its messages by now.
+    pub(super) fn note_caught_up(&self) {
+        self.line.note(Event::CaughtUp);
     }
 
     pub(super) fn seen<T>(&self, look: impl FnOnce(&Seen) -> T) -> T {
@@ -121,12 +138,13 @@ impl Stream {
 
     /// Waits until every Mutate is acknowledged.
     pub(super) async fn settle(&self) -> Judged {
-        let mutates = self.line.mutates.lock().expect("no holder panics").clone();
-        for (id, sent) in mutates {
-            let done = |seen: &Seen| seen.completed.iter().filter(|c| c.0 == id).count() >= sent;
-            self.until("SUB-5", &format!("CatchupComplete {id}"), done).await?;
-        }
-        Ok(())
+        self.settle_within(self.line.fixture.patience()).await
+    }
+
+    pub(super) async fn settle_within(&self, patience: Duration) -> Judged {
+        let sent = self.line.mutates.load(Ordering::Relaxed);
+        let what = "the CatchupComplete of a Mutate";
+        self.within(patience, "SUB-5", what, |seen| seen.completed.len() >= sent).await
     }
 
     /// The same, but says whether the stream ended instead. The monitors judge that ending.
@@ -150,10 +168,9 @@ impl Stream {
 
     /// A round trip, after which the node has handled every earlier request.
     pub(super) async fn ping(&self, nonce: u64) -> Judged {
-        let before = self.seen(|seen| seen.pongs.len());
         self.send([Request::Ping(nonce)]);
-        let answered = |seen: &Seen| seen.pongs[before..].iter().any(|pong| pong.0 == nonce);
-        self.until("SUB-24", &format!("Pong {nonce}"), answered).await
+        let sent = self.line.pings.load(Ordering::Relaxed);
+        self.until("SUB-24", "the Pong for a Ping", |seen| seen.pongs.len() >= sent).await
     }
 
     /// The monitors judge the status.
@@ -161,7 +178,7 @@ impl Stream {
         self.until(rule, "the end of the stream", |seen| seen.ended.is_some()).await
     }
 
-    /// Waits for something that is due at once. Each delivery restarts the clock.
+    /// Waits for something that is due at once. Each delivery or answer restarts the clock.
     pub(super) async fn until(
         &self,
         rule: &'static str,
@@ -178,30 +195,56 @@ impl Stream {
         what: &str,
         mut done: impl FnMut(&Seen) -> bool,
     ) -> Judged {
-        let mut watcher = self.seen.clone();
-        let mut progress = None;
-        let mut deadline = Instant::now();
-        let actual = loop {
-            {
-                let seen = watcher.borrow_and_update();
-                if done(&seen) {
-                    return Ok(());
-                } else if let Some(status) = &seen.ended {
-                    break format!("the stream ends with {}", describe(status));
-                }
-                let now = Some(seen.delivered.len() + seen.completed.len());
-                if progress != now {
-                    progress = now;
-                    deadline = Instant::now() + patience;
-                }
+        loop {
+            let progress = self.seen(Seen::progress);
+            let mut is_done = false;
+            let news = self.wait(|seen| {
+                is_done = done(seen);
+                is_done || seen.progress() > progress
+            });
+            let has_news = tokio::select! {
+                biased;
+                has_news = news => has_news,
+                () = self.line.fixture.outwait(patience) => false,
+            };
+            if is_done {
+                return Ok(());
+            } else if !has_news {
+                break;
             }
-            let changed = timeout_at(deadline, watcher.changed()).await;
-            if !matches!(changed, Ok(Ok(()))) || Instant::now() > deadline + patience {
-                break format!("nothing in {patience:?}");
+        }
+        let stop = match self.seen(|seen| seen.ended.as_ref().map(describe)) {
+            // Whether the node may end it is for the monitors to say.
+            Some(status) => {
+                Stop::inconclusive(format!("the stream ends with {status}, before {what}"))
             }
+            None => Stop::breach(rule, format!("{what} does not come"))
+                .showing(&what, &format!("nothing in {patience:?}")),
         };
-        let stop = Stop::breach(rule, format!("{what} does not come")).showing(&what, &actual);
         Err(stop.during(format!("stream {}, waiting", self.line.number + 1)))
+    }
+
+    /// Waits without a deadline, and returns false if the stream ends first.
+    pub(super) async fn wait(&self, mut done: impl FnMut(&Seen) -> bool) -> bool {
+        let mut is_done = false;
+        let mut watcher = self.seen.clone();
+        let over = watcher.wait_for(|seen| {
+            is_done = done(seen);
+            is_done || seen.ended.is_some()
+        });
+        over.await.ok();
+        is_done
+    }
+}
+
+impl Seen {
+    fn progress(&self) -> usize {
+        self.delivered.len() + self.completed.len() + self.pongs.len() + self.topics_live
+    }
+
+    /// How many deliveries came before the CatchupComplete with this id, if that has come.
+    pub(super) fn completion(&self, id: u64) -> Option<usize> {
+        self.completed.iter().rfind(|(other, _)| *other == id).map(|&(_, before)| before)
     }
 }
 
@@ -216,19 +259,28 @@ impl Line {
         self.fixture.journal().note(self.number, event);
     }
 
-    /// The lock keeps the journal in the order of the wire.
     fn send(&self, requests: impl IntoIterator<Item = Request>) {
-        let sender = self.requests.lock().expect("no holder panics");
-        let Some(sender) = sender.as_ref() else { return };
-        let binding = self.fixture.binding();
         let mut batch = Vec::new();
         for request in requests {
-            if let Request::Mutate(Mutate { mutate_id, .. }) = request {
-                *self.mutates.lock().expect("no holder panics").entry(mutate_id).or_default() += 1;
+            match request {
+                Request::Mutate(_) => _ = self.mutates.fetch_add(1, Ordering::Relaxed),
+                Request::Ping(_) => _ = self.pings.fetch_add(1, Ordering::Relaxed),
+                _ => {}
             }
-            let bytes = codec::encode_request(binding, &request);
-            self.note(Event::Request(wire::request(binding.into(), bytes.clone())));
-            batch.push(bytes);
+            batch.push(codec::encode_request(self.fixture.binding(), &request));
+        }
+        self.write(batch);
+    }
+
+    /// The lock keeps the journal in the order of the wire.
+    fn write(&self, batch: Vec<Bytes>) {
+        let binding = self.fixture.binding().into();
+        let requests: Vec<_> =
+            batch.iter().map(|bytes| wire::request(binding, bytes.clone())).collect();
+        let sender = self.requests.lock().expect("no holder panics");
+        let Some(sender) = sender.as_ref() else { return };
+        for request in requests {
+            self.note(Event::Request(request));
         }
         // If the call has ended, the reader says so.
         sender.send(batch).ok();
@@ -250,6 +302,8 @@ impl Line {
             let Some(bytes) = frames.message().await? else { return Ok(()) };
             let mut judged = Ok(());
             seen.send_modify(|seen| judged = self.observe(bytes, seen));
+            // A long run of frames must not keep a thread from the streams that owe a Pong.
+            tokio::task::consume_budget().await;
             if let Err(stop) = judged {
                 self.note(Event::Broken(stop));
                 return Err(Status::cancelled("the tester has stopped reading"));
@@ -259,12 +313,16 @@ impl Line {
 
     fn observe(&self, bytes: Bytes, seen: &mut Seen) -> Judged {
         seen.frames += 1;
-        if seen.frames + seen.delivered.len() > MAX_ITEMS {
+        let mutates = self.mutates.load(Ordering::Relaxed);
+        if seen.frames + seen.delivered.len() > MOST_ITEMS.min(ITEMS_PER_MUTATE * mutates.max(1)) {
             return Err(Stop::failed("the node sends without end"));
         }
-        let Some(frame) = wire::frame(self.fixture.binding().into(), bytes)? else {
-            self.note(Event::UnknownFrame);
-            return Ok(());
+        let frame = match wire::frame(self.fixture.binding().into(), bytes)? {
+            Received::Frame(frame) => frame,
+            Received::Unknown(unknown) => {
+                self.note(Event::UnknownFrame(unknown));
+                return Ok(());
+            }
         };
         let mut pong = None;
         match &frame {
@@ -275,6 +333,7 @@ impl Line {
                     seen.delivered.push((*tag, journal.identify(envelope)?));
                 }
             }
+            Frame::TopicsLive(topics) => seen.topics_live += topics.len(),
             Frame::CatchupComplete(id) => seen.completed.push((*id, seen.delivered.len())),
             Frame::Pong(nonce) => seen.pongs.push((*nonce, seen.delivered.len())),
             Frame::Ping(nonce) => {

@@ -1,41 +1,52 @@
 //! The node under test: how to reach it, and what it says of itself.
 
-use std::sync::Arc;
+use std::sync::{self, Arc};
 use std::time::Duration;
 
 use lockstep_reference::subscribe::{Binding, Request};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tokio::time::timeout;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 use tonic::{Code, Status};
 
 use super::NodeTester;
 use super::fixture::Fixture;
+use super::pulse::{MOST_STRETCH, Pulse};
 use crate::areas::subscribe::wire;
 use crate::harness::Error;
 use crate::harness::json::excerpt;
 
+/// The node, and what the cases of a run share.
 #[derive(Clone)]
 pub(super) struct Target {
     pub(super) settings: NodeTester,
     /// Each originator's id and endpoint. The node itself comes first.
     pub(super) originators: Vec<(u32, Endpoint)>,
     pub(super) keepalive: Duration,
+    pub(super) pulse: Pulse,
     /// Who may publish. On v3 one case does at a time, so that a node that mishandles concurrent
     /// writes fails the case about them (SUB-32), and not a different one on each run.
     pub(super) turn: Arc<Mutex<()>>,
+    /// Each case holds it while it plays. One that must have the node to itself holds it alone.
+    pub(super) floor: Arc<RwLock<()>>,
+    /// The broken requirement of each failure that has been shrunk.
+    pub(super) shrunk: Arc<sync::Mutex<Vec<Option<&'static str>>>>,
 }
 
 impl Target {
     /// Checks that the cases can run at all, and learns K.
     pub(super) async fn probe(settings: &NodeTester) -> Result<Self, Error> {
-        let originators = endpoints(settings).await?;
-        let keepalive = Duration::from_secs(30);
-        let target =
-            Self { settings: settings.clone(), originators, keepalive, turn: Arc::default() };
-
+        let mut target = Self {
+            settings: settings.clone(),
+            originators: endpoints(settings).await?,
+            keepalive: Duration::from_secs(30),
+            pulse: Pulse::default(),
+            turn: Arc::default(),
+            floor: Arc::default(),
+            shrunk: Arc::default(),
+        };
         let unusable = |problem| Error::Node { url: settings.url.clone(), problem };
-        let fixture = Fixture::new(Arc::new(target.clone()), 0);
+        let fixture = Fixture::new(Arc::new(target.clone()));
         if let Err(stop) = fixture.publish(&fixture.topic(), 1).await {
             return Err(unusable(stop.failure.message));
         }
@@ -47,7 +58,8 @@ impl Target {
         if let Some(status) = ended.filter(|status| status.code() == Code::Unimplemented) {
             return Err(unusable(format!("it has no Subscribe: {}", describe(&status))));
         }
-        Ok(Self { keepalive: advertised.filter(|k| !k.is_zero()).unwrap_or(keepalive), ..target })
+        target.keepalive = advertised.filter(|k| !k.is_zero()).unwrap_or(target.keepalive);
+        Ok(target)
     }
 }
 
@@ -64,12 +76,14 @@ pub(crate) async fn endpoints(settings: &NodeTester) -> Result<Vec<(u32, Endpoin
             return Err(unusable(format!("the originator id {id} is given twice")));
         }
         let endpoint = endpoint(url, tls(settings)?).map_err(unusable)?;
-        match timeout(settings.timeout, endpoint.connect()).await {
+        // No pulse runs yet that could tell a stall from an address that does not answer.
+        let patience = settings.timeout.saturating_mul(MOST_STRETCH);
+        match timeout(patience, endpoint.connect()).await {
             Ok(Ok(_)) => originators.push((*id, endpoint)),
             Ok(Err(error)) => {
                 return Err(unusable(format!("no connection: {}", cause(&error))));
             }
-            Err(_) => return Err(unusable(format!("no connection in {:?}", settings.timeout))),
+            Err(_) => return Err(unusable(format!("no connection in {patience:?}"))),
         }
     }
     Ok(originators)

@@ -7,17 +7,14 @@ use crate::areas::subscribe::limits::Load;
 use crate::harness::{Judged, Level, Stop, require};
 
 impl Monitor {
-    /// Accepts an ending whose cause cannot be seen.
-    #[cfg(feature = "live")]
-    pub(crate) fn allow(&mut self, ending: Ending) {
-        self.note(Cause::only(ending, "SUB-26"));
-    }
-
     /// Takes the place of [`request`](Self::request) for one that cannot be decoded.
     #[cfg(feature = "live")]
     pub(crate) fn undecodable_request(&mut self) {
-        self.note(Cause::error(Ending::InvalidArgument, "SUB-41"));
-        self.doomed = Some((Ending::InvalidArgument, "SUB-2"));
+        let cause = Cause::error(Ending::InvalidArgument, "SUB-41");
+        match self.level {
+            Level::Core => self.note(cause),
+            Level::Hardened => self.doom(cause),
+        }
     }
 
     /// Whether the stream has been large or fast enough to meet a limit, or has met an unusable row.

@@ -2,7 +2,7 @@
 
 use lockstep_reference::subscribe::{Add, Cursor, Mutate, Position, Topic};
 
-use super::{Fixture, history};
+use super::{Fixture, history, resetting};
 use crate::harness::{Judged, Stop};
 
 pub(super) async fn history_then_live(fixture: Fixture) -> Judged {
@@ -91,19 +91,24 @@ pub(super) async fn kinds_apart(fixture: Fixture) -> Judged {
     fixture.follow(&stream, &both).await
 }
 
-/// Longer than the pages of XMTP's nodes.
+/// Longer than the common sizes of a page. The shorter replays end exactly where such a page does.
 pub(super) async fn long_history(fixture: Fixture) -> Judged {
     let topics = fixture.topics::<2>();
     let stream = fixture.stream();
-    fixture.publish_round(&topics, 300).await?;
+    let message_ids = fixture.publish_round(&topics, 513).await?;
     stream.run(fixture.add(1, &topics)).await?;
+    for (id, left) in [(2, 1_024), (3, 1_000)] {
+        let last_seen = &message_ids[message_ids.len() - left - 2..];
+        let adds = [0, 1].map(|index| fixture.after(&topics[index], &[last_seen[index]])).into();
+        stream.run(resetting(Mutate { adds, ..fixture.add(id, []) })).await?;
+    }
     fixture.follow(&stream, &topics).await
 }
 
 pub(super) async fn many_topics(fixture: Fixture) -> Judged {
-    let topics = fixture.topics::<600>();
+    let topics = fixture.topics::<1_100>();
     let stream = fixture.stream();
-    let some: Vec<_> = topics.iter().step_by(13).chain(topics.last()).cloned().collect();
+    let some: Vec<_> = topics.iter().step_by(25).chain(topics.last()).cloned().collect();
     fixture.publish_round(&some, 1).await?;
     stream.run(fixture.add(1, &topics)).await?;
     fixture.follow(&stream, &some).await
@@ -120,6 +125,9 @@ pub(super) async fn large_messages(fixture: Fixture) -> Judged {
 
 /// The same scene, judged at the hardened level.
 pub(super) use large_messages as frame_size;
+
+/// A topic without history tempts a node to send an empty frame.
+pub(super) use history_then_live as no_needless_frames;
 
 pub(super) async fn streams_apart(fixture: Fixture) -> Judged {
     let [shared, left_only, right_only] = fixture.topics();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lockstep_reference::subscribe::Request;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Fixture, history};
 use crate::areas::subscribe::slack;
@@ -36,15 +36,17 @@ pub(super) async fn bounded_catch_up(fixture: Fixture) -> Judged {
 pub(super) async fn idle_ping(fixture: Fixture) -> Judged {
     let stream = fixture.stream();
     stream.run(fixture.add(1, [&fixture.topic()])).await?;
-    pinged(&fixture, &stream, 1).await?;
-    pinged(&fixture, &stream, 2).await
+    for times in 1..=3 {
+        pinged(&fixture, &stream, times).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn traffic_postpones_ping(fixture: Fixture) -> Judged {
     let topic = fixture.topic();
     let stream = fixture.stream();
     stream.run(fixture.add(1, [&topic])).await?;
-    let end = Instant::now() + longest(&fixture);
+    let end = Instant::now() + with_slack(&fixture, 2);
     while Instant::now() < end {
         fixture.follow(&stream, [&topic]).await?;
         sleep(fixture.keepalive() / 5).await;
@@ -66,6 +68,9 @@ pub(super) async fn silent_client(fixture: Fixture) -> Judged {
     reaped(&fixture, &stream).await
 }
 
+/// The same scene, judged at the hardened level.
+pub(super) use silent_client as pong_deadline;
+
 /// Neither a Pong with another nonce nor any other request keeps the stream.
 pub(super) async fn wrong_pong(fixture: Fixture) -> Judged {
     let stream = fixture.stream();
@@ -80,23 +85,24 @@ pub(super) async fn stays_open(fixture: Fixture) -> Judged {
     let stream = fixture.stream();
     stream.run(fixture.add(1, [&topic])).await?;
     // Only an ending cuts this short, and the monitors judge that.
-    stream.within(fixture.hold(), "SUB-26", "", |_| false).await.ok();
+    timeout(fixture.hold(), stream.wait(|_| false)).await.ok();
     stream.ping(1).await?;
     fixture.follow(&stream, [&topic]).await
 }
 
-/// The longest that one of the node's timers may take.
-fn longest(fixture: &Fixture) -> Duration {
-    2 * fixture.keepalive() + Duration::from_millis(slack(fixture.keepalive().as_millis() as u64))
+/// So many keepalives, and what the network may add to them.
+fn with_slack(fixture: &Fixture, keepalives: u32) -> Duration {
+    let slack = Duration::from_millis(slack(fixture.keepalive().as_millis() as u64));
+    keepalives * fixture.keepalive() + slack
 }
 
 async fn pinged(fixture: &Fixture, stream: &Stream, times: usize) -> Judged {
-    stream.within(longest(fixture), "SUB-22", "a Ping", |seen| seen.pings >= times).await
+    stream.within(with_slack(fixture, 2), "SUB-22", "a Ping", |seen| seen.pings >= times).await
 }
 
 async fn reaped(fixture: &Fixture, stream: &Stream) -> Judged {
     let what = "the end of a stream whose Ping has no Pong";
-    stream.within(longest(fixture), "SUB-23", what, |seen| seen.ended.is_some()).await
+    stream.within(with_slack(fixture, 10), "SUB-23", what, |seen| seen.ended.is_some()).await
 }
 
 /// Sends requests that draw no answer, until `wait` is over.

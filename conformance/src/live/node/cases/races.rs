@@ -1,5 +1,5 @@
 //! Races. A tester cannot hold a wave open, so each case tries until it has proof that its race
-//! took place, and is inconclusive otherwise.
+//! took place, with a history that grows.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,86 +8,218 @@ use lockstep_reference::subscribe::{Mutate, Request, Topic};
 
 use super::{Fixture, history, remove, resetting};
 use crate::harness::{Judged, Stop};
+use crate::live::node::journal::MessageId;
 use crate::live::node::stream::{Seen, Stream};
 
-const TRIES: u64 = 25;
+/// From which try on the history has how many messages.
+const HISTORY: [(u64, usize); 3] = [(1, 40), (11, 240), (17, 800)];
+const TRIES: u64 = 20;
 
-/// The history that keeps a wave busy.
-const HISTORY: usize = 40;
+/// The Pongs in the middle of a replay that show a node to do other things while it replays.
+const ENOUGH_PONGS: usize = 5;
+
+/// Counts a case's tries, and publishes the history that keeps its waves busy.
+struct Tries<'a> {
+    fixture: &'a Fixture,
+    topics: &'a [Topic],
+    made: u64,
+    history: usize,
+}
+
+impl<'a> Tries<'a> {
+    fn new(fixture: &'a Fixture, topics: &'a [Topic]) -> Self {
+        Self { fixture, topics, made: 0, history: 0 }
+    }
+
+    /// Gives a fresh `mutate_id`. A node may finish each wave before it does anything else, and then
+    /// the race does not exist, so the case is skipped.
+    async fn next(&mut self) -> Judged<u64> {
+        if self.made == TRIES {
+            return Err(Stop::skipped(
+                "it needs something to happen during a wave, and even the node's long waves end first",
+            ));
+        }
+        self.made += 1;
+        if let Some(&(_, due)) = HISTORY.iter().find(|(from, _)| *from == self.made) {
+            self.grow_to(due).await?;
+        }
+        Ok(100 + self.made)
+    }
+
+    async fn grow_to(&mut self, history: usize) -> Judged {
+        let more = history.saturating_sub(self.history);
+        self.fixture.publish_round(self.topics, more / self.topics.len()).await?;
+        self.history += more;
+        Ok(())
+    }
+}
 
 pub(super) async fn seam(fixture: Fixture) -> Judged {
-    let [topic, sentinel] = fixture.topics();
+    let both = fixture.topics::<2>();
+    let [topic, sentinel] = &both;
     let stream = fixture.stream();
-    fixture.publish(&topic, HISTORY).await?;
-    stream.run(fixture.add(1, [&sentinel])).await?;
-    let both = [topic.clone(), sentinel];
+    stream.run(fixture.add(1, [sentinel])).await?;
+    let mut tries = Tries::new(&fixture, &both[..1]);
     let resets = async {
-        for id in 2..2 + 8 * TRIES {
-            stream.run(resetting(fixture.add(id, [&topic]))).await?;
-            if id > TRIES && fixture.journal().has_race() {
+        let mut has_raced = false;
+        for id in 2.. {
+            if !has_raced {
+                tries.next().await?;
+            } else if id > TRIES {
                 break;
             }
+            stream.start([resetting(fixture.add(id, [topic]))]);
+            let late = fixture.publish(topic, 1).await?[0];
+            has_raced |= stream.seen(|seen| seen.completion(id).is_none());
+            stream.settle().await?;
+            has_raced |= stream.seen(|seen| seen.delivered.contains(&(id, late)));
         }
         Ok(())
     };
-    under_traffic(&fixture, &both, resets).await?;
+    let raced = under_traffic(&fixture, &both, resets).await;
     fixture.follow(&stream, &both).await?;
-    provoked(fixture.journal().has_race(), "no publish fell inside a wave")
+    raced
 }
 
-/// A Pong proves that the Mutate before it was handled. So a live frame between that Pong and the
-/// CatchupComplete did not wait for the wave.
+/// A wave is open from the Pong that follows its Mutate, or from its first envelope. A live frame
+/// between that and the CatchupComplete did not wait for it.
 pub(super) async fn other_topics_flow(fixture: Fixture) -> Judged {
-    let [topic, live] = fixture.topics();
+    let both = fixture.topics::<2>();
+    let [topic, live] = &both;
     let stream = fixture.stream();
-    fixture.publish_via(0, &vec![topic.clone(); HISTORY], 4_000).await?;
-    stream.run(fixture.add(1, [&live])).await?;
-    let flowed = |seen: &Seen, id| {
-        let at = |markers: &[(u64, usize)]| markers.iter().find(|m| m.0 == id).map(|m| m.1);
-        let during = at(&seen.pongs).zip(at(&seen.completed));
-        let during = during.and_then(|(from, to)| seen.delivered.get(from..to));
-        during.is_some_and(|delivered| delivered.iter().any(|&(tag, _)| tag == 0))
-    };
+    stream.run(fixture.add(1, [live])).await?;
+    let mut tries = Tries::new(&fixture, &both[..1]);
+    let mut pongs_in_replay = 0;
     let resets = async {
-        for id in 2..2 + 8 * TRIES {
-            stream.send([Request::Mutate(resetting(fixture.add(id, [&topic]))), Request::Ping(id)]);
+        loop {
+            let id = tries.next().await?;
+            stream.send([Request::Mutate(resetting(fixture.add(id, [topic]))), Request::Ping(id)]);
+            replay_begins(&stream, id).await?;
+            stream.ping(0).await?;
             stream.settle().await?;
-            if stream.seen(|seen| flowed(seen, id)) {
-                return Ok(true);
+            if stream.seen(|seen| has_live_frame_in_wave(seen, id)) {
+                return Ok(());
             }
+            pongs_in_replay += usize::from(stream.seen(|seen| has_pong_in_replay(seen, id)));
         }
-        Ok(false)
     };
-    let flowed = under_traffic(&fixture, std::slice::from_ref(&live), resets).await?;
-    fixture.follow(&stream, [&live]).await?;
-    provoked(flowed, "no live frame fell inside a wave")
+    let flowed = under_traffic(&fixture, &both[1..], resets).await;
+    fixture.follow(&stream, [live]).await?;
+    if flowed.is_err() && pongs_in_replay >= ENOUGH_PONGS {
+        return Err(Stop::inconclusive("Pongs came in the middle of waves, but no live frame did"));
+    }
+    flowed
+}
+
+fn has_live_frame_in_wave(seen: &Seen, id: u64) -> bool {
+    let pong = seen.pongs.iter().rfind(|pong| pong.0 == id).map(|pong| pong.1);
+    let first = seen.delivered.iter().position(|&(tag, _)| tag == id);
+    let during = pong.into_iter().chain(first).min().zip(seen.completion(id));
+    let during = during.and_then(|(from, to)| seen.delivered.get(from..to));
+    during.is_some_and(|delivered| delivered.iter().any(|&(tag, _)| tag == 0))
+}
+
+/// Whether the last Pong, which was asked for after the wave's first envelope, came before its last.
+fn has_pong_in_replay(seen: &Seen, id: u64) -> bool {
+    let after = seen.pongs.last().map_or(&[][..], |pong| &seen.delivered[pong.1..]);
+    after.iter().any(|&(tag, _)| tag == id)
 }
 
 pub(super) async fn id_collision(fixture: Fixture) -> Judged {
-    refused_during_wave(&fixture, |topic| {
-        [fixture.add(1, [topic]), fixture.add(1, [&fixture.topic()])]
-    })
-    .await
+    let [topic, other] = fixture.topics();
+    refused_during_wave(&fixture, [fixture.add(2, [&topic]), fixture.add(2, [&other])]).await
 }
 
 pub(super) async fn id_collision_without_adds(fixture: Fixture) -> Judged {
-    refused_during_wave(&fixture, |topic| [fixture.add(1, [topic]), remove(1, &fixture.topic())])
-        .await
+    let [topic, other] = fixture.topics();
+    refused_during_wave(&fixture, [fixture.add(2, [&topic]), remove(2, &other)]).await
 }
 
 pub(super) async fn add_during_history(fixture: Fixture) -> Judged {
-    refused_during_wave(&fixture, |topic| {
-        [history(fixture.add(1, [topic])), fixture.add(2, [topic])]
-    })
-    .await
+    let topic = fixture.topic();
+    let pair = [history(fixture.add(2, [&topic])), fixture.add(3, [&topic])];
+    refused_during_wave(&fixture, pair).await
+}
+
+pub(super) async fn history_during_history(fixture: Fixture) -> Judged {
+    let topic = fixture.topic();
+    refused_during_wave(&fixture, [2, 3].map(|id| history(fixture.add(id, [&topic])))).await
+}
+
+/// This is refused whether the wave has ended or not.
+pub(super) async fn history_during_wave(fixture: Fixture) -> Judged {
+    let topic = fixture.topic();
+    let pair = [fixture.add(2, [&topic]), history(fixture.add(3, [&topic]))];
+    refused_during_wave(&fixture, pair).await
+}
+
+/// The node may refuse the add. If it does not, the first replay must have stopped.
+pub(super) async fn add_after_cancelled_history(fixture: Fixture) -> Judged {
+    let topics = fixture.topics::<1>();
+    Tries::new(&fixture, &topics).grow_to(HISTORY[1].1).await?;
+    let stream = fixture.working_stream().await?;
+    stream.start([
+        history(fixture.add(2, &topics)),
+        remove(3, &topics[0]),
+        fixture.add(4, &topics),
+    ]);
+    if stream.is_refused().await? {
+        return Ok(());
+    }
+    fixture.follow(&stream, &topics).await
+}
+
+/// What is published once the replay has begun must not be in it. Only a node that reads in pages
+/// can get that wrong, so the history is long from the start.
+pub(super) async fn history_ends_at_its_start(fixture: Fixture) -> Judged {
+    let topics = fixture.topics::<1>();
+    let mut tries = Tries::new(&fixture, &topics);
+    tries.grow_to(HISTORY[1].1).await?;
+    fixture.publish_alone().await;
+    let stream = fixture.stream();
+    let mut has_raced = false;
+    while !has_raced || tries.made < 3 {
+        let id = tries.next().await?;
+        stream.start([history(fixture.add(id, &topics))]);
+        replay_begins(&stream, id).await?;
+        for _ in 0..5 {
+            if stream.seen(|seen| seen.completion(id).is_some()) {
+                break;
+            }
+            has_raced = true;
+            fixture.publish(&topics[0], 1).await?;
+        }
+        stream.settle().await?;
+    }
+    Ok(())
+}
+
+/// Removes race live traffic. No proof can be had that an envelope was queued at that moment.
+pub(super) async fn nothing_after_remove(fixture: Fixture) -> Judged {
+    let topics = fixture.topics::<1>();
+    let stream = fixture.stream();
+    let removes = async {
+        let mut had: Vec<MessageId> = Vec::new();
+        for id in (1..TRIES).step_by(2) {
+            let adds = vec![fixture.after(&topics[0], &had)];
+            stream.run(Mutate { adds, ..fixture.add(id, []) }).await?;
+            had = fixture.publish(&topics[0], 1).await?;
+            stream.gets(&had).await?;
+            stream.run(remove(id + 1, &topics[0])).await?;
+        }
+        stream.ping(1).await
+    };
+    under_traffic(&fixture, &topics, removes).await
 }
 
 pub(super) async fn remove_mid_wave(fixture: Fixture) -> Judged {
-    cut_short(&fixture, remove).await
+    let topics = fixture.topics();
+    cut_short(&fixture, &topics, remove(2, &topics[0])).await
 }
 
 pub(super) async fn reset_mid_wave(fixture: Fixture) -> Judged {
-    cut_short(&fixture, |id, topic| resetting(fixture.add(id, [topic]))).await
+    let topics = fixture.topics();
+    cut_short(&fixture, &topics, resetting(fixture.add(2, &topics[..1]))).await
 }
 
 /// If ids become visible out of order (SUB-32), a live subscriber misses some.
@@ -96,55 +228,66 @@ pub(super) async fn concurrent_writes(fixture: Fixture) -> Judged {
     let stream = fixture.stream();
     stream.run(fixture.add(1, &topics)).await?;
     fixture.publish_alone().await;
-    let write = async |topic| {
-        for _ in 0..10 {
-            fixture.publish(topic, 1).await?;
-        }
-        Judged::Ok(())
-    };
-    try_join_all(topics.iter().map(write).collect::<Vec<_>>()).await?;
+    try_join_all(topics.iter().map(|topic| write_ten(&fixture, topic)).collect::<Vec<_>>()).await?;
     fixture.follow(&stream, &topics).await
 }
 
+async fn write_ten(fixture: &Fixture, topic: &Topic) -> Judged {
+    for _ in 0..10 {
+        fixture.publish(topic, 1).await?;
+    }
+    Ok(())
+}
+
 /// The second Mutate must be refused, unless the first one's wave has ended by then.
-async fn refused_during_wave(fixture: &Fixture, pair: impl Fn(&Topic) -> [Mutate; 2]) -> Judged {
-    let topic = fixture.topic();
-    fixture.publish(&topic, HISTORY).await?;
-    for _ in 0..TRIES {
-        let stream = fixture.stream();
-        stream.start(pair(&topic));
+async fn refused_during_wave(fixture: &Fixture, pair: [Mutate; 2]) -> Judged {
+    let topics = [pair[0].adds[0].topic.clone()];
+    let mut tries = Tries::new(fixture, &topics);
+    loop {
+        tries.next().await?;
+        let stream = fixture.working_stream().await?;
+        stream.start(pair.clone());
         if stream.is_refused().await? {
             return Ok(());
         }
     }
-    provoked(false, "each wave ended before the next Mutate was handled")
 }
 
-/// Takes one of a wave's two topics from it. It has worked if the wave ends without all of that
-/// topic's history.
-async fn cut_short(fixture: &Fixture, second: impl Fn(u64, &Topic) -> Mutate) -> Judged {
-    let topics = fixture.topics::<2>();
-    let history = fixture.publish_round(&topics, HISTORY / 2).await?.len();
-    let replayed =
-        |stream: &Stream| stream.seen(|s| s.delivered.iter().filter(|d| d.0 == 1).count());
-    for _ in 0..TRIES {
+/// `second` takes the first topic from a wave of both. It has worked if the wave ends without all of
+/// that topic's history.
+async fn cut_short(fixture: &Fixture, topics: &[Topic; 2], second: Mutate) -> Judged {
+    let mut tries = Tries::new(fixture, topics);
+    loop {
+        tries.next().await?;
         let stream = fixture.stream();
-        stream.start([fixture.add(1, &topics), second(2, &topics[0])]);
+        stream.start([fixture.add(1, topics), second.clone()]);
         stream.settle().await?;
-        if replayed(&stream) < history {
+        let replayed = stream.seen(|seen| seen.delivered.iter().filter(|d| d.0 == 1).count());
+        if replayed < tries.history {
             fixture.publish(&topics[0], 1).await?;
             return fixture.follow(&stream, &topics[1..]).await;
         }
     }
-    provoked(false, "each wave ended before the next Mutate was handled")
+}
+
+/// Waits for the first envelope of the wave `id`, or for its end.
+async fn replay_begins(stream: &Stream, id: u64) -> Judged {
+    let mut looked_at = 0;
+    let what = "the replay or the CatchupComplete of a Mutate";
+    stream
+        .until("SUB-5", what, |seen| {
+            let news = &seen.delivered[std::mem::replace(&mut looked_at, seen.delivered.len())..];
+            news.iter().any(|&(tag, _)| tag == id) || seen.completion(id).is_some()
+        })
+        .await
 }
 
 /// Publishes to `topics`, one message after another, for as long as `work` takes.
-async fn under_traffic<T>(
+async fn under_traffic(
     fixture: &Fixture,
     topics: &[Topic],
-    work: impl Future<Output = Judged<T>>,
-) -> Judged<T> {
+    work: impl Future<Output = Judged>,
+) -> Judged {
     fixture.publish_alone().await;
     let done = AtomicBool::new(false);
     let traffic = async {
@@ -163,8 +306,4 @@ async fn under_traffic<T>(
     };
     let (traffic, result) = tokio::join!(traffic, work);
     traffic.and(result)
-}
-
-pub(super) fn provoked(race_took_place: bool, otherwise: &str) -> Judged {
-    if race_took_place { Ok(()) } else { Err(Stop::inconclusive(otherwise)) }
 }
