@@ -84,7 +84,7 @@ pub(crate) struct Cases {
     /// The highest level whose failures change the exit code: core or hardened
     #[arg(long, default_value = "core")]
     pub(crate) level: Level,
-    /// How long to wait for one answer [default: 5s]
+    /// How long to wait for one answer [default: 5s, or 30s with --client]
     #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
     pub(crate) timeout: Option<Duration>,
 }
@@ -107,8 +107,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let mut report = match (&args.node.target.node, &args.client) {
         (Some(_), _) => live::test_node(&args.node, &args.cases, &mut progress)?,
         (_, Some(command)) => {
-            let adapter = start(Some(command), &args.cases, &progress);
-            live::test_client(adapter, &args.cases, &mut progress)?
+            live::test_client(command, &args.cases, known.as_ref(), &mut progress)?
         }
         _ => test_vectors(args, &mut progress)?,
     };

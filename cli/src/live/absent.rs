@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use lockstep_conformance::{Adapter, Report};
+use lockstep_conformance::{KnownFailures, Report};
 
 use crate::conform::{Cases, Progress};
 use crate::output::Stdout;
@@ -41,6 +41,11 @@ pub(crate) fn test_node(_: &NodeCases, _: &Cases, _: &mut Progress) -> Result<Re
     Err(Error::NeedsLive("conform --node"))
 }
 
-pub(crate) fn test_client(_: Adapter, _: &Cases, _: &mut Progress) -> Result<Report, Error> {
+pub(crate) fn test_client(
+    _: &str,
+    _: &Cases,
+    _: Option<&KnownFailures>,
+    _: &mut Progress,
+) -> Result<Report, Error> {
     Err(Error::NeedsLive("conform --client"))
 }

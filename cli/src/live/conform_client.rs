@@ -1,19 +1,36 @@
 //! `lockstep conform --client`.
 
-use lockstep_conformance::{Adapter, ClientSuite, Report};
+use std::time::Duration;
+
+use lockstep_conformance::{Adapter, ClientSuite, KnownFailures, Report};
 
 use crate::Error;
 use crate::conform::{Cases, Progress};
 
+/// An answer may have to wait for new keys, a database and the node, and no rule says how fast.
+const TIMEOUT: Duration = Duration::from_secs(30);
+
 pub(crate) fn test_client(
-    mut adapter: Adapter,
+    command: &str,
     cases: &Cases,
+    known: Option<&KnownFailures>,
     progress: &mut Progress,
 ) -> Result<Report, Error> {
-    let mut suite = ClientSuite::built_in();
+    let mut suite = match &cases.vectors {
+        Some(path) => {
+            ClientSuite::read(path)?.with_schedules(cases.seed, cases.schedules.or(Some(0)))
+        }
+        None => ClientSuite::built_in().with_schedules(cases.seed, cases.schedules),
+    };
     if let Some(pattern) = &cases.only {
         suite = suite.only(pattern)?;
     }
+    if let Some(known) = known {
+        suite = suite.expecting_failures(|id| known.lists(id));
+    }
+    let suite = suite.judged_at(cases.level);
+    let adapter = Adapter::command(command, cases.timeout.unwrap_or(TIMEOUT));
+    let mut adapter = adapter.until(progress.interrupt.clone());
     progress.expect(suite.ids().len());
     Ok(suite.run(&mut adapter, |case| progress.note(case))?)
 }

@@ -1,7 +1,7 @@
 //! `conform --client`, on the reference's MLS client and on adapters that do not behave.
 
 use std::sync::Mutex;
-use std::thread;
+use std::{fs, thread};
 
 use lockstep_conformance::ClientSuite;
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ fn shell(supports: Value, rest: &str) -> String {
 /// The cases mostly wait, so several run side by side, each with an adapter of its own.
 #[test]
 fn the_reference_passes_every_case() {
-    let suite = ClientSuite::built_in();
+    let suite = ClientSuite::built_in().with_schedules(0, None);
     assert!(suite.ids().len() >= 90);
     let waiting = Mutex::new(suite.ids().collect::<Vec<_>>());
     thread::scope(|scope| {
@@ -65,7 +65,26 @@ fn a_failure_shows_its_requirement_step_and_both_sides() {
 }
 
 #[test]
-fn what_an_adapter_lacks_is_skipped() {
+fn a_schedule_that_fails_is_shrunk_and_saved_and_plays_again() {
+    // Every member shows an intent that never ends.
+    let client = format!(r#"{} | sed -u 's/"pending":0/"pending":1/'"#, reference());
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("saved.jsonl");
+    let file = file.to_str().unwrap();
+    let only = "client-random-races-5-1";
+    let flags = ["--seed", "5", "--only", only, "--save", file];
+    assert_eq!(lockstep(&[&["conform", "--client", &client], &flags[..]].concat()).code, 1);
+
+    let saved: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
+    assert_eq!(json!([saved["kind"], saved["input"]["steps"]]), json!(["client", []]));
+    let again = lockstep(&["conform", "--client", &client, "--vectors", file, "--json"]);
+    let cases = &again.json()["cases"];
+    let expected = json!([format!("{only}-saved"), "INT-16", null]);
+    assert_eq!((again.code, json!([cases[0]["id"], cases[0]["broken"], cases[1]])), (1, expected));
+}
+
+#[test]
+fn what_an_adapter_lacks_is_skipped_and_that_alone_is_no_pass() {
     let declines = r#"while read line; do echo '{"unsupported":"not today"}'; done"#;
     for (client, why) in [
         (shell(json!(["intents"]), ""), "the adapter does not support `client`"),
@@ -76,9 +95,12 @@ fn what_an_adapter_lacks_is_skipped() {
         let case = &ran.json()["cases"][0];
         assert_eq!(
             (ran.code, json!([case["status"], case["message"]])),
-            (0, json!(["skipped", why]))
+            (3, json!(["skipped", why]))
         );
     }
+    let misspelt = conform(&shell(json!(["clients"]), ""), "*");
+    assert_eq!(misspelt.code, 3);
+    assert!(misspelt.json()["warnings"][0].as_str().unwrap().contains("`clients`"));
 }
 
 #[test]
@@ -101,7 +123,7 @@ fn bad_usage_exits_2() {
         (conform("no-such-command", "*"), "not found"),
         (conform(&reference(), "no-such-case"), "no case matches"),
         (lockstep(&["conform", "--client", "a", "--adapter", "b"]), "cannot be used with"),
-        (lockstep(&["conform", "--client", "a", "--vectors", "b"]), "cannot be used with"),
+        (lockstep(&["conform", "--client", "a", "--vectors", "no-such-file"]), "no-such-file"),
     ] {
         assert_eq!((ran.code, ran.stdout.as_str()), (2, ""));
         assert!(ran.stderr.contains(hint), "{}", ran.stderr);

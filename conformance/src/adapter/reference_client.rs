@@ -19,7 +19,7 @@ use tonic::transport::Endpoint;
 use crate::areas::client_protocol::{
     Action, CallResult, Created, Host, Op, Opened, Outcome, Report, View,
 };
-use crate::harness::json::{parse, to_value};
+use crate::harness::json::{drop_nulls, parse, to_value};
 use crate::harness::{Handler, Judged, Stop};
 
 /// How long a stream rests after an error, which might come again at once.
@@ -28,7 +28,9 @@ const STREAM_PAUSE: Duration = Duration::from_millis(50);
 pub(crate) fn handler() -> Box<dyn Handler> {
     let mut case = None;
     Box::new(move |line: &Value| {
-        match parse("op", line).map_err(Stop::failed)? {
+        let mut line = line.clone();
+        drop_nulls(&mut line, &[]);
+        match parse("op", &line).map_err(Stop::failed)? {
             Op::Start { .. } => case = Some(Members::new()?),
             Op::End => case = None,
             op => return case.as_mut().ok_or_else(|| failed("the case has ended"))?.answer(op),

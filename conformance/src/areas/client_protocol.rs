@@ -33,9 +33,18 @@ pub(crate) enum Op {
     /// Creates a group of one.
     Create { member: String },
     /// Starts an action, and answers without waiting for it.
-    Call { call: usize, member: String, group: String, action: Action },
+    Call {
+        #[serde(default)]
+        call: usize,
+        member: String,
+        group: String,
+        action: Action,
+    },
     /// Asks what the caller has been told so far.
-    Poll { call: usize },
+    Poll {
+        #[serde(default)]
+        call: usize,
+    },
     /// Asks for the member's own state, without the network.
     Read { member: String, group: String },
     /// Follows the messages of all groups, those joined later too, over Subscribe.
@@ -56,6 +65,7 @@ pub(crate) enum Action {
     Migrate,
     /// Sends a message.
     Send {
+        #[serde(default)]
         text: String,
         /// An idempotency key. A repeat with the same key and text sends nothing, and has the first
         /// call's outcome.
@@ -64,6 +74,7 @@ pub(crate) enum Action {
     },
     /// Saves a message for the next sync.
     Queue {
+        #[serde(default)]
         text: String,
         /// As for `send`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,16 +82,26 @@ pub(crate) enum Action {
     },
     /// Writes the app data.
     Write {
+        #[serde(default)]
         value: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         guard: Option<Guard>,
     },
     /// Writes the group's name.
-    Rename { name: String },
+    Rename {
+        #[serde(default)]
+        name: String,
+    },
     /// Adds members.
-    Add { inboxes: Vec<String> },
+    Add {
+        #[serde(default)]
+        inboxes: Vec<String>,
+    },
     /// Removes members.
-    Remove { inboxes: Vec<String> },
+    Remove {
+        #[serde(default)]
+        inboxes: Vec<String>,
+    },
 }
 
 /// A change callback, which records each report and then does what is given here.
@@ -145,33 +166,26 @@ pub(crate) enum Outcome {
 }
 
 /// The answer to `read`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub(crate) struct View {
     pub(crate) epoch: u64,
     /// The MLS epoch authenticator, if the client reveals it.
-    #[serde(default)]
     pub(crate) authenticator: Option<String>,
     /// The app data, or null if it is absent.
-    #[serde(default)]
     pub(crate) value: Option<String>,
-    #[serde(default)]
     pub(crate) name: Option<String>,
     /// Their inboxes, in any order.
     pub(crate) members: Vec<String>,
     /// The inbox of the member that last added it, if the client says.
-    #[serde(default)]
     pub(crate) invited_by: Option<String>,
     /// The texts that it shows as delivered, oldest first.
-    #[serde(default)]
     pub(crate) messages: Vec<String>,
     /// The texts that its stream has yielded, in that order.
-    #[serde(default)]
     pub(crate) streamed: Vec<String>,
     /// What its callback has been told, in that order.
-    #[serde(default)]
     pub(crate) reports: Vec<Report>,
     /// How many of its intents it shows as unfinished.
-    #[serde(default)]
     pub(crate) pending: usize,
 }
 
@@ -195,6 +209,24 @@ impl From<Outcome> for CallResult {
     }
 }
 
+impl Outcome {
+    pub(crate) fn is_final(self) -> bool {
+        !matches!(self, Self::Running | Self::Unknown)
+    }
+}
+
+impl View {
+    /// Gives one form to what an adapter may write in several. Go writes a text that it has not set as
+    /// an empty one. No case gives a callback an empty value, so there an empty one is absent too.
+    pub(crate) fn normalize(&mut self) {
+        self.members.sort();
+        let reported = self.reports.iter_mut().flat_map(|it| [&mut it.old, &mut it.new]);
+        for text in reported.chain([&mut self.authenticator, &mut self.invited_by]) {
+            text.take_if(|text| text.is_empty());
+        }
+    }
+}
+
 impl Action {
     /// Sends `text`, without a key.
     pub(crate) fn send(text: impl Into<String>) -> Self {
@@ -214,13 +246,15 @@ impl fmt::Display for Action {
             Self::Join => write!(f, "joins"),
             Self::Sync => write!(f, "syncs"),
             Self::Migrate => write!(f, "migrates the group"),
-            Self::Send { text, key: None } => write!(f, "sends {text:?}"),
+            Self::Send { text, key: None } => write!(f, "sends {:?}", excerpt(text)),
             Self::Send { text, key: Some(key) } => write!(f, "sends {text:?} with the key {key:?}"),
-            Self::Queue { text, .. } => write!(f, "queues {text:?}"),
+            Self::Queue { text, .. } => write!(f, "queues {:?}", excerpt(text)),
             Self::Write { value, guard } => {
                 write!(f, "writes {:?}", excerpt(value))?;
                 match guard {
-                    Some(Guard::Equals(expected)) => write!(f, " if it finds {expected:?}"),
+                    Some(Guard::Equals(expected)) => {
+                        write!(f, " if it finds {:?}", excerpt(expected))
+                    }
                     Some(Guard::Absent) => write!(f, " if it finds nothing"),
                     None => Ok(()),
                 }

@@ -35,6 +35,11 @@ impl KnownFailures {
         }
         Ok(Self { path: path.into(), patterns })
     }
+
+    /// Whether it names the case with this id.
+    pub fn lists(&self, id: &str) -> bool {
+        self.patterns.iter().any(|(_, text)| WildMatch::new(text).matches(id))
+    }
 }
 
 /// An id may itself hold a `#`, so a comment starts its line or follows white space.

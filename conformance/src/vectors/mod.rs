@@ -15,6 +15,8 @@ pub(crate) use files::{files, parse_line};
 #[cfg(feature = "models")]
 pub use generate::{GeneratedFile, generate, vectors_of_trace};
 pub use runner::run;
+#[cfg(feature = "live")]
+pub(crate) use runner::unknown_names;
 pub use set::Vectors;
 #[cfg(feature = "live")]
 pub(crate) use set::choose;

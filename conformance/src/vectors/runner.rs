@@ -130,7 +130,7 @@ fn shrink(
 }
 
 /// A warning for each name in `supports` that no case needs, and that is probably misspelt.
-fn unknown_names(supports: &[String]) -> Vec<String> {
+pub(crate) fn unknown_names(supports: &[String]) -> Vec<String> {
     let mut known: Vec<_> = areas::kinds().map(|kind| kind.name).collect();
     known.push(client_protocol::KIND);
     known.extend(areas::features());

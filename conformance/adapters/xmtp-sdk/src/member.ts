@@ -80,6 +80,7 @@ export class Member {
       value: group.appData,
       name: group.name,
       members: (await group.members()).map((member) => member.inboxId),
+      invited_by: group.addedByInboxId,
       messages: having(DeliveryStatus.Published).map((message) => message.content ?? ""),
       streamed: this.#streamed,
       // The SDK shows no other kind of intent.

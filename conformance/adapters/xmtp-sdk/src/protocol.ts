@@ -42,6 +42,7 @@ export interface View {
   value: string;
   name: string;
   members: string[];
+  invited_by: string;
   messages: string[];
   streamed: string[];
   pending: number;

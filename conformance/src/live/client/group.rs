@@ -5,8 +5,9 @@ use std::time::Duration;
 use lockstep_reference::wire::ContentType;
 
 use super::history::{Account, Epoch, History, Who};
+use super::monitor::left_out;
 use super::stage::Stage;
-use crate::areas::client_protocol::{Action, Host, KIND, Outcome};
+use crate::areas::client_protocol::{Action, Host, KIND, Outcome, View};
 use crate::harness::json::excerpt;
 use crate::harness::{Judged, Stop};
 
@@ -17,7 +18,10 @@ pub(super) const DAVE: Who = "dave";
 /// Sends nothing, and reads the log only after the case.
 const WITNESS: Who = "witness";
 
-/// Each round of syncs finishes an attempt of every intent, and no case needs half as many.
+/// How the message begins that each member sends at the end.
+pub(super) const LAST_WORD: &str = "last word of";
+
+/// The rounds of syncs that a group has to come to rest, and one more for each call that is open.
 const ROUNDS: usize = 12;
 
 /// The group that a case starts from. Alice has created it, and each member has sent a message.
@@ -34,6 +38,18 @@ pub(super) struct Setup {
     pub(super) uses: &'static [&'static str],
 }
 
+/// Alice and Bob, with the app data "s".
+pub(super) const PAIR: Setup = Setup {
+    others: &[BOB],
+    value: Some("s"),
+    migrated: false,
+    host: None,
+    keepalive: Duration::from_secs(30),
+    uses: &[],
+};
+
+pub(super) const TRIO: Setup = Setup { others: &[BOB, CAROL], ..PAIR };
+
 impl Setup {
     pub(super) fn needs(&self) -> impl Iterator<Item = &'static str> {
         let implied = [self.migrated.then_some("migrated"), self.host.map(|_| "change-callbacks")];
@@ -42,10 +58,15 @@ impl Setup {
 }
 
 impl Stage<'_> {
-    pub(super) fn set_up(&mut self, setup: &Setup) -> Judged {
+    /// The callback's timeout is multiplied by `stretch`.
+    pub(super) fn set_up(&mut self, setup: &Setup, stretch: u32) -> Judged {
         let invited = [setup.others, &[WITNESS]].concat();
         for &who in [ALICE].iter().chain(&invited) {
-            self.open(who, setup.host.filter(|_| who == BOB).map(|host| host()))?;
+            let mut host = setup.host.filter(|_| who == BOB).map(|host| host());
+            if let Some(Host { timeout_ms: Some(timeout), .. }) = &mut host {
+                *timeout *= u64::from(stretch);
+            }
+            self.open(who, host)?;
         }
         self.group = self.create_group(ALICE)?;
         self.expect_in_group(ALICE, true);
@@ -70,6 +91,7 @@ impl Stage<'_> {
         }
 
         let view = self.read(WITNESS)?;
+        self.check_that_reads_tell(setup, &view)?;
         self.epochs.push(Epoch { commit: None, view });
         self.first_judged_call = self.calls.len();
         // The case's own steps count from 1.
@@ -80,48 +102,78 @@ impl Stage<'_> {
         Ok(())
     }
 
+    /// A field that `read` leaves out looks like an empty one, and then nothing can be judged by it.
+    fn check_that_reads_tell(&mut self, setup: &Setup, witness: &View) -> Judged {
+        if witness.epoch == 0 || witness.members.is_empty() {
+            return Err(Stop::failed("`read` gives no `epoch` or no `members` of a joined group"));
+        }
+        let mut lacks_value = setup.value.is_some() && witness.value.is_none();
+        let mut lacks_messages = witness.messages.is_empty();
+        if !lacks_value && !lacks_messages {
+            return Ok(());
+        }
+        // If the authors show theirs, or published nothing, the fault is the client's.
+        let log = self.log()?;
+        let commits = log.iter().filter(|entry| entry.kind == ContentType::Commit).count();
+        lacks_value &= commits > 1 && self.read(ALICE)?.value.is_none();
+        lacks_messages &= log.iter().any(|entry| entry.kind == ContentType::Application)
+            && self.read(BOB)?.messages.is_empty();
+        if lacks_value || lacks_messages {
+            return Err(left_out(if lacks_value { "value" } else { "messages" }));
+        }
+        Ok(())
+    }
+
     fn prepare(&mut self, who: Who, action: Action) -> Judged {
-        let result = self.run(who, action)?;
-        match result.outcome {
-            Outcome::Applied => Ok(()),
-            Outcome::Unknown => self.sync(who),
+        let call = self.begin(who, action)?;
+        match self.pursue(call)? {
+            Outcome::Applied | Outcome::Unknown => Ok(()),
             other => {
-                Err(Stop::failed(format!("told {other} in the setup: {}", excerpt(&result.detail))))
+                let detail = excerpt(&self.calls[call].call.result.detail);
+                Err(Stop::failed(format!("told {other} in the setup: {detail}")))
             }
         }
     }
 
-    /// Stops the faults, lets the group come to rest, and gathers what each member shows.
-    pub(super) fn settle(&mut self) -> Judged<History> {
+    /// Stops the faults, and waits for the calls that they have held up.
+    pub(super) fn heal(&mut self) -> Judged<usize> {
         let step = self.step("the faults stop, and every member syncs");
         for member in self.members.values() {
             let mut state = member.gate.state();
             state.plan = Default::default();
             state.parked = None;
+            state.streams.failing_dials = 0;
+            state.streams.break_after = None;
             state.streams.hide_commits = false;
         }
-        for call in self.first_live_call..self.calls.len() {
-            if self.calls[call].result.outcome == Outcome::Running {
-                self.finish(call)?;
-            }
+        self.finish_open_calls()?;
+        Ok(step)
+    }
+
+    fn finish_open_calls(&mut self) -> Judged {
+        for call in self.open_calls() {
+            self.finish(call)?;
         }
+        Ok(())
+    }
+
+    /// Stops the faults, lets the group come to rest, and gathers what each member shows.
+    pub(super) fn settle(&mut self) -> Judged<History> {
+        let step = self.heal()?;
         let present = self.members.iter().filter(|(_, member)| member.joined.is_some());
         let active: Vec<_> = present.map(|(&who, _)| who).filter(|&who| who != WITNESS).collect();
         self.come_to_rest(step, &active)?;
 
         let probed = self.step("every member sends a last message, and syncs");
         for who in &active {
-            self.run_during(probed, who, Action::send(format!("last word of {who}")))?;
+            self.run_during(probed, who, Action::send(format!("{LAST_WORD} {who}")))?;
         }
         self.come_to_rest(probed, &active)?;
         self.walk_the_witness(probed)?;
 
-        for call in self.first_live_call..self.calls.len() {
-            if self.calls[call].result.outcome == Outcome::Unknown {
-                self.poll(call)?;
-            }
-        }
-        let mut calls = self.calls[self.first_judged_call..].to_vec();
+        self.finish_open_calls()?;
+        let judged = &self.calls[self.first_judged_call..];
+        let mut calls: Vec<_> = judged.iter().map(|tracked| tracked.call.clone()).collect();
         calls.retain(|call| call.group == self.group);
         let removed = self.members.iter().filter(|(_, member)| member.was_removed);
         Ok(History {
@@ -133,19 +185,14 @@ impl Stage<'_> {
             log: self.log()?,
             epochs: self.epochs.clone(),
             probed,
-            keepalive: self.keepalive,
         })
     }
 
-    fn run_during(&mut self, step: usize, who: Who, action: Action) -> Judged {
-        let call = self.begin_during(step, who, action)?;
-        self.finish(call).map(drop)
-    }
-
     /// A sync may only requeue an intent, so rest takes two rounds in which nothing is published.
-    fn come_to_rest(&mut self, step: usize, members: &[Who]) -> Judged {
+    pub(super) fn come_to_rest(&mut self, step: usize, members: &[Who]) -> Judged {
         let mut lengths = vec![self.log()?.len()];
-        for _ in 0..ROUNDS {
+        let rounds = ROUNDS + self.open_calls().len();
+        for _ in 0..rounds {
             for who in members {
                 self.run_during(step, who, Action::Sync)?;
             }
@@ -154,7 +201,7 @@ impl Stage<'_> {
                 return Ok(());
             }
         }
-        Err(Stop::breach("INT-16", format!("members still publish after {ROUNDS} rounds of syncs")))
+        Err(Stop::breach("INT-16", format!("members still publish after {rounds} rounds of syncs")))
     }
 
     /// Shows the witness one commit at a time, so that every value that the group held is seen.

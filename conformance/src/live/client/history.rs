@@ -29,7 +29,6 @@ pub(super) struct History {
     pub(super) removed: Vec<Who>,
     /// The step at which each member sent a last message, to show that messages still cross.
     pub(super) probed: usize,
-    pub(super) keepalive: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +38,12 @@ pub(super) struct Call {
     pub(super) action: Action,
     pub(super) result: CallResult,
     pub(super) step: usize,
+    /// The faults that its member had met before it began.
+    pub(super) earlier_faults: usize,
+    /// A failed query or a crash may have ended it before the member had accepted it (INT-2).
+    pub(super) may_be_unaccepted: bool,
+    /// Its process has crashed since, so nobody can be asked how it ended.
+    pub(super) is_orphan: bool,
 }
 
 /// An envelope, as far as a node can read it.
@@ -66,7 +71,7 @@ pub(super) struct Account {
     /// The step at which it joined.
     pub(super) joined: usize,
     pub(super) host: Option<Host>,
-    /// Its crashes, and its requests that the runner made fail.
+    /// Its crashes, and its requests that failed.
     pub(super) faults: usize,
     pub(super) streams: Vec<Stream>,
 }

@@ -1,4 +1,4 @@
-//! What a case can do: make members act, and decide what the network does with their requests.
+//! Where a case takes place: its members, their node, and the adapter that runs them.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -6,36 +6,54 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use bytes::Bytes;
-use lockstep_reference::wire::{self, ContentType};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::history::{Call, Entry, Epoch, Who};
-use super::network::{self, Fate, Gate, Network, Parked, Scope};
-use crate::areas::client_protocol::CallResult;
-use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, View};
-use crate::harness::{Judged, Link, Status, Stop, ask, json};
+use super::calls::Tracked;
+use super::history::{Epoch, Who};
+use super::network::{Gate, Network};
+use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, View};
+use crate::harness::{Interrupt, Judged, Link, Status, Stop, ask, json};
 
-/// A client that resends for as long as its caller waits is left to it after so many failures.
-const ENDURANCE: usize = 24;
+/// The longest wait for anything that must happen.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long a killed adapter's own children may go on writing to their directory.
+const LAST_WRITES: Duration = Duration::from_millis(200);
+
+/// How long a case waits.
+#[derive(Clone)]
+pub(super) struct Limits {
+    /// For anything that the specification says must happen.
+    pub(super) patience: Duration,
+    pub(super) interrupt: Interrupt,
+}
+
+impl Limits {
+    pub(super) fn until(interrupt: Interrupt) -> Self {
+        Self { patience: PATIENCE, interrupt }
+    }
+}
 
 pub(super) struct Stage<'a> {
     link: &'a mut dyn Link,
-    /// How long anything may take that the specification says must happen.
-    pub(super) patience: Duration,
+    pub(super) limits: Limits,
     pub(super) keepalive: Duration,
     pub(super) members: BTreeMap<Who, Member>,
     pub(super) group: Bytes,
     pub(super) steps: Vec<String>,
-    pub(super) calls: Vec<Call>,
-    /// The calls before this one were made by a process that has crashed.
-    pub(super) first_live_call: usize,
+    pub(super) calls: Vec<Tracked>,
     /// The calls before this one were the setup's.
     pub(super) first_judged_call: usize,
     pub(super) epochs: Vec<Epoch>,
     /// Set by a case that leaves the group unusable on purpose, so that it cannot come to rest.
     pub(super) has_stopped: bool,
-    network: Network,
+    /// Set by a case that takes away what the core rules assume, to the hardened rule that says how to
+    /// cope. Whatever goes wrong from then on breaks that rule.
+    pub(super) beyond_core: Option<&'static str>,
+    /// Whether the case has failed on a measure of time.
+    has_failed_by_the_clock: bool,
+    pub(super) network: Network,
     directory: TempDir,
 }
 
@@ -46,12 +64,6 @@ pub(super) struct Member {
     /// The step at which it joined, if it is in the group.
     pub(super) joined: Option<usize>,
     pub(super) was_removed: bool,
-}
-
-/// A call whose request waits at its member's gate.
-pub(super) struct Held {
-    call: usize,
-    request: Parked,
 }
 
 /// Trouble of the runner's own, which says nothing about the client.
@@ -68,23 +80,20 @@ pub(super) fn provoked(happened: bool, what: &str) -> Judged {
 }
 
 impl<'a> Stage<'a> {
-    pub(super) fn new(
-        link: &'a mut dyn Link,
-        keepalive: Duration,
-        patience: Duration,
-    ) -> Judged<Self> {
+    pub(super) fn new(link: &'a mut dyn Link, keepalive: Duration, limits: Limits) -> Judged<Self> {
         let mut stage = Self {
             link,
-            patience,
+            limits,
             keepalive,
             members: BTreeMap::new(),
             group: Bytes::new(),
             steps: Vec::new(),
             calls: Vec::new(),
-            first_live_call: 0,
             first_judged_call: 0,
             epochs: Vec::new(),
             has_stopped: false,
+            beyond_core: None,
+            has_failed_by_the_clock: false,
             network: Network::start(keepalive).map_err(broken)?,
             directory: TempDir::with_prefix("lockstep-client-").map_err(broken)?,
         };
@@ -92,13 +101,53 @@ impl<'a> Stage<'a> {
         Ok(stage)
     }
 
+    /// Closes the members before their node and their files go. An adapter that `has_broken`, or
+    /// that cannot be asked to, is killed.
+    pub(super) fn close(mut self, has_broken: bool) {
+        if has_broken || self.ask::<Done>(Op::End).is_err() {
+            self.link.reset();
+        }
+        let path = self.directory.path().to_owned();
+        if self.directory.close().is_err() {
+            thread::sleep(LAST_WRITES);
+            fs::remove_dir_all(path).ok();
+        }
+    }
+
     pub(super) fn ask<A: DeserializeOwned>(&mut self, op: Op) -> Judged<A> {
+        self.heed_interrupt()?;
         ask(self.link, json::to_value(&op), &[])
+    }
+
+    fn heed_interrupt(&self) -> Judged {
+        if self.limits.interrupt.is_requested() {
+            return Err(Stop::inconclusive("the run was stopped"));
+        }
+        Ok(())
+    }
+
+    /// Passes on a verdict that a stalled machine could have brought about.
+    pub(super) fn by_the_clock(&mut self, judged: Judged) -> Judged {
+        self.has_failed_by_the_clock |= judged.is_err();
+        judged
+    }
+
+    /// Whether the machine's speed may have decided how the case went.
+    pub(super) fn may_have_stalled(&self) -> bool {
+        self.has_failed_by_the_clock
+            || self.members.values().any(|member| member.gate.state().timeouts > 0)
     }
 
     pub(super) fn step(&mut self, what: impl Into<String>) -> usize {
         self.steps.push(what.into());
         self.steps.len() - 1
+    }
+
+    pub(super) fn at_last_step(&self, stop: Stop) -> Stop {
+        match self.steps.iter().enumerate().next_back() {
+            Some((number, step)) => stop.during(format!("{number}: {step}")),
+            None => stop,
+        }
     }
 
     pub(super) fn gate(&self, who: Who) -> &Gate {
@@ -133,6 +182,28 @@ impl<'a> Stage<'a> {
     /// Has `who` process its welcome, and expects it in the group from now on.
     pub(super) fn join(&mut self, who: Who) -> Judged {
         self.run(who, Action::Join)?;
+        self.expect_in_group(who, true);
+        Ok(())
+    }
+
+    /// Like [`join`](Self::join), for a welcome that `adders` may still have to send.
+    pub(super) fn join_once_welcomed(
+        &mut self,
+        who: Who,
+        adders: &[Who],
+        requirement: &'static str,
+    ) -> Judged {
+        let step = self.step(format!("{who} joins"));
+        self.eventually(requirement, &format!("{who}'s welcome"), |stage| {
+            stage.run_during(step, who, Action::Join)?;
+            if stage.is_in_group(who)? {
+                return Ok(true);
+            }
+            for adder in adders {
+                stage.run_during(step, adder, Action::Sync)?;
+            }
+            Ok(false)
+        })?;
         self.expect_in_group(who, true);
         Ok(())
     }
@@ -172,16 +243,16 @@ impl<'a> Stage<'a> {
     /// Kills the adapter with all its members, and opens them again from their directories.
     pub(super) fn crash(&mut self) -> Judged {
         self.step("every member crashes, and opens again");
+        self.orphan_calls()?;
+        for member in self.members.values() {
+            let mut state = member.gate.state();
+            state.faults += 1;
+            state.crashes += 1;
+        }
         self.link.reset();
         self.ask::<Done>(Op::Start { kind: KIND.into() })?;
-        for call in &mut self.calls {
-            if call.result.outcome == Outcome::Running {
-                call.result = Outcome::Unknown.into();
-            }
-        }
-        self.first_live_call = self.calls.len();
         for who in self.members.keys().copied().collect::<Vec<_>>() {
-            self.gate(who).state().faults += 1;
+            self.gate(who).state().streams.break_all();
             self.reopen(who)?;
         }
         Ok(())
@@ -190,15 +261,21 @@ impl<'a> Stage<'a> {
     pub(super) fn read(&mut self, who: Who) -> Judged<View> {
         let mut view: View =
             self.ask(Op::Read { member: who.into(), group: hex::encode(&self.group) })?;
-        view.members.sort();
+        view.normalize();
+        // Go leaves an empty text out, and nothing that a case does makes the field absent again.
+        if self.calls.iter().any(Tracked::writes_an_empty_value) {
+            view.value.get_or_insert_default();
+        }
         Ok(view)
     }
 
     /// Whether `who` holds the group. An adapter fails a `read` of one that its member lacks.
     pub(super) fn is_in_group(&mut self, who: Who) -> Judged<bool> {
         match self.read(who) {
-            Ok(_) => Ok(true),
-            Err(stop) if stop.status == Status::Failed => Ok(false),
+            Ok(view) => Ok(!view.members.is_empty()),
+            Err(stop) if stop.status == Status::Failed && stop.failure.mishap.is_none() => {
+                Ok(false)
+            }
             Err(stop) => Err(stop),
         }
     }
@@ -211,6 +288,8 @@ impl<'a> Stage<'a> {
     ) -> Judged<bool> {
         let start = Instant::now();
         loop {
+            self.heed_interrupt()?;
+            // Taken first, so that the last look is after the limit however long this thread stalls.
             let waited = start.elapsed();
             if holds(self)? {
                 return Ok(true);
@@ -229,211 +308,10 @@ impl<'a> Stage<'a> {
         what: &str,
         holds: impl FnMut(&mut Self) -> Judged<bool>,
     ) -> Judged {
-        let patience = self.patience;
+        let patience = self.limits.patience;
         if !self.within(patience, holds)? {
             return Err(Stop::breach(requirement, format!("waited {patience:?} for {what}")));
         }
         Ok(())
-    }
-}
-
-/// Calls.
-impl Stage<'_> {
-    pub(super) fn begin(&mut self, who: Who, action: Action) -> Judged<usize> {
-        let step = self.step(format!("{who} {action}"));
-        self.begin_during(step, who, action)
-    }
-
-    pub(super) fn begin_during(&mut self, step: usize, who: Who, action: Action) -> Judged<usize> {
-        let call = self.calls.len();
-        let group = hex::encode(&self.group);
-        let result = Outcome::Running.into();
-        self.calls.push(Call {
-            who,
-            group: self.group.clone(),
-            action: action.clone(),
-            result,
-            step,
-        });
-        self.ask::<Done>(Op::Call { call, member: who.into(), group, action })?;
-        Ok(call)
-    }
-
-    /// Says whether the call has returned.
-    pub(super) fn poll(&mut self, call: usize) -> Judged<bool> {
-        self.calls[call].result = self.ask(Op::Poll { call })?;
-        Ok(self.calls[call].result.outcome != Outcome::Running)
-    }
-
-    /// Waits until the call returns, unless it outlasts the faults that keep it from doing so.
-    pub(super) fn finish(&mut self, call: usize) -> Judged<CallResult> {
-        let Call { who, action, .. } = self.calls[call].clone();
-        let gate = self.gate(who).clone();
-        let what = format!("a result when {who} {action}");
-        let enough = gate.state().faults + ENDURANCE;
-        self.eventually("INT-16", &what, |stage| {
-            let outlasts = {
-                let state = gate.state();
-                state.plan.sends.is_some() && state.faults >= enough
-            };
-            Ok(stage.poll(call)? || outlasts)
-        })?;
-        Ok(self.calls[call].result.clone())
-    }
-
-    pub(super) fn run(&mut self, who: Who, action: Action) -> Judged<CallResult> {
-        let call = self.begin(who, action)?;
-        self.finish(call)
-    }
-
-    /// Runs an action that nothing stands in the way of, so that it is in the log afterwards.
-    pub(super) fn apply(&mut self, who: Who, action: Action) -> Judged {
-        if self.run(who, action)?.outcome == Outcome::Unknown {
-            self.sync(who)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn sync(&mut self, who: Who) -> Judged {
-        self.run(who, Action::Sync).map(drop)
-    }
-}
-
-/// Requests to publish.
-impl Stage<'_> {
-    pub(super) fn doom(&mut self, who: Who, fate: Fate, scope: Scope) {
-        let which = match scope {
-            Scope::Next => "next request",
-            Scope::All => "requests from now on",
-            _ => "next request and its resends",
-        };
-        let what = match fate {
-            Fate::Held => "holds",
-            Fate::RequestLost => "loses",
-            Fate::ReplyLost => "loses its reply to",
-            Fate::Refused => "refuses",
-            Fate::Forgotten => "acknowledges and loses",
-        };
-        self.step(format!("the node {what} {who}'s {which}"));
-        self.gate(who).state().plan.sends = Some((fate, scope));
-    }
-
-    /// Runs an action whose requests meet `fate`.
-    pub(super) fn suffer(&mut self, who: Who, action: Action, fate: Fate, scope: Scope) -> Judged {
-        let before = self.gate(who).state().faults;
-        self.doom(who, fate, scope);
-        self.run(who, action)?;
-        provoked(self.gate(who).state().faults > before, "a request that fails")
-    }
-
-    /// Begins an action, and keeps its request from the node.
-    pub(super) fn hold(&mut self, who: Who, action: Action) -> Judged<Held> {
-        self.gate(who).state().plan.sends = Some((Fate::Held, Scope::Next));
-        let step = self.step(format!("{who} {action}, and the request is held"));
-        let call = self.begin_during(step, who, action)?;
-        self.catch(call)
-    }
-
-    fn catch(&mut self, call: usize) -> Judged<Held> {
-        let gate = self.gate(self.calls[call].who).clone();
-        self.eventually("INT-16", "a request or a result", |stage| {
-            Ok(stage.poll(call)? || gate.state().parked.is_some())
-        })?;
-        let request = gate.state().parked.take();
-        let none = || Stop::inconclusive("the call returned without a request to hold");
-        Ok(Held { call, request: request.ok_or_else(none)? })
-    }
-
-    /// Splits a batch: stores its proposal, and keeps its commit back.
-    pub(super) fn store_proposal(&mut self, held: &mut Held) -> Judged {
-        provoked(held.request.envelopes.len() == 2, "a write that travels as two envelopes")?;
-        self.step(format!("the node stores {}'s proposal alone", self.calls[held.call].who));
-        self.network.store(vec![held.request.envelopes.remove(0)]).map_err(broken)
-    }
-
-    /// Stores what is left of the request, without a reply.
-    pub(super) fn store(&mut self, held: &mut Held) -> Judged {
-        self.step(format!("the node stores {}'s held request", self.calls[held.call].who));
-        let refused = |status| Stop::failed(format!("the node cannot store the request: {status}"));
-        self.network.store(std::mem::take(&mut held.request.envelopes)).map_err(refused)
-    }
-
-    /// Stores the request and says so. The call goes on.
-    pub(super) fn acknowledge(&mut self, mut held: Held) -> Judged<usize> {
-        if !held.request.envelopes.is_empty() {
-            self.store(&mut held)?;
-        }
-        let replied = held.request.reply.send(Ok(()));
-        provoked(replied.is_ok(), "a client that waits for its reply")?;
-        Ok(held.call)
-    }
-
-    pub(super) fn release(&mut self, held: Held) -> Judged<CallResult> {
-        let call = self.acknowledge(held)?;
-        self.finish(call)
-    }
-
-    /// Releases a request, and holds the one that the same call makes next.
-    pub(super) fn hold_next(&mut self, held: Held) -> Judged<Held> {
-        self.gate(self.calls[held.call].who).state().plan.sends = Some((Fate::Held, Scope::Next));
-        let call = self.acknowledge(held)?;
-        self.catch(call)
-    }
-
-    /// Refuses what is left of the request, and every later one of that member.
-    pub(super) fn refuse(&mut self, held: Held) -> Judged<CallResult> {
-        let who = self.calls[held.call].who;
-        self.doom(who, Fate::Refused, Scope::All);
-        self.gate(who).state().faults += 1;
-        held.request.reply.send(Err(Parked::refusal())).ok();
-        self.finish(held.call)
-    }
-}
-
-/// The log.
-impl Stage<'_> {
-    pub(super) fn log(&self) -> Judged<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for (position, data) in self.network.log(&self.group).map_err(broken)? {
-            let header = wire::mls_header(&data).map_err(broken)?;
-            entries.push(Entry {
-                position,
-                sender: self.sender_of(&data),
-                kind: header.content_type,
-                epoch: header.epoch,
-            });
-        }
-        Ok(entries)
-    }
-
-    /// An envelope does not name its sender in the clear, so this asks whose gate it passed.
-    fn sender_of(&self, data: &Bytes) -> Option<Who> {
-        for (&who, member) in &self.members {
-            if member.gate.state().sent.iter().any(|request| request.contains(data)) {
-                return Some(who);
-            }
-        }
-        None
-    }
-
-    /// Makes sure that so many of `who`'s commits came after another's for the same epoch.
-    pub(super) fn lost_races(&self, who: Who, times: usize) -> Judged {
-        let mut commits = self.log()?;
-        commits.retain(|entry| entry.kind == ContentType::Commit);
-        let lost = commits.iter().filter(|own| {
-            let won = |other: &Entry| other.epoch == own.epoch && other.position < own.position;
-            own.sender == Some(who) && commits.iter().any(won)
-        });
-        provoked(lost.count() >= times, "a commit that loses its epoch")
-    }
-
-    /// Stores envelopes that look like `kind` for `epoch`, and that nobody can open.
-    pub(super) fn store_garbage(&mut self, kind: ContentType, epoch: u64, count: usize) -> Judged {
-        let step = self.step(format!("the node stores {count} of garbage as {kind:?}"));
-        let garbage = |number| {
-            let body = format!("garbage number {number} of step {step}, which has no key");
-            network::input(wire::private_message(&self.group, epoch, kind, body.as_bytes()))
-        };
-        self.network.store((0..count).map(garbage).collect()).map_err(broken)
     }
 }

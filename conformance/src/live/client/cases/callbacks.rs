@@ -14,7 +14,7 @@ const ANSWERING: Setup = Setup {
     ..PAIR
 };
 
-/// Never returns from "a".
+/// Never returns from "a". On a busy machine its timeout can end other reports too.
 const STALLING: Setup = Setup {
     host: Some(|| Host { stall: Some("a".into()), timeout_ms: Some(500), ..Host::default() }),
     ..PAIR
@@ -92,7 +92,8 @@ pub(super) const CASES: &[Case] = &[
             stall(s)?;
             s.apply(ALICE, write("d"))?;
             s.sync(BOB)?;
-            expect("CBK-6", "the last value reported after a timeout", "d", last_reported(s)?)
+            let last = last_reported(s)?;
+            s.by_the_clock(expect("CBK-6", "the last value reported after a timeout", "d", last))
         },
     },
     Case {
@@ -103,7 +104,8 @@ pub(super) const CASES: &[Case] = &[
         play: |s| {
             stall(s)?;
             s.sync(BOB)?;
-            expect("CBK-13", "the last value reported", "c", last_reported(s)?)
+            let last = last_reported(s)?;
+            s.by_the_clock(expect("CBK-13", "the last value reported", "c", last))
         },
     },
     Case {

@@ -34,6 +34,12 @@ pub(super) const CASES: &[Case] = &[
         play: |s| s.suffer(BOB, write("b"), Fate::Refused, Scope::All),
     },
     Case {
+        id: "client-message-always-refused",
+        requirements: &["INT-11", "INT-14", "INT-16"],
+        setup: PAIR,
+        play: |s| s.suffer(BOB, send("m"), Fate::Refused, Scope::All),
+    },
+    Case {
         // The design `forget-on-send-error`.
         id: "client-lost-ack-of-a-commit",
         requirements: &["INT-5", "INT-11"],
@@ -80,6 +86,7 @@ pub(super) const CASES: &[Case] = &[
             s.step("bob's next two queries fail");
             s.gate(BOB).state().plan.failing_queries = 2;
             s.release(bob)?;
+            s.sync(BOB)?;
             provoked(s.gate(BOB).state().faults > 0, "a query that fails")
         },
     },
@@ -94,7 +101,7 @@ pub(super) const CASES: &[Case] = &[
             s.run(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
             s.sync(ALICE)?;
             provoked(s.gate(ALICE).state().faults > 0, "a welcome that fails")?;
-            s.join(CAROL)
+            s.join_once_welcomed(CAROL, &[ALICE], "INT-15")
         },
     },
     Case {

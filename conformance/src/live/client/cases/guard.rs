@@ -31,6 +31,16 @@ pub(super) const CASES: &[Case] = &[
         },
     },
     Case {
+        id: "client-guard-passes-an-empty-value",
+        requirements: &["GRD-1", "GRD-8"],
+        setup: GUARDED,
+        play: |s| {
+            s.apply(BOB, write(""))?;
+            s.apply(BOB, swap("", "b"))?;
+            expect("GRD-1", "bob's value after a write that passes", "b", s.read(BOB)?.value)
+        },
+    },
+    Case {
         id: "client-guard-is-stale-at-the-call",
         requirements: &["GRD-2", "GRD-8"],
         setup: GUARDED,
@@ -123,15 +133,21 @@ pub(super) const CASES: &[Case] = &[
     },
 ];
 
-/// Bob's write loses its epoch to what Alice does, and is built again.
+/// Bob's write of "b" loses its epoch to what Alice does, and is built again.
 fn race(s: &mut Stage, write: Action, winners: &[Action], outcome: Outcome) -> Judged {
     let bob = s.hold(BOB, write)?;
     for action in winners {
         s.apply(ALICE, action.clone())?;
     }
-    let result = s.release(bob)?;
+    let call = s.acknowledge(bob)?;
+    let told = s.pursue(call)?;
     s.lost_races(BOB, 1)?;
-    provoked(result.outcome != Outcome::Unknown, "a caller that waits for a second attempt")?;
     let requirement = if outcome == Outcome::Applied { "GRD-10" } else { "GRD-3" };
-    expect(requirement, "the outcome of bob's write", outcome, result.outcome)
+    if told == Outcome::Unknown {
+        // A client may have no way to tell its caller later. Then the field shows what happened.
+        let has_landed = s.read(BOB)?.value.as_deref() == Some("b");
+        let should_land = outcome == Outcome::Applied;
+        return expect(requirement, "whether bob's write has landed", should_land, has_landed);
+    }
+    expect(requirement, "the outcome of bob's write", outcome, told)
 }

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use lockstep_reference::wire::ContentType;
 
-use super::streams::{hears, stream};
 use super::{Case, PAIR, Setup, WINDOW, advance, expect, send, swap, write};
 use crate::areas::client_protocol::{Action, Outcome};
 use crate::harness::{Judged, Stop, require};
@@ -11,6 +10,7 @@ use crate::live::client::group::{ALICE, BOB};
 use crate::live::client::history::Who;
 use crate::live::client::network::{Fate, Loss, Scope};
 use crate::live::client::stage::{Stage, provoked};
+use crate::live::client::trial::charge_to;
 
 /// The keys that a reader skips, at most, to reach an envelope.
 const FORWARD_DISTANCE: usize = 1000;
@@ -88,7 +88,7 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-31"],
         setup: PAIR,
         play: |s| {
-            let backup = end_of_log(s)?;
+            let backup = s.end_of_log()?;
             lose_the_log_after(s, backup, true)?;
             nobody_goes_on(s)
         },
@@ -98,7 +98,7 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-31"],
         setup: PAIR,
         play: |s| {
-            let backup = end_of_log(s)?;
+            let backup = s.end_of_log()?;
             lose_the_log_after(s, backup, true)?;
             s.store_garbage(ContentType::Application, 0, 10)?;
             nobody_goes_on(s)
@@ -110,10 +110,10 @@ pub(super) const CASES: &[Case] = &[
         setup: PAIR,
         play: |s| {
             let bad = break_a_group(s)?;
-            s.in_group(&bad, |s| s.sync(BOB))?;
+            s.in_group(&bad, |s| s.sync(BOB)).map_err(|stop| charge_to("INT-32", stop))?;
             s.apply(ALICE, send("m"))?;
             let new = invite_bob(s)?;
-            s.run(BOB, Action::Join)?;
+            s.run(BOB, Action::Join).map_err(|stop| charge_to("INT-32", stop))?;
             let has_joined = s.in_group(&new, |s| s.is_in_group(BOB))?;
             require!(
                 has_joined,
@@ -130,11 +130,11 @@ pub(super) const CASES: &[Case] = &[
         setup: Setup { uses: &["stream"], ..PAIR },
         play: |s| {
             let bad = break_a_group(s)?;
-            stream(s, BOB)?;
+            s.stream(BOB).map_err(|stop| charge_to("INT-32", stop))?;
             s.in_group(&bad, |s| s.apply(ALICE, write("unread")))?;
             invite_bob(s)?;
             s.apply(ALICE, send("m"))?;
-            hears(s, BOB, "INT-32", &["m"])
+            s.hears(BOB, &["m"]).map_err(|stop| charge_to("INT-32", stop))
         },
     },
     Case {
@@ -246,6 +246,7 @@ pub(super) const CASES: &[Case] = &[
 
 /// Has the node refuse so many of Bob's requests. Each of his calls has a text of its own.
 fn spend_keys(s: &mut Stage, requests: usize, action: fn(&str) -> Action) -> Judged {
+    s.beyond_core = Some("INT-30");
     s.doom(BOB, Fate::Refused, Scope::All);
     let step = s.step(format!("bob calls until the node has refused {requests} requests"));
     let before = s.gate(BOB).state().sent.len();
@@ -286,17 +287,13 @@ fn are_in_order(s: &mut Stage, texts: &[&str]) -> Judged {
     expect("INT-33", "the order of bob's messages", expected, shown)
 }
 
-fn end_of_log(s: &Stage) -> Judged<u64> {
-    Ok(s.log()?.last().map_or(0, |entry| entry.position))
-}
-
 /// Moves the members to different cursors, and then has the node lose what follows `kept`.
 fn lose_the_log_after(s: &mut Stage, kept: u64, reuses_positions: bool) -> Judged {
     s.apply(ALICE, write("a1"))?;
     s.sync(BOB)?;
     s.apply(ALICE, send("m"))?;
     s.apply(ALICE, write("a2"))?;
-    let loss = Loss { kept, had: end_of_log(s)?, reuses_positions };
+    let loss = Loss { kept, had: s.end_of_log()?, reuses_positions };
     s.step(match kept {
         0 => "the node loses its log",
         _ => "the node is restored from a backup that has none of that",
@@ -305,6 +302,7 @@ fn lose_the_log_after(s: &mut Stage, kept: u64, reuses_positions: bool) -> Judge
         s.gate(who).state().plan.loss = Some(loss);
     }
     s.has_stopped = true;
+    s.beyond_core = Some("INT-31");
     Ok(())
 }
 
@@ -358,11 +356,13 @@ fn keyed(text: &str) -> Action {
 
 /// Bob sends his message again, under its key.
 fn repeat(s: &mut Stage, first: Outcome, copies: usize) -> Judged {
+    // By the core rules alone, two calls are two messages.
+    s.beyond_core = Some("INT-34");
     let call = s.begin(BOB, keyed("m"))?;
     s.finish(call)?;
     s.sync(BOB)?;
     s.poll(call)?;
-    expect("INT-34", "the outcome of the repeat", first, s.calls[call].result.outcome)?;
+    expect("INT-34", "the outcome of the repeat", first, s.calls[call].outcome())?;
     s.sync(ALICE)?;
     let shown = s.read(ALICE)?.messages.iter().filter(|text| *text == "m").count();
     expect("INT-34", "the number of copies that alice shows", copies, shown)

@@ -5,21 +5,21 @@ mod callbacks;
 mod faults;
 mod guard;
 mod intents;
+mod liveness;
 mod losses;
 mod migrated;
 mod removal;
 mod streams;
 
-use std::time::Duration;
-
 use serde::Serialize;
 
-use super::group::{BOB, CAROL, Setup};
+use super::group::{PAIR, Setup, TRIO};
 use super::history::Who;
-use super::monitor::{ATTEMPTS, differs};
+use super::monitor::{WINDOW, differs};
 use super::network::{Fate, Scope};
-use super::stage::{Held, Stage};
-use crate::areas::client_protocol::{Action, Guard, Outcome};
+use super::requests::Held;
+use super::stage::Stage;
+use crate::areas::client_protocol::{Action, Guard};
 use crate::harness::Judged;
 use crate::harness::json::to_value;
 
@@ -30,34 +30,30 @@ pub(super) struct Case {
     pub(super) play: fn(&mut Stage) -> Judged,
 }
 
+const STREAMING: Setup = Setup { uses: &["stream"], ..PAIR };
+
+/// The cases of each file, and its text.
+const FILES: &[(&[Case], &str)] = &[
+    (intents::CASES, include_str!("intents.rs")),
+    (faults::CASES, include_str!("faults.rs")),
+    (losses::CASES, include_str!("losses.rs")),
+    (removal::CASES, include_str!("removal.rs")),
+    (migrated::CASES, include_str!("migrated.rs")),
+    (guard::CASES, include_str!("guard.rs")),
+    (callbacks::CASES, include_str!("callbacks.rs")),
+    (streams::CASES, include_str!("streams.rs")),
+    (liveness::CASES, include_str!("liveness.rs")),
+];
+
 pub(super) fn all() -> impl Iterator<Item = &'static Case> {
-    let areas = [
-        intents::CASES,
-        faults::CASES,
-        losses::CASES,
-        removal::CASES,
-        migrated::CASES,
-        guard::CASES,
-        callbacks::CASES,
-        streams::CASES,
-    ];
-    areas.into_iter().flatten()
+    FILES.iter().flat_map(|&(cases, _)| cases)
 }
 
-/// Alice and Bob, with the app data "s".
-const PAIR: Setup = Setup {
-    others: &[BOB],
-    value: Some("s"),
-    migrated: false,
-    host: None,
-    keepalive: Duration::from_secs(30),
-    uses: &[],
-};
-
-const TRIO: Setup = Setup { others: &[BOB, CAROL], ..PAIR };
-
-/// XMTP's value of the parameter `window`.
-const WINDOW: usize = 3;
+/// Texts that change when a case does. A case is code, so they are its source, less the layout.
+pub(super) fn fingerprints() -> impl Iterator<Item = String> {
+    let sources = FILES.iter().map(|&(_, source)| source).chain([include_str!("mod.rs")]);
+    sources.map(|source| source.split_whitespace().collect())
+}
 
 fn send(text: &str) -> Action {
     Action::send(text)
@@ -88,13 +84,7 @@ fn advance(s: &mut Stage, who: Who, epochs: usize) -> Judged {
 fn refuse_further_attempts(s: &mut Stage, who: Who, held: Held) -> Judged {
     s.doom(who, Fate::Refused, Scope::All);
     let call = s.acknowledge(held)?;
-    s.finish(call)?;
-    for _ in 0..ATTEMPTS {
-        if s.poll(call)? && s.calls[call].result.outcome == Outcome::Unknown {
-            s.sync(who)?;
-        }
-    }
-    Ok(())
+    s.pursue(call).map(drop)
 }
 
 /// For what `requirement` leaves no choice about.

@@ -1,10 +1,11 @@
 //! A member that is removed, and one that comes back (spec/intents.md, "A whole client").
 
 use super::{Case, PAIR, Setup, expect, send, write};
-use crate::areas::client_protocol::{Action, Outcome};
+use crate::areas::client_protocol::Action;
 use crate::harness::{Judged, require};
 use crate::live::client::group::{ALICE, BOB, CAROL};
 use crate::live::client::history::Who;
+use crate::live::client::monitor::left_out;
 use crate::live::client::stage::{Stage, provoked};
 
 const QUEUES: Setup = Setup { uses: &["queue"], ..PAIR };
@@ -58,8 +59,9 @@ pub(super) const CASES: &[Case] = &[
             s.step("bob's welcomes go through again");
             s.gate(BOB).state().plan.failing_welcomes = 0;
             s.sync(BOB)?;
-            s.join(CAROL)?;
+            s.run(CAROL, Action::Join)?;
             require!(s.is_in_group(CAROL)?, "INT-36", "carol is listed, and has had no welcome");
+            s.expect_in_group(CAROL, true);
             Ok(())
         },
     },
@@ -78,7 +80,7 @@ pub(super) const CASES: &[Case] = &[
                 Some(inviter) => {
                     expect("INT-37", "bob's inviter", &s.members[CAROL].inbox, inviter)
                 }
-                None => Ok(()),
+                None => Err(left_out("invited_by")),
             }
         },
     },
@@ -92,7 +94,7 @@ fn remove_bob(s: &mut Stage) -> Judged {
 
 fn add_back(s: &mut Stage, adder: Who, requirement: &'static str) -> Judged {
     s.apply(adder, Action::Add { inboxes: s.inboxes(&[BOB]) })?;
-    s.join(BOB)?;
+    s.run(BOB, Action::Join)?;
     s.sync(BOB)?;
     s.sync(adder)?;
     expect(
@@ -100,15 +102,17 @@ fn add_back(s: &mut Stage, adder: Who, requirement: &'static str) -> Judged {
         "bob's epoch after he was added back",
         s.read(adder)?.epoch,
         s.read(BOB)?.epoch,
-    )
+    )?;
+    s.expect_in_group(BOB, true);
+    Ok(())
 }
 
 /// The monitor then judges whether what the callers were told is true.
 fn have_ended(s: &mut Stage, calls: &[usize]) -> Judged {
     for &call in calls {
         s.poll(call)?;
-        let action = &s.calls[call].action;
-        let has_ended = s.calls[call].result.outcome != Outcome::Unknown;
+        let action = &s.calls[call].call.action;
+        let has_ended = s.calls[call].outcome().is_final();
         require!(
             has_ended,
             "INT-35",

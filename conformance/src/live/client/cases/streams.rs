@@ -1,36 +1,31 @@
 //! Alice follows her messages over Subscribe (spec/connection.md).
 
-use std::time::Duration;
-
-use bytes::Bytes;
-use lockstep_reference::subscribe::{Binding, Frame, Request, Topic};
+use lockstep_reference::subscribe::{Binding, Frame, Request};
 use lockstep_reference::wire::encode_frame;
 
+use super::liveness::{answers_a_ping, inject, reconnects};
 use super::{
-    Case, PAIR, Setup, TRIO, WINDOW, advance, expect, refuse_further_attempts, send, write,
+    Case, PAIR, STREAMING, Setup, TRIO, WINDOW, advance, expect, refuse_further_attempts, send,
+    write,
 };
-use crate::areas::client_protocol::{Action, Done, Op};
-use crate::harness::Judged;
+use crate::areas::client_protocol::Action;
+use crate::harness::{Judged, require};
 use crate::live::client::group::{ALICE, BOB, CAROL};
-use crate::live::client::history::{Ending, Stream, Who};
-use crate::live::client::monitor::{WATCHDOG_SLACK, watchdog};
 use crate::live::client::network::{Fate, Order, Scope};
-use crate::live::client::stage::{Held, Stage, provoked};
-
-const STREAMING: Setup = Setup { uses: &["stream"], ..PAIR };
-const IMPATIENT: Setup = Setup { keepalive: Duration::from_secs(1), ..STREAMING };
+use crate::live::client::requests::Held;
+use crate::live::client::stage::{Stage, provoked};
 
 pub(super) const CASES: &[Case] = &[
     Case {
         id: "client-stream-keeps-the-order",
-        requirements: &["CON-1", "CON-3", "CON-12"],
+        requirements: &["CON-1", "CON-3", "CON-12", "CON-29"],
         setup: STREAMING,
         play: |s| {
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
             for action in [send("one"), write("b"), send("two"), send("three")] {
                 s.apply(BOB, action)?;
             }
-            hears(s, ALICE, "CON-12", &["one", "two", "three"])
+            s.hears(ALICE, &["one", "two", "three"])
         },
     },
     Case {
@@ -38,7 +33,7 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-5", "INT-7", "INT-13"],
         setup: STREAMING,
         play: |s| {
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
             let alice = s.hold(ALICE, write("a"))?;
             s.apply(BOB, write("b"))?;
             s.release(alice)?;
@@ -46,40 +41,26 @@ pub(super) const CASES: &[Case] = &[
         },
     },
     Case {
-        id: "client-stream-answers-a-ping",
-        requirements: &["CON-4"],
-        setup: STREAMING,
-        play: |s| stream(s, ALICE).and_then(|()| ping(s, "CON-4")),
-    },
-    Case {
-        id: "client-stream-skips-unknown-frames",
-        requirements: &["CON-7"],
-        setup: STREAMING,
-        play: |s| {
-            stream(s, ALICE)?;
-            s.step("alice gets a frame of version 2, one of an unknown kind, and a stray Pong");
-            let version = &[0x12, 0x00];
-            let kind = &[0x0a, 0x02, 0x7a, 0x00];
-            inject(s, Bytes::from_static(version));
-            inject(s, Bytes::from_static(kind));
-            inject(s, encode_frame(Binding::V3, &Frame::Pong(77)));
-            ping(s, "CON-7")
-        },
-    },
-    Case {
         id: "client-stream-takes-up-a-new-group",
-        requirements: &["CON-6", "CON-12"],
+        requirements: &["CON-12"],
         setup: STREAMING,
         play: |s| {
             s.open(CAROL, None)?;
-            stream(s, CAROL)?;
-            let before = calls(s, CAROL).len();
-            s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
-            s.expect_in_group(CAROL, true);
-            s.apply(ALICE, send("welcome"))?;
-            s.eventually("CON-6", "a Mutate that adds the group", |s| Ok(follows(s, CAROL, true)))?;
-            expect("CON-6", "the number of carol's calls", before, calls(s, CAROL).len())?;
-            hears(s, CAROL, "CON-12", &["welcome"])
+            s.stream(CAROL)?;
+            welcome_carol(s)
+        },
+    },
+    Case {
+        id: "client-stream-adds-a-group-in-place",
+        requirements: &["CON-6"],
+        setup: STREAMING,
+        play: |s| {
+            s.open(CAROL, None)?;
+            s.stream(CAROL)?;
+            let before = s.streams(CAROL).len();
+            welcome_carol(s)?;
+            let opened = s.streams(CAROL).len() - before;
+            expect("CON-6", "the number of carol's further calls", 0, opened)
         },
     },
     Case {
@@ -87,18 +68,18 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["CON-13"],
         setup: STREAMING,
         play: |s| {
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
             s.apply(BOB, send("one"))?;
-            hears(s, ALICE, "CON-12", &["one"])?;
+            s.hears(ALICE, &["one"])?;
             s.step("alice gets her last envelope again");
-            let frames = calls(s, ALICE).into_iter().flat_map(|call| call.frames);
+            let frames = s.streams(ALICE).into_iter().flat_map(|call| call.frames);
             let last = frames.rev().find(|frame| matches!(frame, Frame::Envelopes { .. }));
             provoked(last.is_some(), "a message that came over the stream")?;
             if let Some(frame) = &last {
                 inject(s, encode_frame(Binding::V3, frame));
             }
             s.apply(BOB, send("two"))?;
-            hears(s, ALICE, "CON-12", &["two"])
+            s.hears(ALICE, &["two"])
         },
     },
     Case {
@@ -107,10 +88,10 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["INT-10"],
         setup: STREAMING,
         play: |s| {
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
             s.suffer(BOB, send("one"), Fate::ReplyLost, Scope::NextAttempt)?;
             s.apply(BOB, send("two"))?;
-            hears(s, ALICE, "CON-12", &["one", "two"])
+            s.hears(ALICE, &["one", "two"])
         },
     },
     Case {
@@ -118,14 +99,14 @@ pub(super) const CASES: &[Case] = &[
         requirements: &["CON-12", "CON-13", "CON-14"],
         setup: STREAMING,
         play: |s| {
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
             s.apply(BOB, send("before"))?;
-            hears(s, ALICE, "CON-12", &["before"])?;
+            s.hears(ALICE, &["before"])?;
             outage(s, &["during"])?;
             reconnects(s)?;
-            hears(s, ALICE, "CON-12", &["during"])?;
+            s.hears(ALICE, &["during"])?;
             s.apply(BOB, send("after"))?;
-            hears(s, ALICE, "CON-12", &["after"])
+            s.hears(ALICE, &["after"])
         },
     },
     Case {
@@ -134,52 +115,44 @@ pub(super) const CASES: &[Case] = &[
         setup: STREAMING,
         play: |s| {
             let texts = ["one", "two", "three"];
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
             outage(s, &texts)?;
             s.step("alice's next call breaks after one envelope");
             s.gate(ALICE).state().streams.break_after = Some(1);
             reconnects(s)?;
-            hears(s, ALICE, "CON-12", &texts)?;
+            s.hears(ALICE, &texts)?;
             provoked(s.gate(ALICE).state().streams.break_after.is_none(), "a replay to break")
         },
     },
     Case {
-        id: "client-stream-leaves-a-silent-call",
-        requirements: &["CON-8", "CON-12", "CON-14"],
-        setup: IMPATIENT,
+        id: "client-stream-resumes-after-a-crash",
+        requirements: &["CON-12", "CON-26"],
+        setup: Setup { uses: &["stream", "reopen"], ..PAIR },
         play: |s| {
-            stream(s, ALICE)?;
+            s.stream(ALICE)?;
+            s.apply(BOB, send("before"))?;
+            s.hears(ALICE, &["before"])?;
             s.step("alice's call goes silent");
             s.gate(ALICE).state().streams.order(&Order::Silence);
-            s.apply(BOB, send("into the silence"))?;
-            let over = |call: &Stream| call.silenced && call.ending.is_some();
-            let limit = 3 * s.keepalive + WATCHDOG_SLACK;
-            s.within(limit, |s| Ok(calls(s, ALICE).iter().any(over)))?;
-            provoked(calls(s, ALICE).iter().any(|call| call.silenced), "an open call to silence")?;
-            for call in calls(s, ALICE) {
-                watchdog(&call, s.keepalive)?;
-            }
-            reconnects(s)?;
-            hears(s, ALICE, "CON-12", &["into the silence"])
-        },
-    },
-    Case {
-        id: "client-stream-keeps-an-idle-call",
-        requirements: &["CON-4", "CON-8"],
-        setup: IMPATIENT,
-        play: |s| {
-            stream(s, ALICE)?;
-            s.step("nothing but Pings is sent, for longer than a watchdog allows silence");
-            let mut call = Stream::default();
-            let index = calls(s, ALICE).len() - 1;
-            s.eventually("CON-4", "four Pongs", |s| {
-                call = calls(s, ALICE).swap_remove(index);
-                let pongs = call.requests.iter().filter(|it| matches!(it, Request::Pong(_)));
-                Ok(pongs.count() >= 4 || call.ending.is_some())
-            })?;
-            // On a busy machine the node may reap a client that is only slow.
-            provoked(call.ending != Some(Ending::ByNode), "Pongs that arrive in time")?;
-            expect("CON-8", "whether alice ended a healthy call", false, call.ending.is_some())
+            s.apply(BOB, send("meanwhile"))?;
+            let position = s.end_of_log()?;
+            s.crash()?;
+            let had_synced = s.read(ALICE)?.messages.contains(&"meanwhile".into());
+            s.stream(ALICE)?;
+            let may_have_synced = had_synced || resumes_at_or_above(s, position);
+            s.apply(BOB, send("after"))?;
+            s.hears(ALICE, &["after"])?;
+
+            let view = s.read(ALICE)?;
+            // A client that syncs when it opens has had the message before its stream began.
+            let shown = if may_have_synced {
+                [view.streamed, view.messages].concat()
+            } else {
+                view.streamed
+            };
+            let has_it = shown.iter().any(|text| text == "meanwhile");
+            require!(has_it, "CON-26", "alice has not got what was sent while she was down");
+            Ok(())
         },
     },
     Case {
@@ -190,7 +163,7 @@ pub(super) const CASES: &[Case] = &[
         play: |s| {
             let bob = message_behind_hidden_commits(s, 1)?;
             s.release(bob)?;
-            hears(s, ALICE, "CON-12", &["late"])
+            s.hears(ALICE, &["late"])
         },
     },
     Case {
@@ -202,57 +175,28 @@ pub(super) const CASES: &[Case] = &[
             let bob = message_behind_hidden_commits(s, WINDOW + 1)?;
             refuse_further_attempts(s, BOB, bob)?;
             // Alice has had the envelope before this Ping.
-            ping(s, "CON-4")
+            answers_a_ping(s)
         },
     },
 ];
 
-fn calls(s: &Stage, who: Who) -> Vec<Stream> {
-    s.gate(who).state().streams.calls.clone()
+/// Alice adds Carol, who is streaming, and at once sends a message.
+fn welcome_carol(s: &mut Stage) -> Judged {
+    s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
+    s.expect_in_group(CAROL, true);
+    s.apply(ALICE, send("welcome"))?;
+    s.eventually("CON-12", "a Mutate that adds the group", |s| Ok(s.following(CAROL).is_some()))?;
+    s.hears(CAROL, &["welcome"])
 }
 
-/// Whether an open call has been told that it follows the group's topic, or else any topic.
-fn follows(s: &Stage, who: Who, the_group: bool) -> bool {
-    let group = Topic::new([&[0], &s.group[..]].concat());
-    let is_live = |frame: &Frame| matches!(frame, Frame::TopicsLive(topics) if !the_group || topics.contains(&group));
-    calls(s, who).iter().any(|call| call.ending.is_none() && call.frames.iter().any(is_live))
-}
-
-pub(super) fn stream(s: &mut Stage, who: Who) -> Judged {
-    s.step(format!("{who} opens a stream"));
-    s.ask::<Done>(Op::Stream { member: who.into() })?;
-    let is_in = s.members[who].joined.is_some();
-    s.eventually("CON-1", "a call with a Mutate", |s| Ok(follows(s, who, is_in)))
-}
-
-/// Waits until the stream has yielded all of `texts`. The monitor judges order and repeats.
-pub(super) fn hears(s: &mut Stage, who: Who, requirement: &'static str, texts: &[&str]) -> Judged {
-    s.eventually(requirement, &format!("{who}'s stream to yield {texts:?}"), |s| {
-        let streamed = s.read(who)?.streamed;
-        Ok(texts.iter().all(|text| streamed.iter().any(|it| it == text)))
+/// Whether Alice's open call has asked for the group's topic without the envelope at `position`.
+fn resumes_at_or_above(s: &Stage, position: u64) -> bool {
+    let Some(call) = s.following(ALICE) else { return false };
+    s.streams(ALICE)[call].requests.iter().any(|request| {
+        let Request::Mutate(mutate) = request else { return false };
+        let mut adds = mutate.adds.iter().filter(|add| add.topic.as_bytes().ends_with(&s.group));
+        adds.any(|add| add.cursor.iter().any(|had| had.id >= position))
     })
-}
-
-fn inject(s: &Stage, frame: Bytes) {
-    s.gate(ALICE).state().streams.order(&Order::Inject(frame));
-}
-
-/// Shows that Alice's newest call is alive, and that she has read all of it.
-fn ping(s: &mut Stage, requirement: &'static str) -> Judged {
-    // Neither a counter nor a double would come up with it.
-    const NONCE: u64 = (1 << 63) + 1;
-    s.step(format!("alice gets Ping {NONCE}"));
-    let newest = calls(s, ALICE).len() - 1;
-    inject(s, encode_frame(Binding::V3, &Frame::Ping(NONCE)));
-    let mut pong = None;
-    s.eventually(requirement, "a Pong", |s| {
-        let call = calls(s, ALICE).swap_remove(newest);
-        let nonce =
-            |request: &Request| if let Request::Pong(it) = request { Some(*it) } else { None };
-        pong = call.requests.iter().find_map(nonce);
-        Ok(pong.is_some() || call.ending.is_some())
-    })?;
-    expect(requirement, "the Pong on that call", NONCE.to_string(), pong.map(|it| it.to_string()))
 }
 
 /// Alice's call breaks, and she cannot open another while Bob sends `texts`.
@@ -260,27 +204,17 @@ fn outage(s: &mut Stage, texts: &[&str]) -> Judged {
     s.step("alice's call breaks, and her next ones fail");
     let gate = s.gate(ALICE).clone();
     gate.state().streams.failing_dials = usize::MAX;
-    gate.state().streams.order(&Order::Break);
-    s.eventually(
-        "CON-14",
-        "another dial",
-        |_| Ok(gate.state().streams.failing_dials < usize::MAX),
-    )?;
+    gate.state().streams.break_all();
+    s.after_a_failed_call("another dial", |_| Ok(gate.state().streams.failing_dials < usize::MAX))?;
     for text in texts {
         s.apply(BOB, send(text))?;
     }
     Ok(())
 }
 
-fn reconnects(s: &mut Stage) -> Judged {
-    s.step("alice's calls get through");
-    s.gate(ALICE).state().streams.failing_dials = 0;
-    s.eventually("CON-14", "a new call that follows the group", |s| Ok(follows(s, ALICE, true)))
-}
-
 /// Bob's message is held while Carol makes commits that Alice's stream does not carry.
 fn message_behind_hidden_commits(s: &mut Stage, epochs: usize) -> Judged<Held> {
-    stream(s, ALICE)?;
+    s.stream(ALICE)?;
     s.step("alice's stream carries no commits");
     s.gate(ALICE).state().streams.hide_commits = true;
     let bob = s.hold(BOB, send("late"))?;

@@ -2,15 +2,18 @@
 
 use lockstep_reference::wire::ContentType;
 
-use super::differs;
+use super::{differs, left_out};
 use crate::areas::client_protocol::{Action, Guard, Outcome, View};
 use crate::areas::intents::MAX_WRITE_BYTES;
 use crate::harness::json::excerpt;
-use crate::harness::{Judged, require};
+use crate::harness::{Judged, Stop, require};
 use crate::live::client::history::{Account, Call, Entry, Epoch, History, Who};
 
 /// XMTP's value of the parameter `attempts`.
 pub(in crate::live::client) const ATTEMPTS: usize = 3;
+
+/// XMTP's value of the parameter `window`.
+pub(in crate::live::client) const WINDOW: usize = 3;
 
 /// Whether a call took effect.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,32 +25,86 @@ enum Effect {
 }
 
 pub(super) fn judge(history: &History, call: &Call) -> Judged {
-    let effect = match &call.action {
-        Action::Join | Action::Sync | Action::Migrate => return Ok(()),
-        Action::Send { text, .. } | Action::Queue { text, .. } => message(history, call, text)?,
-        Action::Write { value, .. } => write(history, call, value, |view| view.value.as_deref())?,
-        Action::Rename { name } => write(history, call, name, |view| view.name.as_deref())?,
-        Action::Add { inboxes } => moved(history, inboxes, true),
-        Action::Remove { inboxes } => moved(history, inboxes, false),
-    };
+    let Some(effect) = effect(history, call)? else { return Ok(()) };
     truthful(call, effect)?;
+    sized(history, call)?;
     justified(history, call, effect)
 }
 
 /// Once the faults stop, syncing brings every intent to an end (INT-16).
-pub(super) fn finished(Account { who, view, .. }: &Account) -> Judged {
+pub(super) fn finished(history: &History, member: &Account) -> Judged {
+    if history.removed.contains(&member.who) { Ok(()) } else { has_none_pending(member, "INT-16") }
+}
+
+/// Only a hardened rule says what becomes of the intents of a member that was removed.
+pub(super) fn finished_by_removal(_: &History, member: &Account) -> Judged {
+    has_none_pending(member, "INT-35")
+}
+
+fn has_none_pending(Account { who, view, .. }: &Account, requirement: &'static str) -> Judged {
     if view.pending != 0 {
         let message = format!("{who} has intents that further syncs do not finish");
-        return Err(differs("INT-16", message, 0, view.pending));
+        return Err(differs(requirement, message, 0, view.pending));
     }
     Ok(())
+}
+
+pub(super) fn ended_by_removal(history: &History, call: &Call) -> Judged {
+    if history.removed.contains(&call.who) && !call.is_orphan && is_unaccounted_for(history, call)?
+    {
+        let message = format!("{} was removed, and is still told unknown", call.who);
+        return Err(differs("INT-35", message, "failed", describe_result(call)));
+    }
+    Ok(())
+}
+
+/// A call that broke no rule may still have left open whether it kept one.
+pub(super) fn decided(history: &History, call: &Call) -> Judged {
+    if is_hidden_rename(history, call) {
+        return Err(left_out("name"));
+    }
+    if !history.removed.contains(&call.who) && !call.is_orphan && is_unaccounted_for(history, call)?
+    {
+        return Err(Stop::inconclusive(format!(
+            "{} is still told unknown after {} faults and the call never took effect, so either its \
+             intent has not ended (INT-16), or `poll` does not say that it failed",
+            call.who,
+            faults_since(history, call)
+        )));
+    }
+    Ok(())
+}
+
+/// Nothing, for a call that makes no intent.
+fn effect(history: &History, call: &Call) -> Judged<Option<Effect>> {
+    Ok(Some(match &call.action {
+        Action::Join | Action::Sync | Action::Migrate => return Ok(None),
+        Action::Send { text, .. } | Action::Queue { text, .. } => message(history, call, text)?,
+        Action::Write { value, .. } => write(history, call, value, |view| view.value.as_deref())?,
+        Action::Rename { .. } if is_hidden_rename(history, call) => Effect::Perhaps,
+        // A group's first name is absent in some clients, and empty in others.
+        Action::Rename { name } => {
+            write(history, call, name, |view| view.name.as_deref().or(Some("")))?
+        }
+        Action::Add { inboxes } => moved(history, inboxes, true),
+        Action::Remove { inboxes } => moved(history, inboxes, false),
+    }))
+}
+
+/// Whether it is a rename that was applied, by a member that has committed, and no name is shown.
+fn is_hidden_rename(history: &History, call: &Call) -> bool {
+    let mut commits = history.epochs.iter().filter_map(|epoch| epoch.commit.as_ref());
+    matches!(&call.action, Action::Rename { name } if !name.is_empty())
+        && call.result.outcome == Outcome::Applied
+        && history.epochs.iter().all(|epoch| epoch.view.name.is_none())
+        && commits.any(|commit| commit.sender == Some(call.who))
 }
 
 fn message(history: &History, call: &Call, text: &String) -> Judged<Effect> {
     let times = |member: &Account| member.view.messages.iter().filter(|it| *it == text).count();
     for member in history.everyone() {
         if times(member) > 1 {
-            let message = format!("{} shows {text:?} more than once", member.who);
+            let message = format!("{} shows {:?} more than once", member.who, excerpt(text));
             return Err(differs("INT-10", message, 1, times(member)));
         }
     }
@@ -98,16 +155,17 @@ fn write(
     if !replaced.is_empty() {
         return Ok(Effect::Yes);
     }
+    // The field held the value already, so there may have been nothing to do.
+    if field(&history.epochs[0].view) == Some(value) {
+        return Ok(Effect::Perhaps);
+    }
     for (before, after) in commits() {
         let Some(commit) = &after.commit else { continue };
-        let may_hide_it = if commit.sender == Some(call.who) {
-            // The field held the value already.
-            field(&after.view) == Some(value)
-        } else {
-            // A peer swept the write, and wrote over it in the same commit.
-            field(&before.view) != field(&after.view) && could_sweep(history, commit, call.who)
-        };
-        if may_hide_it {
+        // A peer swept the write, and wrote over it in the same commit.
+        if commit.sender != Some(call.who)
+            && field(&before.view) != field(&after.view)
+            && could_sweep(history, commit, call.who)
+        {
             return Ok(Effect::Perhaps);
         }
     }
@@ -137,40 +195,73 @@ fn truthful(call: &Call, effect: Effect) -> Judged {
     Err(differs("INT-11", message, expected, describe_result(call)))
 }
 
-/// A call that had no effect needs a reason.
-fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
+/// The limit on a write holds exactly (GRD-11).
+fn sized(history: &History, call: &Call) -> Judged {
     let too_long =
         matches!(&call.action, Action::Write { value, .. } if value.len() > MAX_WRITE_BYTES);
-    if too_long != (call.result.outcome == Outcome::TooLong) {
-        let (message, expected) = if too_long {
-            ("a write of more than 8,192 bytes was not refused as such", "too_long")
-        } else {
-            ("a call within the limit was refused as too long", "applied")
-        };
-        return Err(differs("GRD-11", message.into(), expected, describe_result(call)));
+    let is_told_so = call.result.outcome == Outcome::TooLong;
+    let had_another_reason = call.may_be_unaccepted || history.removed.contains(&call.who);
+    let (message, expected) = if is_told_so && !too_long {
+        ("a call within the limit was refused as too long", "applied")
+    } else if too_long && !is_told_so && !had_another_reason {
+        ("a write of more than 8,192 bytes was not refused as such", "too_long")
+    } else {
+        return Ok(());
+    };
+    Err(differs("GRD-11", message.into(), expected, describe_result(call)))
+}
+
+/// A call that had no effect needs a reason.
+fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
+    if call.result.outcome == Outcome::Superseded {
+        require!(guard(call).is_some(), "GRD-9", "a call without a guard was superseded");
+        let mismatch = may_have_mismatched(history, call);
+        require!(mismatch, "GRD-8", "superseded, though the field only held what was expected");
     }
-    let faults = history.everyone().find(|it| it.who == call.who).map_or(0, |it| it.faults);
-    let mismatch = guard(call).is_some_and(|guard| {
-        history.epochs.iter().any(|epoch| epoch.view.value.as_deref() != guard.expected())
-    });
-    match call.result.outcome {
-        Outcome::Superseded => {
-            require!(guard(call).is_some(), "GRD-9", "a call without a guard was superseded");
-            require!(mismatch, "GRD-8", "superseded, though the field only held what was expected");
-        }
-        Outcome::Failed if faults < ATTEMPTS && !history.removed.contains(&call.who) => {
-            let message =
-                format!("the call failed after {faults} faults, and {ATTEMPTS} are allowed");
-            return Err(differs("INT-14", message, "applied or unknown", describe_result(call)));
-        }
-        // It may have ended in Error since, in a client that cannot say so.
-        Outcome::Unknown if effect == Effect::No && faults < ATTEMPTS && !mismatch => {
-            let message = "the call was accepted and never took effect, with nothing to stop it";
-            return Err(differs("INT-16", message.into(), "it takes effect", "it is lost"));
-        }
-        _ => {}
+    let faults = faults_since(history, call);
+    if faults >= ATTEMPTS || call.may_be_unaccepted || history.removed.contains(&call.who) {
+        return Ok(());
+    }
+    // No rule says that a client must accept an empty message.
+    let is_empty = matches!(
+        &call.action,
+        Action::Send { text, .. } | Action::Queue { text, .. } if text.is_empty()
+    );
+    if call.result.outcome == Outcome::Failed && !is_empty && !repeats_a_failure(history, call) {
+        let message = format!("the call failed after {faults} faults, and {ATTEMPTS} are allowed");
+        return Err(differs("INT-14", message, "applied or unknown", describe_result(call)));
+    }
+    if effect == Effect::No && is_unaccounted_for(history, call)? {
+        let message = "the call was accepted and never took effect, with nothing to stop it";
+        return Err(differs("INT-16", message.into(), "it takes effect", "it is lost"));
     }
     Ok(())
+}
+
+/// Whether it is still unknown, has had no effect, and may not have been declined or superseded.
+fn is_unaccounted_for(history: &History, call: &Call) -> Judged<bool> {
+    Ok(!call.result.outcome.is_final()
+        && !call.may_be_unaccepted
+        && !may_have_mismatched(history, call)
+        && effect(history, call)? == Some(Effect::No))
+}
+
+/// A call under an earlier call's idempotency key has that call's outcome (INT-34).
+fn repeats_a_failure(history: &History, call: &Call) -> bool {
+    let mut earlier = history.calls.iter().filter(|other| other.step < call.step);
+    earlier.any(|other| other.action == call.action && other.result.outcome == Outcome::Failed)
+}
+
+/// The faults that may have counted against it (INT-14).
+fn faults_since(history: &History, call: &Call) -> usize {
+    let member = history.everyone().find(|member| member.who == call.who);
+    member.map_or(0, |member| member.faults.saturating_sub(call.earlier_faults))
+}
+
+fn may_have_mismatched(history: &History, call: &Call) -> bool {
+    guard(call).is_some_and(|guard| {
+        history.epochs.iter().any(|epoch| epoch.view.value.as_deref() != guard.expected())
+    })
 }
 
 fn guard(call: &Call) -> Option<&Guard> {

@@ -1,4 +1,4 @@
-//! Judges a history against the core requirements, and accepts every choice that they leave open.
+//! Judges a history against the requirements, and accepts every choice that they leave open.
 
 mod calls;
 mod reports;
@@ -6,26 +6,47 @@ mod streams;
 
 use serde_json::{Value, json};
 
-use super::history::{Account, History};
+use super::history::{Account, Call, History};
 use crate::areas::client_protocol::{Action, View};
-use crate::harness::{Judged, Stop};
+use crate::harness::{Judged, Level, Stop};
 
-pub(super) use self::calls::ATTEMPTS;
-pub(super) use self::streams::{WATCHDOG_SLACK, watchdog};
+pub(super) use self::calls::{ATTEMPTS, WINDOW};
+pub(super) use self::streams::{check_requests, watchdog, watchdog_limit};
+
+/// A breach of a core rule comes first, and a doubt last, so that the milder never hides the graver.
+pub(super) fn judge(history: &History, level: Level) -> Judged {
+    core_rules(history)?;
+    if level == Level::Hardened {
+        each_call(history, calls::ended_by_removal)?;
+        each_member(history, calls::finished_by_removal)?;
+        each_member(history, streams::repeats_nothing)?;
+    }
+    each_call(history, calls::decided)
+}
 
 /// A fork comes first, because it is the cause of whatever else is wrong.
-pub(super) fn judge(history: &History) -> Judged {
-    let at_the_end = |stop: Stop| stop.during(history.name(history.probed));
+fn core_rules(history: &History) -> Judged {
     for member in &history.members {
-        agreement(history, member).map_err(|fork| at_the_end(explain(history, fork)))?;
+        if let Err(fork) = agreement(history, member) {
+            return Err(explain(history, fork).during(history.name(history.probed)));
+        }
     }
+    each_call(history, calls::judge)?;
+    each_member(history, calls::finished)?;
+    each_member(history, reports::judge)?;
+    each_member(history, streams::judge)
+}
+
+fn each_call(history: &History, rule: fn(&History, &Call) -> Judged) -> Judged {
     for call in &history.calls {
-        calls::judge(history, call).map_err(|stop| stop.during(history.name(call.step)))?;
+        rule(history, call).map_err(|stop| stop.during(history.name(call.step)))?;
     }
+    Ok(())
+}
+
+fn each_member(history: &History, rule: fn(&History, &Account) -> Judged) -> Judged {
     for member in history.everyone() {
-        calls::finished(member).map_err(at_the_end)?;
-        reports::judge(history, member).map_err(at_the_end)?;
-        streams::judge(history, member).map_err(at_the_end)?;
+        rule(history, member).map_err(|stop| stop.during(history.name(history.probed)))?;
     }
     Ok(())
 }
@@ -85,6 +106,11 @@ pub(super) fn differs(
     stop.failure.expected = Some(expected.into());
     stop.failure.actual = Some(actual.into());
     stop
+}
+
+/// What a case comes to if it needs a field that the adapter never gives.
+pub(super) fn left_out(field: &str) -> Stop {
+    Stop::inconclusive(format!("the case needs `{field}`, which the answers to `read` leave out"))
 }
 
 impl History {

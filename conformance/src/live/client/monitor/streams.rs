@@ -4,32 +4,52 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use lockstep_reference::subscribe::{Frame, Request};
+use lockstep_reference::wire::ContentType;
 
-use super::{differs, is_subsequence};
+use super::{WINDOW, differs, is_subsequence};
+use crate::harness::json::excerpt;
 use crate::harness::{Judged, require};
 use crate::live::client::history::{Account, Ending, History, Stream};
 
-/// How late a watchdog may be on a busy machine.
-pub(in crate::live::client) const WATCHDOG_SLACK: Duration = Duration::from_secs(2);
+/// How late a watchdog may be, at least.
+const WATCHDOG_SLACK: Duration = Duration::from_secs(2);
 
-pub(super) fn judge(history: &History, Account { who, view, streams, .. }: &Account) -> Judged {
-    for stream in streams {
-        call(stream, history.keepalive)?;
+pub(super) fn judge(history: &History, member: &Account) -> Judged {
+    for stream in &member.streams {
+        check_requests(stream)?;
+    }
+    // Unless an envelope came again, a text that is yielded twice is two attempts of one intent.
+    if !carried_a_repeat(&member.streams) {
+        yields_each_once(member, "INT-10")?;
     }
 
-    let streamed = &view.streamed;
-    if let Some(again) = (1..streamed.len()).find(|&at| streamed[..at].contains(&streamed[at])) {
-        let message = format!("{who}'s stream yielded {:?} twice", streamed[again]);
-        // Unless an envelope came again, the two are attempts of one intent.
-        let requirement = if carried_a_repeat(streams) { "CON-13" } else { "INT-10" };
-        return Err(differs(requirement, message, "each message once", streamed.clone()));
-    }
     let log = &history.witness.view.messages;
-    if !is_subsequence(streamed, log) {
-        let message = format!("{who}'s stream did not follow the order of the log");
-        return Err(differs("CON-3", message, log.clone(), streamed.clone()));
+    let mut seen = BTreeSet::new();
+    let mut streamed = member.view.streamed.clone();
+    streamed.retain(|text| seen.insert(text.clone()));
+    // A stream may yield an attempt that is too old at its place, and the next attempt comes later.
+    let is_in_order = if has_a_message_past_the_window(history) {
+        streamed.iter().all(|text| log.contains(text))
+    } else {
+        is_subsequence(&streamed, log)
+    };
+    if !is_in_order {
+        let message = format!("{}'s stream did not follow the order of the log", member.who);
+        return Err(differs("CON-3", message, log.clone(), streamed));
     }
     Ok(())
+}
+
+/// Even an envelope that comes again is yielded once (CON-13).
+pub(super) fn repeats_nothing(_: &History, member: &Account) -> Judged {
+    yields_each_once(member, "CON-13")
+}
+
+fn yields_each_once(Account { who, view, .. }: &Account, requirement: &'static str) -> Judged {
+    let mut seen = BTreeSet::new();
+    let Some(again) = view.streamed.iter().find(|&text| !seen.insert(text)) else { return Ok(()) };
+    let message = format!("{who}'s stream yielded {:?} twice", excerpt(again));
+    Err(differs(requirement, message, "each message once", view.streamed.clone()))
 }
 
 fn carried_a_repeat(streams: &[Stream]) -> bool {
@@ -40,27 +60,66 @@ fn carried_a_repeat(streams: &[Stream]) -> bool {
     })
 }
 
-fn call(stream: &Stream, keepalive: Duration) -> Judged {
+fn has_a_message_past_the_window(history: &History) -> bool {
+    let mut messages = history.log.iter().filter(|entry| entry.kind == ContentType::Application);
+    messages.any(|message| {
+        let mut commits = history.epochs.iter().filter_map(|epoch| epoch.commit.as_ref());
+        commits.any(|commit| {
+            commit.position < message.position
+                && commit.epoch.saturating_sub(message.epoch) >= WINDOW as u64
+        })
+    })
+}
+
+/// A call begins with a Mutate (CON-1), and carries only what a node can accept (CON-29).
+pub(in crate::live::client) fn check_requests(stream: &Stream) -> Judged {
     let first = stream.requests.first();
     let is_mutate = first.is_none_or(|request| matches!(request, Request::Mutate(_)));
     require!(is_mutate, "CON-1", "the first request of a call was {first:?}");
-    watchdog(stream, keepalive)
+    for request in &stream.requests {
+        match request {
+            Request::Mutate(mutate) => {
+                let has_id = mutate.adds.is_empty() || mutate.mutate_id != 0;
+                require!(has_id, "CON-29", "a Mutate with adds had the id 0");
+            }
+            other => {
+                let is_known = matches!(other, Request::Ping(_) | Request::Pong(_));
+                require!(is_known, "CON-29", "a request was no Mutate, Ping or Pong");
+            }
+        }
+    }
+    Ok(())
 }
 
-/// A client ends a silent call after two to three keepalives (CON-8).
+/// The silence by whose end a watchdog must have fired.
+pub(in crate::live::client) fn watchdog_limit(keepalive: Duration) -> Duration {
+    3 * keepalive + WATCHDOG_SLACK.max(keepalive)
+}
+
+/// Judges when a client left a call that gave it no other reason to. It must wait for one keepalive
+/// (CON-24), and should leave after two to three (CON-8).
 pub(in crate::live::client) fn watchdog(stream: &Stream, keepalive: Duration) -> Judged {
-    let earliest = 2 * keepalive;
-    let latest = 3 * keepalive;
+    let has_pinged = stream.requests.iter().any(|request| matches!(request, Request::Ping(_)));
+    let due = format!("after {:?} to {:?}", 2 * keepalive, 3 * keepalive);
     let actual = match stream.ending {
-        _ if !stream.silenced => return Ok(()),
         Some(Ending::ByClient(silence))
-            if (earliest..latest + WATCHDOG_SLACK).contains(&silence) =>
+            if silence < keepalive && !(stream.silenced && has_pinged) =>
+        {
+            let message = "the client ended a call within a keepalive of a frame".into();
+            return Err(differs("CON-24", message, due, format!("after {silence:.1?}")));
+        }
+        Some(Ending::ByClient(silence))
+            if (2 * keepalive..watchdog_limit(keepalive)).contains(&silence) =>
         {
             return Ok(());
         }
         Some(Ending::ByClient(silence)) => format!("after {silence:.1?}"),
         _ => "never".into(),
     };
-    let message = "the client did not end a silent call at the right time".into();
-    Err(differs("CON-8", message, format!("after {earliest:?} to {latest:?}"), actual))
+    Err(differs(
+        "CON-8",
+        "the client did not end a silent call at the right time".into(),
+        due,
+        actual,
+    ))
 }

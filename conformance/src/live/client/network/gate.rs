@@ -6,6 +6,7 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use lockstep_reference::wire::RawCodec;
@@ -22,12 +23,21 @@ use tonic::transport::{Channel, Server};
 use tonic::{Request, Response, Status};
 
 use super::data;
+use super::plan::{Fate, Plan};
 use super::relay::Streams;
+
+const MLS_API: &str = "/xmtp.mls.api.v1.MlsApi/";
+
+/// The calls that a [`Plan`] can change. Any other goes to the node as it is.
+const PLANNED_METHODS: [&str; 4] =
+    ["SendGroupMessages", "SendWelcomeMessages", "QueryGroupMessages", "QueryWelcomeMessages"];
 
 #[derive(Clone)]
 pub(in crate::live::client) struct Gate {
     pub(in crate::live::client) url: String,
     pub(super) node: Channel,
+    /// K, as the member is told it.
+    pub(super) keepalive: Duration,
     state: Arc<Mutex<State>>,
 }
 
@@ -40,65 +50,15 @@ pub(in crate::live::client) struct State {
     pub(in crate::live::client) parked: Option<Parked>,
     /// The envelopes of each request to publish.
     pub(in crate::live::client) sent: Vec<Vec<Bytes>>,
-    /// The requests that it has made fail.
+    /// Its requests to send welcomes that the node has stored.
+    pub(in crate::live::client) welcomes: usize,
+    /// The member's crashes, and its requests that have failed.
     pub(in crate::live::client) faults: usize,
-}
-
-/// The default is a healthy node.
-#[derive(Default)]
-pub(in crate::live::client) struct Plan {
-    pub(in crate::live::client) sends: Option<(Fate, Scope)>,
-    /// So many queries of the log fail.
-    pub(in crate::live::client) failing_queries: usize,
-    /// So many requests to send welcomes fail.
-    pub(in crate::live::client) failing_welcomes: usize,
-    /// The next query gets the log from its start.
-    pub(in crate::live::client) rewind: bool,
-    /// Queries see the log only up to this position.
-    pub(in crate::live::client) horizon: Option<u64>,
-    /// Every welcome appears to be of an unknown version.
-    pub(in crate::live::client) unknown_welcomes: bool,
-    /// Every query for this group fails with INTERNAL.
-    pub(in crate::live::client) broken_group: Option<Bytes>,
-    /// Queries do not see this part of the log.
-    pub(in crate::live::client) loss: Option<Loss>,
-}
-
-/// Envelopes that the node has lost, as when it is restored from a backup.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::live::client) struct Loss {
-    /// The last position that it has kept.
-    pub(in crate::live::client) kept: u64,
-    /// The last position that it had.
-    pub(in crate::live::client) had: u64,
-    /// Whether it hands out the lost positions again.
-    pub(in crate::live::client) reuses_positions: bool,
-}
-
-/// What happens to a request to publish.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::live::client) enum Fate {
-    /// It waits for the case.
-    Held,
-    /// Nothing is stored, and the client sees a transport error.
-    RequestLost,
-    /// Everything is stored, and the client sees a transport error.
-    ReplyLost,
-    /// Nothing is stored, and the node says so.
-    Refused,
-    /// The node says that all is stored, and then has lost it.
-    Forgotten,
-}
-
-/// The requests that meet a fate.
-#[derive(Clone, Debug, PartialEq)]
-pub(in crate::live::client) enum Scope {
-    Next,
-    /// The next, and every resend of it.
-    NextAttempt,
-    /// Those with these envelopes.
-    Attempt(Vec<Bytes>),
-    All,
+    /// Those of the faults that were queries.
+    pub(in crate::live::client) failed_queries: usize,
+    /// Those of the faults that no case planned: the client stopped waiting for its reply.
+    pub(in crate::live::client) timeouts: usize,
+    pub(in crate::live::client) crashes: usize,
 }
 
 /// A request that waits for its reply. Dropping it gives the client a transport error.
@@ -108,11 +68,29 @@ pub(in crate::live::client) struct Parked {
     pub(in crate::live::client) reply: oneshot::Sender<Result<(), Status>>,
 }
 
+/// Counts a timeout if it is dropped before its request has been answered.
+struct Unanswered {
+    gate: Option<Gate>,
+    crashes: usize,
+}
+
+impl Drop for Unanswered {
+    fn drop(&mut self) {
+        let Some(gate) = &self.gate else { return };
+        let mut state = gate.state();
+        // A crash ends every request, and has been counted.
+        if state.crashes == self.crashes {
+            state.faults += 1;
+            state.timeouts += 1;
+        }
+    }
+}
+
 impl Gate {
-    pub(super) async fn open(node: Channel) -> io::Result<Self> {
+    pub(super) async fn open(node: Channel, keepalive: Duration) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let gate = Self { url, node, state: Arc::default() };
+        let gate = Self { url, node, keepalive, state: Arc::default() };
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         tokio::spawn(Server::builder().serve_with_incoming(gate.clone(), incoming));
         Ok(gate)
@@ -130,14 +108,7 @@ impl Gate {
 impl State {
     fn fate(&mut self, envelopes: Vec<Bytes>) -> Option<Fate> {
         self.sent.push(envelopes.clone());
-        let (fate, scope) = self.plan.sends.take()?;
-        let scope = match scope {
-            Scope::Next => None,
-            Scope::NextAttempt => Some(Scope::Attempt(envelopes)),
-            Scope::Attempt(doomed) if doomed != envelopes => return None,
-            lasting => Some(lasting),
-        };
-        self.plan.sends = scope.map(|scope| (fate, scope));
+        let fate = self.plan.fate(envelopes)?;
         self.faults += usize::from(fate != Fate::Held);
         Some(fate)
     }
@@ -149,29 +120,6 @@ impl State {
         *left = less;
         self.faults += 1;
         Err(lost())
-    }
-}
-
-impl Loss {
-    /// How far the envelopes that came after the loss have moved down.
-    fn shift(&self) -> u64 {
-        if self.reuses_positions { self.had - self.kept } else { 0 }
-    }
-
-    fn real_cursor(&self, cursor: u64) -> u64 {
-        if cursor > self.kept { cursor.saturating_add(self.shift()) } else { cursor }
-    }
-
-    /// The logs of these cases fit in one page.
-    fn hide_in(&self, page: &mut v3::QueryGroupMessagesResponse) {
-        page.messages.retain_mut(|message| {
-            let Some(group_message::Version::V1(v1)) = &mut message.version else { return true };
-            if v1.id <= self.had {
-                return v1.id <= self.kept;
-            }
-            v1.id -= self.shift();
-            true
-        });
     }
 }
 
@@ -192,7 +140,16 @@ impl MlsApi for Gate {
         request: Request<v3::SendGroupMessagesRequest>,
     ) -> Result<Response<()>, Status> {
         let request = request.into_inner();
-        let fate = self.state().fate(request.messages.iter().filter_map(data).collect());
+        let (reply, replied) = oneshot::channel();
+        let fate = {
+            // Under one lock, so that a case finds either its plan or the request that met it.
+            let mut state = self.state();
+            let fate = state.fate(request.messages.iter().filter_map(data).collect());
+            if fate == Some(Fate::Held) {
+                state.parked = Some(Parked { envelopes: request.messages.clone(), reply });
+            }
+            fate
+        };
         match fate {
             None => self.client().send_group_messages(request).await,
             Some(Fate::ReplyLost) => {
@@ -202,9 +159,9 @@ impl MlsApi for Gate {
             Some(Fate::Refused) => Err(Parked::refusal()),
             Some(Fate::Forgotten) => Ok(Response::new(())),
             Some(Fate::Held) => {
-                let (reply, replied) = oneshot::channel();
-                self.state().parked = Some(Parked { envelopes: request.messages, reply });
-                replied.await.unwrap_or(Err(lost())).map(Response::new)
+                let reply = replied.await.unwrap_or(Err(lost()));
+                self.state().faults += usize::from(reply.is_err());
+                reply.map(Response::new)
             }
         }
     }
@@ -214,7 +171,9 @@ impl MlsApi for Gate {
         request: Request<v3::SendWelcomeMessagesRequest>,
     ) -> Result<Response<()>, Status> {
         self.state().spend(|plan| &mut plan.failing_welcomes)?;
-        self.client().send_welcome_messages(request.into_inner()).await
+        let response = self.client().send_welcome_messages(request.into_inner()).await?;
+        self.state().welcomes += 1;
+        Ok(response)
     }
 
     async fn query_welcome_messages(
@@ -240,11 +199,14 @@ impl MlsApi for Gate {
                 state.faults += 1;
                 return Err(Status::internal("the runner fails every query for this group"));
             }
-            state.spend(|plan| &mut plan.failing_queries)?;
+            if let Err(status) = state.spend(|plan| &mut plan.failing_queries) {
+                state.failed_queries += 1;
+                return Err(status);
+            }
             if std::mem::take(&mut state.plan.rewind) {
                 request.paging_info.get_or_insert_default().id_cursor = 0;
             }
-            (state.plan.horizon.unwrap_or(u64::MAX), state.plan.loss)
+            (state.plan.next_horizon(), state.plan.loss)
         };
         if let (Some(loss), Some(paging)) = (loss, &mut request.paging_info) {
             paging.id_cursor = loss.real_cursor(paging.id_cursor);
@@ -274,26 +236,31 @@ impl Service<http::Request<Body>> for Gate {
     }
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        let mut gate = self.clone();
-        match request.uri().path().strip_prefix("/xmtp.mls.api.v1.MlsApi/") {
-            Some(
-                "SendGroupMessages"
-                | "SendWelcomeMessages"
-                | "QueryGroupMessages"
-                | "QueryWelcomeMessages",
-            ) => MlsApiServer::new(gate).call(request),
-            Some("Subscribe") => {
-                Box::pin(async move { Ok(Grpc::new(RawCodec).streaming(gate, request).await) })
-            }
-            _ => Box::pin(async move {
-                let passed = async {
-                    poll_fn(|cx| gate.node.poll_ready(cx)).await?;
-                    gate.node.call(request).await
-                };
-                Ok(passed
-                    .await
-                    .unwrap_or_else(|error| Status::from_error(error.into()).into_http()))
-            }),
+        let gate = self.clone();
+        if request.uri().path().strip_prefix(MLS_API) == Some("Subscribe") {
+            return Box::pin(async move { Ok(Grpc::new(RawCodec).streaming(gate, request).await) });
         }
+        Box::pin(async move {
+            let crashes = gate.state().crashes;
+            let mut unanswered = Unanswered { gate: Some(gate.clone()), crashes };
+            let response = answer(gate, request).await;
+            unanswered.gate.take();
+            response
+        })
     }
+}
+
+async fn answer(
+    mut gate: Gate,
+    request: http::Request<Body>,
+) -> Result<http::Response<Body>, Infallible> {
+    let method = request.uri().path().strip_prefix(MLS_API);
+    if method.is_some_and(|method| PLANNED_METHODS.contains(&method)) {
+        return MlsApiServer::new(gate).call(request).await;
+    }
+    let passed = async {
+        poll_fn(|cx| gate.node.poll_ready(cx)).await?;
+        gate.node.call(request).await
+    };
+    Ok(passed.await.unwrap_or_else(|error| Status::from_error(error.into()).into_http()))
 }

@@ -1,6 +1,7 @@
 //! A reference node on loopback, which each member reaches through a [`Gate`] of its own.
 
 mod gate;
+mod plan;
 mod relay;
 
 use std::io;
@@ -14,10 +15,15 @@ use tokio::runtime::Runtime;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
-pub(super) use self::gate::{Fate, Gate, Loss, Parked, Scope};
+pub(super) use self::gate::{Gate, Parked};
+pub(super) use self::plan::{Fate, Lag, Loss, Scope};
 pub(super) use self::relay::Order;
 
+/// The node's own keepalive. It never reaps a client that is only slow, because the gates do the pinging.
+const NODE_KEEPALIVE: Duration = Duration::from_secs(24 * 60 * 60);
+
 pub(super) struct Network {
+    keepalive: Duration,
     channel: Channel,
     _node: Node,
     /// Dropping it closes every socket.
@@ -30,15 +36,15 @@ impl Network {
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let mut config = Config::default();
         config.listen.set_port(0);
-        config.keepalive = keepalive;
+        config.keepalive = NODE_KEEPALIVE;
         let node = runtime.block_on(Node::start(config)).map_err(io::Error::other)?;
         let endpoint = Endpoint::try_from(format!("http://{}", node.address()));
         let channel = runtime.block_on(async { endpoint?.connect().await });
-        Ok(Self { channel: channel.map_err(io::Error::other)?, _node: node, runtime })
+        Ok(Self { keepalive, channel: channel.map_err(io::Error::other)?, _node: node, runtime })
     }
 
     pub(super) fn gate(&self) -> io::Result<Gate> {
-        self.runtime.block_on(Gate::open(self.channel.clone()))
+        self.runtime.block_on(Gate::open(self.channel.clone(), self.keepalive))
     }
 
     /// Appends envelopes to the log, past every gate.

@@ -1,13 +1,12 @@
 //! Subscribe calls on their way through a gate.
 
-use std::time::Instant;
-
 use bytes::Bytes;
 use lockstep_reference::subscribe::{Binding, Envelope, Frame};
 use lockstep_reference::wire::v3::{self, group_message};
 use lockstep_reference::wire::{self, RawCodec};
 use prost::Message;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, sleep_until};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::codegen::BoxFuture;
 use tonic::server::StreamingService;
@@ -48,6 +47,14 @@ impl Streams {
             call.send(order.clone()).ok();
         }
     }
+
+    /// Breaks every call that is open. They count as ended at once, before their relays get to it.
+    pub(in crate::live::client) fn break_all(&mut self) {
+        self.order(&Order::Break);
+        for call in &mut self.calls {
+            call.ending.get_or_insert(Ending::ByNode);
+        }
+    }
 }
 
 type Frames = UnboundedReceiverStream<Result<Bytes, Status>>;
@@ -85,7 +92,8 @@ async fn accept(gate: Gate, requests: Streaming<Bytes>) -> Result<Response<Frame
         streams.calls.push(Stream::default());
         streams.calls.len() - 1
     };
-    let relay = Relay { gate, index, to_node: Some(to_node), to_client, last: Instant::now() };
+    let relay =
+        Relay { gate, index, to_node: Some(to_node), to_client, last: Instant::now(), pings: None };
     tokio::spawn(relay.run(requests, frames, orders));
     Ok(Response::from_parts(metadata, UnboundedReceiverStream::new(downward), extensions))
 }
@@ -98,6 +106,8 @@ struct Relay {
     to_client: UnboundedSender<Result<Bytes, Status>>,
     /// When the last frame left. The client cannot have had it earlier.
     last: Instant,
+    /// How many Pings it has sent, once Started has passed.
+    pings: Option<u64>,
 }
 
 impl Relay {
@@ -109,6 +119,9 @@ impl Relay {
     ) {
         let mut silenced = false;
         let ended = loop {
+            // At twice the promised rate, so that even the shortest legal watchdog never fires.
+            let next_ping = self.last + self.gate.keepalive / 2;
+            let may_ping = self.pings.is_some() && self.to_node.is_some() && !silenced;
             tokio::select! {
                 // An order holds for everything that the case does after giving it.
                 biased;
@@ -134,6 +147,7 @@ impl Relay {
                     },
                     other => break other.map(drop),
                 },
+                () = sleep_until(next_ping), if may_ping => self.ping(),
             }
         };
         self.end(Ending::ByNode);
@@ -153,11 +167,18 @@ impl Relay {
 
     /// Envelopes go one to a frame, so that a call can break between any two.
     fn pass_down(&mut self, frame: Bytes) -> Result<(), Status> {
-        let Ok(Some(Frame::Envelopes { tag, envelopes })) =
-            wire::decode_frame(Binding::V3, frame.clone())
-        else {
-            self.send(frame);
-            return Ok(());
+        let (tag, envelopes) = match wire::decode_frame(Binding::V3, frame.clone()) {
+            Ok(Some(Frame::Envelopes { tag, envelopes })) => (tag, envelopes),
+            Ok(Some(Frame::Started { .. })) => {
+                let started = Frame::Started { keepalive: self.gate.keepalive };
+                self.send(wire::encode_frame(Binding::V3, &started));
+                self.pings = Some(0);
+                return Ok(());
+            }
+            _ => {
+                self.send(frame);
+                return Ok(());
+            }
         };
         for envelope in envelopes {
             if self.gate.state().streams.hide_commits && is_handshake(&envelope) {
@@ -174,11 +195,18 @@ impl Relay {
         Ok(())
     }
 
+    fn ping(&mut self) {
+        let nonce = self.pings.unwrap_or_default() + 1;
+        self.pings = Some(nonce);
+        self.send(wire::encode_frame(Binding::V3, &Frame::Ping(nonce)));
+    }
+
     fn send(&mut self, bytes: Bytes) {
         let frame = wire::decode_frame(Binding::V3, bytes.clone()).ok().flatten();
         self.last = Instant::now();
-        self.to_client.send(Ok(bytes)).ok();
+        // First, so that no answer is ever on record before the frame that it answers.
         self.record(|call| call.frames.extend(frame));
+        self.to_client.send(Ok(bytes)).ok();
     }
 
     fn end(&self, ending: Ending) {

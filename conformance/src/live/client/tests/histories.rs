@@ -6,23 +6,37 @@ use lockstep_reference::subscribe::Request;
 
 use super::case;
 use crate::areas::client_protocol::{Action, Guard, Outcome, View};
-use crate::harness::Adapter;
-use crate::live::client::history::{Call, Ending, History};
-use crate::live::client::{PATIENCE, monitor, play};
+use crate::harness::{Adapter, Interrupt, Level, Status};
+use crate::live::client::history::{Call, Ending, History, Stream};
+use crate::live::client::monitor;
+use crate::live::client::stage::{Limits, Stage};
 
-/// What the monitor must then say, as a requirement and part of its message. Nothing, if empty.
+/// What the monitor must then say, as a requirement and part of its message. Nothing, if empty, and
+/// `inconclusive` if it cannot decide.
 type Change = (&'static str, &'static str, fn(&mut History));
 
 fn check(id: &str, changes: &[Change]) {
-    let history = play(case(id), Adapter::reference().link(), PATIENCE).unwrap().unwrap();
-    assert_eq!(monitor::judge(&history), Ok(()));
+    let case = case(id);
+    let mut adapter = Adapter::reference();
+    let limits = Limits::until(Interrupt::default());
+    let mut stage = Stage::new(adapter.link(), case.setup.keepalive, limits).unwrap();
+    stage.set_up(&case.setup, 1).unwrap();
+    (case.play)(&mut stage).unwrap();
+    let history = stage.settle().unwrap();
+    stage.close(false);
+    assert_eq!(monitor::judge(&history, Level::Hardened), Ok(()));
     for &(requirement, words, change) in changes {
         let mut changed = history.clone();
         change(&mut changed);
-        match monitor::judge(&changed) {
+        if let Err(stop) = monitor::judge(&changed, Level::Core) {
+            assert_ne!(stop.level(), Some(Level::Hardened), "{stop:?}");
+        }
+        match monitor::judge(&changed, Level::Hardened) {
             Ok(()) => assert_eq!(requirement, "", "{words}"),
             Err(stop) => {
-                assert_eq!(stop.failure.broken, Some(requirement), "{stop:?}");
+                let is_doubt = stop.status == Status::Inconclusive;
+                let verdict = if is_doubt { Some("inconclusive") } else { stop.failure.broken };
+                assert_eq!(verdict, Some(requirement), "{stop:?}");
                 assert!(stop.failure.message.contains(words), "{stop:?}");
                 assert!(stop.failure.step.is_some());
             }
@@ -80,6 +94,35 @@ fn forks_and_untrue_results_are_found() {
                 lose(h, Outcome::Failed, None);
                 h.members[1].faults = 3;
             }),
+            ("inconclusive", "still told unknown after 3 faults", |h| {
+                lose(h, Outcome::Unknown, None);
+                h.members[1].faults = 3;
+            }),
+            ("INT-16", "never took effect", |h| {
+                lose(h, Outcome::Unknown, None);
+                h.members[1].faults = 5;
+                first_call(h).earlier_faults = 3;
+            }),
+            ("", "nobody can be asked after a crash", |h| {
+                lose(h, Outcome::Unknown, None);
+                h.members[1].faults = 3;
+                first_call(h).is_orphan = true;
+            }),
+            ("", "a failed query may have ended it at once", |h| {
+                lose(h, Outcome::Failed, None);
+                first_call(h).may_be_unaccepted = true;
+            }),
+            ("INT-35", "was removed", |h| {
+                lose(h, Outcome::Unknown, None);
+                h.removed.push("bob");
+            }),
+            ("INT-35", "do not finish", |h| {
+                bob(h).pending = 1;
+                h.removed.push("bob");
+            }),
+            ("inconclusive", "`name`", |h| {
+                first_call(h).action = Action::Rename { name: "n".into() }
+            }),
             ("GRD-4", "did not expect", |h| {
                 let guard = Some(Guard::Equals("s".into()));
                 first_call(h).action = Action::Write { value: "b".into(), guard };
@@ -116,11 +159,6 @@ fn wrong_reports_are_found() {
 
 #[test]
 fn wrong_messages_and_streams_are_found() {
-    fn leave(history: &mut History, seconds: Option<u64>) {
-        let call = &mut history.members[0].streams[0];
-        call.silenced = true;
-        call.ending = seconds.map(|seconds| Ending::ByClient(Duration::from_secs(seconds)));
-    }
     check(
         "stream-keeps-the-order",
         &[
@@ -134,10 +172,29 @@ fn wrong_messages_and_streams_are_found() {
                 alice(h).streamed.push("one".into());
                 h.members[0].streams.extend_from_within(..);
             }),
-            ("CON-8", "right time", |h| leave(h, Some(59))),
-            ("CON-8", "right time", |h| leave(h, Some(93))),
-            ("CON-8", "right time", |h| leave(h, None)),
-            ("", "2K to 3K", |h| leave(h, Some(60))),
+            ("CON-3", "order", |h| {
+                alice(h).streamed.insert(0, "three".into());
+                h.members[0].streams.extend_from_within(..);
+            }),
+            ("CON-29", "no Mutate", |h| h.members[0].streams[0].requests.push(Request::Unknown)),
         ],
     );
+}
+
+#[test]
+fn a_watchdog_that_is_only_early_or_late_breaks_no_core_rule() {
+    for (seconds, broken) in [
+        (Some(29), Some("CON-24")),
+        (Some(30), Some("CON-8")),
+        (Some(59), Some("CON-8")),
+        (Some(60), None),
+        (Some(119), None),
+        (Some(120), Some("CON-8")),
+        (None, Some("CON-8")),
+    ] {
+        let ending = seconds.map(|seconds| Ending::ByClient(Duration::from_secs(seconds)));
+        let call = Stream { silenced: true, ending, ..Stream::default() };
+        let judged = monitor::watchdog(&call, Duration::from_secs(30));
+        assert_eq!(judged.err().and_then(|stop| stop.failure.broken), broken, "{seconds:?}");
+    }
 }

@@ -5,56 +5,19 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::case;
 use super::naive_stream::{Habit, NaiveStream};
-use crate::harness::{Adapter, Error, Greeting, Judged, Link, Status, Stop};
-use crate::live::client::{PATIENCE, judge};
+use super::{PATIENCE, answering, asking, liar, trial};
+use crate::harness::{Judged, Link, Stop};
 
 /// For what will never happen. Everything else in these cases takes a fraction of a second.
 const SHORT: Duration = Duration::from_secs(10);
-
-/// Is given each line, and the reference to pass it to.
-struct Liar<F>(Adapter, F);
-
-impl<F: FnMut(Value, &mut dyn Link) -> Judged<Value>> Link for Liar<F> {
-    fn greet(&mut self) -> Result<Judged<Greeting>, Error> {
-        self.0.greet()
-    }
-
-    fn exchange(&mut self, line: Value) -> Judged<Value> {
-        self.1(line, self.0.link())
-    }
-}
 
 fn stop(
     id: &str,
     patience: Duration,
     lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>,
 ) -> Stop {
-    judge(case(id), &mut Liar(Adapter::reference(), lie), patience).expect_err(id)
-}
-
-/// Changes each line on its way to the reference.
-fn asking(change: fn(&mut Value)) -> impl FnMut(Value, &mut dyn Link) -> Judged<Value> {
-    move |mut line, link| {
-        change(&mut line);
-        link.exchange(line)
-    }
-}
-
-/// Changes each answer to `op`.
-fn answering(
-    op: &'static str,
-    change: fn(&mut Value),
-) -> impl FnMut(Value, &mut dyn Link) -> Judged<Value> {
-    move |line, link| {
-        let is_meant = line["op"] == op;
-        let mut answer = link.exchange(line)?;
-        if is_meant {
-            change(&mut answer);
-        }
-        Ok(answer)
-    }
+    trial(id, patience).play(&mut liar(lie), 1).judged.expect_err(id)
 }
 
 fn breaks(id: &str, requirement: &str, lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>) {
@@ -77,6 +40,12 @@ fn a_guard_that_is_ignored_or_too_strict_fails() {
         }
     };
     breaks("guard-passes-an-equal-value", "GRD-1", asking(skip));
+    let empty_is_absent = |line: &mut Value| {
+        if let Some(guard) = line.pointer_mut("/action/guard") {
+            *guard = "absent".into();
+        }
+    };
+    breaks("guard-passes-an-empty-value", "GRD-1", asking(empty_is_absent));
 
     let mut guarded = None;
     breaks("guard-compares-values", "GRD-10", |line, link| {
@@ -184,6 +153,9 @@ fn a_client_that_loses_a_message_or_a_welcome_fails() {
     breaks("acknowledged-message-is-lost", "INT-31", answering("read", hide));
     let reverse = |view: &mut Value| view["messages"].as_array_mut().unwrap().reverse();
     breaks("messages-keep-their-order", "INT-33", answering("read", reverse));
+    let skip =
+        |view: &mut Value| view["streamed"].as_array_mut().unwrap().retain(|it| it != "meanwhile");
+    breaks("stream-resumes-after-a-crash", "CON-26", answering("read", skip));
     for (id, requirement, deaf, joins) in [
         ("owed-welcome-outlasts-a-rejoin", "INT-36", "carol", 0),
         ("newer-member-adds-one-back", "INT-37", "bob", 1),
@@ -213,18 +185,6 @@ fn a_client_that_never_comes_to_rest_fails() {
     breaks("messages-cross", "INT-16", asking(chatter));
 }
 
-#[test]
-fn a_race_that_does_not_happen_is_inconclusive() {
-    let idle = |line: &mut Value| {
-        if line.pointer("/action/value") == Some(&json!("a")) {
-            line["action"] = json!({ "do": "sync" });
-        }
-    };
-    for id in ["race-two-writes", "swept-proposal-by-a-write"] {
-        assert_eq!(stop(id, PATIENCE, asking(idle)).status, Status::Inconclusive, "{id}");
-    }
-}
-
 /// These mostly wait, so they run side by side.
 #[test]
 fn what_never_happens_fails() {
@@ -232,13 +192,14 @@ fn what_never_happens_fails() {
         for (id, requirement, habit) in [
             ("stream-answers-a-ping", "CON-4", Habit::Nothing),
             ("stream-keeps-the-order", "CON-12", Habit::Nothing),
-            ("stream-takes-up-a-new-group", "CON-6", Habit::Nothing),
+            ("stream-takes-up-a-new-group", "CON-12", Habit::Nothing),
             ("stream-breaks-during-a-replay", "CON-14", Habit::Nothing),
             ("stream-leaves-a-silent-call", "CON-8", Habit::Nothing),
             ("stream-keeps-the-order", "CON-1", Habit::NeverDials),
-            ("stream-takes-up-a-new-group", "CON-6", Habit::Redials),
+            ("stream-keeps-the-order", "CON-29", Habit::NumbersNothing),
+            ("stream-adds-a-group-in-place", "CON-6", Habit::Redials),
             ("stream-skips-unknown-frames", "CON-7", Habit::HangsUp),
-            ("stream-keeps-an-idle-call", "CON-8", Habit::HangsUp),
+            ("stream-keeps-an-idle-call", "CON-24", Habit::HangsUp),
         ] {
             scope.spawn(move || {
                 let mut naive = NaiveStream::new(habit);

@@ -19,8 +19,10 @@ pub(super) enum Habit {
     NeverDials,
     /// It ends its call at the first Ping or Pong.
     HangsUp,
-    /// It opens a second call for the group.
+    /// It opens a second call for the group, beside the reference's own stream.
     Redials,
+    /// Its Mutate has the id 0.
+    NumbersNothing,
 }
 
 pub(super) struct NaiveStream {
@@ -53,6 +55,9 @@ impl NaiveStream {
             return link.exchange(line);
         }
         self.node = Some(self.nodes[&line["member"]].clone());
+        if self.habit == Habit::Redials {
+            return link.exchange(line);
+        }
         // Carol is not in the group yet, and follows another.
         self.dial(if line["member"] == "alice" { &self.group } else { &[7; 16] });
         Ok(json!({}))
@@ -61,14 +66,15 @@ impl NaiveStream {
     fn dial(&self, group: &[u8]) {
         if let Some(node) = self.node.clone().filter(|_| self.habit != Habit::NeverDials) {
             let topic = Topic::new([&[0], group].concat());
-            self.runtime.spawn(follow(node, topic, self.habit == Habit::HangsUp));
+            self.runtime.spawn(follow(node, topic, self.habit));
         }
     }
 }
 
-async fn follow(node: String, topic: Topic, hangs_up: bool) {
+async fn follow(node: String, topic: Topic, habit: Habit) {
     let adds = vec![Add { topic, cursor: Cursor::default() }];
-    let mutate = Request::Mutate(Mutate { adds, mutate_id: 1, ..Mutate::default() });
+    let mutate_id = u64::from(habit != Habit::NumbersNothing);
+    let mutate = Request::Mutate(Mutate { adds, mutate_id, ..Mutate::default() });
     let (_keep_open, closed) = tokio::sync::oneshot::channel::<()>();
     let requests = stream::iter([wire::encode_request(Binding::V3, &mutate)])
         .chain(stream::pending())
@@ -79,10 +85,10 @@ async fn follow(node: String, topic: Topic, hangs_up: bool) {
     grpc.ready().await.unwrap();
     let path = wire::subscribe_path(Binding::V3);
     let call = grpc.streaming(tonic::Request::new(requests), path, RawCodec).await;
-    let mut frames = call.unwrap().into_inner();
+    let Ok(mut frames) = call.map(tonic::Response::into_inner) else { return };
     while let Ok(Some(bytes)) = frames.message().await {
         let frame = wire::decode_frame(Binding::V3, bytes);
-        if hangs_up && matches!(frame, Ok(Some(Frame::Ping(_) | Frame::Pong(_)))) {
+        if habit == Habit::HangsUp && matches!(frame, Ok(Some(Frame::Ping(_) | Frame::Pong(_)))) {
             return;
         }
     }

@@ -1,0 +1,122 @@
+//! What a case has in store for one member's requests.
+
+use bytes::Bytes;
+use lockstep_reference::wire::v3::{self, group_message};
+
+/// The default is a healthy node.
+#[derive(Default)]
+pub(in crate::live::client) struct Plan {
+    pub(in crate::live::client) sends: Option<(Fate, Scope)>,
+    /// So many queries of the log fail.
+    pub(in crate::live::client) failing_queries: usize,
+    /// So many requests to send welcomes fail.
+    pub(in crate::live::client) failing_welcomes: usize,
+    /// The next query gets the log from its start.
+    pub(in crate::live::client) rewind: bool,
+    /// Queries see the log only up to this position.
+    pub(in crate::live::client) horizon: Option<u64>,
+    pub(in crate::live::client) lag: Option<Lag>,
+    /// Every welcome appears to be of an unknown version.
+    pub(in crate::live::client) unknown_welcomes: bool,
+    /// Every query for this group fails with INTERNAL.
+    pub(in crate::live::client) broken_group: Option<Bytes>,
+    /// Queries do not see this part of the log.
+    pub(in crate::live::client) loss: Option<Loss>,
+}
+
+/// A replica that is behind answers so many queries, which see the log only up to `horizon`.
+pub(in crate::live::client) struct Lag {
+    pub(in crate::live::client) horizon: u64,
+    pub(in crate::live::client) queries: usize,
+}
+
+/// Envelopes that the node has lost, as when it is restored from a backup.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::live::client) struct Loss {
+    /// The last position that it has kept.
+    pub(in crate::live::client) kept: u64,
+    /// The last position that it had.
+    pub(in crate::live::client) had: u64,
+    /// Whether it hands out the lost positions again.
+    pub(in crate::live::client) reuses_positions: bool,
+}
+
+/// What happens to a request to publish.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::live::client) enum Fate {
+    /// It waits for the case.
+    Held,
+    /// Nothing is stored, and the client sees a transport error.
+    RequestLost,
+    /// Everything is stored, and the client sees a transport error.
+    ReplyLost,
+    /// Nothing is stored, and the node says so.
+    Refused,
+    /// The node says that all is stored, and then has lost it.
+    Forgotten,
+}
+
+/// The requests that meet a fate.
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::live::client) enum Scope {
+    Next,
+    /// The next so many.
+    Times(usize),
+    /// The next, and every resend of it.
+    NextAttempt,
+    /// Those with these envelopes.
+    Attempt(Vec<Bytes>),
+    All,
+}
+
+impl Plan {
+    /// What happens to a request with these envelopes.
+    pub(super) fn fate(&mut self, envelopes: Vec<Bytes>) -> Option<Fate> {
+        let (fate, scope) = self.sends.clone()?;
+        let scope = match scope {
+            Scope::Next | Scope::Times(..=1) => None,
+            Scope::Times(times) => Some(Scope::Times(times - 1)),
+            Scope::NextAttempt => Some(Scope::Attempt(envelopes)),
+            Scope::Attempt(doomed) if doomed != envelopes => {
+                self.sends = None;
+                return None;
+            }
+            lasting => Some(lasting),
+        };
+        self.sends = scope.map(|scope| (fate, scope));
+        Some(fate)
+    }
+
+    /// The last position that the next query sees.
+    pub(super) fn next_horizon(&mut self) -> u64 {
+        let mut horizon = self.horizon.unwrap_or(u64::MAX);
+        if let Some(lag) = self.lag.as_mut().filter(|lag| lag.queries > 0) {
+            lag.queries -= 1;
+            horizon = horizon.min(lag.horizon);
+        }
+        horizon
+    }
+}
+
+impl Loss {
+    /// How far the envelopes that came after the loss have moved down.
+    fn shift(&self) -> u64 {
+        if self.reuses_positions { self.had - self.kept } else { 0 }
+    }
+
+    pub(super) fn real_cursor(&self, cursor: u64) -> u64 {
+        if cursor > self.kept { cursor.saturating_add(self.shift()) } else { cursor }
+    }
+
+    /// The logs of these cases fit in one page.
+    pub(super) fn hide_in(&self, page: &mut v3::QueryGroupMessagesResponse) {
+        page.messages.retain_mut(|message| {
+            let Some(group_message::Version::V1(v1)) = &mut message.version else { return true };
+            if v1.id <= self.had {
+                return v1.id <= self.kept;
+            }
+            v1.id -= self.shift();
+            true
+        });
+    }
+}

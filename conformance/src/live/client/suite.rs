@@ -1,0 +1,220 @@
+//! The set of cases for a live client, and a run of them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::cases::{self, Case};
+use super::random::{self, FAMILIES, Schedule, saved};
+use super::stage::Limits;
+use super::trial::Trial;
+use crate::areas::client_protocol::KIND;
+use crate::harness::json::to_value;
+use crate::harness::random::{deal, id, rng_for};
+use crate::harness::{Adapter, CaseResult, Error, Family, Judged, Level, Mishap, Report};
+use crate::harness::{Session, Shrinker, Status, Stop, SuiteId};
+use crate::vectors::{choose, unknown_names};
+
+/// Each trial of a shorter schedule sets up a group, so a run has few, for its first failure only.
+const SHRINK_TRIALS: usize = 40;
+const SHRINK_TIME: Duration = Duration::from_secs(45);
+
+/// The cases that test a live client.
+pub struct ClientSuite {
+    cases: Vec<Entry>,
+    left_out: Vec<String>,
+    /// Of every case, selected or not.
+    fingerprints: Vec<String>,
+    /// The least level at which a case is judged.
+    level: Level,
+    /// The ids of the cases whose failure is known.
+    excused: BTreeSet<String>,
+}
+
+struct Entry {
+    id: String,
+    requirements: Vec<String>,
+    source: Source,
+}
+
+enum Source {
+    Written(&'static Case),
+    Random(&'static Family<Schedule>),
+    Saved(Schedule),
+}
+
+impl ClientSuite {
+    /// The written cases. A default run of the command adds [random schedules](Self::with_schedules).
+    pub fn built_in() -> Self {
+        let cases =
+            cases::all().map(|case| Entry::new(case.id, case.requirements, Source::Written(case)));
+        Self::of(cases.collect(), cases::fingerprints().collect())
+    }
+
+    /// The saved schedules of a file, or of every `.jsonl` file under a directory.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let mut cases = Vec::new();
+        let mut fingerprints = Vec::new();
+        for (line, schedule) in saved::read(path)? {
+            fingerprints.push(format!("{} {:?} {}", line.id, line.requirements, line.input));
+            cases.push(Entry::new(&line.id, &line.requirements, Source::Saved(schedule)));
+        }
+        Ok(Self::of(cases, fingerprints))
+    }
+
+    fn of(cases: Vec<Entry>, fingerprints: Vec<String>) -> Self {
+        Self {
+            cases,
+            left_out: Vec::new(),
+            fingerprints,
+            level: Level::Core,
+            excused: BTreeSet::new(),
+        }
+    }
+
+    /// Adds the random schedules of this `seed`: `count` of them, or the usual number. Call it before
+    /// you select.
+    pub fn with_schedules(mut self, seed: u64, count: Option<u32>) -> Self {
+        let usual: Vec<_> = FAMILIES.iter().map(|family| family.schedules).collect();
+        let counts = count.map_or(usual.clone(), |count| deal(count, &usual));
+        for (family, count) in FAMILIES.iter().zip(counts) {
+            for number in 1..=count {
+                let id = id(KIND, family.name, seed, number);
+                // The first schedule of a family stands for the way in which all of them are drawn.
+                let first = (number == 1).then(|| (family.draw)(&mut rng_for(&id)));
+                self.fingerprints.push(format!(
+                    "{id} {:?} {}",
+                    family.requirements,
+                    to_value(&first)
+                ));
+                self.cases.push(Entry::new(&id, family.requirements, Source::Random(family)));
+            }
+        }
+        self
+    }
+
+    /// With [`Level::Hardened`], the monitor holds every case to the hardened requirements, and not
+    /// only the cases that name one.
+    pub fn judged_at(mut self, level: Level) -> Self {
+        self.level = level;
+        self
+    }
+
+    /// Spends no time on shrinking the schedules whose id `is_known` to fail.
+    pub fn expecting_failures(mut self, is_known: impl Fn(&str) -> bool) -> Self {
+        self.excused = self.ids().filter(|id| is_known(id)).map(String::from).collect();
+        self
+    }
+
+    /// Keeps the cases that `pattern` selects, as [`Vectors::only`] does.
+    ///
+    /// [`Vectors::only`]: crate::vectors::Vectors::only
+    pub fn only(mut self, pattern: &str) -> Result<Self, Error> {
+        let (cases, left_out) =
+            choose(Some(pattern), self.cases, |case| (&case.id, &case.requirements))?;
+        self.cases = cases;
+        self.left_out.extend(left_out);
+        Ok(self)
+    }
+
+    /// The ids of its cases, in the order in which they run.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.cases.iter().map(|case| case.id.as_str())
+    }
+
+    /// Plays every case to the client behind `adapter`, and tells `progress` each result. The only
+    /// error is a command that cannot be run at all. Call it outside any tokio runtime.
+    pub fn run(
+        &self,
+        adapter: &mut Adapter,
+        mut progress: impl FnMut(&CaseResult),
+    ) -> Result<Report, Error> {
+        let mut session = Session::begin(adapter)?;
+        let mut has_shrunk = false;
+        for case in &self.cases {
+            session.run_case(
+                &case.id,
+                |session| self.result_of(case, session, &mut has_shrunk),
+                &mut progress,
+            );
+        }
+        let mut report = session.report(SuiteId::of(&self.fingerprints), &self.left_out);
+        report.warnings = unknown_names(&report.kinds_to_decide);
+        Ok(report)
+    }
+
+    fn result_of(&self, case: &Entry, session: &mut Session, has_shrunk: &mut bool) -> CaseResult {
+        let level = Level::of(&case.requirements).max(self.level);
+        let mut schedule = match &case.source {
+            Source::Written(written) => return case.result(play_written(written, level, session)),
+            Source::Saved(schedule) => return case.result(play_schedule(schedule, level, session)),
+            Source::Random(family) => (family.draw)(&mut rng_for(&case.id)),
+        };
+        let mut stop = match play_schedule(&schedule, level, session) {
+            Err(stop) if stop.status == Status::Failed && session.check_supports([]).is_ok() => {
+                stop
+            }
+            other => return case.result(other),
+        };
+        // Each trial of a hang would cost a timeout.
+        let is_hang = stop.failure.mishap == Some(Mishap::Hung);
+        if !*has_shrunk && !is_hang && !self.excused.contains(&case.id) {
+            *has_shrunk = true;
+            shrink(&mut schedule, &mut stop, level, session);
+        }
+        let mut result = case.result(Err(stop));
+        result.keep_schedule(to_value(&schedule), saved::expect());
+        result
+    }
+}
+
+impl Entry {
+    fn new(id: &str, requirements: &[impl AsRef<str>], source: Source) -> Self {
+        let requirements = requirements.iter().map(|id| id.as_ref().into()).collect();
+        Self { id: id.into(), requirements, source }
+    }
+
+    fn result(&self, judged: Judged) -> CaseResult {
+        CaseResult::new(&self.id, KIND, &self.requirements, judged)
+    }
+}
+
+fn play_written(case: &Case, level: Level, session: &mut Session) -> Judged {
+    session.check_supports(case.setup.needs())?;
+    let limits = Limits::until(session.adapter.interrupt().clone());
+    Trial { setup: case.setup, script: &case.play, level, limits }.judge(session.adapter.link())
+}
+
+fn play_schedule(schedule: &Schedule, level: Level, session: &mut Session) -> Judged {
+    session.check_supports([KIND])?;
+    let mut features = random::FEATURES.to_vec();
+    features.retain(|&feature| session.check_supports([feature]).is_ok());
+    let trial = Trial {
+        setup: random::setup(schedule, &features),
+        script: &|stage| random::play(stage, schedule, &features),
+        level,
+        limits: Limits::until(session.adapter.interrupt().clone()),
+    };
+    trial.judge(session.adapter.link())
+}
+
+/// Leaves out steps for as long as `schedule` still fails as `stop` says, and updates both.
+fn shrink(schedule: &mut Schedule, stop: &mut Stop, level: Level, session: &mut Session) {
+    let started = Instant::now();
+    let mut shrinker = Shrinker::new(to_value(schedule), SHRINK_TRIALS);
+    while started.elapsed() < SHRINK_TIME
+        && !session.adapter.interrupt().is_requested()
+        && let Some(candidate) = shrinker.candidate()
+    {
+        let Ok(shorter) = Schedule::parse(&candidate) else { continue };
+        match play_schedule(&shorter, level, session) {
+            Err(again) if again.is_like(stop) => {
+                *stop = again;
+                *schedule = shorter;
+                shrinker.keep(candidate);
+            }
+            Err(other) if other.failure.mishap == Some(Mishap::Hung) => break,
+            _ => {}
+        }
+    }
+}
