@@ -219,7 +219,7 @@ class Member:
         return held and commit.change != "forbidden"
 
     def _hold(self, position: int, proposal: Envelope) -> None:
-        if proposal.epoch == self.epoch:
+        if proposal.epoch == self.epoch and proposal.change != "forbidden":
             self.proposals[position] = proposal
 
     def _apply(self, position: int, commit: Envelope) -> None:

@@ -12,7 +12,7 @@ use super::model_subject::ModelSubject;
 use super::{Driver, PEER, Reference};
 use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
 use crate::harness::json::to_value;
-use crate::harness::{Handlers, Judged, same};
+use crate::harness::{Handlers, Judged, Level, same};
 
 /// By `MemberId`.
 pub(super) const NAMES: [&str; 5] = ["alice", "bob", "carol", "dave", PEER];
@@ -32,15 +32,15 @@ impl Bridge for Intents {
     }
 
     fn twin(&self) -> Judged<Self::Twin> {
-        Driver::start(&setup(self), Reference::default())
+        Driver::start(&setup(self), Level::Hardened, Reference::default())
     }
 
     fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged<Followed> {
-        let answers = twin.take(&step(self, state, action))?;
+        let answers = twin.answers_to(&step(self, state, action))?;
         let events = events(self, state, action);
         let expected = answerer(self, action).map(|id| answer(&state.members[id.index()], &events));
         same("the answer", &Vec::from_iter(expected), &answers)?;
-        same("the log's length", &state.log.end().0.into(), &twin.log_end())?;
+        same("the log's length", &state.log.end().0.into(), &twin.log().end())?;
         // The runner plays the node and the peer.
         Ok(if answers.is_empty() { Followed::Alone } else { Followed::Compared })
     }
@@ -60,8 +60,9 @@ impl Bridge for Intents {
         if let Some(id) = last {
             longer.steps.push(Step::Sync { member: name(id) });
         }
-        let mut driver = Driver::start(&input.setup, ModelSubject::new(Default::default()))?;
-        let answers = longer.steps.iter().map(|step| driver.take(step)).collect::<Judged<_>>()?;
+        let subject = ModelSubject::new(Default::default());
+        let mut driver = Driver::start(&input.setup, Level::Hardened, subject)?;
+        let answers = longer.steps.iter().map(|step| driver.answers_to(step)).collect::<Judged<_>>()?;
         let exact = Draft {
             suffix: "-exact",
             kind: "intents",
@@ -139,7 +140,7 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
         Action::Publish(id, model_fault) => {
             Step::Publish { member: name(id), fault: model_fault.map(fault) }
         }
-        Action::Store(id) => Step::Store { member: name(id) },
+        Action::Store(id) => Step::Store { member: name(id), late: false },
         Action::Reply(id, outcome) => Step::Reply {
             member: name(id),
             outcome: match outcome {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::harness::json::is_default;
 
@@ -51,7 +52,12 @@ pub(crate) enum Step {
         fault: Option<Fault>,
     },
     /// The node stores the next envelope of the member's request.
-    Store { member: String },
+    Store {
+        member: String,
+        /// Of its last request that an unknown reply or a crash cut short, instead.
+        #[serde(default, skip_serializing_if = "is_default")]
+        late: bool,
+    },
     /// The member's request ends. `ok` first stores what is left of it.
     Reply { member: String, outcome: Outcome },
     /// The member is given the envelope after its cursor, or again the one at `again`.
@@ -86,7 +92,7 @@ pub(crate) enum Step {
 }
 
 /// What a caller asks for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Change {
     /// An application message.
@@ -140,7 +146,7 @@ pub(crate) enum Outcome {
 }
 
 /// What an envelope holds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     Message,
@@ -151,7 +157,7 @@ pub(crate) enum Kind {
 }
 
 /// Stands for an MLS message. Equal envelopes stand for equal bytes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "IntentsEnvelope")]
 pub(crate) struct Envelope {
     pub(crate) kind: Kind,
@@ -159,6 +165,7 @@ pub(crate) struct Envelope {
     pub(crate) intent: String,
     /// Which successful build of the intent this is, counted from 1.
     pub(crate) build: u32,
+    #[serde(default)]
     pub(crate) epoch: u32,
     pub(crate) change: Change,
     /// The positions of the proposals that a commit references.
@@ -211,7 +218,7 @@ pub(crate) struct Answer {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) send: Vec<Envelope>,
     /// Why `call` made no intent.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "refusal_or_empty")]
     pub(crate) refused: Option<Refusal>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cursor: u32,
@@ -236,6 +243,16 @@ pub(crate) enum Refusal {
     TooLong,
     Superseded,
     Unreadable,
+}
+
+/// Go writes a string that it has not set as an empty one.
+pub(super) fn refusal_or_empty<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Refusal>, D::Error> {
+    match Option::<String>::deserialize(deserializer)?.filter(|code| !code.is_empty()) {
+        Some(code) => Refusal::deserialize(code.into_deserializer()).map(Some),
+        None => Ok(None),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,12 +3,14 @@
 
 #[cfg(feature = "models")]
 mod bridge;
+mod changes;
 mod driver;
 pub(crate) mod format;
 mod log;
 #[cfg(feature = "models")]
 mod model_subject;
 mod monitor;
+mod random;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -38,7 +40,7 @@ impl Suite for Intents {
     type Answer = Answer;
     type Reference = Reference;
 
-    const FAMILIES: &'static [Family<Input>] = &[];
+    const FAMILIES: &'static [Family<Input>] = random::FAMILIES;
     const MAPS_WITH_NULLS: &'static [&'static str] = &["found"];
 
     fn expect(_: &Input) -> Expect {
@@ -94,6 +96,10 @@ impl Suite for Intents {
                     needs.extend(["guard", "expect-absent"])
                 }
                 Step::Call { guard: Some(_), .. } => needs.push("guard"),
+                // The limit is a rule of the guard's page.
+                Step::Call { change: Change::Write(value), .. } if value.len() > MAX_WRITE_BYTES => {
+                    needs.push("guard")
+                }
                 _ => {}
             }
         }
@@ -103,13 +109,16 @@ impl Suite for Intents {
         needs
     }
 
-    fn play(input: &Input, expect: &Expect, _: Level, subject: impl Subject<Self>) -> Judged {
-        let mut driver = Driver::start(&input.setup, subject)?;
+    fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
+        let mut driver = Driver::start(&input.setup, level, subject)?;
         for (index, step) in input.steps.iter().enumerate() {
-            let answers = driver.take(step).map_err(|stop| stop.at(index, step))?;
-            if let Some(expected) = expect.answers.get(index) {
-                same("the answer", expected, &answers).map_err(|stop| stop.at(index, step))?;
-            }
+            let judged = match expect.answers.get(index) {
+                Some(expected) => driver
+                    .answers_to(step)
+                    .and_then(|answers| same("the answer", expected, &answers)),
+                None => driver.take(step),
+            };
+            judged.map_err(|stop| stop.at(index, step))?;
         }
         driver.settle().map_err(|stop| stop.during("settling, after the last step"))?;
 
@@ -117,10 +126,9 @@ impl Suite for Intents {
             let state = driver.views().find_map(|view| view.intents.get(intent).copied());
             one_of(&format!("the last state of {intent}"), allowed, &state)?;
         }
-        for view in driver.views() {
-            one_of("the last value", &expect.value, &view.value)?;
-        }
-        Ok(())
+        // The monitor has seen every member agree with the log.
+        let log = driver.log();
+        one_of("the last value", &expect.value, &log.value_in(log.epoch()).map(String::from))
     }
 }
 
@@ -142,7 +150,7 @@ impl Step {
         match self {
             Self::Call { member, .. }
             | Self::Publish { member, .. }
-            | Self::Store { member }
+            | Self::Store { member, .. }
             | Self::Reply { member, .. }
             | Self::Receive { member, .. }
             | Self::Stream { member }

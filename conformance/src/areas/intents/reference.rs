@@ -265,7 +265,7 @@ impl Group for PlainGroup {
         envelope: &Envelope,
         own: Option<IntentId>,
     ) -> Result<Option<Proposal>, Busy> {
-        if !self.opens(envelope, own.is_some())? {
+        if !self.opens(envelope, own.is_some())? || envelope.change == Change::Forbidden {
             return Ok(None);
         }
         Ok(Some(Proposal { position: position as u32, change: envelope.change.clone() }))

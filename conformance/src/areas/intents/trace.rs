@@ -2,45 +2,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::format::{Action, Answer, Change, Envelope, Op, Refusal, Setup, State};
-use super::log::Log;
+use super::changes::Changes;
+use super::format::{Action, Change, Op, Setup};
 use super::monitor::Monitor;
 use crate::harness::json::{self, excerpt};
-use crate::harness::{Judge, Judged, TraceFormat};
+use crate::harness::{Judge, Judged, Level, Stop, TraceFormat};
 
 pub(crate) const TRACE_FORMAT: TraceFormat = TraceFormat {
     kind: "intents",
     marked_by: &["setup", "op"],
-    judge: |_, _| Box::new(IntentLog::default()),
+    judge: |_, level| Box::new(IntentLog { level, group: None, has_steps: false }),
 };
 
 const FIELDS: &str =
     "version note setup op member fault intent change guard outcome position envelope answer";
 
-/// An [`Answer`] that gives only what is new.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Changes {
-    send: Vec<Envelope>,
-    refused: Option<Refusal>,
-    cursor: Option<u32>,
-    applied: Vec<u32>,
-    value: Option<String>,
-    shown: Vec<String>,
-    intents: BTreeMap<String, State>,
-    found: BTreeMap<String, Option<String>>,
+struct IntentLog {
+    level: Level,
+    /// The group of the last `setup` line.
+    group: Option<Group>,
+    /// Whether a member of any group has taken a step.
+    has_steps: bool,
 }
 
-/// The group of the last `setup` line.
-#[derive(Default)]
-struct IntentLog(Option<Group>);
-
 struct Group {
-    log: Log,
-    members: Vec<Monitor>,
+    monitor: Monitor,
+    /// Each member's index in the setup.
+    members: BTreeMap<String, usize>,
     intents: BTreeSet<String>,
 }
 
@@ -52,52 +42,44 @@ impl Judge for IntentLog {
             return Err(format!("unknown field `{}`; choose from: {FIELDS}", excerpt(key)));
         }
         if let Some(setup) = line.get("setup") {
+            if line.get("op").is_some() {
+                return Err("a line gives `setup` or `op`, and not both".into());
+            }
             let setup: Setup = json::parse("setup", setup)?;
             setup.checked_members()?;
-            let members = setup.members.iter().map(|name| Monitor::new(name.clone(), &setup));
-            self.0 = Some(Group {
-                log: Log::new(&setup),
-                members: members.collect(),
+            self.group = Some(Group {
+                monitor: Monitor::new(&setup, self.level),
+                members: setup.members.into_iter().zip(0..).collect(),
                 intents: BTreeSet::new(),
             });
             return Ok(Ok(()));
         }
-        let group = self.0.as_mut().ok_or("the first line must give `setup`")?;
+        let group = self.group.as_mut().ok_or("the first line must give `setup`")?;
         if line["op"] == "store" {
-            return Ok(group.store(json::parse("envelope", &line["envelope"])?));
+            return Ok(group.monitor.store(json::parse_strictly("envelope", &line["envelope"])?));
         }
+        self.has_steps = true;
         group.op(line)
+    }
+
+    fn finish(&mut self) -> Judged {
+        if !self.has_steps {
+            return Err(Stop::inconclusive("no member takes a step, so nothing was judged"));
+        }
+        Ok(())
     }
 }
 
 impl Group {
-    fn store(&mut self, envelope: Envelope) -> Judged {
-        let before = self.log.effects.len();
-        self.log.store(envelope);
-        let new = &self.log.effects[before..];
-        self.compare(|intent| new.iter().any(|effect| effect.of.intent == intent))
-    }
-
     fn op(&mut self, line: &Value) -> Result<Judged, String> {
         let op = self.parse(line)?;
-        let changes: Option<Changes> = json::parse("answer", &line["answer"])?;
-        let Changes { send, refused, cursor, applied, value, shown, intents, found } =
-            changes.unwrap_or_default();
-        let touched: BTreeSet<_> = intents.keys().chain(&shown).cloned().collect();
-
-        let Some(member) = self.members.iter_mut().find(|m| m.name == op.member) else {
+        let mut answer = line["answer"].clone();
+        json::drop_nulls(&mut answer, &["found"]);
+        let changes: Option<Changes> = json::parse_strictly("answer", &answer)?;
+        let Some(&member) = self.members.get(&op.member) else {
             return Err(format!("line.member: `{}` is not in setup.members", excerpt(&op.member)));
         };
-        let mut answer = Answer { send, refused, ..member.view.clone() };
-        answer.cursor = cursor.unwrap_or(answer.cursor);
-        answer.value = value.or(answer.value);
-        answer.applied.extend(applied);
-        answer.shown.extend(shown);
-        answer.intents.extend(intents);
-        answer.found.extend(found);
-
-        let judged = member.observe(&op, &answer, &self.log);
-        let judged = judged.and_then(|()| self.compare(|intent| touched.contains(intent)));
+        let judged = self.monitor.observe(member, &op, &changes.unwrap_or_default());
         Ok(judged.map_err(|stop| stop.during(format!("{} of {}", line["op"], excerpt(&op.member)))))
     }
 
@@ -106,10 +88,10 @@ impl Group {
         let mut line = line.clone();
         if let Some(position) = line.get("position") {
             let position = json::parse("position", position)?;
-            let Some(envelope) = self.log.get(position) else {
+            let Some(entry) = self.monitor.log().get(position) else {
                 return Err(format!("line.position: nothing is stored at {position} yet"));
             };
-            line["envelope"] = json::to_value(envelope.as_ref());
+            line["envelope"] = json::to_value(entry.envelope.as_ref());
         }
         let op: Op = json::parse("line", &line)?;
         if let Action::Call { intent, change, guard } = &op.action {
@@ -121,12 +103,5 @@ impl Group {
             }
         }
         Ok(op)
-    }
-
-    fn compare(&self, chosen: impl Fn(&str) -> bool) -> Judged {
-        for member in &self.members {
-            member.compare_some(&self.log, &self.members, &chosen)?;
-        }
-        Ok(())
     }
 }
