@@ -6,13 +6,17 @@ use super::{Vector, Vectors};
 use crate::areas::{self, client_protocol};
 use crate::harness::json::excerpt;
 use crate::harness::{Adapter, Case, CaseResult, Error, Judged, Level, Link, Mishap, Report};
-use crate::harness::{Session, Shrinker, Status, Stop};
+use crate::harness::{Greeting, Session, Shrinker, Status, Stop};
 
 /// The random schedules of one level that a run shrinks. Each breaks another requirement.
 const MOST_SHRUNK: usize = 3;
 
 /// The shorter schedules that are tried for each.
 const SHRINK_TRIALS: usize = 1_000;
+
+/// The JSON values in the answers to all of them. Where each answer repeats a history, a trial costs
+/// far more than the size of its schedule suggests.
+const SHRINK_ANSWER_VALUES: usize = 1_000_000;
 
 /// Plays every case, and tells `progress` each result. Whatever an adapter does wrong fails a case,
 /// and the run goes on unless the adapter keeps hanging or crashing. The only error is a command
@@ -115,9 +119,12 @@ fn shrink(
     // A crash costs a start of the adapter in every trial that keeps it.
     let trials = if stop.failure.mishap.is_some() { SHRINK_TRIALS / 10 } else { SHRINK_TRIALS };
     let mut shrinker = Shrinker::new(input, trials);
-    while let Some(candidate) = shrinker.candidate() {
+    let mut link = Metered { link, values: 0 };
+    while link.values < SHRINK_ANSWER_VALUES
+        && let Some(candidate) = shrinker.candidate()
+    {
         let Ok(case) = (vector.kind.unwritten)(&candidate) else { continue };
-        match case.play(level, link) {
+        match case.play(level, &mut link) {
             Err(again) if again.is_like(stop) => {
                 *stop = again;
                 shrinker.keep(candidate);
@@ -127,6 +134,36 @@ fn shrink(
         }
     }
     shrinker.smallest()
+}
+
+/// A link that counts the JSON values in its answers.
+struct Metered<'a> {
+    link: &'a mut dyn Link,
+    values: usize,
+}
+
+impl Link for Metered<'_> {
+    fn greet(&mut self) -> Result<Judged<Greeting>, Error> {
+        self.link.greet()
+    }
+
+    fn exchange(&mut self, line: Value) -> Judged<Value> {
+        let answer = self.link.exchange(line)?;
+        self.values += count_values(&answer);
+        Ok(answer)
+    }
+
+    fn reset(&mut self) {
+        self.link.reset();
+    }
+}
+
+fn count_values(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(count_values).sum::<usize>(),
+        Value::Object(fields) => 1 + fields.values().map(count_values).sum::<usize>(),
+        _ => 1,
+    }
 }
 
 /// A warning for each name in `supports` that no case needs, and that is probably misspelt.
