@@ -62,7 +62,8 @@ impl Bridge for Intents {
         }
         let subject = ModelSubject::new(Default::default());
         let mut driver = Driver::start(&input.setup, Level::Hardened, subject)?;
-        let answers = longer.steps.iter().map(|step| driver.answers_to(step)).collect::<Judged<_>>()?;
+        let answers =
+            longer.steps.iter().map(|step| driver.answers_to(step)).collect::<Judged<_>>()?;
         let exact = Draft {
             suffix: "-exact",
             kind: "intents",

@@ -142,7 +142,9 @@ impl<S: Subject<Intents>> Driver<S> {
         }
         let log = self.log();
         let pending = log.proposals().iter().copied();
-        pending.filter(|&at| log.get(at).is_some_and(|entry| entry.envelope.sender != PEER)).collect()
+        pending
+            .filter(|&at| log.get(at).is_some_and(|entry| entry.envelope.sender != PEER))
+            .collect()
     }
 
     fn sync(&mut self, member: usize) -> Judged {

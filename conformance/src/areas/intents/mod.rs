@@ -12,7 +12,7 @@ mod model_subject;
 mod monitor;
 mod random;
 mod reference;
-#[cfg(test)]
+#[cfg(all(test, feature = "live"))]
 mod tests;
 #[cfg(feature = "live")]
 mod trace;
@@ -97,7 +97,9 @@ impl Suite for Intents {
                 }
                 Step::Call { guard: Some(_), .. } => needs.push("guard"),
                 // The limit is a rule of the guard's page.
-                Step::Call { change: Change::Write(value), .. } if value.len() > MAX_WRITE_BYTES => {
+                Step::Call { change: Change::Write(value), .. }
+                    if value.len() > MAX_WRITE_BYTES =>
+                {
                     needs.push("guard")
                 }
                 _ => {}

@@ -10,6 +10,31 @@ const AIMED: &[Aimed] = &[
         "intents-nothing-holds-nothing-up",
         &[(r#""intent":"i2""#, r#""intent":"i1""#), ("processed", "published")],
     ),
+    ("intents-invalid-own-commit", &[("error", "published")]),
+    (
+        "intents-invalid-commit-loses-first",
+        &[(
+            r#"[1],"value":"s","intents":{"i1":"to_publish""#,
+            r#"[1],"value":"s","intents":{"i1":"published""#,
+        )],
+    ),
+    ("intents-commit-follows-its-references", &[(r#""kind":"commit""#, r#""kind":"message""#)]),
+    ("intents-commit-follows-its-references", &[("committed", "published")]),
+    ("intents-busy-at-own-echo", &[("committed", "published")]),
+    ("intents-follow-up-finishes-all", &[("processed", "committed")]),
+    ("guard-reports-the-failing-value", &[(r#""i1":"b""#, r#""i1":"c""#)]),
+    (
+        "guard-reports-the-failing-value",
+        &[(r#""c","intents":{"i1":"superseded""#, r#""c","intents":{"i1":"error""#)],
+    ),
+    (
+        "guard-aba-passes",
+        &[(r#""b","intents":{"i1":"to_publish""#, r#""b","intents":{"i1":"superseded""#)],
+    ),
+    (
+        "guard-unreadable-spares-unguarded",
+        &[(r#""published""#, r#""to_publish""#), (r#""send""#, r#""ignored""#)],
+    ),
 ];
 
 #[test]

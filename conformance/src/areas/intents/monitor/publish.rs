@@ -105,7 +105,12 @@ impl Member {
     }
 
     /// Returns whether these envelopes are sent for the first time.
-    fn send_attempt(&mut self, place: usize, sent: Vec<Envelope>, seen: &Observation) -> Judged<bool> {
+    fn send_attempt(
+        &mut self,
+        place: usize,
+        sent: Vec<Envelope>,
+        seen: &Observation,
+    ) -> Judged<bool> {
         let call = &self.calls[place];
         let Call { intent, state, .. } = call;
         let Some(attempt) = &call.attempt else {
@@ -187,7 +192,8 @@ impl Member {
             return Ok(());
         }
         for &at in &envelope.references {
-            let proposal = log.get(at).filter(|entry| at <= self.cursor && entry.fate == Fate::Held);
+            let proposal =
+                log.get(at).filter(|entry| at <= self.cursor && entry.fate == Fate::Held);
             require!(
                 proposal.is_some_and(|proposal| proposal.met_in == envelope.epoch),
                 "INT-8",

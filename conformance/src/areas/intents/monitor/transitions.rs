@@ -81,7 +81,11 @@ impl Member {
     pub(super) fn check_build(&self, call: &Call, seen: &Observation) -> Judged {
         let intent = &call.intent;
         let fault = seen.op.fault;
-        require!(fault != Some(Fault::Build), "INT-14", "{intent} is built while every build fails");
+        require!(
+            fault != Some(Fault::Build),
+            "INT-14",
+            "{intent} is built while every build fails"
+        );
         // If it skips a guard that it cannot check, GRD-4 judges what comes of that.
         require!(
             fault == Some(Fault::Unreadable) || !call.fails_guard(seen.log.value_in(self.epoch)),

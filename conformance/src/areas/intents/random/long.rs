@@ -68,7 +68,13 @@ pub(super) fn inbox(rng: &mut Rng) -> Input {
     for number in [1, 2, rng.u32(3..count), count] {
         let intent = format!("i{number}");
         let change = Change::Message;
-        plan.push(Step::Peer { intent, kind: Kind::Message, change, epoch: None, references: None });
+        plan.push(Step::Peer {
+            intent,
+            kind: Kind::Message,
+            change,
+            epoch: None,
+            references: None,
+        });
         plan.sync();
         plan.replay(number);
         if one_in(rng, 2) {
@@ -148,7 +154,13 @@ impl Plan {
         self.push(Step::Call { member: MEMBER.into(), intent, change, guard: None, fault: None });
     }
 
-    fn peer(&mut self, kind: Kind, change: Change, epoch: Option<u32>, references: Option<Vec<u32>>) {
+    fn peer(
+        &mut self,
+        kind: Kind,
+        change: Change,
+        epoch: Option<u32>,
+        references: Option<Vec<u32>>,
+    ) {
         let intent = self.name();
         self.push(Step::Peer { intent, kind, change, epoch, references });
     }

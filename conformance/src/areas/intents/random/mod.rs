@@ -14,12 +14,27 @@ use crate::harness::random::{names, one_in, pick, text};
 use moves::{Move, Schedule};
 
 pub(super) const FAMILIES: &[Family<Input>] = &[
-    Family { name: "races", requirements: &["INT-5", "INT-11", "INT-16"], schedules: 50, draw: races },
+    Family {
+        name: "races",
+        requirements: &["INT-5", "INT-11", "INT-16"],
+        schedules: 50,
+        draw: races,
+    },
     Family { name: "failures", requirements: &["INT-14"], schedules: 40, draw: failures },
     Family { name: "window", requirements: &["INT-9", "INT-10"], schedules: 40, draw: window },
-    Family { name: "guards", requirements: &["GRD-2", "GRD-3", "GRD-4"], schedules: 60, draw: guards },
+    Family {
+        name: "guards",
+        requirements: &["GRD-2", "GRD-3", "GRD-4"],
+        schedules: 60,
+        draw: guards,
+    },
     Family { name: "sizes", requirements: &["GRD-1", "GRD-11"], schedules: 10, draw: sizes },
-    Family { name: "proposals", requirements: &["INT-8", "INT-20"], schedules: 44, draw: proposals },
+    Family {
+        name: "proposals",
+        requirements: &["INT-8", "INT-20"],
+        schedules: 44,
+        draw: proposals,
+    },
     Family { name: "crowd", requirements: &["INT-5", "INT-7"], schedules: 4, draw: crowd },
     Family { name: "backlog", requirements: &["INT-3"], schedules: 1, draw: long::backlog },
     Family { name: "epochs", requirements: &["INT-8", "INT-9"], schedules: 1, draw: long::epochs },
@@ -102,7 +117,11 @@ fn guards(rng: &mut Rng) -> Input {
 
 fn sizes(rng: &mut Rng) -> Input {
     let setup = setup(rng, 1);
-    Schedule::new(rng, setup).draw(&[(20, Move::LargeWrite), (6, Move::GuardedWrite), (8, Move::Sync)])
+    Schedule::new(rng, setup).draw(&[
+        (20, Move::LargeWrite),
+        (6, Move::GuardedWrite),
+        (8, Move::Sync),
+    ])
 }
 
 /// Needs `migrated`, and one time in three `guard` too.

@@ -205,7 +205,9 @@ impl<'a> Schedule<'a> {
                     self.play(Move::Receive);
                 }
             }
-            Move::Busy => self.push(Step::Receive { member, again: None, fault: Some(Fault::Busy) }),
+            Move::Busy => {
+                self.push(Step::Receive { member, again: None, fault: Some(Fault::Busy) })
+            }
             Move::Replay => {
                 let cursor = self.cursor().max(1);
                 let again = if one_in(self.rng, 2) { cursor } else { self.rng.u32(1..=cursor) };
@@ -263,7 +265,13 @@ impl<'a> Schedule<'a> {
         self.push(Step::Call { member, intent, change, guard, fault });
     }
 
-    fn peer(&mut self, kind: Kind, change: Change, epoch: Option<u32>, references: Option<Vec<u32>>) {
+    fn peer(
+        &mut self,
+        kind: Kind,
+        change: Change,
+        epoch: Option<u32>,
+        references: Option<Vec<u32>>,
+    ) {
         let intent = self.name();
         self.push(Step::Peer { intent, kind, change, epoch, references });
     }
