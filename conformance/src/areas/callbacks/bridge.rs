@@ -70,8 +70,7 @@ impl Bridge for Callbacks {
             Action::Stall(seat) => compare_timer(self, state, twin.clone(), seat)?,
             Action::Run(seat) => compare_answer(self, &before, seat, &events)?,
             Action::Write(seat) => compare_write(self, &before, state, seat)?,
-            // The runner remembers only the last abandoned report, so the reference may not have
-            // heard of this one.
+            // A reporter ignores a late return, so the reference shows nothing of it.
             Action::RunLate(_) => return Ok(Followed::Alone),
             Action::PeerWrites(_)
             | Action::PeerRepeats(_)
@@ -295,7 +294,9 @@ fn steps(model: &Callbacks, before: &State, action: Action, events: &[Event]) ->
                 let ms = if before[seat].is_slow() { TIMEOUT_MS + 1 } else { TIMEOUT_MS / 2 };
                 steps.push(Step::Wait { ms, group: name(seat) })
             }
-            Event::WritesLate { seat } => steps.push(Step::ReturnLate { group: name(seat) }),
+            Event::WritesLate { seat } => {
+                steps.push(Step::ReturnLate { skip: 0, group: name(seat) })
+            }
             Event::Crashes { member } => {
                 for seat in model.seats().filter(|seat| seat.member == member) {
                     steps.push(Step::Crash { group: name(seat) });

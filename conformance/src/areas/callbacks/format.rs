@@ -1,9 +1,13 @@
 //! The JSON of `callbacks` cases. docs/kinds/callbacks.md explains each field.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use crate::harness::json::is_default;
+
+const DEFAULT_TIMEOUT_MS: u32 = 10_000;
 
 /// A client and a schedule.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -27,12 +31,19 @@ pub(crate) struct Setup {
     pub(crate) timeout_ms: Option<u32>,
 }
 
+impl Setup {
+    /// How long one report may take, in milliseconds.
+    pub(super) fn timeout(&self) -> u32 {
+        self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS)
+    }
+}
+
 /// One move of the runner. A step that does not apply does nothing.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "do", rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "CallbacksStep")]
 pub(crate) enum Step {
-    /// A round processes the welcome.
+    /// A round processes the welcome, unless one has processed a welcome or a message before.
     Join { value: Option<String>, group: String },
     /// A round processes a message that leaves the field with this value.
     Message {
@@ -45,8 +56,12 @@ pub(crate) enum Step {
     End { group: String },
     /// The running callback returns.
     Return { group: String },
-    /// The callback that was abandoned last returns.
-    ReturnLate { group: String },
+    /// An abandoned callback returns: the newest, after passing over `skip`, or else the oldest.
+    ReturnLate {
+        #[serde(default, skip_serializing_if = "is_default")]
+        skip: u32,
+        group: String,
+    },
     /// Time passes for this group.
     Wait { ms: u32, group: String },
     /// The client restarts, as far as this group is concerned.
@@ -60,7 +75,7 @@ impl Step {
             | Self::Message { group, .. }
             | Self::End { group }
             | Self::Return { group }
-            | Self::ReturnLate { group }
+            | Self::ReturnLate { group, .. }
             | Self::Wait { group, .. }
             | Self::Crash { group } => group,
         }
@@ -119,7 +134,27 @@ pub(crate) enum Event {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "CallbacksAnswer")]
 pub(crate) struct Answer {
+    #[serde(default, deserialize_with = "outputs")]
     pub(crate) outputs: Vec<Output>,
+}
+
+/// Go writes an output as a struct with a field for each variant. Those that are not chosen are
+/// left out or 0, and no round has the number 0.
+fn outputs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Output>, D::Error> {
+    let mut outputs = Vec::new();
+    for mut output in Vec::<Value>::deserialize(deserializer)? {
+        if let Value::Object(fields) = &mut output {
+            fields.retain(|name, field| name != "done" || field != 0);
+            if fields.len() > 1 {
+                fields.retain(|_, field| field != 0);
+            }
+            if fields.is_empty() {
+                continue;
+            }
+        }
+        outputs.push(Output::deserialize(output).map_err(D::Error::custom)?);
+    }
+    Ok(outputs)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,7 +176,7 @@ pub(crate) enum Output {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Call {
-    /// Any number that tells it from the group's other reports since the last crash.
+    /// Any number that tells it from the group's abandoned reports that have not returned.
     pub(crate) call: u32,
     pub(crate) old: Option<String>,
     pub(crate) new: Option<String>,

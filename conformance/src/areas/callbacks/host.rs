@@ -6,9 +6,12 @@ use std::collections::BTreeSet;
 use lockstep_reference::callbacks::Change;
 use lockstep_reference::intents;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use crate::areas::intents::format::Guard;
+use crate::harness::json::excerpt;
 use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, same};
 
 /// Reports, each to a host that wants one letter in the field.
@@ -29,13 +32,28 @@ pub(crate) struct HostReport {
 /// For each report, the write that answers it, or null.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Writes {
+    #[serde(default)]
     pub(crate) writes: Vec<Option<HostWrite>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct HostWrite {
+    #[serde(default)]
     pub(crate) value: String,
+    #[serde(default, deserialize_with = "guard")]
     pub(crate) guard: Option<Guard>,
+}
+
+/// Serde would refuse a field beside `equals` without naming it.
+fn guard<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Guard>, D::Error> {
+    let guard = Value::deserialize(deserializer)?;
+    if let Value::Object(fields) = &guard
+        && let Some(stray) =
+            fields.keys().find(|name| !["equals", "absent"].contains(&name.as_str()))
+    {
+        return Err(D::Error::unknown_field(&excerpt(stray), &["equals"]));
+    }
+    Option::deserialize(guard).map_err(D::Error::custom)
 }
 
 #[derive(Default)]
@@ -50,7 +68,7 @@ impl Suite for Host {
     type Answer = Writes;
     type Reference = Self;
 
-    const FAMILIES: &'static [Family<Reports>] = &[];
+    const FAMILIES: &'static [Family<Reports>] = super::random::HOST_FAMILIES;
 
     fn expect(Reports { reports }: &Reports) -> Writes {
         Writes { writes: reports.iter().map(HostReport::answer).collect() }
@@ -65,7 +83,12 @@ impl Suite for Host {
     }
 
     fn play(input: &Reports, expect: &Writes, _: Level, mut subject: impl Subject<Self>) -> Judged {
-        same("what the host writes", expect, &subject.start(input)?)
+        let Writes { writes } = subject.start(input)?;
+        for (index, (expected, actual)) in expect.writes.iter().zip(&writes).enumerate() {
+            same("what the host writes", expected, actual)
+                .map_err(|stop| stop.at(index, &input.reports.get(index)))?;
+        }
+        same("the number of writes", &expect.writes.len(), &writes.len())
     }
 }
 

@@ -6,10 +6,14 @@ mod bridge;
 mod driver;
 pub(crate) mod format;
 pub(crate) mod host;
+mod ledger;
 mod monitor;
+mod random;
 mod reference;
 #[cfg(test)]
 mod tests;
+
+use std::collections::BTreeSet;
 
 use crate::harness::{Family, Judged, Level, Subject, Suite, same};
 pub(crate) use driver::Driver;
@@ -27,14 +31,18 @@ impl Suite for Callbacks {
     type Answer = Answer;
     type Reference = Reference;
 
-    const FAMILIES: &'static [Family<Input>] = &[];
+    const FAMILIES: &'static [Family<Input>] = random::FAMILIES;
 
     fn expect(_: &Input) -> Expect {
         Expect::default()
     }
 
     fn validate(Input { setup, steps }: &Input, _: &Expect) -> Result<(), String> {
-        match steps.iter().position(|step| !setup.groups.contains(step.group())) {
+        if setup.timeout_ms == Some(0) {
+            return Err("input.setup.timeout_ms: a timeout is at least 1 ms".into());
+        }
+        let groups = BTreeSet::from_iter(&setup.groups);
+        match steps.iter().position(|step| !groups.contains(step.group())) {
             Some(index) => {
                 Err(format!("input.steps[{index}]: its group is not in input.setup.groups"))
             }
