@@ -73,7 +73,7 @@ const AREAS: &[Area] = &[
             Kind::of::<components::Batch>(),
             Kind::of::<components::Select>(),
         ],
-        features: &[],
+        features: &[components::ADDS_AND_REMOVES],
         vector_files: &[
             vector_file!(5, "components-libxmtp.jsonl"),
             vector_file!(6, "components-rules.jsonl"),

@@ -149,7 +149,7 @@ impl JsonSchema for Id {
 }
 
 /// Bytes, written in hex of either case.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Hex(pub(crate) Arc<[u8]>);
 

@@ -1,12 +1,12 @@
-//! The kinds that ask about encodings.
+//! The kinds that ask about the encodings of ids, collections, proposals and dictionaries.
 
 use lockstep_reference::components::{
-    ComponentId, Dictionary, Entry, Error, InboxId, Key, Mutation, Permissions, Policy, Proposal,
-    Shape,
+    ComponentId, Dictionary, Error, InboxId, Key, Mutation, Proposal, Shape,
 };
 
-use super::Question;
-use super::format::{self, ByOperation, Component, Decoded, Inbox, Layout, Metadata, Outcome};
+use super::format::{self, Component, Decoded, Inbox, Layout, Outcome};
+use super::{Question, random};
+use crate::harness::Family;
 use crate::harness::json::Hex;
 
 pub(crate) struct Decode;
@@ -15,6 +15,8 @@ impl Question for Decode {
     const NAME: &'static str = "decode";
     type Input = format::DecodeInput;
     type Answer = Outcome<Decoded>;
+
+    const FAMILIES: &'static [Family<Self::Input>] = random::DECODE;
 
     fn answer(format::DecodeInput { shape, bytes }: &Self::Input) -> Self::Answer {
         Outcome::from(match shape {
@@ -31,6 +33,10 @@ impl Question for Decode {
             Layout::SetInboxDelta => delta(Shape::InboxSet, bytes),
             Layout::RegistryDelta => delta(Shape::Registry, bytes),
         })
+    }
+
+    fn normalize(_: &Self::Input, answer: &mut Self::Answer) {
+        answer.normalize();
     }
 }
 
@@ -73,8 +79,14 @@ impl Question for Delta {
     type Input = format::DeltaInput;
     type Answer = Outcome<Hex>;
 
+    const FAMILIES: &'static [Family<Self::Input>] = random::DELTA;
+
     fn answer(input: &Self::Input) -> Self::Answer {
         shape(&input.shape).apply(input.prior.as_deref(), &input.delta).map(Hex::from).into()
+    }
+
+    fn normalize(_: &Self::Input, answer: &mut Self::Answer) {
+        answer.normalize();
     }
 }
 
@@ -95,13 +107,16 @@ impl Question for MlsEncode {
     type Input = format::MlsEncodeInput;
     type Answer = Outcome<Hex>;
 
+    const FAMILIES: &'static [Family<Self::Input>] = random::MLS_ENCODE;
+
     fn answer(input: &Self::Input) -> Self::Answer {
         let bytes = match input {
             format::MlsEncodeInput::Proposal { component, payload } => {
                 Proposal { component: component.0, payload: payload.as_deref() }.encode()
             }
             format::MlsEncodeInput::Dictionary { dictionary } => {
-                Dictionary::from_iter(dictionary.iter().map(|(id, v)| (id.0, v.to_vec()))).encode()
+                Dictionary::from_iter(dictionary.0.iter().map(|(id, v)| (id.0, v.to_vec())))
+                    .encode()
             }
             format::MlsEncodeInput::Delta { of, mutations } => {
                 let read = mutations.iter().map(|parts| mutation(shape(of), parts));
@@ -110,6 +125,20 @@ impl Question for MlsEncode {
             }
         };
         bytes.map(Hex::from).into()
+    }
+
+    fn normalize(_: &Self::Input, answer: &mut Self::Answer) {
+        answer.normalize();
+    }
+
+    fn validate(input: &Self::Input) -> Result<(), String> {
+        let format::MlsEncodeInput::Delta { of, mutations } = input else { return Ok(()) };
+        match mutations.iter().position(|parts| mutation(shape(of), parts).is_none()) {
+            Some(index) => {
+                Err(format!("input.mutations[{index}]: it is no mutation of this shape"))
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -131,63 +160,4 @@ fn mutation(shape: Shape, parts: &[Decoded]) -> Option<Mutation<'_>> {
         ("remove_by_hash", [], true) => Mutation::DeleteByHash(named[..].try_into().ok()?),
         _ => return None,
     })
-}
-
-pub(crate) struct EntryEncode;
-
-impl Question for EntryEncode {
-    const NAME: &'static str = "entry_encode";
-    type Input = format::EntryEncodeInput;
-    type Answer = Outcome<Hex>;
-
-    fn answer(format::EntryEncodeInput { metadata }: &Self::Input) -> Self::Answer {
-        let permissions = |ByOperation { insert, update, delete }: &ByOperation<Option<_>>| {
-            let [insert, update, delete] = [insert, update, delete].map(|p| p.as_ref().map(read));
-            Permissions { insert, update, delete }
-        };
-        let mut entry = Entry::default();
-        entry.component_type = metadata.r#type;
-        entry.permissions = metadata.permissions.as_ref().map(permissions);
-        entry.external = metadata.external.as_ref().map(permissions);
-        Outcome::Ok { ok: entry.encode().into() }
-    }
-}
-
-fn read(policy: &format::Policy) -> Policy {
-    match policy {
-        format::Policy::Base { base } => Policy::Base(*base),
-        format::Policy::And { and } => Policy::And(and.iter().map(read).collect()),
-        format::Policy::Any { any } => Policy::Any(any.iter().map(read).collect()),
-        format::Policy::Unknown {} => Policy::Unknown,
-    }
-}
-
-pub(crate) struct EntryValidate;
-
-impl Question for EntryValidate {
-    const NAME: &'static str = "entry_validate";
-    type Input = format::EntryValidateInput;
-    type Answer = Outcome<Metadata>;
-
-    fn answer(input: &Self::Input) -> Self::Answer {
-        let permissions = |Permissions { insert, update, delete }| {
-            let [insert, update, delete] = [insert, update, delete].map(|p| p.map(write));
-            ByOperation { insert, update, delete }
-        };
-        let metadata = |entry: Entry| Metadata {
-            r#type: entry.component_type,
-            permissions: entry.permissions.map(permissions),
-            external: entry.external.map(permissions),
-        };
-        Entry::decode(input.component.0, &input.entry).map(metadata).into()
-    }
-}
-
-fn write(policy: Policy) -> format::Policy {
-    match policy {
-        Policy::Base(base) => format::Policy::Base { base },
-        Policy::And(and) => format::Policy::And { and: and.into_iter().map(write).collect() },
-        Policy::Any(any) => format::Policy::Any { any: any.into_iter().map(write).collect() },
-        _ => format::Policy::Unknown {},
-    }
 }

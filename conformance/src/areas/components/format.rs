@@ -6,7 +6,8 @@ use lockstep_reference::components::Error;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use super::names::{Component, Inbox, Version};
+pub(crate) use super::names::{Component, Inbox, Listing, Version};
+pub(crate) use super::outcome::{Outcome, Stage};
 use crate::harness::json::Hex;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +43,12 @@ pub(crate) enum Decoded {
     List(Vec<Decoded>),
 }
 
+impl Default for Decoded {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DeltaInput {
@@ -50,7 +57,7 @@ pub(crate) struct DeltaInput {
     pub(crate) delta: Hex,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Shape {
     MapBytes,
@@ -73,27 +80,30 @@ pub(crate) struct EntryValidateInput {
     pub(crate) entry: Hex,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub(crate) struct Metadata {
     pub(crate) r#type: i32,
     pub(crate) permissions: Option<ByOperation<Option<Policy>>>,
     pub(crate) external: Option<ByOperation<Option<Policy>>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, deny_unknown_fields)]
-pub(crate) enum Policy {
-    Base { base: i32 },
-    And { and: Vec<Policy> },
-    Any { any: Vec<Policy> },
-    Unknown {},
+/// It has at most one of these. With none, it is of no kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Policy {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) and: Option<Vec<Policy>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) any: Option<Vec<Policy>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "shape", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum MlsEncodeInput {
     Proposal { component: Component, payload: Option<Hex> },
-    Dictionary { dictionary: BTreeMap<Component, Hex> },
+    Dictionary { dictionary: Listing },
     Delta { of: Shape, mutations: Vec<Vec<Decoded>> },
 }
 
@@ -135,6 +145,12 @@ pub(crate) struct CommitInput {
     pub(crate) dictionary: BTreeMap<Component, Hex>,
     /// In body order.
     pub(crate) proposals: Vec<Proposed>,
+    /// The inboxes that the commit's MLS Adds name. They need `adds-and-removes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) adds: Vec<Inbox>,
+    /// Those that its MLS Removes name. They need it too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) removes: Vec<Inbox>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -159,55 +175,39 @@ pub(crate) enum By {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CommitAnswer {
     /// For each proposal, as if it came standalone.
+    #[serde(default)]
     pub(crate) arrival: Vec<Verdict>,
     /// The components that change. Null stands for a removed one.
     pub(crate) commit: Outcome<BTreeMap<Component, Option<Hex>>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Stage {
-    Floor,
-    Reference,
-    Apply,
-    Order,
-    Validate,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Travel {
     Standalone,
     ByValue,
-}
-
-/// A value or an error code. Other fields, such as `detail`, are ignored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "an object with `error`, or with `ok` in the shape of this kind")]
-pub(crate) enum Outcome<T> {
-    Refused {
-        error: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        stage: Option<Stage>,
-    },
-    Ok {
-        ok: T,
-    },
+    /// What Go writes beside an error. It is never right.
+    #[default]
+    #[serde(rename = "")]
+    #[schemars(skip)]
+    Unsaid,
 }
 
 /// `allow`, or an error code.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Verdict(pub(crate) String);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ByRole<T> {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ByRole<T: Default> {
     pub(crate) member: T,
     pub(crate) admin: T,
     pub(crate) super_admin: T,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ByOperation<T> {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ByOperation<T: Default> {
     pub(crate) insert: T,
     pub(crate) update: T,
     pub(crate) delete: T,
@@ -216,15 +216,6 @@ pub(crate) struct ByOperation<T> {
 /// Nothing follows `start`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) enum NoOp {}
-
-impl<T> From<Result<T, Error>> for Outcome<T> {
-    fn from(result: Result<T, Error>) -> Self {
-        match result {
-            Ok(ok) => Self::Ok { ok },
-            Err(error) => Self::Refused { error: error.code().into(), stage: None },
-        }
-    }
-}
 
 impl From<Result<(), Error>> for Verdict {
     fn from(result: Result<(), Error>) -> Self {

@@ -5,9 +5,14 @@
 mod bridge;
 mod bytes;
 mod commits;
+mod entries;
 pub(crate) mod format;
 mod names;
+mod outcome;
 mod proposals;
+mod random;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "models")]
 mod twin;
 
@@ -15,26 +20,52 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::harness::{Family, Judged, Level, Subject, Suite, same};
-pub(crate) use bytes::{Decode, Delta, EntryEncode, EntryValidate, MlsEncode};
-pub(crate) use commits::{Batch, Commit, Select};
+use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, same};
+pub(crate) use bytes::{Decode, Delta, MlsEncode};
+pub(crate) use commits::{ADDS_AND_REMOVES, Batch, Commit, Select};
+pub(crate) use entries::{EntryEncode, EntryValidate};
 use format::NoOp;
 pub(crate) use proposals::{Policy, Proposal};
 
-/// A kind of case with one input and one right answer.
-pub(crate) trait Question: 'static {
+/// A kind of case with one input and, unless the specification leaves it open, one right answer.
+pub(crate) trait Question: Sized + 'static {
     const NAME: &'static str;
     type Input: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static;
     type Answer: Clone + PartialEq + Serialize + DeserializeOwned + JsonSchema + Send + Sync;
 
     /// Its random questions.
-    const FAMILIES: &'static [Family<Self::Input>] = &[];
+    const FAMILIES: &'static [Family<Self::Input>];
 
     /// What the reference implementation says.
     fn answer(input: &Self::Input) -> Self::Answer;
 
-    /// Takes out of an answer what may be given or left out.
-    fn normalize(_: &Self::Input, _: &mut Self::Answer) {}
+    /// Gives one form to all the ways to write an answer.
+    fn normalize(input: &Self::Input, answer: &mut Self::Answer);
+
+    /// Refuses an input that is no question.
+    fn validate(_: &Self::Input) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// What an adapter must support, besides this kind.
+    fn needs(_: &Self::Input) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// The same question without its `hardened_floor`, if it has one.
+    fn without_gate(_: &Self::Input) -> Option<Self::Input> {
+        None
+    }
+
+    /// Compares two normalized answers.
+    fn judge(_: &Self::Input, _: Level, expected: &Self::Answer, actual: &Self::Answer) -> Judged {
+        same("the answer", expected, actual)
+    }
+
+    /// The core requirement that a wrong answer breaks, if the question has no `hardened_floor`.
+    fn core_rule(_expected: &Self::Answer, _actual: &Self::Answer) -> Option<&'static str> {
+        None
+    }
 }
 
 impl<Q: Question> Suite for Q {
@@ -53,25 +84,39 @@ impl<Q: Question> Suite for Q {
         Q::answer(input)
     }
 
-    fn validate(_: &Q::Input, _: &Q::Answer) -> Result<(), String> {
-        Ok(())
+    fn validate(input: &Q::Input, _: &Q::Answer) -> Result<(), String> {
+        Q::validate(input)
     }
 
-    fn needs(_: &Q::Input) -> Vec<&'static str> {
-        Vec::new()
+    fn needs(input: &Q::Input) -> Vec<&'static str> {
+        Q::needs(input)
     }
 
+    /// An answer does not show which rule made it wrong. So the core rules are tested by the same
+    /// question with the hardened ones off.
     fn play(
         input: &Q::Input,
         expect: &Q::Answer,
-        _: Level,
+        level: Level,
         mut subject: impl Subject<Q>,
     ) -> Judged {
-        let mut expected = expect.clone();
+        let ungated = if level == Level::Core { Q::without_gate(input) } else { None };
+        let (input, mut expected) = match &ungated {
+            Some(ungated) => (ungated, Q::answer(ungated)),
+            None => (input, expect.clone()),
+        };
         let mut actual = subject.start(input)?;
         Q::normalize(input, &mut expected);
         Q::normalize(input, &mut actual);
-        same("the answer", &expected, &actual)
+        let Err(stop) = Q::judge(input, level, &expected, &actual) else { return Ok(()) };
+        if ungated.is_none() {
+            return Err(stop);
+        }
+        let stop = match Q::core_rule(&expected, &actual) {
+            Some(rule) => Stop::breach(rule, &stop.failure.message).showing(&expected, &actual),
+            None => stop,
+        };
+        Err(stop.during("the same question without `hardened_floor`"))
     }
 }
 

@@ -1,10 +1,13 @@
 //! Ids and versions as JSON strings.
 
+use std::collections::BTreeMap;
+
 use lockstep_reference::components::{self, ComponentId, InboxId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use crate::harness::json::{Hex, excerpt};
+use crate::harness::json::{Hex, excerpt, parse};
 
 /// A component id as four hex digits.
 #[derive(
@@ -22,6 +25,13 @@ pub(crate) struct Inbox(pub(crate) InboxId);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Version(pub(crate) components::Version);
+
+/// The values of components, in any order.
+// A case keeps its order, so that an encoder has to sort them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Map<String, Value>", into = "Map<String, Value>")]
+#[schemars(with = "BTreeMap<Component, Hex>")]
+pub(crate) struct Listing(pub(crate) Vec<(Component, Hex)>);
 
 impl TryFrom<Hex> for Component {
     type Error = &'static str;
@@ -63,5 +73,25 @@ impl TryFrom<String> for Version {
 impl From<Version> for String {
     fn from(Version(version): Version) -> Self {
         version.to_string()
+    }
+}
+
+impl TryFrom<Map<String, Value>> for Listing {
+    type Error = String;
+
+    fn try_from(fields: Map<String, Value>) -> Result<Self, String> {
+        let mut values = Vec::new();
+        for (id, value) in fields {
+            let component = Component::try_from(Hex::try_from(id)?)?;
+            values.push((component, parse(&Hex::from(component).to_string(), &value)?));
+        }
+        Ok(Self(values))
+    }
+}
+
+impl From<Listing> for Map<String, Value> {
+    fn from(Listing(values): Listing) -> Self {
+        let fields = values.into_iter();
+        fields.map(|(id, value)| (Hex::from(id).to_string(), value.to_string().into())).collect()
     }
 }

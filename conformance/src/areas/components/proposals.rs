@@ -2,10 +2,11 @@
 
 use lockstep_reference::components::{self, ComponentId, Operation, Registry, Role, Rules};
 
-use super::Question;
 use super::format::{
     ByOperation, ByRole, Outcome, PolicyInput, ProposalAnswer, ProposalInput, Verdict, Version,
 };
+use super::{Question, random};
+use crate::harness::Family;
 use crate::harness::json::Hex;
 
 pub(crate) struct Policy;
@@ -14,6 +15,8 @@ impl Question for Policy {
     const NAME: &'static str = "policy";
     type Input = PolicyInput;
     type Answer = Outcome<ByRole<ByOperation<Verdict>>>;
+
+    const FAMILIES: &'static [Family<Self::Input>] = random::POLICY;
 
     fn answer(input: &PolicyInput) -> Self::Answer {
         let verdicts = |registry: Registry| {
@@ -28,6 +31,10 @@ impl Question for Policy {
         };
         Registry::decode(&input.registry).map(verdicts).into()
     }
+
+    fn normalize(_: &Self::Input, answer: &mut Self::Answer) {
+        answer.normalize();
+    }
 }
 
 pub(crate) struct Proposal;
@@ -36,6 +43,8 @@ impl Question for Proposal {
     const NAME: &'static str = "proposal";
     type Input = ProposalInput;
     type Answer = ProposalAnswer;
+
+    const FAMILIES: &'static [Family<Self::Input>] = random::PROPOSAL;
 
     fn answer(input: &ProposalInput) -> ProposalAnswer {
         let payload = input.payload.as_deref();
@@ -49,6 +58,25 @@ impl Question for Proposal {
             apply: payload.and(apply().transpose()).map(|value| value.map(Hex::from).into()),
         }
     }
+
+    /// For a Remove, a result whose value is null stands for null.
+    fn normalize(input: &ProposalInput, answer: &mut ProposalAnswer) {
+        if input.payload.is_none() {
+            answer.apply.take_if(|apply| apply.ok.is_none() && !apply.is_refused());
+        }
+        if let Some(apply) = &mut answer.apply {
+            apply.normalize();
+        }
+    }
+
+    fn without_gate(input: &ProposalInput) -> Option<ProposalInput> {
+        input.hardened_floor.as_ref()?;
+        Some(ProposalInput { hardened_floor: None, floor: None, ..input.clone() })
+    }
+
+    fn core_rule(expected: &ProposalAnswer, actual: &ProposalAnswer) -> Option<&'static str> {
+        Some(if expected.validate == actual.validate { "REG-17" } else { "REG-14" })
+    }
 }
 
 fn rules(input: &ProposalInput) -> Rules {
@@ -60,6 +88,6 @@ fn rules(input: &ProposalInput) -> Rules {
     }
 }
 
-fn by_role<T>(of: impl Fn(Role) -> T) -> ByRole<T> {
+fn by_role<T: Default>(of: impl Fn(Role) -> T) -> ByRole<T> {
     ByRole { member: of(Role::Member), admin: of(Role::Admin), super_admin: of(Role::SuperAdmin) }
 }

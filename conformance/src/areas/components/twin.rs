@@ -118,7 +118,7 @@ impl Question {
     }
 
     fn receive(self) -> Received {
-        let changes = commits::receive(self.group(), &self.body(), self.is_held)?;
+        let changes = commits::receive(self.group(), &self.body(), &[], self.is_held)?;
         let mut next = DICTIONARIES[&self.stored].clone();
         next.merge(changes);
         Ok(DICTIONARIES.iter().find(|&(_, bytes)| *bytes == next).map(|(&known, _)| known))
