@@ -50,7 +50,7 @@ const AREAS: &[Area] = &[
     },
     Area {
         kinds: &[Kind::of::<connection::Connection>()],
-        features: &[],
+        features: &["statuses"],
         vector_files: &[
             vector_file!(4, "connection-rules.jsonl"),
             vector_file!(103, "generated/connection.jsonl"),

@@ -1,6 +1,8 @@
 //! The `connection` model in the words of `connection` cases for its client, and of `subscribe`
 //! cases for its node's timers.
 
+use std::collections::BTreeSet;
+
 use lockstep_model::define::Topic;
 use lockstep_model::define::{Protocol, Story};
 use lockstep_model::models::connection::{
@@ -38,11 +40,12 @@ impl Bridge for Connection {
     }
 
     fn twin(&self) -> Judged<Twin> {
-        let (client, _) = connection::Driver::start(
+        let (mut client, _) = connection::Driver::start(
             &input(self, Vec::new()),
             Level::Hardened,
             Default::default(),
         )?;
+        client.serve_in_any_order();
         Ok(Twin(client, new_session()?))
     }
 
@@ -96,6 +99,7 @@ impl Bridge for Connection {
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
         let mut client_steps = Vec::new();
         let mut node_steps = Vec::new();
+        let mut all_events = Vec::new();
         let mut state = self.initial();
         for (number, &action) in (1..).zip(schedule) {
             // A withheld Pong shows only if there is room for it before the node ends the call.
@@ -112,6 +116,7 @@ impl Bridge for Connection {
                 node_steps.clear();
             }
             node_steps.extend(node_step(&events));
+            all_events.extend(events);
         }
 
         // Settling would free the request stream first, and hide a client that has stopped reading.
@@ -120,16 +125,14 @@ impl Bridge for Connection {
 
         let (of_client, of_node): (Vec<_>, Vec<_>) =
             requirements.iter().partition(|id| id.starts_with("CON"));
-        let draft = |suffix, requirements: Vec<_>| Draft {
-            suffix,
-            kind: "connection",
-            requirements: [requirements, vec!["CON-12", "CON-13", "CON-14"]].concat(),
-            input: to_value(&input(self, client_steps.clone())),
-            expect: to_value(&Expect::default()),
-        };
-        let mut drafts = vec![draft("", core_only(&of_client))];
-        if core_only(&of_client) != of_client {
-            drafts.push(draft("-hardened", of_client));
+        let core = core_only(&of_client);
+        let client_input = input(self, client_steps);
+        let mut drafts = vec![draft("", &core, &client_input)];
+        if core != of_client {
+            drafts.push(draft("-hardened", &of_client, &client_input));
+        }
+        if replays_out_of_order(&all_events) {
+            drafts.push(draft("-by-topic", &["CON-32"], &Input { by_topic: true, ..client_input }));
         }
         if !of_node.is_empty() {
             // The client goes on talking, and answers no further Ping.
@@ -158,6 +161,38 @@ impl Bridge for Connection {
             ("subscribe", handler(TimersSubject::new(model))),
         ]
     }
+}
+
+/// Every case ends by settling, which shows any gap.
+fn draft(suffix: &'static str, requirements: &[&'static str], input: &Input) -> Draft {
+    Draft {
+        suffix,
+        kind: "connection",
+        requirements: [requirements, &["CON-12"]].concat(),
+        input: to_value(input),
+        expect: to_value(&Expect::default()),
+    }
+}
+
+/// Whether a wave passes over a message that the node has not sent. The runner's node does so only
+/// in a case that asks for it.
+fn replays_out_of_order(events: &[Event]) -> bool {
+    let mut unsent = BTreeSet::new();
+    for event in events {
+        match *event {
+            Event::Stored { id, .. } => {
+                unsent.insert(id);
+            }
+            Event::Replays { id, .. } if unsent.first().is_some_and(|&first| first < id) => {
+                return true;
+            }
+            Event::Replays { id, .. } | Event::SendsLive { id, .. } => {
+                unsent.remove(&id);
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 /// The other actions move only the runner's store, node and link.
@@ -201,7 +236,8 @@ fn in_model_terms(mut outputs: Vec<Output>) -> Vec<Output> {
 
 fn input(model: &Connection, steps: Vec<Step>) -> Input {
     let topics = (0..model.bounds.topics).map(|number| add(Topic(number), 0)).collect();
-    Input { setup: Setup { binding: Binding::V3, topics }, keepalive_ms: KEEPALIVE_MS, steps }
+    let setup = Setup { binding: Binding::V3, topics };
+    Input { setup, keepalive_ms: KEEPALIVE_MS, late_started: false, by_topic: false, steps }
 }
 
 fn node_input(steps: Vec<node::Step>) -> node::Input {
@@ -221,7 +257,9 @@ fn new_session() -> Judged<subscribe::Driver<subscribe::Reference>> {
 fn steps(action: Action, events: &[Event], told: &[model::Output]) -> Vec<Step> {
     let link = |condition| Step::Link { condition };
     let step = match (action, events) {
-        (_, &[Event::Stored { topic, id }]) => Step::Store { envelope: envelope(topic, id) },
+        (_, &[Event::Stored { topic, id }]) => {
+            Step::Store { envelope: envelope(topic, id), more: 0 }
+        }
         (_, &[Event::AddsAgain { topic, cursor }]) => {
             Step::Caller { command: Command::Add(vec![add(topic, cursor)]) }
         }
@@ -242,7 +280,7 @@ fn steps(action: Action, events: &[Event], told: &[model::Output]) -> Vec<Step> 
     };
     let mut steps = vec![step];
     if events.contains(&Event::NodePings {}) {
-        steps.push(Step::Ping {});
+        steps.push(Step::Ping { nonce: None });
     }
     if told.contains(&model::Output::Disconnected(Cause::Reaped)) {
         steps.push(Step::End { status: Ending::DeadlineExceeded });

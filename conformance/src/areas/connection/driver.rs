@@ -2,234 +2,297 @@
 
 use super::Connection;
 use super::format::{Answer, Command, Condition, Event, Input, Op, Output, Step};
-use super::monitor::Monitor;
-use super::node::Node;
-use super::timing::{self, LONGEST_WAIT};
-use crate::areas::subscribe::Store;
-use crate::areas::subscribe::format::{Binding, Ending, Frame};
+use super::log::Log;
+use super::monitor::{Monitor, keepalive};
+use super::node::{Node, Overtaking, Sent};
+use crate::areas::subscribe::format::{Binding, Ending, Envelope, Frame};
 use crate::harness::json::Id;
-use crate::harness::{Judged, Level, Stop, Subject, require};
+use crate::harness::{Judged, Level, Stop, Subject};
 
-/// A client that has more to say than this is taken never to stop.
-const MAX_ROUNDS: usize = 10_000;
+/// A client that starts this many calls in one instant is taken never to stop.
+const MAX_DIALS: usize = 100;
+
+/// Nor is one that sends this many requests in a row, and four more for each topic and each Ping.
+const MAX_REQUESTS: usize = 2_000;
+
+const STRAY_NONCE: Id = Id(123_456_789);
 
 #[derive(Clone)]
 pub(crate) struct Driver<S> {
     subject: S,
-    monitor: Monitor,
+    pub(super) monitor: Monitor,
     binding: Binding,
+    overtaking: Overtaking,
+    /// What the next Started says.
     keepalive_ms: u32,
-    now: u64,
-    store: Store,
+    late_started: bool,
+    pub(super) now: u64,
+    pub(super) log: Log,
     /// The call that the client holds.
-    node: Option<Node>,
+    pub(super) node: Option<Node>,
+    /// Whether that call's Started is to be read without a step.
+    started_is_due: bool,
+    max_requests: usize,
+    /// How long the client took over its last dial.
+    pub(super) last_wait: u64,
     /// The outputs of the step in progress.
     outputs: Vec<Output>,
 }
 
 impl<S: Subject<Connection>> Driver<S> {
-    pub(crate) fn start(
-        input: &Input,
-        level: Level,
-        mut subject: S,
-    ) -> Judged<(Self, Vec<Output>)> {
-        let answer = subject.start(&input.setup).map_err(|stop| stop.during("start"))?;
+    pub(crate) fn start(input: &Input, level: Level, subject: S) -> Judged<(Self, Vec<Output>)> {
+        let by_topic = input.replays_by_topic(level);
         let mut driver = Self {
             subject,
-            monitor: Monitor::new(&input.setup, input.keepalive_ms, level),
+            monitor: Monitor::new(&input.setup.topics, level),
             binding: input.setup.binding,
+            overtaking: if by_topic { Overtaking::InWaves } else { Overtaking::Never },
             keepalive_ms: input.keepalive_ms,
+            late_started: input.late_started,
             now: 0,
-            store: Store::default(),
+            log: Log::default(),
             node: None,
+            started_is_due: false,
+            max_requests: MAX_REQUESTS + 4 * input.setup.topics.len(),
+            last_wait: 0,
             outputs: Vec::new(),
         };
-        driver
-            .carry_out(&Op { event: Event::Tick, now_ms: 0 }, answer)
-            .map_err(|stop| stop.during("start"))?;
+        driver.begin(input).map_err(|stop| stop.during("start"))?;
         let outputs = std::mem::take(&mut driver.outputs);
         Ok((driver, outputs))
     }
 
+    /// Lets `serve` pass over the envelopes of other topics, as the model's node does.
+    #[cfg(feature = "models")]
+    pub(super) fn serve_in_any_order(&mut self) {
+        self.overtaking = Overtaking::Anywhere;
+        if let Some(node) = &mut self.node {
+            node.overtaking = Overtaking::Anywhere;
+        }
+    }
+
     /// Takes one step, and returns the outputs that it drew.
     pub(crate) fn take(&mut self, step: &Step) -> Judged<Vec<Output>> {
-        match (step.clone(), &mut self.node) {
-            (Step::Store { envelope }, _) => self.store.insert(envelope),
-            (Step::Caller { command }, _) => self.command(command)?,
+        match (step, &mut self.node) {
+            (Step::Store { envelope, more }, _) => self.store(envelope, *more),
+            (Step::Caller { command }, _) => self.command(command.clone())?,
             (Step::AwaitDial {}, _) => self.await_dial()?,
             (Step::Pull {}, _) => {
                 self.pull()?;
             }
-            (Step::Read {}, _) => {
-                self.read()?;
-            }
+            (Step::Read {}, _) => self.read()?,
             (Step::Sync {}, _) => self.sync()?,
-            (Step::Wait { ms }, _) => self.wait(ms.into())?,
-            (Step::Suspend { ms }, _) => self.now += u64::from(ms),
+            (Step::Settle {}, _) => self.settle()?,
+            (Step::Keepalive { ms }, _) => self.keepalive_ms = *ms,
+            (Step::Wait { ms }, _) => self.wait((*ms).into())?,
+            (Step::Suspend { ms }, _) => self.now += u64::from(*ms),
             (_, None) => {}
-            (Step::Serve { topic }, Some(node)) => {
-                let tag = node.topics.get(&topic).map_or(Id(0), |(_, tag)| *tag);
-                node.serve(tag, |other| *other == topic, 1, &self.store);
+            (Step::Serve { topic }, Some(node)) => node.serve(topic, &self.log),
+            (Step::Send { topic, count }, Some(node)) => {
+                node.send_envelopes(topic, *count as usize, &self.log);
             }
-            (Step::Complete { wave }, Some(node)) => node.complete(wave, &self.store),
-            (Step::Ping {}, Some(node)) => node.ping(),
+            (Step::Complete { wave }, Some(node)) => node.complete(*wave, &self.log),
+            (Step::Finish { topic, markers }, Some(node)) => {
+                node.finish(topic, *markers, &self.log);
+            }
+            (Step::Ping { nonce }, Some(node)) => {
+                node.ping(*nonce);
+                self.max_requests += 4;
+            }
             (Step::Junk {}, Some(node)) => {
                 node.send(None);
-                node.send(Some(Frame::Pong(Id(123_456_789))));
+                node.send(Some(Frame::Pong(STRAY_NONCE)));
             }
-            (Step::Link { condition }, Some(node)) => {
-                node.condition = condition;
-                if node.loses_frames() {
-                    node.frames.clear();
-                }
-            }
-            (Step::End { status }, Some(_)) => self.tell(Event::Ended { status })?,
+            (Step::Link { condition }, Some(node)) => node.set_condition(*condition),
+            (Step::End { status }, Some(_)) => self.end(*status)?,
         }
         Ok(std::mem::take(&mut self.outputs))
     }
 
-    /// Lets the client recover without further faults, and fails unless everything arrives (CON-14).
-    pub(crate) fn settle(&mut self) -> Judged<Vec<Output>> {
-        if self.monitor.is_blocked() {
-            self.command(Command::Blocked(false))?;
-        }
-        self.sync()?;
-        // A link that has lost frames stays dead, and only the watchdog can tell.
-        let deadline = self.now + 4 * self.keepalive();
-        while self.node.as_ref().is_some_and(Node::loses_frames) && self.now < deadline {
-            self.wait(self.keepalive().div_ceil(4))?;
-        }
-        self.await_dial()?;
-        if let Some(node) = &mut self.node
-            && !node.loses_frames()
-        {
-            node.condition = Condition::Healthy;
-        }
-        self.sync()?;
-        if !self.monitor.closing
-            && let Some(missing) = self.monitor.owed(&self.store)
-        {
-            return Err(Stop::breach("CON-14", format!("the caller never gets {missing}")));
-        }
-        Ok(std::mem::take(&mut self.outputs))
+    /// What the client said when it ended the subscription after a fault that may pass.
+    pub(super) fn reason_for_giving_up(&self) -> Option<&str> {
+        self.monitor.reason_for_giving_up.as_deref()
     }
 
-    fn keepalive(&self) -> u64 {
-        timing::keepalive(self.keepalive_ms).into()
+    /// The first dial may come in the answer to `start`, or to a tick.
+    fn begin(&mut self, input: &Input) -> Judged {
+        let answer = self.subject.start(&input.setup)?;
+        self.carry_out(&Op { event: Event::Tick, now_ms: 0 }, answer)?;
+        self.tell_what_is_due()?;
+        if self.node.is_none() {
+            self.tell(Event::Tick)?;
+        }
+        self.await_dial()
     }
 
-    /// After a half-close, a caller only reads.
-    fn command(&mut self, command: Command) -> Judged {
-        if self.monitor.closing && !matches!(command, Command::Blocked(_)) {
+    fn store(&mut self, first: &Envelope, more: u32) {
+        for offset in 0..=u64::from(more) {
+            let envelope = Envelope { id: Id(first.id.0 + offset), ..first.clone() };
+            if let Some(row) = self.log.push(envelope)
+                && let Some(node) = &mut self.node
+            {
+                node.stored(row, &self.log);
+            }
+        }
+    }
+
+    /// The caller gives no command that changes nothing, and after `close` it only reads.
+    pub(super) fn command(&mut self, command: Command) -> Judged {
+        let topics = match &command {
+            Command::Add(adds) => Some(adds.len()),
+            Command::Remove(topics) => Some(topics.len()),
+            _ => None,
+        };
+        let applies = match command {
+            Command::Blocked(blocked) => blocked != self.monitor.is_blocked,
+            _ => !self.monitor.is_closing && !self.monitor.is_over && topics != Some(0),
+        };
+        if !applies {
             return Ok(());
         }
-        self.tell(Event::Caller { command })
-    }
-
-    /// Ticks just before the backoff allows a dial, at its latest, and then once a second.
-    fn await_dial(&mut self) -> Judged {
-        let seconds = (1..=LONGEST_WAIT / 1000 + 1).map(|second| 1000 * second);
-        let [early, late] = self.monitor.timing.backoff_edges();
-        for at in [early, late].into_iter().chain(seconds.map(|wait| late + wait)) {
-            if self.node.is_none() && !self.monitor.closing {
-                self.now = self.now.max(at);
-                self.tell(Event::Tick)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn wait(&mut self, ms: u64) -> Judged {
-        let until = self.now + ms;
-        while self.now < until {
-            self.now = until.min(self.now + self.keepalive().div_ceil(4));
+        self.max_requests += 4 * topics.unwrap_or(1);
+        let is_wake = matches!(command, Command::Wake);
+        self.tell(Event::Caller { command })?;
+        // A client may run its timers only on ticks, and waking makes the next dial due.
+        if is_wake && self.node.is_none() {
             self.tell(Event::Tick)?;
         }
         Ok(())
     }
 
-    /// Returns whether the client gave the request stream anything.
+    /// The frames on the link are lost.
+    pub(super) fn end(&mut self, status: Ending) -> Judged {
+        if let Some(node) = &mut self.node {
+            node.set_condition(Condition::Silent);
+            node.ending.get_or_insert(status);
+        }
+        self.tell_what_is_due()
+    }
+
+    fn wait(&mut self, ms: u64) -> Judged {
+        let until = self.now + ms;
+        while self.now < until {
+            self.tick_at(until.min(self.now + keepalive(self.keepalive_ms).div_ceil(4)))?;
+        }
+        Ok(())
+    }
+
+    /// Ticks at `time`, or now if that is later.
+    pub(super) fn tick_at(&mut self, time: u64) -> Judged {
+        self.now = self.now.max(time);
+        self.tell(Event::Tick)
+    }
+
+    /// Returns whether the client gave the request stream a request.
     fn pull(&mut self) -> Judged<bool> {
-        let Some(node) = &self.node else { return Ok(false) };
-        if node.condition == Condition::Stalled || node.half_closed {
+        if !self.node.as_ref().is_some_and(Node::takes_requests) {
             return Ok(false);
         }
         let earlier = self.outputs.len();
         self.tell(Event::Pull)?;
-        let gave = self.outputs[earlier..].iter().any(|output| matches!(output, Output::Send(_)));
-        if !gave
-            && let Some(node) = &self.node
-            && node.condition != Condition::Silent
-        {
-            let in_step = node.topics.keys().eq(self.monitor.cursors.keys());
-            let rule = if node.half_closed { "CON-9" } else { "CON-6" };
-            require!(
-                in_step,
-                rule,
-                "it has nothing to send, yet the node lacks a change of topics"
-            );
-        }
-        Ok(gave)
+        Ok(self.outputs[earlier..].iter().any(|output| matches!(output, Output::Send(_))))
     }
 
-    /// Returns whether there was a frame. A TopicsLive goes together with its CatchupComplete.
-    fn read(&mut self) -> Judged<bool> {
-        if self.monitor.is_blocked() {
-            return Ok(false);
+    /// The frame that the client would read next.
+    fn next_frame(&self) -> Option<&Sent> {
+        self.node.as_ref().filter(|_| !self.monitor.is_blocked)?.link.front()
+    }
+
+    fn read(&mut self) -> Judged {
+        while !self.monitor.is_blocked
+            && let Some(node) = &mut self.node
+            && let Some(Sent { frame, is_joined }) = node.link.pop_front()
+        {
+            self.tell(Event::Frame { frame })?;
+            if self.monitor.awaits_tick() {
+                self.tell(Event::Tick)?;
+            }
+            if !is_joined {
+                break;
+            }
         }
-        let Some(node) = &mut self.node else { return Ok(false) };
-        let Some(frame) = node.frames.pop_front() else { return Ok(false) };
-        let is_marker = matches!(frame, Some(Frame::TopicsLive(_)));
-        self.tell(Event::Frame { frame })?;
-        if is_marker { self.read() } else { Ok(true) }
+        Ok(())
     }
 
     /// Lets requests and frames flow until neither side has anything more to say.
-    fn sync(&mut self) -> Judged {
-        for _ in 0..MAX_ROUNDS {
-            if self.pull()? || self.read()? {
+    pub(super) fn sync(&mut self) -> Judged {
+        for _ in 0..self.max_requests {
+            if self.pull()? {
                 continue;
             }
-            let Some(node) = &mut self.node else { return Ok(()) };
-            let before = node.frames.len();
-            for wave in node.waves.clone() {
-                node.complete(wave, &self.store);
+            if let Some(node) = &mut self.node {
+                node.flush(&self.log);
             }
-            node.serve(Id(0), |_| true, usize::MAX, &self.store);
-            if node.frames.len() == before {
-                let drained = node.half_closed && node.frames.is_empty() && !node.loses_frames();
-                if drained {
-                    self.tell(Event::Ended { status: Ending::Ok })?;
+            if self.next_frame().is_none() {
+                return self.end_if_drained();
+            }
+            // The request stream has room after each Ping, so that Pongs do not pile up.
+            while let Some(sent) = self.next_frame() {
+                let is_ping = matches!(sent.frame, Some(Frame::Ping(_)));
+                self.read()?;
+                if is_ping {
+                    break;
                 }
-                return Ok(());
             }
         }
-        Err(Stop::failed(format!("the client is still sending after {MAX_ROUNDS} requests")))
+        Err(Stop::failed(format!("the client is still sending after {} pulls", self.max_requests)))
+    }
+
+    fn end_if_drained(&mut self) -> Judged {
+        let Some(node) = &self.node else { return Ok(()) };
+        if !node.half_closed || node.loses_frames() || self.monitor.is_blocked {
+            return Ok(());
+        }
+        self.end(Ending::Ok)?;
+        self.monitor.check_drained(&self.log)
     }
 
     fn tell(&mut self, event: Event) -> Judged {
+        self.exchange(event)?;
+        self.tell_what_is_due()
+    }
+
+    /// A call's status comes the way of its frames, so a client that cannot read gets neither.
+    fn tell_what_is_due(&mut self) -> Judged {
+        for _ in 0..MAX_DIALS {
+            let Some(node) = self.node.as_mut().filter(|_| !self.monitor.is_blocked) else {
+                return Ok(());
+            };
+            if let Some(status) = node.ending {
+                self.node = None;
+                self.exchange(Event::Ended { status })?;
+            } else if std::mem::take(&mut self.started_is_due)
+                && let Some(Sent { frame, .. }) = node.link.pop_front()
+            {
+                self.exchange(Event::Frame { frame })?;
+            } else {
+                return Ok(());
+            }
+        }
+        Err(Stop::failed(format!("the client is still dialling after {MAX_DIALS} calls")))
+    }
+
+    fn exchange(&mut self, event: Event) -> Judged {
         let op = Op { event, now_ms: self.now };
         let answer = self.subject.apply(&op)?;
         self.carry_out(&op, answer)
     }
 
     fn carry_out(&mut self, op: &Op, Answer { outputs }: Answer) -> Judged {
-        self.monitor.observe(op, &outputs, &self.store)?;
+        self.monitor.observe(op, &outputs, &self.log)?;
         for output in &outputs {
             match (output, &mut self.node) {
-                (Output::Dial, node) => *node = Some(Node::default()),
+                (Output::Dial, node) => {
+                    *node = Some(Node::new(self.binding, self.overtaking, self.keepalive_ms));
+                    self.started_is_due = !self.late_started;
+                }
                 (Output::Disconnected(_) | Output::Ended(_), node) => *node = None,
-                (Output::Send(request), Some(node)) => node.handle(request, self.binding)?,
+                (Output::Send(request), Some(node)) => node.handle(request, &self.log)?,
                 (Output::HalfClose, Some(node)) => node.half_closed = true,
                 _ => {}
             }
         }
-        let dialled = outputs.contains(&Output::Dial) && self.node.is_some();
         self.outputs.extend(outputs);
-        if dialled {
-            let started = Frame::Started { keepalive_ms: self.keepalive_ms };
-            self.tell(Event::Frame { frame: Some(started) })?;
-        }
         Ok(())
     }
 }

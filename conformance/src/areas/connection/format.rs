@@ -1,9 +1,12 @@
 //! The JSON of `connection` cases. docs/kinds/connection.md explains each field.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 
 use crate::areas::subscribe::format::{Add, Binding, Ending, Envelope, Frame, Request};
+use crate::harness::Level;
 use crate::harness::json::{Hex, Id, is_default};
 
 /// A subscription and a schedule.
@@ -14,7 +17,20 @@ pub(crate) struct Input {
     pub(crate) setup: Setup,
     /// What the node's Started says.
     pub(crate) keepalive_ms: u32,
+    /// Whether Started waits on the link like any other frame. If not, it follows each dial at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) late_started: bool,
+    /// Whether the node replays a wave topic by topic, as the v3 node does. At the level `core` it
+    /// never does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) by_topic: bool,
     pub(crate) steps: Vec<Step>,
+}
+
+impl Input {
+    pub(super) fn replays_by_topic(&self, level: Level) -> bool {
+        self.by_topic && level == Level::Hardened
+    }
 }
 
 /// A subscription that starts at time 0.
@@ -32,27 +48,46 @@ pub(crate) struct Setup {
 #[serde(tag = "do", rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "ConnectionStep")]
 pub(crate) enum Step {
-    /// The envelope is stored.
-    Store { envelope: Envelope },
+    /// The envelope is stored, and then `more` like it, with the ids that follow.
+    Store {
+        envelope: Envelope,
+        #[serde(default, skip_serializing_if = "is_default")]
+        more: u32,
+    },
     /// The caller does something.
     Caller { command: Command },
     /// Time passes until the client dials.
     AwaitDial {},
     /// The request stream takes one request, and the node handles it.
     Pull {},
-    /// The node sends a topic's next envelope.
+    /// The node sends a topic's next envelope, in one frame with those that must go before it.
     Serve { topic: Hex },
-    /// The node sends the rest of a wave in one frame, and its markers.
+    /// The node sends one frame with at most `count` envelopes, in the lane that a topic is in.
+    Send { topic: Hex, count: u32 },
+    /// The node sends the rest of a wave in one frame, and its markers, which are read together.
     Complete { wave: Id },
-    /// The node sends a Ping.
-    Ping {},
+    /// The node sends the rest of the wave that owns a topic, and its markers.
+    Finish {
+        topic: Hex,
+        #[serde(default, skip_serializing_if = "is_default")]
+        markers: Markers,
+    },
+    /// The node sends a Ping, unless it has used this nonce on the call. By default nonces count from 1.
+    Ping {
+        #[serde(default, skip_serializing_if = "is_default")]
+        nonce: Option<Id>,
+    },
     /// The node sends a frame of an unknown kind, and a Pong that answers nothing.
     Junk {},
     /// The client is given the oldest frame on the link.
     Read {},
     /// Requests and frames move until there are none.
     Sync {},
-    /// The link is in this condition from now on.
+    /// Faults stop, and the client gets time to recover. It must then owe nothing.
+    Settle {},
+    /// The Started of each later call gives this keepalive.
+    Keepalive { ms: u32 },
+    /// The link is in this condition from now on. One that loses frames does not heal.
     Link { condition: Condition },
     /// The call ends, and the client is told.
     End { status: Ending },
@@ -60,6 +95,20 @@ pub(crate) enum Step {
     Wait { ms: u32 },
     /// Time passes without a tick.
     Suspend { ms: u32 },
+}
+
+/// How a wave names its topics in TopicsLive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "ConnectionMarkers")]
+pub(crate) enum Markers {
+    /// One frame names them all.
+    #[default]
+    Together,
+    /// Each has its own frame.
+    Apart,
+    /// Two frames each name them all.
+    Twice,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -118,7 +167,24 @@ pub(crate) enum Event {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ConnectionAnswer")]
 pub(crate) struct Answer {
+    #[serde(default, deserialize_with = "outputs_without_zero_values")]
     pub(crate) outputs: Vec<Output>,
+}
+
+/// Go may leave a zero value out even where it is the only field. Of the requests, that leaves
+/// nothing of a Pong with the nonce 0.
+fn outputs_without_zero_values<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Output>, D::Error> {
+    let mut outputs = Vec::new();
+    for output in Vec::<Value>::deserialize(deserializer)? {
+        if output.get("send") == Some(&json!({})) {
+            outputs.push(Output::Send(Request::Pong(Id(0))));
+        } else if output != json!({}) {
+            outputs.push(Output::deserialize(output).map_err(D::Error::custom)?);
+        }
+    }
+    Ok(outputs)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

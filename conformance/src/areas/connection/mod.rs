@@ -5,20 +5,34 @@
 mod bridge;
 mod driver;
 pub(crate) mod format;
+mod log;
 #[cfg(feature = "models")]
 mod model_subject;
 mod monitor;
 mod node;
+mod random;
 mod reference;
+mod settle;
 #[cfg(test)]
 mod tests;
-mod timing;
+mod validate;
 
-use crate::areas::subscribe::{StoreCheck, check_wait};
-use crate::harness::{Family, Judged, Level, Subject, Suite, same};
+use crate::areas::subscribe::format::Ending;
+use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, same};
 pub(crate) use driver::Driver;
 use format::{Answer, Expect, Input, Op, Output, Setup, Step};
 pub(crate) use reference::Reference;
+
+/// The statuses that every adapter knows. The others are for one that supports `statuses`.
+const COMMON_STATUSES: &[Ending] = &[
+    Ending::Ok,
+    Ending::InvalidArgument,
+    Ending::DeadlineExceeded,
+    Ending::ResourceExhausted,
+    Ending::Aborted,
+    Ending::Unimplemented,
+    Ending::Unavailable,
+];
 
 pub(crate) struct Connection;
 
@@ -31,41 +45,61 @@ impl Suite for Connection {
     type Answer = Answer;
     type Reference = Reference;
 
-    const FAMILIES: &'static [Family<Input>] = &[];
+    const FAMILIES: &'static [Family<Input>] = random::FAMILIES;
 
     fn expect(_: &Input) -> Expect {
         Expect::default()
     }
 
     fn validate(input: &Input, _: &Expect) -> Result<(), String> {
-        let mut store = StoreCheck::new(input.setup.binding);
-        for (index, step) in input.steps.iter().enumerate() {
-            let checked = match step {
-                Step::Store { envelope } => store.admit(envelope),
-                Step::Wait { ms } => check_wait(*ms, timing::keepalive(input.keepalive_ms)),
-                _ => Ok(()),
-            };
-            checked.map_err(|problem| format!("input.steps[{index}]: {problem}"))?;
-        }
-        Ok(())
+        validate::check(input)
     }
 
     fn needs(input: &Input) -> Vec<&'static str> {
-        vec![input.setup.binding.into()]
+        let mut needs = vec![input.setup.binding.into()];
+        let has_rare_status = input
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::End { status } if !COMMON_STATUSES.contains(status)));
+        if has_rare_status {
+            needs.push("statuses");
+        }
+        needs
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
-        let (mut driver, mut outputs) = Driver::start(input, level, subject)?;
-        for (index, step) in input.steps.iter().enumerate() {
-            outputs.extend(driver.take(step).map_err(|stop| stop.at(index, step))?);
+        let mut judged = play_steps(input, expect, level, subject);
+        // Such a node breaks XIP-83, so it shows no breach of a core rule. A play at `Core` may.
+        if let Err(stop) = &mut judged
+            && input.replays_by_topic(level)
+            && stop.level() == Some(Level::Core)
+        {
+            stop.failure.broken = Some("CON-32");
         }
-        outputs
-            .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
-
-        let calls = outputs.iter().filter(|output| matches!(output, Output::Dial)).count();
-        let envelopes =
-            outputs.iter().filter(|output| matches!(output, Output::Envelope(_))).count();
-        same("the number of calls", &expect.calls.unwrap_or(calls), &calls)?;
-        same("the number of envelopes", &expect.envelopes.unwrap_or(envelopes), &envelopes)
+        judged
     }
+}
+
+fn play_steps(
+    input: &Input,
+    expect: &Expect,
+    level: Level,
+    subject: impl Subject<Connection>,
+) -> Judged {
+    let (mut driver, mut outputs) = Driver::start(input, level, subject)?;
+    for (index, step) in input.steps.iter().enumerate() {
+        outputs.extend(driver.take(step).map_err(|stop| stop.at(index, step))?);
+    }
+    let settled = driver.take(&Step::Settle {});
+    outputs.extend(settled.map_err(|stop| stop.during("settling, after the last step"))?);
+    if let Some(reason) = driver.reason_for_giving_up() {
+        return Err(Stop::skipped(format!(
+            "the client gives up after a fault (`{reason}`), so its resuming is not tested"
+        )));
+    }
+
+    let calls = outputs.iter().filter(|output| matches!(output, Output::Dial)).count();
+    let envelopes = outputs.iter().filter(|output| matches!(output, Output::Envelope(_))).count();
+    same("the number of calls", &expect.calls.unwrap_or(calls), &calls)?;
+    same("the number of envelopes", &expect.envelopes.unwrap_or(envelopes), &envelopes)
 }

@@ -17,6 +17,7 @@ use crate::harness::{Adapter, Error, Greeting, Judged, Level, Link, Requirement}
 use crate::vectors::{Vector, Vectors};
 
 /// A mistake that a small random change does not make: a case, and text to replace in its answers.
+/// An id that ends in `#3` leaves the first three answers alone.
 type Aimed = (&'static str, &'static [(&'static str, &'static str)]);
 
 /// The reference, and what is done to each of its answers.
@@ -103,8 +104,14 @@ fn check_that_every_rule_can_fail(kind: &str, models: &[&str], aimed: &[Aimed]) 
         }
     }
     for (id, edits) in aimed {
-        let vector = vectors.iter().find(|vector| vector.id() == *id).expect(id);
-        let edit = |answer: &mut Value| {
+        let (id, spared) = id.split_once('#').unwrap_or((id, "0"));
+        let vector = vectors.iter().find(|vector| vector.id() == id).expect(id);
+        let mut spared: usize = spared.parse().unwrap();
+        let edit = move |answer: &mut Value| {
+            if spared > 0 {
+                spared -= 1;
+                return;
+            }
             let mut text = answer.to_string();
             for (old, new) in *edits {
                 text = text.replace(old, new);
