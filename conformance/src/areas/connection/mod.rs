@@ -34,6 +34,14 @@ const COMMON_STATUSES: &[Ending] = &[
     Ending::Unavailable,
 ];
 
+/// After these the same request would fail again (CON-23).
+const LASTING_REFUSALS: [Ending; 4] = [
+    Ending::InvalidArgument,
+    Ending::Unimplemented,
+    Ending::PermissionDenied,
+    Ending::Unauthenticated,
+];
+
 pub(crate) struct Connection;
 
 impl Suite for Connection {

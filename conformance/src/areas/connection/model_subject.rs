@@ -6,6 +6,7 @@ use lockstep_model::define::Story;
 use lockstep_model::define::Topic;
 use lockstep_model::models::connection::{self as model, Cause, Client, Connection, Timers};
 
+use super::LASTING_REFUSALS;
 use super::bridge::{KEEPALIVE_MS, output, topic};
 use super::format::{Answer, Command, Event, Op, Output, Setup};
 use crate::areas::connection;
@@ -67,6 +68,7 @@ impl ClientSubject {
                 let frames = self.frames(frame.as_ref()?)?;
                 self.unread.extend(frames);
             }
+            Event::Ended { status } if LASTING_REFUSALS.contains(status) => return None,
             Event::Ended { .. } => told = self.client.call_ended(model, Cause::Broken, story),
             Event::Tick if !self.client.is_calling() => {
                 if *now < self.since + self.backoff || !self.client.would_dial(model) {

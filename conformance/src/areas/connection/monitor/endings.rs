@@ -1,20 +1,12 @@
 //! The monitor between calls: how one ends, and when the next may start.
 
+use super::super::LASTING_REFUSALS;
 use super::super::format::Event;
 use super::Monitor;
 use super::backoff::Span;
 use super::call::{Call, Parting, check_reason};
 use super::watchdog::Watchdog;
-use crate::areas::subscribe::format::Ending;
 use crate::harness::{Judged, Level, require};
-
-/// After these the same request would fail again (CON-23).
-const LASTING_REFUSALS: [Ending; 4] = [
-    Ending::InvalidArgument,
-    Ending::Unimplemented,
-    Ending::PermissionDenied,
-    Ending::Unauthenticated,
-];
 
 #[derive(Clone, Copy)]
 pub(super) struct LastCall {

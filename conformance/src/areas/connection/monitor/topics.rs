@@ -33,6 +33,10 @@ struct Followed {
     cursor: Cursor,
     /// The coarsest record of progress that XIP-83 allows. It lets nothing up to here repeat (CON-26).
     mark: Cursor,
+    /// The lowest cursor that the caller has given. It has had nothing up to here.
+    start: Cursor,
+    /// The cursor with which the caller has added it again, until the client's next add of it.
+    rewind: Option<Cursor>,
     /// Whether the call began with it, and the caller has not named it since.
     is_initial: bool,
     /// Whether the caller has named it twice on this call. Old frames and old Mutates for it may then
@@ -41,6 +45,22 @@ struct Followed {
     is_live: bool,
     /// The number of the call's first Mutate that adds it, and where the log ended then.
     first_add: Option<(u64, Row)>,
+}
+
+impl Followed {
+    /// A client that asks the node for the caller's lower cursor has chosen to start over. It then
+    /// owes the caller what lies between that cursor and the earlier ones.
+    fn start_over_if_asked(&mut self, topic: &Hex, asked: &Cursor, log: &Log) {
+        let Some(given) = self.rewind.take() else { return };
+        for (&sequence, &start) in &self.start {
+            let from = id_in(&given, sequence.0);
+            let is_lacking = log.next(topic, sequence.0, from).is_some_and(|next| next.id <= start);
+            if is_lacking && id_in(asked, sequence.0) == from {
+                self.had.insert(sequence, from);
+            }
+        }
+        lower(&mut self.start, &given);
+    }
 }
 
 impl Topics {
@@ -75,6 +95,14 @@ impl Topics {
             }
             lower(&mut followed.mark, cursor);
             followed.cursor = cursor.clone();
+            if let Some(earlier) = followed.rewind.take() {
+                lower(&mut followed.start, &earlier);
+            }
+            if followed.first_add.is_some() && !followed.is_restarted {
+                followed.rewind = Some(cursor.clone());
+            } else {
+                lower(&mut followed.start, cursor);
+            }
             followed.is_initial = false;
             followed.is_restarted = true;
         }
@@ -85,6 +113,8 @@ impl Topics {
             had: cursor.clone(),
             cursor: cursor.clone(),
             mark: cursor.clone(),
+            start: cursor.clone(),
+            rewind: None,
             is_initial: false,
             is_restarted: self.removed.contains(topic),
             is_live: false,
@@ -111,6 +141,9 @@ impl Topics {
             if followed.is_live || followed.is_restarted {
                 lower(&mut followed.mark, &self.live_mark);
             }
+            if let Some(cursor) = followed.rewind.take() {
+                lower(&mut followed.start, &cursor);
+            }
             followed.is_initial = true;
             followed.is_restarted = false;
             followed.is_live = false;
@@ -130,6 +163,7 @@ impl Topics {
         for Add { topic, cursor } in &mutate.adds {
             self.asked.insert(topic.clone());
             let Some(followed) = self.followed.get_mut(topic) else { continue };
+            followed.start_over_if_asked(topic, cursor, log);
             if followed.first_add.is_some() || followed.is_restarted {
                 continue;
             }
@@ -215,7 +249,7 @@ impl Topics {
             if !is_covered {
                 self.behind.insert(topic);
             } else if let Some(row) = log.next_rows(&topic, &followed.had).find(|&row| row < end) {
-                let message = format!("it says `caught_up` before {}", log.envelope(row));
+                let message = format!("the caller lacks {} at `caught_up`", log.envelope(row));
                 return Err(Stop::breach("CON-30", message));
             }
         }

@@ -63,7 +63,8 @@ fn resume(rng: &mut Rng) -> Input {
             schedule.make(Move::Flow);
         }
         for _ in 0..schedule.rng.u32(..4) {
-            let kinds = [Move::Add, Move::Remove, Move::Restart, Move::Finish, Move::Ping];
+            let kinds =
+                [Move::Add, Move::AddAgain, Move::Remove, Move::Restart, Move::Finish, Move::Ping];
             schedule.make_one_of(&kinds);
             schedule.make_one_of(&[Move::Pull, Move::Read, Move::Flow, Move::Send]);
         }

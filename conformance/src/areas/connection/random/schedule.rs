@@ -165,6 +165,8 @@ impl<'a> Schedule<'a> {
     pub(super) fn await_call(&mut self) {
         self.push(Step::AwaitDial {});
         if self.input.late_started {
+            let ms = pick(self.rng, &[1, 250, 900]);
+            self.wait(ms);
             self.push(Step::Read {});
         }
     }

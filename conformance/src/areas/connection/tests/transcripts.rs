@@ -13,10 +13,10 @@ const B: &str = "00bb";
 /// A time, an op and the outputs that answer it.
 type Line = (u64, Value, Value);
 
-/// The caller follows A. The log has 1 and 2 of A, and 3 of B.
+/// The caller follows A. The log has 1 and 2 of A, and 3 and 4 of B.
 fn judge(parts: &[&[Line]]) -> Verdicts {
     let mut log = Log::default();
-    for (topic, id) in [(A, 1), (A, 2), (B, 3)] {
+    for (topic, id) in [(A, 1), (A, 2), (B, 3), (B, 4)] {
         log.push(from_value(envelope(topic, id)).unwrap());
     }
     verdicts(|level| {
@@ -167,6 +167,19 @@ fn a_topic_that_is_added_again_may_start_over_or_go_on() {
     let again = [passes_on(0, 1, A, 1), caller(0, json!({ "add": [{ "topic": A }] }), json!([]))];
     assert_eq!(judge(&[&open(0), &again, &[passes_on(0, 2, A, 1)]]), PASSES);
     assert_eq!(judge(&[&open(0), &again, &[passes_on(0, 1, A, 2)]]), PASSES);
+}
+
+#[test]
+fn a_client_that_asks_for_a_lower_cursor_has_chosen_to_start_over() {
+    let add = json!({ "topic": B, "cursor": { "0": "3" } });
+    let lowered = [
+        caller(0, json!({ "add": [add] }), json!([])),
+        pull(0, json!([{ "send": { "mutate": { "mutate_id": 2, "adds": [add] } } }])),
+        caller(0, json!({ "add": [{ "topic": B }] }), json!([])),
+    ];
+    let next = [passes_on(0, 2, B, 4)];
+    assert_eq!(judge(&[&open(0), &lowered, &next]), PASSES);
+    assert_eq!(judge(&[&open(0), &lowered, &[adds(0, 3, B)], &next]), core("CON-12"));
 }
 
 #[test]
