@@ -82,6 +82,7 @@ impl Bridge for Seam {
         let mut writes = Vec::new();
         let mut steps = Vec::new();
         let mut all_events = Vec::new();
+        let mut ends_with_leftover = false;
         for &action in schedule {
             let step = step(self, &state, action, &mut writes);
             let events = events(self, &mut state, action);
@@ -91,6 +92,7 @@ impl Bridge for Seam {
                 Step::Answer { wave } if last => Step::Finish { wave },
                 other => other,
             });
+            ends_with_leftover = events.iter().any(|event| matches!(event, Event::Leftover {}));
             all_events.extend(events);
         }
 
@@ -104,12 +106,17 @@ impl Bridge for Seam {
             expect: expect.clone(),
         };
         let in_wave = all_events.iter().filter(|event| matches!(event, Event::SentInWave { .. }));
-        Ok(match (self.bounds.binding, in_wave.count() > 1) {
+        let mut drafts = match (self.bounds.binding, in_wave.count() > 1) {
             _ if self.bounds.slow_commits => vec![draft("", &["SUB-32"])],
             (model::Binding::D14n, true) => vec![draft("", &["SUB-12"])],
             (model::Binding::V3, true) => vec![draft("", &[]), draft("-merged", &["SUB-13"])],
             (_, false) => vec![draft("", &[])],
-        })
+        };
+        // The model drops what the feed had queued before a remove, as only a hardened node must.
+        if ends_with_leftover {
+            drafts.push(draft("-hardened", &["SUB-43"]));
+        }
+        Ok(drafts)
     }
 
     fn handlers(switches: model::Switches) -> Handlers {
@@ -204,29 +211,28 @@ fn reaches_session(action: Action) -> bool {
 fn expect(model: &Seam, events: &[Event]) -> Expect {
     let mut completed = Vec::new();
     let mut closed = false;
-    let mut failures = Vec::new();
+    let mut may_overlap = false;
+    let mut may_fail = model.bounds.queue < model.bounds.envelopes;
     for event in events {
         match event {
             Event::Mutates { mutate } => {
                 completed.push(Id(mutate.id.into()));
                 // Whether it overlaps depends on how fast the node is.
-                if mutate.history_only {
-                    failures.push(Ending::InvalidArgument);
-                }
+                may_overlap |= mutate.history_only;
             }
             Event::HalfCloses {} | Event::HalfClosesMidWave {} => closed = true,
-            Event::ReadFails { .. } => failures.push(Ending::Unavailable),
+            Event::ReadFails { .. } => may_fail = true,
             _ => {}
         }
     }
-    if model.bounds.queue < model.bounds.envelopes {
-        failures.push(Ending::Aborted);
-    }
-    failures.dedup();
-    Expect {
-        completed: failures.is_empty().then_some(completed),
-        ending: failures.into_iter().map(Some).chain([closed.then_some(Ending::Ok)]).collect(),
-        delivered: Vec::new(),
+    let ending = closed.then_some(Ending::Ok);
+    if may_fail {
+        // A failed read and an overflow may have any status.
+        Expect::default()
+    } else if may_overlap {
+        Expect { ending: vec![Some(Ending::InvalidArgument), ending], ..Expect::default() }
+    } else {
+        Expect { ending: vec![ending], completed: Some(completed), delivered: Vec::new() }
     }
 }
 

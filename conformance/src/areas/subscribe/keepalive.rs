@@ -106,12 +106,12 @@ impl Keepalive {
         }
     }
 
-    /// The nonce of the oldest Ping that awaits its Pong.
-    pub(super) fn awaited(&self) -> Option<Id> {
-        self.unanswered.front().map(|ping| ping.nonce)
+    /// The nonces of the Pings that await their Pongs.
+    pub(super) fn awaited(&self) -> Vec<Id> {
+        self.unanswered.iter().map(|ping| ping.nonce).collect()
     }
 
-    /// For how long that Ping has waited.
+    /// For how long the oldest of them has waited.
     pub(super) fn unanswered_for(&self, now: u64) -> Option<u64> {
         self.unanswered.front().map(|ping| now.saturating_sub(ping.sent))
     }

@@ -15,16 +15,21 @@ mod model_subject;
 mod monitor;
 #[cfg(feature = "live")]
 mod observer;
+mod random;
 mod reference;
 #[cfg(feature = "live")]
 mod seen;
 mod store;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "live")]
 mod trace;
 mod validate;
 mod validity;
 #[cfg(feature = "live")]
 pub(crate) mod wire;
+
+use std::collections::BTreeMap;
 
 use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, one_of, same};
 pub(crate) use driver::Driver;
@@ -48,33 +53,14 @@ impl Suite for Subscribe {
     type Answer = Answer;
     type Reference = Reference;
 
-    const FAMILIES: &'static [Family<Input>] = &[];
+    const FAMILIES: &'static [Family<Input>] = random::FAMILIES;
 
     fn expect(_: &Input) -> Expect {
         Expect::default()
     }
 
-    fn validate(Input { setup, page, queue, steps }: &Input, _: &Expect) -> Result<(), String> {
-        if setup.keepalive_ms < 4 || *page == Some(0) || *queue == Some(0) {
-            return Err(
-                "input: keepalive_ms must be at least 4, and page and queue at least 1".into()
-            );
-        }
-        let publishes = steps.iter().any(|step| matches!(step, Step::Publish { .. }));
-        let mut store = StoreCheck::new(setup.binding);
-        for (index, step) in steps.iter().enumerate() {
-            let checked = match step {
-                Step::Store { .. } if publishes => {
-                    Err("a case uses `store` or `publish`, not both")
-                }
-                Step::Store { envelope } => store.admit(envelope),
-                Step::Publish { topic, sequence } => store.check_sequence(topic, *sequence),
-                Step::Wait { ms } => check_wait(*ms, setup.keepalive_ms),
-                _ => Ok(()),
-            };
-            checked.map_err(|problem| format!("input.steps[{index}]: {problem}"))?;
-        }
-        Ok(())
+    fn validate(input: &Input, _: &Expect) -> Result<(), String> {
+        validate::check_input(input)
     }
 
     fn needs(Input { setup, steps, .. }: &Input) -> Vec<&'static str> {
@@ -97,30 +83,42 @@ impl Suite for Subscribe {
         frames
             .extend(driver.settle().map_err(|stop| stop.during("settling, after the last step"))?);
 
-        // A node's own limits may cut a large case short, and it passes as far as it went.
-        if level == Level::Core && driver.is_cut_short() {
+        // It passes as far as it went.
+        if driver.is_cut_short() {
             return Ok(());
         }
-        one_of("the ending", &expect.ending, &driver.ended())?;
-        let mut completed = Vec::new();
-        let mut delivered = Vec::new();
-        for frame in frames {
-            match frame {
-                Frame::CatchupComplete(id) => completed.push(id),
-                Frame::Envelopes { envelopes, .. } => {
-                    delivered.extend(envelopes.iter().map(format::Envelope::position));
-                }
-                _ => {}
-            }
+        if level == Level::Hardened || expect.ending.iter().flatten().all(|end| end.is_core()) {
+            one_of("the ending", &expect.ending, &driver.ended())?;
         }
-        completed.sort();
-        if let Some(expected) = &expect.completed {
-            same("the list of acknowledged Mutates", expected, &completed)?;
-        }
-        let times = |list: &[_], position| list.iter().filter(|&other| other == position).count();
-        if expect.delivered.iter().any(|at| times(&delivered, at) < times(&expect.delivered, at)) {
-            return Err(Stop::mismatch("what was delivered", &expect.delivered, &delivered));
-        }
-        Ok(())
+        check_frames(expect, frames)
     }
+}
+
+fn check_frames(expect: &Expect, frames: Vec<Frame>) -> Judged {
+    let mut completed = Vec::new();
+    let mut delivered = Vec::new();
+    for frame in frames {
+        match frame {
+            Frame::CatchupComplete(id) => completed.push(id),
+            Frame::Envelopes { envelopes, .. } => {
+                delivered.extend(envelopes.iter().map(format::Envelope::position));
+            }
+            _ => {}
+        }
+    }
+    completed.sort();
+    if let Some(expected) = &expect.completed {
+        same("the list of acknowledged Mutates", expected, &completed)?;
+    }
+    let mut surplus: BTreeMap<_, i64> = BTreeMap::new();
+    for position in &delivered {
+        *surplus.entry(position).or_default() += 1;
+    }
+    for position in &expect.delivered {
+        *surplus.entry(position).or_default() -= 1;
+    }
+    if surplus.values().any(|&times| times < 0) {
+        return Err(Stop::mismatch("what was delivered", &expect.delivered, &delivered));
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The reference session behind the adapter interface.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lockstep_reference::subscribe::{self as core, ReadId, Session, WriteQueue};
@@ -17,6 +18,7 @@ pub(crate) struct Reference {
     writes: WriteQueue<u32>,
     /// A read goes by its index here.
     reads: Vec<ReadId>,
+    numbers: BTreeMap<ReadId, Id>,
 }
 
 impl Subject<Subscribe> for Reference {
@@ -116,10 +118,10 @@ impl Reference {
     }
 
     fn number(&mut self, read: ReadId) -> Id {
-        if !self.reads.contains(&read) {
+        *self.numbers.entry(read).or_insert_with(|| {
             self.reads.push(read);
-        }
-        Id(self.reads.iter().take_while(|&&known| known != read).count() as u64)
+            Id(self.reads.len() as u64 - 1)
+        })
     }
 }
 

@@ -40,6 +40,10 @@ impl Store {
         newest(positions.last(), |end| positions.range(..end).next_back())
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub(crate) fn get(&self, position: Position) -> Option<&Envelope> {
         self.rows.get(&position)
     }

@@ -19,6 +19,17 @@ const AIMED: &[Aimed] = &[
     ("subscribe-v3-shutdown", &[("UNAVAILABLE", "ABORTED")]),
     ("subscribe-v3-short-topic", &[("INVALID_ARGUMENT", "ABORTED")]),
     ("subscribe-v3-silent-client-is-reaped", &[(r#"{"end":"DEADLINE_EXCEEDED"}"#, "")]),
+    ("subscribe-v3-silent-client-is-reaped", &[("DEADLINE_EXCEEDED", "CANCELLED")]),
+    ("subscribe-v3-unserved-kind", &[("INVALID_ARGUMENT", "ABORTED")]),
+    ("subscribe-v3-overflow", &[(r#"{"end":"ABORTED"}"#, "")]),
+    ("subscribe-v3-adds-past-limit", &[("RESOURCE_EXHAUSTED", "ABORTED")]),
+    ("subscribe-v3-fresh-nonces", &[(r#"{"ping":"2"}"#, r#"{"ping":"1"}"#)]),
+    ("subscribe-v3-no-needless-frames", &[(r#"live":["00aa","#, r#"live":["00aa","00aa","#)]),
+    (
+        "subscribe-v3-re-add-at-floor",
+        &[(r#"{"send":{"catchup_complete":"2"}}"#, r#"{"end":"PERMISSION_DENIED"}"#)],
+    ),
+    ("subscribe-v3-history-is-pinned", &[(r#""ceiling":{"0":"2"}"#, r#""ceiling":{"0":"9"}"#)]),
     ("subscribe-v3-stalled-reader", &[(r#"{"end":"UNAVAILABLE"}"#, "")]),
 ];
 

@@ -8,7 +8,8 @@ mod endings;
 use std::collections::{BTreeSet, VecDeque};
 
 use super::cause::{Cause, Statuses};
-use super::format::{Binding, Cursor, Ending, Envelope, Frame, Mutate, Request, Setup, Signal};
+use super::format::{Binding, Cursor, Ending, Envelope, Frame, Mutate, Position, Request};
+use super::format::{Setup, Signal};
 use super::keepalive::Keepalive;
 use super::ledger::Ledger;
 use super::limits::{Load, Usage};
@@ -32,6 +33,8 @@ pub(crate) struct Monitor {
     pongs: VecDeque<Id>,
     /// The open waves of which a read has failed.
     failed: BTreeSet<Id>,
+    /// The envelopes that the feed has given after delivery had to stop.
+    too_late: BTreeSet<Position>,
     /// That the stream must end now: with which status at `hardened`, and by which requirement.
     pub(super) doomed: Option<(Ending, &'static str)>,
     /// The lasting causes for which it may end.
@@ -53,6 +56,7 @@ impl Monitor {
             acknowledgements: VecDeque::new(),
             pongs: VecDeque::new(),
             failed: BTreeSet::new(),
+            too_late: BTreeSet::new(),
             doomed: None,
             causes: Vec::new(),
             refusable: None,
@@ -151,7 +155,9 @@ impl Monitor {
     /// Notes that the live feed gives the node `envelopes`.
     pub(super) fn feed(&mut self, envelopes: &[Envelope]) {
         self.rows(envelopes);
-        if !self.only_flush_remains() {
+        if self.only_flush_remains() {
+            self.too_late.extend(envelopes.iter().map(Envelope::position));
+        } else {
             let load = self.usage.feed(envelopes, &self.ledger);
             self.bear(load);
         }
@@ -206,6 +212,11 @@ impl Monitor {
             Frame::Envelopes { tag, envelopes } => {
                 for envelope in envelopes {
                     self.ledger.envelope(*tag, envelope, store)?;
+                    require!(
+                        !self.too_late.contains(&envelope.position()),
+                        "SUB-21",
+                        "{envelope} is sent, but came when only the closing flush remained"
+                    );
                 }
                 if self.level == Level::Hardened {
                     require!(!envelopes.is_empty(), "SUB-44", "a frame holds no envelope");

@@ -1,5 +1,7 @@
 //! The JSON of `subscribe` cases. docs/kinds/subscribe.md explains each field.
 
+mod protocol;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -7,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::harness::json::{Hex, Id, is_default};
+pub(crate) use protocol::{Answer, Event, Op, Output, Read, Scan};
 
 /// A stream and a schedule.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +71,10 @@ pub(crate) enum Limit {
 pub(crate) enum Step {
     /// The envelope is stored.
     Store { envelope: Envelope },
+    /// Many envelopes are stored.
+    StoreMany(StoreMany),
+    /// These are stored and dispatched while the outputs of the next step take effect.
+    Meanwhile { envelopes: Vec<Envelope> },
     /// A publisher hands the node an envelope to write. Writes are numbered from 1.
     Publish { topic: Hex, sequence: u32 },
     /// The write with this number becomes visible, if the node has started it.
@@ -76,22 +83,73 @@ pub(crate) enum Step {
     Dispatch { sequence: u32 },
     /// The stream takes the oldest envelope from its queue.
     Deliver {},
+    /// The feed passes up to `count` envelopes, and the stream takes its whole queue at once.
+    Batch { count: u32 },
     /// The feed catches up with the store, and the stream with its queue.
     Flush {},
     /// The client sends a request.
     Request { request: Request },
-    /// The client answers the node's Ping.
+    /// The client answers the node's Pings.
     Pong {},
+    /// The client sends a Pong with the nonce of the node's latest Ping plus `offset`, modulo 2^64.
+    StrayPong { offset: Id },
+    /// The store runs every outstanding read. The answers show it as it is now, whenever they come.
+    RunReads {},
     /// The store answers the oldest read of a wave.
     Answer { wave: Id },
     /// The store answers a wave's reads until it has none.
     Finish { wave: Id },
     /// The oldest read of a wave fails.
     Fail { wave: Id },
+    /// The store answers any read, in any way.
+    Reply(Reply),
     /// Time passes, with a tick after each quarter of the keepalive.
     Wait { ms: u32 },
+    /// The same, and the client answers every Ping at once.
+    Idle { ms: u32 },
     /// Something happens to the connection or the node.
     Signal { signal: Signal },
+}
+
+/// Envelopes with the ids that follow `after`, for each of `topics` in turn.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StoreMany {
+    pub(crate) topics: Vec<Hex>,
+    pub(crate) sequence: u32,
+    pub(crate) after: Id,
+    pub(crate) count: u32,
+    /// If given, they number at most this many more than the `limit` of the node's latest scan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) past_limit: Option<i8>,
+}
+
+impl StoreMany {
+    pub(crate) fn envelopes(&self) -> impl Iterator<Item = Envelope> {
+        let ids = (1..=self.count).map(|number| Id(self.after.0.saturating_add(number.into())));
+        let topics = self.topics.iter().cycle().cloned();
+        topics.zip(ids).map(|(topic, id)| Envelope::new(topic, self.sequence, id))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "SubscribeReply")]
+pub(crate) struct Reply {
+    /// Which read, counted from the oldest, and modulo their number.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) index: u32,
+    /// Whether it is one of those that the node has cancelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) cancelled: bool,
+    /// The most rows of a page.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) rows: Option<usize>,
+    /// Whether a page with rows says `more` even if none follow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) more: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) fails: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -135,6 +193,7 @@ impl From<Sequence> for String {
 #[schemars(rename = "SubscribeEnvelope")]
 pub(crate) struct Envelope {
     pub(crate) topic: Hex,
+    #[serde(default)]
     pub(crate) sequence: u32,
     pub(crate) id: Id,
     /// The length of its payload.
@@ -146,6 +205,10 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
+    pub(crate) fn new(topic: Hex, sequence: u32, id: Id) -> Self {
+        Self { topic, sequence, id, size: 0, unusable: false }
+    }
+
     pub(crate) fn position(&self) -> Position {
         Position { sequence: self.sequence, id: self.id }
     }
@@ -165,7 +228,9 @@ impl fmt::Display for Envelope {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub(crate) struct Position {
+    #[serde(default)]
     pub(crate) sequence: u32,
+    #[serde(default)]
     pub(crate) id: Id,
 }
 
@@ -204,8 +269,16 @@ pub(crate) struct Add {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Frame {
-    Started { keepalive_ms: u32 },
-    Envelopes { tag: Id, envelopes: Vec<Envelope> },
+    Started {
+        #[serde(default)]
+        keepalive_ms: u32,
+    },
+    Envelopes {
+        #[serde(default)]
+        tag: Id,
+        #[serde(default)]
+        envelopes: Vec<Envelope>,
+    },
     TopicsLive(Vec<Hex>),
     CatchupComplete(Id),
     Ping(Id),
@@ -236,69 +309,11 @@ pub(crate) enum Ending {
     Unauthenticated = 16,
 }
 
-/// One line to the adapter.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "SubscribeOp")]
-pub(crate) struct Op {
-    #[serde(flatten)]
-    pub(crate) event: Event,
-    pub(crate) now_ms: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "op", rename_all = "snake_case")]
-pub(crate) enum Event {
-    Request { request: Request },
-    Signal { signal: Signal },
-    Live { envelopes: Vec<Envelope> },
-    Ceiling { read: Id, ceiling: Cursor },
-    Page { read: Id, rows: Vec<Envelope>, more: bool },
-    ReadFailed { read: Id },
-    Publish { write: u32, topic: Hex, sequence: u32 },
-    Written { sequence: u32, writes: Vec<u32> },
-    Tick,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "SubscribeAnswer")]
-pub(crate) struct Answer {
-    pub(crate) outputs: Vec<Output>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Output {
-    Send(Frame),
-    Watch(Vec<Hex>),
-    Unwatch(Vec<Hex>),
-    Read(Read),
-    Cancel(Id),
-    /// Starts one transaction, in which these writes take the next ids of their sequence.
-    Write(Vec<u32>),
-    End(Ending),
-}
-
-/// A read of the store.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Read {
-    /// Any number that no other outstanding read has.
-    pub(crate) read: Id,
-    /// The `mutate_id` that it serves.
-    pub(crate) wave: Id,
-    /// The rows to read. Without it, the read is of the ceiling.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) scan: Option<Scan>,
-}
-
-/// The first `limit` rows above their topic's cursor, at most at the ceiling and after `after`, by
-/// sequence and id.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Scan {
-    pub(crate) topics: Vec<Add>,
-    pub(crate) ceiling: Cursor,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) after: Option<Position>,
-    pub(crate) limit: usize,
+impl Ending {
+    /// Whether XIP-83 itself calls for this status anywhere.
+    pub(crate) fn is_core(self) -> bool {
+        matches!(self, Self::Ok | Self::InvalidArgument)
+    }
 }
 
 /// What a case expects beyond the monitor's rules.
@@ -306,7 +321,8 @@ pub(crate) struct Scan {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "SubscribeExpect")]
 pub(crate) struct Expect {
-    /// The statuses that the stream may end with. Null means that it stays open.
+    /// The statuses that the stream may end with. Null means that it stays open. At `core`, a list
+    /// with a status that XIP-83 does not give leaves the ending to the monitor.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) ending: Vec<Option<Ending>>,
     /// Exactly the Mutates that are acknowledged, by ascending id.
