@@ -62,6 +62,7 @@ fn every_faulty_design_fails_its_vector_on_a_visible_result() {
 /// them, so each is named by a file of live cases or of the reference's tests.
 const BEYOND_VECTORS: &[&str] = &[
     "src/live/client/cases",
+    "src/live/node/cases",
     "../reference/tests",
     "../reference/src/shells/mls/engine/tests",
     "../cli/tests/node",
