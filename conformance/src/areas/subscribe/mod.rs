@@ -40,7 +40,7 @@ pub(crate) use reference::Reference;
 pub(crate) use store::Store;
 #[cfg(feature = "live")]
 pub(crate) use trace::TRACE_FORMAT;
-pub(crate) use validate::{StoreCheck, check_wait};
+pub(crate) use validate::StoreCheck;
 
 pub(crate) struct Subscribe;
 

@@ -77,6 +77,6 @@ impl StoreCheck {
     }
 }
 
-pub(crate) fn check_wait(ms: u32, keepalive_ms: u32) -> Checked {
+fn check_wait(ms: u32, keepalive_ms: u32) -> Checked {
     if ms / keepalive_ms > 1_000 { Err("the wait is longer than 1,000 keepalives") } else { Ok(()) }
 }
