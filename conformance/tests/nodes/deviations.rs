@@ -44,6 +44,7 @@ pub(crate) enum Deviation {
     TopicByTopic,
     UntaggedReplay,
     TaggedLive,
+    HoldsLiveDuringWaves,
     NoTopicsLive,
     EarlyTopicsLive,
     NoPings,
@@ -94,6 +95,8 @@ pub(crate) struct Deviant {
     mutates: u64,
     identities: BTreeSet<Topic>,
     held: Vec<(u64, Envelope)>,
+    /// The rest of a replay that has been paused.
+    paused: Option<Vec<Frame>>,
     last_ack: u64,
     last_ping: u64,
     live_since_ack: usize,
@@ -114,6 +117,7 @@ impl Deviant {
             mutates: 0,
             identities: BTreeSet::new(),
             held: Vec::new(),
+            paused: None,
             last_ack: 0,
             last_ping: 0,
             live_since_ack: 0,
@@ -202,6 +206,7 @@ impl Deviant {
 
     pub(crate) fn frame(&mut self, frame: Frame) {
         match (self.deviation, frame) {
+            (Deviation::HoldsLiveDuringWaves, frame) => self.hold_live(frame),
             (Deviation::HistoryChasesNews, Frame::TopicsLive(_) | Frame::CatchupComplete(_)) => {}
             (Deviation::HistoryChasesNews, Frame::Envelopes { tag: 0, envelopes }) => {
                 if let Some((tag, _)) = self.open.pop_first() {
@@ -250,6 +255,31 @@ impl Deviant {
         }
     }
 
+    /// So that waves are long, a replay also pauses after its first envelope, until a Pong 0.
+    fn hold_live(&mut self, frame: Frame) {
+        match (frame, &mut self.paused) {
+            (Frame::Envelopes { tag: 0, envelopes }, _) if !self.open.is_empty() => {
+                self.held.extend(envelopes.into_iter().map(|envelope| (0, envelope)));
+            }
+            (Frame::Pong(0), _) => {
+                self.send(Frame::Pong(0));
+                for frame in self.paused.take().unwrap_or_default() {
+                    self.hold_live(frame);
+                }
+            }
+            (frame @ (Frame::Ping(_) | Frame::Pong(_)), _) => self.send(frame),
+            (frame, Some(paused)) => paused.push(frame),
+            (Frame::Envelopes { tag, mut envelopes }, _) if tag != 0 && tag != self.last_ack => {
+                self.last_ack = tag;
+                self.paused =
+                    Some(vec![Frame::Envelopes { tag, envelopes: envelopes.split_off(1) }]);
+                self.send(Frame::Envelopes { tag, envelopes });
+            }
+            (Frame::CatchupComplete(id), _) => self.acknowledge(id),
+            (frame, _) => self.send(frame),
+        }
+    }
+
     fn ping(&mut self, nonce: u64) {
         let deadline = match self.deviation {
             Deviation::QuickDeadline => Some(KEEPALIVE / 4),
@@ -275,6 +305,7 @@ impl Deviant {
         }
         let released: Vec<_> = match self.deviation {
             Deviation::AcksTwice => return self.send(Frame::CatchupComplete(id)),
+            Deviation::HoldsLiveDuringWaves => self.held.drain(..).collect(),
             Deviation::LeftoversAfterRemove if sent.adds.is_empty() && self.open.is_empty() => {
                 self.held.extract_if(.., |(_, e)| sent.removes.contains(&e.topic)).collect()
             }

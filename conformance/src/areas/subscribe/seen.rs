@@ -9,7 +9,7 @@ use super::format::{Envelope, Position};
 use crate::harness::json::Id;
 use crate::harness::{Judged, Stop, require};
 
-/// The envelopes of one binding that are remembered. Each takes about 300 bytes.
+/// The envelopes of one binding that are remembered. Each takes about 350 bytes.
 pub(super) const CAPACITY: usize = 2_000_000;
 
 pub(super) struct SeenEnvelopes {

@@ -45,6 +45,7 @@ pub(super) struct Seen {
     pub(super) completed: Vec<(u64, usize)>,
     pub(super) pongs: Vec<(u64, usize)>,
     pub(super) pings: usize,
+    first_nonce: Option<u64>,
     topics_live: usize,
     pub(super) ended: Option<Status>,
 }
@@ -55,6 +56,8 @@ pub(super) enum PongPolicy {
     Answer,
     Ignore,
     WrongNonce,
+    /// Every Pong has the nonce of the first Ping.
+    FirstNonce,
 }
 
 /// What a case and its reader share.
@@ -341,6 +344,7 @@ impl Line {
                 pong = match *self.pong_policy.lock().expect("no holder panics") {
                     PongPolicy::Answer => Some(*nonce),
                     PongPolicy::WrongNonce => Some(nonce.wrapping_add(1 << 40)),
+                    PongPolicy::FirstNonce => Some(*seen.first_nonce.get_or_insert(*nonce)),
                     PongPolicy::Ignore => None,
                 };
             }

@@ -286,6 +286,12 @@ impl Monitor {
         self.ledger.waves.keys().copied()
     }
 
+    /// Whether a CatchupComplete with this id can be the next.
+    #[cfg(feature = "live")]
+    pub(super) fn owes_catchup_complete(&self, id: Id) -> bool {
+        self.acknowledgements.front() == Some(&id) || self.ledger.waves.contains_key(&id)
+    }
+
     pub(super) fn is_stalled(&self) -> bool {
         self.keepalive.is_stalled()
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::super::format::{Add, Cursor, Frame, Mutate, Request, Sequence, Signal};
+use super::super::ledger::LIVE;
 use super::super::monitor::Monitor;
 use super::super::store::Store;
 use crate::harness::json::{Hex, Id};
@@ -43,6 +44,22 @@ impl Linearization {
         }
         self.handled += 1;
         true
+    }
+
+    /// False only if the monitor is sure to refuse `frame`. That saves a copy of all its topics for
+    /// each Mutate, which would make the time for a long stream quadratic.
+    pub(super) fn may_allow(&self, frame: &Frame) -> bool {
+        let ledger = &self.monitor.ledger;
+        match frame {
+            Frame::Envelopes { tag, .. } => *tag == LIVE || ledger.waves.contains_key(tag),
+            Frame::TopicsLive(topics) => topics.iter().all(|topic| {
+                let is_live = ledger.floor(topic, LIVE).is_some();
+                ledger.lingering.contains_key(topic)
+                    || (ledger.topics.contains_key(topic) && !is_live)
+            }),
+            Frame::CatchupComplete(id) => self.monitor.owes_catchup_complete(*id),
+            _ => true,
+        }
     }
 
     pub(super) fn handle_all(&mut self, pending: &VecDeque<Pending>) {

@@ -323,7 +323,7 @@ impl Observer {
                     branches.push(linearization);
                     break;
                 }
-                if counts {
+                if counts && linearization.may_allow(frame) {
                     branches.push(linearization.clone());
                 }
                 counts = matters[linearization.handled];

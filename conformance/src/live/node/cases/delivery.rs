@@ -139,6 +139,10 @@ pub(super) async fn streams_apart(fixture: Fixture) -> Judged {
     left.gets(&message_ids[2..]).await?;
     right.gets(&message_ids[2..]).await?;
     left.run(super::remove(2, &shared)).await?;
+    fixture.follow(&right, [&shared]).await?;
+    left.run(fixture.add(3, [&shared])).await?;
+    left.half_close();
+    left.ends("SUB-21").await?;
     fixture.follow(&right, [&shared]).await
 }
 

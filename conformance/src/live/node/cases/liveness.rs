@@ -54,6 +54,17 @@ pub(super) async fn traffic_postpones_ping(fixture: Fixture) -> Judged {
     Ok(())
 }
 
+/// A Pong is an outbound frame like any other.
+pub(super) async fn pongs_postpone_ping(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
+    let end = Instant::now() + with_slack(&fixture, 2);
+    while Instant::now() < end {
+        stream.ping(1).await?;
+        sleep(fixture.keepalive() / 5).await;
+    }
+    Ok(())
+}
+
 pub(super) async fn requests_do_not_postpone_ping(fixture: Fixture) -> Judged {
     let stream = fixture.stream();
     stream.ping(1).await?;
@@ -78,6 +89,16 @@ pub(super) async fn wrong_pong(fixture: Fixture) -> Judged {
     stream.ping(1).await?;
     pinged(&fixture, &stream, 1).await?;
     chattering(&fixture, &stream, reaped(&fixture, &stream)).await
+}
+
+/// The Pong for an earlier Ping does not answer a later one.
+pub(super) async fn stale_pong(fixture: Fixture) -> Judged {
+    let stream = fixture.stream();
+    stream.set_pong_policy(PongPolicy::FirstNonce);
+    stream.ping(1).await?;
+    pinged(&fixture, &stream, 1).await?;
+    pinged(&fixture, &stream, 2).await?;
+    reaped(&fixture, &stream).await
 }
 
 pub(super) async fn stays_open(fixture: Fixture) -> Judged {

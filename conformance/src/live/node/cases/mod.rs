@@ -196,9 +196,11 @@ pub(super) fn built_in(binding: Binding) -> Vec<Case> {
         Busy liveness::bounded_catch_up ["SUB-19", "SUB-21"],
         Timed liveness::idle_ping ["SUB-22", "SUB-45"],
         Timed liveness::traffic_postpones_ping ["SUB-22"],
+        Timed liveness::pongs_postpone_ping ["SUB-22"],
         Timed liveness::requests_do_not_postpone_ping ["SUB-22"],
         Timed liveness::silent_client ["SUB-23"],
         Timed liveness::wrong_pong ["SUB-23"],
+        Timed liveness::stale_pong ["SUB-23"],
         Timed liveness::pong_deadline ["SUB-41", "SUB-46"],
         Timed liveness::stays_open ["SUB-23", "SUB-26"],
     ];

@@ -2,12 +2,14 @@
 //! took place, with a history that grows.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use lockstep_reference::subscribe::{Mutate, Request, Topic};
+use tokio::time::{Instant, timeout};
 
 use super::{Fixture, history, remove, resetting};
-use crate::harness::{Judged, Stop};
+use crate::harness::{Judged, Status, Stop, require};
 use crate::live::node::journal::MessageId;
 use crate::live::node::stream::{Seen, Stream};
 
@@ -15,8 +17,11 @@ use crate::live::node::stream::{Seen, Stream};
 const HISTORY: [(u64, usize); 3] = [(1, 40), (11, 240), (17, 800)];
 const TRIES: u64 = 20;
 
-/// The Pongs in the middle of a replay that show a node to do other things while it replays.
-const ENOUGH_PONGS: usize = 5;
+/// The resets of a topic under traffic, in the case about the seam.
+const SEAMS: u64 = 30;
+
+/// The waves that must outlast a live message, before a node is blamed for holding that back.
+const ENOUGH_HELD: usize = 3;
 
 /// Counts a case's tries, and publishes the history that keeps its waves busy.
 struct Tries<'a> {
@@ -65,7 +70,7 @@ pub(super) async fn seam(fixture: Fixture) -> Judged {
         for id in 2.. {
             if !has_raced {
                 tries.next().await?;
-            } else if id > TRIES {
+            } else if id > SEAMS {
                 break;
             }
             stream.start([resetting(fixture.add(id, [topic]))]);
@@ -73,42 +78,58 @@ pub(super) async fn seam(fixture: Fixture) -> Judged {
             has_raced |= stream.seen(|seen| seen.completion(id).is_none());
             stream.settle().await?;
             has_raced |= stream.seen(|seen| seen.delivered.contains(&(id, late)));
+            // A message that the seam has lost shows only as a gap before a later one.
+            fixture.follow(&stream, [topic]).await?;
         }
         Ok(())
     };
-    let raced = under_traffic(&fixture, &both, resets).await;
-    fixture.follow(&stream, &both).await?;
-    raced
+    under_traffic(&fixture, &both, resets).await?;
+    fixture.follow(&stream, &both).await
 }
 
-/// A wave is open from the Pong that follows its Mutate, or from its first envelope. A live frame
-/// between that and the CatchupComplete did not wait for it.
+/// A wave is open from the Pong that follows its Mutate, or from its first envelope. One live frame
+/// between that and the CatchupComplete shows that they do not wait for waves.
+///
+/// A feed may lag, so the opposite takes more: the node must be still replaying when a live message
+/// has had twice the time that it takes otherwise, and that in several waves.
 pub(super) async fn other_topics_flow(fixture: Fixture) -> Judged {
     let both = fixture.topics::<2>();
     let [topic, live] = &both;
     let stream = fixture.stream();
     stream.run(fixture.add(1, [live])).await?;
+    fixture.publish_alone().await;
+    let mut latency = Duration::ZERO;
+    for _ in 0..5 {
+        let began = Instant::now();
+        fixture.follow(&stream, [live]).await?;
+        latency = latency.max(began.elapsed());
+    }
+
     let mut tries = Tries::new(&fixture, &both[..1]);
-    let mut pongs_in_replay = 0;
+    let mut held = 0;
     let resets = async {
         loop {
             let id = tries.next().await?;
             stream.send([Request::Mutate(resetting(fixture.add(id, [topic]))), Request::Ping(id)]);
             replay_begins(&stream, id).await?;
+            fixture.publish(live, 1).await?;
+            timeout(2 * latency, stream.wait(|seen| seen.completion(id).is_some())).await.ok();
             stream.ping(0).await?;
             stream.settle().await?;
             if stream.seen(|seen| has_live_frame_in_wave(seen, id)) {
                 return Ok(());
             }
-            pongs_in_replay += usize::from(stream.seen(|seen| has_pong_in_replay(seen, id)));
+            held += usize::from(stream.seen(|seen| has_pong_in_replay(seen, id)));
         }
     };
     let flowed = under_traffic(&fixture, &both[1..], resets).await;
-    fixture.follow(&stream, [live]).await?;
-    if flowed.is_err() && pongs_in_replay >= ENOUGH_PONGS {
-        return Err(Stop::inconclusive("Pongs came in the middle of waves, but no live frame did"));
-    }
-    flowed
+    require!(
+        held < ENOUGH_HELD || !flowed.as_ref().is_err_and(|stop| stop.status == Status::Skipped),
+        "SUB-17",
+        "no live frame came during any wave, although {held} waves went on long after a publish"
+    );
+    flowed?;
+    fixture.follow(&stream, [live]).await
 }
 
 fn has_live_frame_in_wave(seen: &Seen, id: u64) -> bool {

@@ -101,24 +101,35 @@ pub(super) async fn several_identities(fixture: Fixture) -> Judged {
     Ok(())
 }
 
-/// They are all of one topic, so a node that serves them has little to do.
+/// They are all of one short topic, so a node that serves them has little to do. While so large a
+/// request is on its way no Pong can pass it, so an ending after a Ping says nothing of the limit.
 pub(super) async fn too_many_adds(fixture: Fixture) -> Judged {
-    let stream = fixture.working_stream().await?;
-    let add = Add { topic: fixture.topic(), cursor: Default::default() };
-    stream.expect_limit();
-    stream.start([Mutate { adds: vec![add; 100_001], ..fixture.add(2, []) }]);
-    let settled = stream.settle_within(fixture.patience().saturating_mul(10)).await;
-    let Some(status) = status(&stream) else {
-        settled?;
-        return Err(Stop::inconclusive("the node serves 100,001 adds, so no limit was met"));
+    let add = Add {
+        topic: Topic::new(fixture.topic().as_bytes()[..6].to_vec()),
+        cursor: Default::default(),
     };
-    require!(
-        status == Code::ResourceExhausted,
-        "SUB-29",
-        ["RESOURCE_EXHAUSTED", wire::name(status)],
-        "a Mutate with too many adds is refused with another status"
-    );
-    Ok(())
+    for _ in 0..3 {
+        let mutate = Mutate { adds: vec![add.clone(); 100_001], ..fixture.add(2, []) };
+        let stream = fixture.working_stream().await?;
+        stream.expect_limit();
+        // The Pong for this Ping puts the node's own Ping off.
+        stream.send([Request::Ping(2), Request::Mutate(mutate)]);
+        let settled = stream.settle_within(fixture.patience().saturating_mul(10)).await;
+        let Some(status) = status(&stream) else {
+            settled?;
+            return Err(Stop::inconclusive("the node serves 100,001 adds, so no limit was met"));
+        };
+        if status == Code::ResourceExhausted {
+            return Ok(());
+        }
+        require!(
+            stream.seen(|seen| seen.pings > 0),
+            "SUB-29",
+            ["RESOURCE_EXHAUSTED", wire::name(status)],
+            "a Mutate with too many adds is refused with another status"
+        );
+    }
+    Err(Stop::inconclusive("the request stalled for so long that the node missed a Pong"))
 }
 
 /// Sends each on a stream of its own, and waits until it is acknowledged or refused.
