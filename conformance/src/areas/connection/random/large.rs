@@ -68,7 +68,8 @@ pub(super) fn mutates(rng: &mut Rng) -> Input {
     schedule.start_with(1);
     schedule.push(Step::Pull {});
     let is_queued = schedule.rng.bool();
-    for topic in schedule.topics[1..].to_vec() {
+    let others = schedule.topics[1..].to_vec();
+    for topic in others {
         schedule.add([topic.clone()]);
         if is_queued {
             continue;

@@ -72,7 +72,8 @@ impl<'a> Schedule<'a> {
 
     /// Starts the subscription with the first `count` topics.
     pub(super) fn start_with(&mut self, count: u32) {
-        for topic in self.topics[..count as usize].to_vec() {
+        let first = self.topics[..count as usize].to_vec();
+        for topic in first {
             let add = self.add_of(topic);
             self.input.setup.topics.push(add);
         }
