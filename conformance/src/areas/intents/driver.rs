@@ -116,7 +116,7 @@ impl<S: Subject<Intents>> Driver<S> {
         let mut idle_rounds = 0;
         while idle_rounds < MOST_IDLE_ROUNDS {
             for member in 0..self.members.len() {
-                self.sync(member)?;
+                self.settle_member(member)?;
             }
             let left = self.open_intents().count();
             if left == 0 && self.views().all(|view| view.cursor == self.log().end()) {
@@ -128,6 +128,18 @@ impl<S: Subject<Intents>> Driver<S> {
         let Some((intent, state)) = self.open_intents().next() else { return Ok(()) };
         let message = format!("{intent} is still {state:?} after {idle_rounds} more rounds");
         Err(Stop::breach("INT-16", message))
+    }
+
+    /// A sync without the ops for which the member has no intent. This keeps a run short.
+    fn settle_member(&mut self, member: usize) -> Judged {
+        if self.members[member].view.intents.values().any(|state| !state.is_final()) {
+            self.publish(member, None)?;
+        }
+        self.catch_up(member)?;
+        if self.members[member].view.intents.values().any(|&state| state == State::Committed) {
+            self.ask(member, Action::FollowUp, None)?;
+        }
+        Ok(())
     }
 
     /// The intents, of any member, that are not in a final state.
@@ -149,11 +161,16 @@ impl<S: Subject<Intents>> Driver<S> {
 
     fn sync(&mut self, member: usize) -> Judged {
         self.publish(member, None)?;
+        self.catch_up(member)?;
+        self.ask(member, Action::FollowUp, None)
+    }
+
+    fn catch_up(&mut self, member: usize) -> Judged {
         self.reply(member, Outcome::Ok)?;
         for position in self.members[member].view.cursor + 1..=self.log().end() {
             self.receive(member, position, None)?;
         }
-        self.ask(member, Action::FollowUp, None)
+        Ok(())
     }
 
     fn publish(&mut self, member: usize, fault: Option<Fault>) -> Judged {
