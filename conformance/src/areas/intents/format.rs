@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::de::IntoDeserializer;
+use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
-use crate::harness::json::is_default;
+use crate::harness::json::{excerpt, is_default};
 
 /// A group and a schedule.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -39,8 +40,9 @@ pub(crate) enum Step {
     Call {
         member: String,
         intent: String,
+        #[serde(deserialize_with = "variant")]
         change: Change,
-        #[serde(default, skip_serializing_if = "is_default")]
+        #[serde(default, skip_serializing_if = "is_default", deserialize_with = "variant")]
         guard: Option<Guard>,
         #[serde(default, skip_serializing_if = "is_default")]
         fault: Option<Fault>,
@@ -81,6 +83,7 @@ pub(crate) enum Step {
     Peer {
         intent: String,
         kind: Kind,
+        #[serde(deserialize_with = "variant")]
         change: Change,
         /// In place of the current epoch.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -89,6 +92,16 @@ pub(crate) enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         references: Option<Vec<u32>>,
     },
+}
+
+/// Reads a [`Change`] or a [`Guard`]. Serde alone would refuse a second field without naming it.
+fn variant<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    if let Some(fields) = value.as_object().filter(|fields| fields.len() > 1) {
+        let names = Vec::from_iter(fields.keys().map(String::as_str)).join("`, `");
+        return Err(D::Error::custom(format!("give one field, and not `{}`", excerpt(&names))));
+    }
+    T::deserialize(value).map_err(D::Error::custom)
 }
 
 /// What a caller asks for.
@@ -169,6 +182,7 @@ pub(crate) struct Envelope {
     pub(crate) build: u32,
     #[serde(default)]
     pub(crate) epoch: u32,
+    #[serde(deserialize_with = "variant")]
     pub(crate) change: Change,
     /// The positions of the proposals that a commit references.
     #[serde(default, skip_serializing_if = "is_default")]

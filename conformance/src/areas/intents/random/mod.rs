@@ -92,6 +92,7 @@ fn failures(rng: &mut Rng) -> Input {
         (12, Move::Refuse),
         (4, Move::Crash),
         (5, Move::Overtake),
+        (2, Move::Age),
         (5, Move::CatchUp),
     ])
 }

@@ -190,7 +190,10 @@ impl<'a> Schedule<'a> {
             Move::Split => {
                 self.maybe(&[Move::Write]);
                 self.play(Move::Publish);
-                self.push(Step::Store { member, late: false });
+                self.push(Step::Store { member: member.clone(), late: false });
+                if one_in(self.rng, 2) {
+                    self.push(Step::Reply { member, outcome: Outcome::Refused });
+                }
                 self.maybe(&[Move::Reply, Move::Crash]);
                 self.maybe(&[Move::Receive, Move::Crash]);
                 self.play(Move::PeerCommit);
@@ -302,8 +305,9 @@ impl<'a> Schedule<'a> {
                 references.insert(self.rng.u32(..=references.len() as u32) as usize, at);
             }
         }
-        let stray = self.rng.u32(1..=log.end() + 2);
-        if one_in(self.rng, 3) && !references.contains(&stray) {
+        // A recent position often holds a proposal of the epoch before.
+        let stray = self.rng.u32(log.end().saturating_sub(3).max(1)..=log.end() + 1);
+        if one_in(self.rng, 2) && !references.contains(&stray) {
             references.push(stray);
         }
         let write = self.write();
