@@ -25,6 +25,10 @@ enum Effect {
 }
 
 pub(super) fn judge(history: &History, call: &Call) -> Judged {
+    if may_follow_its_removal(history, call) { Ok(()) } else { judge_result(history, call) }
+}
+
+fn judge_result(history: &History, call: &Call) -> Judged {
     let Some(effect) = effect(history, call)? else { return Ok(()) };
     truthful(call, effect)?;
     sized(history, call)?;
@@ -50,12 +54,34 @@ fn has_none_pending(Account { who, view, .. }: &Account, requirement: &'static s
 }
 
 pub(super) fn ended_by_removal(history: &History, call: &Call) -> Judged {
+    if may_follow_its_removal(history, call) {
+        judge_result(history, call).map_err(|mut stop| {
+            stop.failure.broken = Some("INT-35");
+            stop
+        })?;
+    }
     if history.removed.contains(&call.who) && !call.is_orphan && is_unaccounted_for(history, call)?
     {
         let message = format!("{} was removed, and is still told unknown", call.who);
         return Err(differs("INT-35", message, "failed", describe_result(call)));
     }
     Ok(())
+}
+
+/// Whether it is a message of a member that has one in the log after a removal. Only INT-35 says
+/// whether such a message is shown, and so what its sender must be told.
+fn may_follow_its_removal(history: &History, call: &Call) -> bool {
+    let mut commits = history.epochs.iter().zip(&history.epochs[1..]);
+    let removal =
+        commits.find(|(before, after)| after.view.members.len() < before.view.members.len());
+    let Some(removal) = removal.and_then(|(_, after)| after.commit.as_ref()) else { return false };
+    history.removed.contains(&call.who)
+        && matches!(call.action, Action::Send { .. } | Action::Queue { .. })
+        && history.log.iter().any(|entry| {
+            entry.kind == ContentType::Application
+                && entry.sender == Some(call.who)
+                && entry.position > removal.position
+        })
 }
 
 /// A call that broke no rule may still have left open whether it kept one.

@@ -143,6 +143,14 @@ fn forks_and_untrue_results_are_found() {
 }
 
 #[test]
+fn a_message_that_follows_its_senders_removal_has_only_a_hardened_rule() {
+    check(
+        "removal-ends-the-requests",
+        &[("INT-35", "never took effect", |h| first_call(h).result = Outcome::Applied.into())],
+    );
+}
+
+#[test]
 fn wrong_reports_are_found() {
     check(
         "callback-batch-is-in-order",
