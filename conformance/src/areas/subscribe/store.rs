@@ -48,11 +48,6 @@ impl Store {
         self.rows.get(&position)
     }
 
-    /// The deliverable envelopes of `topic`, by sequence and id.
-    pub(crate) fn of_topic(&self, topic: &Hex) -> impl Iterator<Item = &Envelope> {
-        self.deliverable.get(topic).into_iter().flatten().map(|position| &self.rows[position])
-    }
-
     /// The first deliverable envelope of `topic` in `sequence` that is above `id`.
     pub(crate) fn next_of_topic(&self, topic: &Hex, sequence: u32, id: Id) -> Option<&Envelope> {
         let above = (Excluded(Position { sequence, id }), Unbounded);
