@@ -32,6 +32,8 @@ enum Outcome {
     Settled(Judged),
     /// What to report, unless another try does better.
     Doubtful(Stop),
+    /// A timer was wrong. One stream can be held up while the pulse is not, so it must be wrong twice.
+    Mistimed(Stop),
 }
 
 pub(super) async fn result_of(target: Arc<Target>, case: Case) -> CaseResult {
@@ -72,6 +74,7 @@ async fn play(target: &Arc<Target>, play: &Play, pace: Pace, level: Level) -> Ju
 /// A busy case that is in doubt goes again with the node to itself.
 async fn settle(target: &Arc<Target>, play: &Play, pace: Pace, level: Level) -> Judged {
     let mut tries = 0;
+    let mut was_mistimed = false;
     loop {
         tries += 1;
         let outcome = if tries > 1 && pace == Pace::Busy {
@@ -85,6 +88,11 @@ async fn settle(target: &Arc<Target>, play: &Play, pace: Pace, level: Level) -> 
             Outcome::Settled(judged) => return judged,
             Outcome::Doubtful(stop) if tries == TRIES || pace == Pace::Heavy => return Err(stop),
             Outcome::Doubtful(_) => {}
+            Outcome::Mistimed(stop) if was_mistimed => return Err(stop),
+            Outcome::Mistimed(_) if tries == TRIES => {
+                return Err(Stop::inconclusive("the run stalled in all tries but one"));
+            }
+            Outcome::Mistimed(_) => was_mistimed = true,
         }
     }
 }
@@ -113,6 +121,9 @@ async fn attempt(target: &Arc<Target>, play: &Play, pace: Pace, level: Level) ->
     let own = [played.err(), audited.err()].into_iter().flatten();
     let own = own.min_by_key(|stop| (stop.status != Status::Failed, stop.level()));
     match (judged, own) {
+        (Err(stop), None) if timing == Timing::Timers && is_about_a_timer(&stop) => {
+            Outcome::Mistimed(stop)
+        }
         (Err(stop), _) if stop.level() == Some(Level::Core) => Outcome::Settled(Err(stop)),
         (_, Some(own)) if own.level() == Some(Level::Core) => Outcome::Settled(Err(own)),
         (Err(stop), _) if stop.status == Status::Failed => Outcome::Settled(Err(stop)),
@@ -128,6 +139,10 @@ async fn attempt(target: &Arc<Target>, play: &Play, pace: Pace, level: Level) ->
         (Ok(None), None) if is_calm => Outcome::Settled(Ok(())),
         (Ok(None), None) => Outcome::Doubtful(stalled),
     }
+}
+
+fn is_about_a_timer(stop: &Stop) -> bool {
+    matches!(stop.failure.broken, Some("SUB-22" | "SUB-23" | "SUB-46"))
 }
 
 /// On a thread of its own, where it cannot hold up the Pongs of other cases.

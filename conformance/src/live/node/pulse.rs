@@ -24,16 +24,15 @@ pub(super) struct Pulse(Arc<watch::Sender<Beats>>);
 
 #[derive(Default)]
 struct Beats {
-    /// When each beat ended, and how much longer it took than the quickest.
+    /// When each beat ended, and how long it took beyond its pause.
     delays: Vec<(Instant, Duration)>,
-    /// The time that all of them took, beyond their pauses.
+    /// Their sum.
     lost: Duration,
 }
 
 impl Pulse {
     pub(super) async fn beat(&self, fixture: Fixture) -> Infallible {
         let mut stream = fixture.stream();
-        let mut quickest = Duration::MAX;
         let mut began = Instant::now();
         let mut nonce = 0;
         loop {
@@ -44,15 +43,15 @@ impl Pulse {
             let pong = stream.wait(|seen| seen.pongs.len() > pongs);
             // An ending is a sign of life too. Silence is not, so the beat goes on.
             match timeout(fixture.patience(), pong).await {
-                Ok(true) => quickest = quickest.min(began.elapsed()),
+                Ok(true) => {}
                 Ok(false) => stream = fixture.stream(),
                 Err(_) => continue,
             }
-            let took = began.elapsed();
+            let delay = began.elapsed().saturating_sub(PAUSE);
             began = Instant::now();
             self.0.send_modify(|beats| {
-                beats.delays.push((began, took.saturating_sub(quickest)));
-                beats.lost += took.saturating_sub(PAUSE);
+                beats.delays.push((began, delay));
+                beats.lost += delay;
             });
         }
     }
