@@ -15,8 +15,10 @@ use feed::Feed;
 use reads::Reads;
 use writes::Writes;
 
-/// The ticks for which a node may wait before it retries a failed read: ten keepalives.
-const PATIENCE: usize = 40;
+/// The ticks for which a node may put off a wave: less than a keepalive.
+const PATIENCE: usize = 3;
+/// The ticks for which it may wait before it retries a failed read: ten keepalives.
+const RETRY_PATIENCE: usize = 40;
 
 #[derive(Clone)]
 pub(crate) struct Driver<S> {
@@ -133,7 +135,8 @@ impl<S: Subject<Subscribe>> Driver<S> {
         self.commit_all()?;
         self.flush()?;
         self.finish(None)?;
-        for _ in 0..PATIENCE {
+        let patience = if self.reads.has_failed { RETRY_PATIENCE } else { PATIENCE };
+        for _ in 0..patience {
             if self.unfinished_wave().is_none() {
                 break;
             }

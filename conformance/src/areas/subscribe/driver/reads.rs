@@ -21,6 +21,7 @@ pub(super) struct Reads {
     cancelled: VecDeque<Pending>,
     /// The `limit` of the node's latest scan.
     limit: Option<usize>,
+    pub(super) has_failed: bool,
 }
 
 #[derive(Clone)]
@@ -39,6 +40,7 @@ impl Reads {
             outstanding: VecDeque::new(),
             cancelled: VecDeque::new(),
             limit: None,
+            has_failed: false,
         }
     }
 
@@ -134,6 +136,7 @@ impl<S: Subject<Subscribe>> Driver<S> {
             // A read that the node has given up is no cause to end the stream.
             if !reply.cancelled {
                 self.monitor.read_failed(wave);
+                self.reads.has_failed = true;
             }
             return self.tell(Event::ReadFailed { read });
         }
