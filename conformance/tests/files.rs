@@ -32,6 +32,8 @@ fn a_bad_line_is_named_with_its_cause() {
     let with = |field: &str| CASE.replacen('{', &format!("{{{field},"), 1);
     for (line, cause) in [
         (CASE[..40].to_owned(), "not JSON"),
+        ("{".into(), "it cannot be pretty-printed"),
+        (with(r#""requirement":[]"#), "unknown field `requirement`"),
         ("[1]".into(), "a case is a JSON object"),
         ("[".repeat(200), "recursion limit"),
         (" ".repeat(17 << 20), "longer than 16 MiB"),

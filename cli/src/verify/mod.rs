@@ -6,7 +6,7 @@ mod print;
 use std::io::Write;
 use std::time::Instant;
 
-use lockstep_conformance::{Adapter, Vectors, Walk};
+use lockstep_conformance::{Adapter, Level, Vectors, Walk};
 use lockstep_model::{DesignInfo, Model, Query, Report, UsageError, Verdict};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -144,7 +144,8 @@ fn in_turn(deep: bool) -> usize {
 }
 
 fn run_vectors() -> Result<lockstep_conformance::Report, lockstep_conformance::Error> {
-    lockstep_conformance::run(&Vectors::built_in(), &mut Adapter::reference(), |_| {})
+    let vectors = Vectors::built_in().judged_at(Level::Hardened);
+    lockstep_conformance::run(&vectors, &mut Adapter::reference(), |_| {})
 }
 
 impl Part {

@@ -7,6 +7,8 @@ mod clients;
 mod models;
 #[cfg(unix)]
 mod reports;
+#[cfg(unix)]
+mod schedules;
 mod workbench;
 
 use std::process::Command;
@@ -37,6 +39,13 @@ fn lockstep(args: &[&str]) -> Ran {
     }
 }
 
+/// The reference adapter, with a `sed` script applied to each of its answers.
+#[cfg(unix)]
+fn edited(script: &str) -> String {
+    let unbuffered = if cfg!(target_os = "linux") { "-u" } else { "-l" };
+    format!("'{LOCKSTEP}' adapter | sed {unbuffered} '{script}'")
+}
+
 /// Runs a command line whose arguments hold no spaces.
 fn words(line: &str) -> Ran {
     lockstep(&line.split(' ').collect::<Vec<_>>())
@@ -62,6 +71,7 @@ fn bad_usage_exits_2_and_says_what_is_valid() {
         ("verify --shard 4/3", "I/N"),
         ("conform --only no-such-case", "no case matches"),
         ("conform --vectors no-such-file", "no-such-file"),
+        ("conform --kind intent", "choose from: intents, subscribe"),
         ("conform --level strict", "core, hardened"),
         ("conform --known-failing no-such-file", "no-such-file"),
         ("conform --binding v3", "--node"),

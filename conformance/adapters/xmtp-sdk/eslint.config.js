@@ -2,8 +2,8 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-export default defineConfig({
+export default defineConfig(js.configs.recommended, {
   files: ["src/**/*.ts"],
-  extends: [js.configs.recommended, typescript.configs.strictTypeChecked],
+  extends: [typescript.configs.strictTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },
 });
