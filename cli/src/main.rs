@@ -1,10 +1,12 @@
 //! The `lockstep` command: arguments and printing only.
 
+mod cases;
 mod completions;
 mod conform;
 #[cfg_attr(not(feature = "live"), path = "live/absent.rs")]
 mod live;
 mod output;
+mod progress;
 mod target;
 mod vectors;
 mod verify;

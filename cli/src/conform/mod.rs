@@ -1,7 +1,6 @@
 //! `lockstep conform`.
 
 mod print;
-mod progress;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,8 +10,9 @@ use lockstep_conformance::{Vectors, Verdict};
 use serde::Serialize;
 
 pub(crate) use self::print::failures;
-pub(crate) use self::progress::Progress;
+use crate::cases::Cases;
 use crate::output::{self, Stdout};
+use crate::progress::Progress;
 use crate::target::NodeCases;
 use crate::{Error, Exit, live};
 
@@ -60,33 +60,6 @@ pub(crate) struct Args {
     json: bool,
     #[command(flatten)]
     node: NodeCases,
-}
-
-/// Which cases to run, and how to judge them, for any subject.
-#[derive(clap::Args)]
-#[group(skip)]
-pub(crate) struct Cases {
-    /// Use the cases of this file or directory in place of the built-in ones
-    #[arg(long, value_name = "PATH")]
-    pub(crate) vectors: Option<PathBuf>,
-    /// Run only the cases of this kind, such as intents or subscribe; repeatable
-    #[arg(long, conflicts_with_all = ["node", "client"])]
-    kind: Vec<String>,
-    /// Run only what matches: an id, part of one, a pattern with *, or a requirement id
-    #[arg(long, value_name = "PATTERN")]
-    pub(crate) only: Option<String>,
-    /// Picks the random schedules
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub(crate) seed: u64,
-    /// How many random schedules to run, of each kind [default: a number that suits the kind]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100_000))]
-    pub(crate) schedules: Option<u32>,
-    /// The highest level whose failures change the exit code: core or hardened
-    #[arg(long, default_value = "core")]
-    pub(crate) level: Level,
-    /// How long to wait for one answer [default: 5s, or 30s with --client]
-    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
-    pub(crate) timeout: Option<Duration>,
 }
 
 /// What `--json` prints.

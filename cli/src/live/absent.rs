@@ -4,8 +4,9 @@ use std::ffi::OsString;
 
 use lockstep_conformance::{KnownFailures, Report};
 
-use crate::conform::{Cases, Progress};
+use crate::cases::Cases;
 use crate::output::Stdout;
+use crate::progress::Progress;
 use crate::target::NodeCases;
 use crate::{Error, Exit};
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use lockstep_conformance::{Adapter, ClientSuite, KnownFailures, Report};
 
 use crate::Error;
-use crate::conform::{Cases, Progress};
+use crate::cases::Cases;
+use crate::progress::Progress;
 
 /// An answer may have to wait for new keys, a database and the node, and no rule says how fast.
 const TIMEOUT: Duration = Duration::from_secs(30);

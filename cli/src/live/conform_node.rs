@@ -3,7 +3,8 @@
 use lockstep_conformance::Report;
 
 use crate::Error;
-use crate::conform::{Cases, Progress};
+use crate::cases::Cases;
+use crate::progress::Progress;
 use crate::target::NodeCases;
 
 pub(crate) fn test_node(

@@ -1,4 +1,4 @@
-//! Follows a run: shows how far it is, and ends it on a signal or at the first failure.
+//! Follows a run of `conform`: shows how far it is, and ends it on a signal or at the first failure.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -33,7 +33,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     /// From here on a signal does not end the process, because an adapter would outlive it.
-    pub(super) fn start(fail_fast: Option<Level>) -> io::Result<Self> {
+    pub(crate) fn start(fail_fast: Option<Level>) -> io::Result<Self> {
         let should_stop = Arc::default();
         let is_signalled = Arc::default();
         for &signal in SIGNALS {
@@ -82,7 +82,7 @@ impl Progress {
     }
 
     /// Clears the bar, and returns whether a signal came.
-    pub(super) fn finish(self) -> bool {
+    pub(crate) fn finish(self) -> bool {
         self.is_signalled.load(Ordering::Relaxed)
     }
 }
