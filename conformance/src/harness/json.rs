@@ -6,8 +6,8 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// Reads `value` as a `T`. An error names the field, under `root`.
@@ -35,6 +35,19 @@ pub(crate) fn parse_strictly<T: DeserializeOwned>(root: &str, value: &Value) -> 
         (None, Ok(parsed)) => Ok(parsed),
         (None, Err(_)) => parse(root, value),
     }
+}
+
+/// Reads an enum whose variant is an object's one field. Serde alone would refuse a second field
+/// without naming it.
+pub(crate) fn variant<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    if let Some(fields) = value.as_object().filter(|fields| fields.len() > 1) {
+        let names = Vec::from_iter(fields.keys().map(String::as_str)).join("`, `");
+        return Err(D::Error::custom(format!("give one field, and not `{}`", excerpt(&names))));
+    }
+    T::deserialize(value).map_err(D::Error::custom)
 }
 
 /// Takes out the fields that are null, as Go writes an empty list and a variant that is not chosen.

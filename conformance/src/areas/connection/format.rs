@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::areas::subscribe::format::{Add, Binding, Ending, Envelope, Frame, Request};
 use crate::harness::Level;
-use crate::harness::json::{Hex, Id, is_default};
+use crate::harness::json::{Hex, Id, is_default, variant};
 
 /// A subscription and a schedule.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +55,10 @@ pub(crate) enum Step {
         more: u32,
     },
     /// The caller does something.
-    Caller { command: Command },
+    Caller {
+        #[serde(deserialize_with = "variant")]
+        command: Command,
+    },
     /// Time passes until the client dials.
     AwaitDial {},
     /// The request stream takes one request, and the node handles it.

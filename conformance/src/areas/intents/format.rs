@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
 
-use crate::harness::json::{excerpt, is_default};
+use crate::harness::json::{is_default, variant};
 
 /// A group and a schedule.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -92,16 +91,6 @@ pub(crate) enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         references: Option<Vec<u32>>,
     },
-}
-
-/// Reads a [`Change`] or a [`Guard`]. Serde alone would refuse a second field without naming it.
-fn variant<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
-    let value = Value::deserialize(deserializer)?;
-    if let Some(fields) = value.as_object().filter(|fields| fields.len() > 1) {
-        let names = Vec::from_iter(fields.keys().map(String::as_str)).join("`, `");
-        return Err(D::Error::custom(format!("give one field, and not `{}`", excerpt(&names))));
-    }
-    T::deserialize(value).map_err(D::Error::custom)
 }
 
 /// What a caller asks for.
