@@ -50,6 +50,13 @@ impl ModelSubject {
     }
 
     fn try_apply(&mut self, event: &Event) -> Option<Vec<Output>> {
+        if let Event::Ceiling { read, .. } | Event::Page { read, .. } | Event::ReadFailed { read } =
+            event
+            && !self.session.waves.iter().any(|wave| read.0 == u64::from(wave.id))
+        {
+            // The read was cancelled.
+            return Some(Vec::new());
+        }
         let wave = |read: &Id| u8::try_from(read.0).ok();
         let inputs = match event {
             Event::Request { request: Request::Mutate(mutate) } => {

@@ -107,7 +107,9 @@ impl<S: Subject<Subscribe>> Driver<S> {
             Step::Request { request } => self.request(request)?,
             Step::Pong {} => self.pong()?,
             Step::StrayPong { offset } => {
-                self.request(&Request::Pong(Id(self.nonce.0.wrapping_add(offset.0))))?;
+                let awaited = self.monitor.keepalive.awaited();
+                let nonce = awaited.first().unwrap_or(&self.nonce);
+                self.request(&Request::Pong(Id(nonce.0.wrapping_add(offset.0))))?;
             }
             Step::RunReads {} => self.run_reads(),
             Step::Answer { wave } => {

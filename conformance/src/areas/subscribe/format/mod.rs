@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
-use crate::harness::json::{Hex, Id, is_default};
+use crate::harness::json::{Hex, Id, excerpt, is_default};
 pub(crate) use protocol::{Answer, Event, Op, Output, Read, Scan};
 
 /// A stream and a schedule.
@@ -88,10 +90,14 @@ pub(crate) enum Step {
     /// The feed catches up with the store, and the stream with its queue.
     Flush {},
     /// The client sends a request.
-    Request { request: Request },
+    Request {
+        #[serde(deserialize_with = "one_variant")]
+        request: Request,
+    },
     /// The client answers the node's Pings.
     Pong {},
-    /// The client sends a Pong with the nonce of the node's latest Ping plus `offset`, modulo 2^64.
+    /// The client sends a Pong whose nonce is `offset` more, modulo 2^64, than that of the oldest
+    /// unanswered Ping, or else of the latest.
     StrayPong { offset: Id },
     /// The store runs every outstanding read. The answers show it as it is now, whenever they come.
     RunReads {},
@@ -174,10 +180,10 @@ pub(crate) type Cursor = BTreeMap<Sequence, Id>;
 pub(crate) struct Sequence(pub(crate) u32);
 
 impl TryFrom<String> for Sequence {
-    type Error = std::num::ParseIntError;
+    type Error = String;
 
     fn try_from(digits: String) -> Result<Self, Self::Error> {
-        digits.parse().map(Self)
+        digits.parse().map(Self).map_err(|_| format!("`{}` is no sequence", excerpt(&digits)))
     }
 }
 
@@ -314,6 +320,18 @@ impl Ending {
     pub(crate) fn is_core(self) -> bool {
         matches!(self, Self::Ok | Self::InvalidArgument)
     }
+}
+
+/// Reads an enum. Of an object with several fields, serde alone would not say which they are.
+pub(crate) fn one_variant<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    if let Some(fields) = value.as_object().filter(|fields| fields.len() > 1) {
+        let names = Vec::from_iter(fields.keys().map(String::as_str)).join(", ");
+        return Err(D::Error::custom(format!("expected one field, found {}", excerpt(&names))));
+    }
+    T::deserialize(value).map_err(D::Error::custom)
 }
 
 /// What a case expects beyond the monitor's rules.
