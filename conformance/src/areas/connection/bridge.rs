@@ -146,7 +146,8 @@ impl Bridge for Connection {
             drafts.push(Draft {
                 suffix: "-node",
                 kind: "subscribe",
-                requirements: of_node,
+                // The deadline and the status that it expects are not XIP-83's.
+                requirements: [of_node, vec!["SUB-41", "SUB-46"]].concat(),
                 input: to_value(&node_input(node_steps)),
                 expect: to_value(&expect),
             });

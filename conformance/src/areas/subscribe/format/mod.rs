@@ -6,11 +6,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use crate::harness::json::{Hex, Id, excerpt, is_default};
+use crate::harness::json::{Hex, Id, excerpt, is_default, variant};
 pub(crate) use protocol::{Answer, Event, Op, Output, Read, Scan};
 
 /// A stream and a schedule.
@@ -91,7 +89,7 @@ pub(crate) enum Step {
     Flush {},
     /// The client sends a request.
     Request {
-        #[serde(deserialize_with = "one_variant")]
+        #[serde(deserialize_with = "variant")]
         request: Request,
     },
     /// The client answers the node's Pings.
@@ -320,18 +318,6 @@ impl Ending {
     pub(crate) fn is_core(self) -> bool {
         matches!(self, Self::Ok | Self::InvalidArgument)
     }
-}
-
-/// Reads an enum. Of an object with several fields, serde alone would not say which they are.
-pub(crate) fn one_variant<'de, D: Deserializer<'de>, T: DeserializeOwned>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    let value = Value::deserialize(deserializer)?;
-    if let Some(fields) = value.as_object().filter(|fields| fields.len() > 1) {
-        let names = Vec::from_iter(fields.keys().map(String::as_str)).join(", ");
-        return Err(D::Error::custom(format!("expected one field, found {}", excerpt(&names))));
-    }
-    T::deserialize(value).map_err(D::Error::custom)
 }
 
 /// What a case expects beyond the monitor's rules.
