@@ -203,8 +203,16 @@ impl<S: Subject<Connection>> Driver<S> {
             && let Some(node) = &mut self.node
             && let Some(Sent { frame, is_joined }) = node.link.pop_front()
         {
+            let brought = match &frame {
+                Some(Frame::Envelopes { envelopes, .. }) => envelopes.len(),
+                _ => 0,
+            };
+            let earlier = self.outputs.len();
             self.tell(Event::Frame { frame })?;
-            if self.monitor.awaits_tick() {
+            // A client may hold back any envelope until a tick, even one that it is free to drop.
+            let outputs = self.outputs[earlier..].iter();
+            let passed_on = outputs.filter(|output| matches!(output, Output::Envelope(_))).count();
+            if passed_on < brought || self.monitor.awaits_tick() {
                 self.tell(Event::Tick)?;
             }
             if !is_joined {

@@ -205,7 +205,11 @@ impl Topics {
 
         let had = id_in(&followed.had, *sequence);
         let is_next = *id <= had || log.next(topic, *sequence, had) == Some(envelope);
-        require!(is_next, "CON-12", "the caller gets {envelope} straight after id {had}");
+        require!(
+            is_next,
+            "CON-12",
+            "the caller gets {envelope}, and lacks an earlier one above id {had}"
+        );
         let mark = id_in(&followed.mark, *sequence);
         require!(
             *id > mark,

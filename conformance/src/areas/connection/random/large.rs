@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::super::format::{Condition, Input, Step};
+use super::super::format::{Command, Condition, Input, Step};
 use super::schedule::Schedule;
 use super::swarm::Move;
 use crate::harness::random::{near, pick};
@@ -67,13 +67,9 @@ pub(super) fn mutates(rng: &mut Rng) -> Input {
     schedule.store_some(30);
     schedule.start_with(1);
     schedule.push(Step::Pull {});
-    let is_queued = schedule.rng.bool();
     let others = schedule.topics[1..].to_vec();
     for topic in others {
         schedule.add([topic.clone()]);
-        if is_queued {
-            continue;
-        }
         schedule.push(Step::Pull {});
         if schedule.rng.u32(..4) == 0 {
             schedule.finish(topic);
@@ -81,6 +77,44 @@ pub(super) fn mutates(rng: &mut Rng) -> Input {
         }
     }
     schedule.store_some(30);
+    schedule.input
+}
+
+/// Over a thousand changes wait for a request stream that takes nothing.
+pub(super) fn queue(rng: &mut Rng) -> Input {
+    let count = near(rng, 1_040);
+    let mut schedule = Schedule::new(rng, count);
+    schedule.start_with(3);
+    schedule.push(Step::Sync {});
+    let topics = schedule.topics.clone();
+    for topic in &topics[3..] {
+        schedule.add([topic.clone()]);
+    }
+    schedule.remove(vec![topics[0].clone()]);
+    for index in [0, 3, count - 1] {
+        schedule.store(topics[index as usize].clone(), 0);
+    }
+    if schedule.rng.bool() {
+        schedule.command(Command::Close);
+    }
+    schedule.input
+}
+
+/// Frames of up to 25 MiB, in a wave and then live.
+pub(super) fn bytes(rng: &mut Rng) -> Input {
+    const MIB: u32 = 1 << 20;
+    let mut schedule = Schedule::new(rng, 2);
+    schedule.start_with(2);
+    for _ in 0..2 {
+        let sizes = [MIB / 16, MIB, 2 * MIB, 4 * MIB, 8 * MIB, 24 * MIB];
+        let size = pick(schedule.rng, &sizes) + schedule.rng.u32(..2);
+        let count = (24 * MIB / size).clamp(1, 40);
+        let topic = schedule.topic();
+        schedule.store_sized(topic, count - 1, size);
+        schedule.store_some(2);
+        schedule.push(Step::Sync {});
+    }
+    schedule.make(Move::Reconnect);
     schedule.input
 }
 

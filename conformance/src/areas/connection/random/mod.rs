@@ -28,6 +28,8 @@ pub(super) const FAMILIES: &[Family<Input>] = &[
     },
     Family { name: "backlog", requirements: &["CON-3"], schedules: 4, draw: large::backlog },
     Family { name: "mutates", requirements: &["CON-29"], schedules: 3, draw: large::mutates },
+    Family { name: "queue", requirements: &["CON-12"], schedules: 2, draw: large::queue },
+    Family { name: "bytes", requirements: &["CON-12"], schedules: 10, draw: large::bytes },
     Family { name: "pings", requirements: &["CON-4"], schedules: 3, draw: large::pings },
     Family { name: "outages", requirements: &["CON-12"], schedules: 2, draw: large::outages },
     Family { name: "timers", requirements: &["CON-8", "CON-16"], schedules: 40, draw: timers },

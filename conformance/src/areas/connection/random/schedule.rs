@@ -103,6 +103,11 @@ impl<'a> Schedule<'a> {
     }
 
     pub(super) fn store(&mut self, topic: Hex, more: u32) {
+        let size = pick(self.rng, &[0, 0, 0, 1, 700]);
+        self.store_sized(topic, more, size);
+    }
+
+    pub(super) fn store_sized(&mut self, topic: Hex, more: u32, size: u32) {
         let sequence = pick(self.rng, &self.sequences_of(&topic));
         let series = self.sequences.get_mut(&sequence).expect("it is one of the keys");
         let id = series.ids.next(self.rng).wrapping_add(series.lift);
@@ -110,7 +115,6 @@ impl<'a> Schedule<'a> {
             series.ids.next(self.rng);
         }
         series.stored.push(id);
-        let size = pick(self.rng, &[0, 0, 0, 1, 700]);
         let envelope = Envelope { topic, sequence, id: Id(id), size, unusable: false };
         self.push(Step::Store { envelope, more });
     }
