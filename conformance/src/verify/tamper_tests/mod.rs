@@ -87,9 +87,11 @@ fn check_that_every_rule_can_fail(kind: &str, models: &[&str], aimed: &[Aimed]) 
     let mut broken = BTreeSet::new();
     let mut g = Gen::from_size_and_seed(4, 83);
     let vectors = Vectors::built_in().of_kinds(&[kind]).unwrap();
-    for vector in vectors.iter() {
-        for victim in 0..12 {
-            let level = if victim % 2 == 0 { vector.level() } else { Level::Hardened };
+    // The generated cases are many and alike, so among many cases each has fewer answers spoilt.
+    let stride = vectors.iter().len().div_ceil(800);
+    for (index, vector) in vectors.iter().enumerate() {
+        for victim in (index % stride..12).step_by(stride) {
+            let level = if (victim + index / stride) % 2 == 0 { vector.level() } else { Level::Hardened };
             let mut answers = 0..;
             let mut is_spoilt = false;
             broken.extend(breach(vector, level, |answer| {
@@ -123,7 +125,7 @@ fn check_that_every_rule_can_fail(kind: &str, models: &[&str], aimed: &[Aimed]) 
     }
     // Some mistakes take more than one spoilt answer.
     for model in lockstep_model::models().iter().filter(|model| models.contains(&model.name())) {
-        let vectors = Vectors::built_in().only(&format!("{}-*", model.name())).unwrap();
+        let vectors = Vectors::built_in().only(&format!("{}-design-*", model.name())).unwrap();
         for design in model.info().designs {
             let mut adapter = Adapter::model(model.name(), design.name).unwrap();
             let report = crate::vectors::run(&vectors, &mut adapter, |_| {}).unwrap();
