@@ -6,6 +6,9 @@ use crate::{LOCKSTEP, Ran, edited, lockstep};
 
 const HELLO: &str = r#"read line; echo '{"version":1,"name":"shell","supports":["intents"]}'"#;
 
+/// Every case of this kind needs nothing more, so none of them is skipped.
+const HELLO_DECODE: &str = r#"read line; echo '{"version":1,"supports":["decode"]}'"#;
+
 fn conform(adapter: &str, only: &str, more: &[&str]) -> Ran {
     lockstep(&[&["conform", "--json", "--adapter", adapter, "--only", only], more].concat())
 }
@@ -116,14 +119,14 @@ fn a_kind_that_is_claimed_or_asked_for_must_be_decided() {
 
 #[test]
 fn a_run_gives_up_on_an_adapter_that_keeps_hanging_or_crashing() {
-    let ran = conform(&format!("{HELLO}; sleep 600"), "intents-*", &["--timeout", "1s"]);
+    let ran = conform(&format!("{HELLO_DECODE}; sleep 600"), "p-*", &["--kind", "decode", "--timeout", "1s"]);
     let report = ran.json();
     assert_eq!((ran.code, statuses(&report)), (1, vec!["failed"; 3]));
     let why = report["cut_off"].as_str().unwrap();
     assert!(why.starts_with("the adapter gave no answer in 3 cases in a row, after 3 of"), "{why}");
-    assert_eq!(ran.stderr.matches("; no answer in intents-").count(), 3, "{}", ran.stderr);
+    assert_eq!(ran.stderr.matches("; no answer in p-").count(), 3, "{}", ran.stderr);
 
-    let report = conform(&format!("{HELLO}; exit 1"), "intents-*", &[]).json();
+    let report = conform(&format!("{HELLO_DECODE}; exit 1"), "*", &["--kind", "decode"]).json();
     assert_eq!(report["failed"], 25);
     assert!(report["cut_off"].as_str().unwrap().contains("restarted in 25 cases in a row"));
 }
@@ -136,11 +139,11 @@ fn a_signal_ends_the_adapter_and_keeps_the_report() {
         // It declines one case, signals the runner in the next, and would then never end. Its child
         // holds standard error open, so `conform` returns only if that child is ended too.
         let adapter = format!(
-            r#"{HELLO}; read line; echo '{{"unsupported":"no"}}'; read line
+            r#"{HELLO_DECODE}; read line; echo '{{"unsupported":"no"}}'; read line
             sleep 3600 & kill -s {signal} $PPID; wait"#
         );
-        let more = ["--timeout", "1h", "--junit", junit.to_str().unwrap()];
-        let ran = conform(&adapter, "intents-*", &more);
+        let more = ["--kind", "decode", "--timeout", "1h", "--junit", junit.to_str().unwrap()];
+        let ran = conform(&adapter, "*", &more);
         let report = ran.json();
         assert_eq!((ran.code, statuses(&report)), (3, vec!["skipped"]), "{signal}");
         assert!(report["cut_off"].as_str().unwrap().starts_with("the run was stopped, after 1 of"));
