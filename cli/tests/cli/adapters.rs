@@ -119,7 +119,11 @@ fn a_kind_that_is_claimed_or_asked_for_must_be_decided() {
 
 #[test]
 fn a_run_gives_up_on_an_adapter_that_keeps_hanging_or_crashing() {
-    let ran = conform(&format!("{HELLO_DECODE}; sleep 600"), "p-*", &["--kind", "decode", "--timeout", "1s"]);
+    let ran = conform(
+        &format!("{HELLO_DECODE}; sleep 600"),
+        "p-*",
+        &["--kind", "decode", "--timeout", "1s"],
+    );
     let report = ran.json();
     assert_eq!((ran.code, statuses(&report)), (1, vec!["failed"; 3]));
     let why = report["cut_off"].as_str().unwrap();

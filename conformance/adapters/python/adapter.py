@@ -13,7 +13,7 @@ Json = dict[str, Any]
 HELLO: Json = {
     "version": 1,
     "name": "lockstep-python",
-    "supports": ["intents", "guard", "expect-absent", "migrated"],
+    "supports": ["intents", "guard", "expect-absent", "migrated", "early-echo"],
 }
 
 

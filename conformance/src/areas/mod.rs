@@ -25,7 +25,7 @@ use crate::harness::{Area, Kind, VectorFile, json, vector_file};
 const AREAS: &[Area] = &[
     Area {
         kinds: &[Kind::of::<intents::Intents>()],
-        features: &["guard", "expect-absent", "migrated"],
+        features: &["guard", "expect-absent", "migrated", "early-echo"],
         vector_files: &[
             vector_file!(1, "intents-rules.jsonl"),
             vector_file!(100, "generated/intents.jsonl"),

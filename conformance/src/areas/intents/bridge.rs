@@ -150,7 +150,9 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
                 model::Outcome::Unknown => Outcome::Unknown,
             },
         },
-        Action::Receive(id) => Step::Receive { member: name(id), again: None, fault: None },
+        Action::Receive(id) => {
+            Step::Receive { member: name(id), again: None, early: false, fault: None }
+        }
         Action::Stream(id) => Step::Stream { member: name(id) },
         Action::FollowUp(id) => Step::FollowUp { member: name(id) },
         Action::Crash(id) => Step::Crash { member: name(id) },

@@ -85,7 +85,10 @@ impl<S: Subject<Intents>> Driver<S> {
                 }
             }
             Step::Reply { outcome, .. } => self.reply(member, outcome)?,
-            Step::Receive { again, fault, .. } => {
+            Step::Receive { again, early, fault, .. } => {
+                if !early {
+                    self.reply(member, Outcome::Ok)?;
+                }
                 let cursor = self.members[member].view.cursor;
                 self.receive(member, again.map_or(cursor + 1, |at| at.min(cursor)), fault)?;
             }
@@ -192,7 +195,7 @@ impl<S: Subject<Intents>> Driver<S> {
         Ok(())
     }
 
-    /// Ends the member's request, if it has one. No member reads or publishes during its request.
+    /// Ends the member's request, if it has one. No member publishes during its request.
     fn reply(&mut self, member: usize, outcome: Outcome) -> Judged {
         let outcome = match &self.members[member].request {
             None => return Ok(()),
@@ -210,7 +213,6 @@ impl<S: Subject<Intents>> Driver<S> {
     }
 
     fn receive(&mut self, member: usize, position: u32, fault: Option<Fault>) -> Judged {
-        self.reply(member, Outcome::Ok)?;
         let Some(entry) = self.log().get(position) else { return Ok(()) };
         let envelope = Envelope::clone(&entry.envelope);
         self.ask(member, Action::Receive { position, envelope }, fault)

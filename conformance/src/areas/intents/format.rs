@@ -66,6 +66,9 @@ pub(crate) enum Step {
         member: String,
         #[serde(default, skip_serializing_if = "is_default")]
         again: Option<u32>,
+        /// Before the reply to its request, which otherwise comes first.
+        #[serde(default, skip_serializing_if = "is_default")]
+        early: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         fault: Option<Fault>,
     },

@@ -96,6 +96,7 @@ impl Suite for Intents {
                     needs.extend(["guard", "expect-absent"])
                 }
                 Step::Call { guard: Some(_), .. } => needs.push("guard"),
+                Step::Receive { early: true, .. } => needs.push("early-echo"),
                 // The limit is a rule of the guard's page.
                 Step::Call { change: Change::Write(value), .. }
                     if value.len() > MAX_WRITE_BYTES =>

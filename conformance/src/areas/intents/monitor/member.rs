@@ -205,12 +205,14 @@ impl Member {
             Outcome::Refused | Outcome::Unknown => Delivery::Unknown,
         };
         for place in places {
-            // In an intent log the echo may have overtaken the reply.
             if self.calls[place].state == State::Published {
                 self.learn(place, delivery);
                 if delivery == Delivery::Refused {
                     self.count_certain_failure(place, seen)?;
                 }
+            } else if delivery != Delivery::Stored {
+                // The log has decided the attempt, but its bad reply may still count against the intent.
+                self.calls[place].possible_failures += 1;
             }
         }
         Ok(())

@@ -174,7 +174,12 @@ impl Plan {
     }
 
     fn replay(&mut self, position: u32) {
-        self.push(Step::Receive { member: MEMBER.into(), again: Some(position), fault: None });
+        self.push(Step::Receive {
+            member: MEMBER.into(),
+            again: Some(position),
+            early: false,
+            fault: None,
+        });
     }
 
     fn crash(&mut self) {

@@ -35,6 +35,7 @@ pub(super) const FAMILIES: &[Family<Input>] = &[
         schedules: 44,
         draw: proposals,
     },
+    Family { name: "echoes", requirements: &["INT-7", "INT-16"], schedules: 16, draw: echoes },
     Family { name: "crowd", requirements: &["INT-5", "INT-7"], schedules: 4, draw: crowd },
     Family { name: "backlog", requirements: &["INT-3"], schedules: 1, draw: long::backlog },
     Family { name: "epochs", requirements: &["INT-8", "INT-9"], schedules: 1, draw: long::epochs },
@@ -131,6 +132,12 @@ fn proposals(rng: &mut Rng) -> Input {
     let setup = Setup { migrated: true, ..setup(rng, members) };
     let guarded = if one_in(rng, 3) { GUARDED } else { &[] };
     Schedule::new(rng, setup).draw(&[MIGRATED, guarded].concat())
+}
+
+/// Needs `early-echo`.
+fn echoes(rng: &mut Rng) -> Input {
+    let setup = setup(rng, 1);
+    Schedule::new(rng, setup).draw(&[(20, Move::EarlyEcho), (6, Move::CatchUp)])
 }
 
 fn crowd(rng: &mut Rng) -> Input {

@@ -32,6 +32,8 @@ pub(super) enum Move {
     StoreLate,
     /// The peer commits while a request is on its way.
     Overtake,
+    /// The member reads the log, and perhaps its own echo, before the reply to its request.
+    EarlyEcho,
     /// The peer commits about `window` times while a message is on its way.
     Age,
     /// The peer writes another value, and then the first again.
@@ -171,6 +173,20 @@ impl<'a> Schedule<'a> {
                 self.play(Move::PeerCommit);
                 self.maybe(&[Move::CatchUp, Move::Receive, Move::Reply]);
             }
+            Move::EarlyEcho => {
+                self.maybe(&[Move::Message, Move::Write]);
+                self.play(Move::Publish);
+                self.maybe(&[Move::PeerCommit]);
+                if !one_in(self.rng, 5) {
+                    self.push(Step::Store { member: member.clone(), late: false });
+                }
+                for _ in 0..self.rng.u32(1..=5) {
+                    let member = member.clone();
+                    self.push(Step::Receive { member, again: None, early: true, fault: None });
+                }
+                self.maybe(&[Move::FollowUp]);
+                self.play(Move::Reply);
+            }
             Move::Age => {
                 self.maybe(&[Move::Message]);
                 self.play(Move::Publish);
@@ -198,7 +214,9 @@ impl<'a> Schedule<'a> {
                 self.maybe(&[Move::Receive, Move::Crash]);
                 self.play(Move::PeerCommit);
             }
-            Move::Receive => self.push(Step::Receive { member, again: None, fault: None }),
+            Move::Receive => {
+                self.push(Step::Receive { member, again: None, early: false, fault: None })
+            }
             Move::CatchUp => {
                 self.push(Step::Reply { member, outcome: Outcome::Ok });
                 for _ in self.cursor()..self.driver.log().end() {
@@ -208,13 +226,16 @@ impl<'a> Schedule<'a> {
                     self.play(Move::Receive);
                 }
             }
-            Move::Busy => {
-                self.push(Step::Receive { member, again: None, fault: Some(Fault::Busy) })
-            }
+            Move::Busy => self.push(Step::Receive {
+                member,
+                again: None,
+                early: false,
+                fault: Some(Fault::Busy),
+            }),
             Move::Replay => {
                 let cursor = self.cursor().max(1);
                 let again = if one_in(self.rng, 2) { cursor } else { self.rng.u32(1..=cursor) };
-                self.push(Step::Receive { member, again: Some(again), fault: None });
+                self.push(Step::Receive { member, again: Some(again), early: false, fault: None });
             }
             Move::Stream => {
                 self.maybe(&[Move::PeerCommit, Move::PeerMessage]);
