@@ -96,6 +96,6 @@ fn an_exact_id_selects_one_case_and_a_requirement_selects_its_own() {
     assert_eq!(count("report-libxmtp-3292"), Some(1));
     assert_eq!(count("libxmtp-3292"), Some(2));
     assert_eq!(count("report-*-3292*"), Some(2));
-    assert_eq!(count("GRD-11"), Some(2));
+    assert_eq!(count("GRD-11"), Some(3));
     assert_eq!(count("no such case"), None);
 }

@@ -169,12 +169,29 @@ impl<S: Subject<Subscribe>> Driver<S> {
             }
             self.reads.orphan(mutate.mutate_id);
         }
+        let event = Event::Request { request: request.clone() };
+        let mut answer = self.subject.apply(&Op { event, now_ms: self.now })?;
+        self.send_batched(&mut answer)?;
         self.monitor.arrival(request, self.now);
         self.monitor.request(request, |topic| self.store.newest_of(topic));
-        self.tell(Event::Request { request: request.clone() })?;
+        self.carry_out(answer)?;
         if let Request::Mutate(mutate) = request {
             self.monitor.ledger.close_leftovers(&mutate.removes, &self.store);
         }
+        Ok(())
+    }
+
+    /// A node that batches live envelopes may send them before it handles a request. So the live
+    /// frames at the head of its answer are judged first.
+    fn send_batched(&mut self, answer: &mut Answer) -> Judged {
+        let mut batched = 0;
+        for output in &answer.outputs {
+            let Output::Send(frame @ Frame::Envelopes { tag: Id(0), .. }) = output else { break };
+            self.monitor.frame(frame, self.now, &self.store)?;
+            self.frames.push(frame.clone());
+            batched += 1;
+        }
+        answer.outputs.drain(..batched);
         Ok(())
     }
 

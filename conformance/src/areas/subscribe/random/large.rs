@@ -56,6 +56,53 @@ fn store_large(schedule: &mut Schedule, topic: &Hex) {
     }
 }
 
+/// Thousands of envelopes of one topic are held, and then as many come live.
+pub(super) fn flood(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1, 10_000);
+    let topics = schedule.topics.clone();
+    schedule.store(&topics[0]);
+    let wave = schedule.add(&topics);
+    schedule.push(Step::Answer { wave });
+    for _ in 0..2 {
+        let count = near(schedule.rng, 4_100);
+        schedule.store_many(&topics, count, None);
+        schedule.push(EVERYTHING);
+        schedule.push(Step::Finish { wave });
+    }
+    schedule.input
+}
+
+/// One scan takes over a thousand short pages.
+pub(super) fn pages(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1, 2_000);
+    schedule.input.page = Some(1);
+    let topics = schedule.topics.clone();
+    let count = near(schedule.rng, 1_030);
+    schedule.store_many(&topics, count, None);
+    let wave = schedule.add(&topics);
+    schedule.push(Step::Finish { wave });
+    schedule.input
+}
+
+/// The ceiling, or one page, cannot be read for a long time. A node that retries must not take that
+/// for the end of the scan.
+pub(super) fn outage(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1, 100);
+    schedule.input.page = Some(2);
+    let topics = schedule.topics.clone();
+    schedule.store_many(&topics, 7, None);
+    let wave = schedule.add(&topics);
+    for _ in 0..schedule.rng.u32(..3) {
+        schedule.push(Step::Answer { wave });
+    }
+    let ms = schedule.keepalive() / 4;
+    for _ in 0..pick(schedule.rng, &[12, 40, 110]) {
+        schedule.push(Step::Fail { wave });
+        schedule.push(Step::Idle { ms });
+    }
+    schedule.input
+}
+
 /// Many topics in one Mutate, all of which then get an envelope.
 pub(super) fn topics(rng: &mut Rng) -> Input {
     let count = pick(rng, &[1_100, 2_100]);
