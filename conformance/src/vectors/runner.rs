@@ -14,9 +14,12 @@ const MOST_SHRUNK: usize = 3;
 /// The shorter schedules that are tried for each.
 const SHRINK_TRIALS: usize = 1_000;
 
-/// The JSON values in the answers to all of them. Where each answer repeats a history, a trial costs
-/// far more than the size of its schedule suggests.
-const SHRINK_ANSWER_VALUES: usize = 1_000_000;
+/// The work that all of them may take, counted in the JSON values of their answers. A trial that lets
+/// much time pass, or whose answers repeat a history, costs far more than its size suggests.
+const SHRINK_WORK: usize = 1_000_000;
+
+/// The work of an exchange itself, in that unit.
+const EXCHANGE_WORK: usize = 15;
 
 /// Plays every case, and tells `progress` each result. Whatever an adapter does wrong fails a case,
 /// and the run goes on unless the adapter keeps hanging or crashing. The only error is a command
@@ -70,13 +73,17 @@ impl Runner {
         result
     }
 
-    /// Whether to shrink this failure. One fault fails many schedules, and each trial of a hang
-    /// would cost a timeout.
+    /// Whether to shrink this failure. One above the run's level was not asked about, one fault fails
+    /// many schedules, and each trial of a hang would cost a timeout.
     fn takes_up(&mut self, level: Level, stop: &Stop) -> bool {
         let failure = (level, stop.failure.broken);
         let of_level = self.shrunk.iter().filter(|(other, _)| *other == level).count();
         let is_hang = stop.failure.mishap == Some(Mishap::Hung);
-        if is_hang || of_level == MOST_SHRUNK || self.shrunk.contains(&failure) {
+        if level > self.level
+            || is_hang
+            || of_level == MOST_SHRUNK
+            || self.shrunk.contains(&failure)
+        {
             return false;
         }
         self.shrunk.push(failure);
@@ -119,8 +126,8 @@ fn shrink(
     // A crash costs a start of the adapter in every trial that keeps it.
     let trials = if stop.failure.mishap.is_some() { SHRINK_TRIALS / 10 } else { SHRINK_TRIALS };
     let mut shrinker = Shrinker::new(input, trials);
-    let mut link = Metered { link, values: 0 };
-    while link.values < SHRINK_ANSWER_VALUES
+    let mut link = Metered { link, work: 0 };
+    while link.work < SHRINK_WORK
         && let Some(candidate) = shrinker.candidate()
     {
         let Ok(case) = (vector.kind.unwritten)(&candidate) else { continue };
@@ -136,10 +143,10 @@ fn shrink(
     shrinker.smallest()
 }
 
-/// A link that counts the JSON values in its answers.
+/// A link that counts the work of its exchanges.
 struct Metered<'a> {
     link: &'a mut dyn Link,
-    values: usize,
+    work: usize,
 }
 
 impl Link for Metered<'_> {
@@ -149,7 +156,7 @@ impl Link for Metered<'_> {
 
     fn exchange(&mut self, line: Value) -> Judged<Value> {
         let answer = self.link.exchange(line)?;
-        self.values += count_values(&answer);
+        self.work += EXCHANGE_WORK + count_values(&answer);
         Ok(answer)
     }
 

@@ -232,3 +232,19 @@ fn a_case_cannot_store_without_bound() {
     let problem = "input.steps[0]: `store_many` stores more than 200,000 envelopes in all";
     assert_eq!(Subscribe::validate(&input, &Expect::default()), Err(problem.into()));
 }
+
+#[test]
+fn a_batch_of_live_envelopes_may_go_out_just_before_a_mutate_is_handled() {
+    let reset =
+        mutate(json!({ "mutate_id": 2, "removes": ["00aa"], "adds": [{ "topic": "00aa" }] }));
+    let steps = [add(1), on_wave("finish"), store(1), json!({ "do": "batch", "count": 1 }), reset];
+    for (goes_first, breach) in [(true, None), (false, Some("SUB-15"))] {
+        let mut batch = Vec::new();
+        let breaches = play(&steps, move |event, outputs| match event {
+            Event::Live { .. } => batch.append(outputs),
+            _ if goes_first => *outputs = [std::mem::take(&mut batch), outputs.clone()].concat(),
+            _ => outputs.append(&mut batch),
+        });
+        assert_eq!(breaches, [breach; 2]);
+    }
+}

@@ -5,6 +5,20 @@ const AIMED: &[Aimed] = &[
         "guard-same-value-is-published",
         &[(r#""intents":{"i1":"to_publish"}"#, r#""refused":"superseded""#)],
     ),
+    (
+        "guard-empty-is-not-absent",
+        &[(r#""refused":"superseded""#, r#""intents":{"i1":"to_publish"}"#)],
+    ),
+    (
+        "guard-superseded-blocks-nothing",
+        &[
+            (
+                r#"{"kind":"message","sender":"alice","intent":"i3","build":1,"epoch":1,"change":"message"}"#,
+                "",
+            ),
+            (r#""i3":"published""#, r#""i3":"to_publish""#),
+        ],
+    ),
     ("guard-size-past-limit", &[("too_long", "superseded")]),
     (
         "intents-nothing-holds-nothing-up",

@@ -1,6 +1,13 @@
 use super::{Aimed, check_that_every_rule_can_fail};
 
 const AIMED: &[Aimed] = &[
+    (
+        "subscribe-v3-nothing-after-remove",
+        &[(
+            r#"{"outputs":[]}"#,
+            r#"{"outputs":[{"send":{"envelopes":{"envelopes":[{"topic":"00aa","id":"1"}]}}}]}"#,
+        )],
+    ),
     ("subscribe-v3-unknown-version", &[("INVALID_ARGUMENT", "ABORTED")]),
     ("subscribe-v3-id-in-use", &[("INVALID_ARGUMENT", "ABORTED")]),
     (

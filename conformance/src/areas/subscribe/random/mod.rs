@@ -31,8 +31,8 @@ pub(super) const FAMILIES: &[Family<Input>] = &[
         schedules: 5,
         draw: large::backlog,
     },
-    Family { name: "flood", requirements: &["SUB-9", "SUB-15"], schedules: 1, draw: large::flood },
-    Family { name: "pages", requirements: &["SUB-9"], schedules: 1, draw: large::pages },
+    Family { name: "flood", requirements: &["SUB-9", "SUB-15"], schedules: 3, draw: large::flood },
+    Family { name: "pages", requirements: &["SUB-9"], schedules: 3, draw: large::pages },
     Family { name: "outage", requirements: &["SUB-27"], schedules: 10, draw: large::outage },
     Family {
         name: "topics",
