@@ -30,9 +30,12 @@ enum Source {
 
 impl Vector {
     pub(super) fn written(line: Line) -> Result<Self, String> {
-        let Line { id, kind, requirements, input, expect, .. } = line;
+        let Line { id, kind, requirements, mut input, mut expect, .. } = line;
         let kind = areas::kind_named(&kind)?;
         let case = (kind.parse)(&input, &expect)?.into();
+        // The order of a line's fields must not change the suite's digest.
+        input.sort_all_objects();
+        expect.sort_all_objects();
         Ok(Self { id, kind, requirements, source: Source::Written { input, expect, case } })
     }
 

@@ -91,8 +91,11 @@ fn check_that_every_rule_can_fail(kind: &str, models: &[&str], aimed: &[Aimed]) 
     let stride = vectors.iter().len().div_ceil(800);
     for (index, vector) in vectors.iter().enumerate() {
         for victim in (index % stride..12).step_by(stride) {
-            let level =
-                if (victim + index / stride) % 2 == 0 { vector.level() } else { Level::Hardened };
+            let level = if (victim + index / stride).is_multiple_of(2) {
+                vector.level()
+            } else {
+                Level::Hardened
+            };
             let mut answers = 0..;
             let mut is_spoilt = false;
             broken.extend(breach(vector, level, |answer| {
