@@ -72,7 +72,8 @@ impl Watchdog {
         self.silence.whole += elapsed;
         if is_blocked {
             self.silence.restarted = 0;
-            self.pinged = None;
+            // The Pong may be waiting unread, so the Ping's deadline starts over.
+            self.pinged = self.pinged.and(Some(0));
             self.probe = Probe::Excused;
         } else {
             self.silence.paused += elapsed;

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::super::format::{Command, Condition, Input, Step};
 use super::schedule::Schedule;
 use super::swarm::Move;
+use crate::areas::subscribe::format::Binding;
 use crate::harness::random::{near, pick};
 
 pub(super) fn topics(rng: &mut Rng) -> Input {
@@ -25,6 +26,37 @@ pub(super) fn topics(rng: &mut Rng) -> Input {
     schedule.store_some(20);
     schedule.push(Step::Settle {});
     schedule.remove(all[2..].to_vec());
+    schedule.store_some(20);
+    schedule.input
+}
+
+/// Every one of many topics has progress to resume from.
+pub(super) fn progress(rng: &mut Rng) -> Input {
+    let count = pick(rng, &[1_030, 2_060]);
+    let mut schedule = Schedule::new(rng, count);
+    schedule.start_with(count);
+    schedule.push(Step::Settle {});
+    for topic in schedule.topics.clone() {
+        schedule.store(topic, 0);
+    }
+    schedule.push(Step::Settle {});
+    schedule.make(Move::Reconnect);
+    schedule.store_some(20);
+    schedule.input
+}
+
+/// So has nearly every one of many originators.
+pub(super) fn originators(rng: &mut Rng) -> Input {
+    let count = pick(rng, &[60, 300]);
+    let mut schedule = Schedule::on(Binding::D14n, rng, 1);
+    schedule.use_originators(count);
+    schedule.start_with(1);
+    schedule.push(Step::Settle {});
+    for _ in 0..3 * count {
+        schedule.store_some(1);
+    }
+    schedule.push(Step::Settle {});
+    schedule.make(Move::Reconnect);
     schedule.store_some(20);
     schedule.input
 }

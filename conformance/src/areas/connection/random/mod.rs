@@ -18,6 +18,14 @@ pub(super) const FAMILIES: &[Family<Input>] = &[
     Family { name: "resume", requirements: &["CON-12", "CON-26"], schedules: 60, draw: resume },
     Family { name: "catch-up", requirements: &["CON-30"], schedules: 30, draw: catch_up },
     Family { name: "talk", requirements: &["CON-24"], schedules: 36, draw: talk },
+    Family { name: "deadlines", requirements: &["CON-12"], schedules: 40, draw: deadlines },
+    Family { name: "progress", requirements: &["CON-26"], schedules: 2, draw: large::progress },
+    Family {
+        name: "originators",
+        requirements: &["CON-26"],
+        schedules: 2,
+        draw: large::originators,
+    },
     Family { name: "close", requirements: &["CON-9"], schedules: 50, draw: close },
     Family { name: "topics", requirements: &["CON-12"], schedules: 4, draw: large::topics },
     Family {
@@ -189,6 +197,36 @@ fn fill_link(schedule: &mut Schedule, sort: Talk) {
     }
     schedule.push(Step::Pull {});
     schedule.push(Step::Pull {});
+}
+
+/// The caller blocks or wakes just when a timer runs: that of a Ping on a dead link, or a backoff.
+fn deadlines(rng: &mut Rng) -> Input {
+    let mut schedule = small(rng, 1);
+    schedule.push(Step::Sync {});
+    let k = schedule.keepalive;
+    if schedule.rng.bool() {
+        schedule.push(Step::Link { condition: Condition::Silent });
+        let ms = pick(schedule.rng, &[k / 2, k + 1, 2 * k + 1, 2 * k + 1]);
+        schedule.wait(ms);
+        schedule.push(Step::Pull {});
+    }
+    for _ in 0..schedule.rng.u32(1..=3) {
+        match schedule.rng.u32(..3) {
+            0 => {
+                schedule.command(Command::Blocked(true));
+                schedule.wait(4 * k);
+                schedule.command(Command::Blocked(false));
+            }
+            1 => {
+                schedule.command(Command::Wake);
+                schedule.break_call();
+                schedule.command(Command::Wake);
+            }
+            _ => schedule.make_one_of(&[Move::Wake, Move::Pull, Move::Pause]),
+        }
+    }
+    schedule.store_some(3);
+    schedule.input
 }
 
 /// The caller closes at any point, and the drain may be slow or fail.

@@ -70,6 +70,11 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// Gives a d14n schedule that has stored nothing yet this many originators.
+    pub(super) fn use_originators(&mut self, count: u32) {
+        self.sequences = (1..=count).map(|node| (100 * node, series(self.rng))).collect();
+    }
+
     /// Starts the subscription with the first `count` topics.
     pub(super) fn start_with(&mut self, count: u32) {
         let first = self.topics[..count as usize].to_vec();

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::schedule::Schedule;
-use crate::areas::subscribe::format::{Envelope, Input, Reply, Request, Step};
+use crate::areas::subscribe::format::{Envelope, Input, Mutate, Reply, Request, Step};
 use crate::harness::json::Hex;
 use crate::harness::random::{near, one_in, pick};
 
@@ -167,5 +167,41 @@ pub(super) fn long(rng: &mut Rng) -> Input {
     // Deadlines still work so late.
     schedule.push(Step::Flush {});
     schedule.push(Step::Wait { ms: 13 * keepalive });
+    schedule.input
+}
+
+/// Hundreds of waves lose their topic in the middle of a read, so that whatever that leaks runs out.
+pub(super) fn cancels(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1, 10);
+    let topics = schedule.topics.clone();
+    schedule.store(&topics[0]);
+    for _ in 0..270 {
+        for answered_reads in 0..2 {
+            let wave = schedule.add(&topics);
+            for _ in 0..answered_reads {
+                schedule.push(Step::Answer { wave });
+            }
+            schedule.remove(&topics);
+            schedule.push(Step::Finish { wave });
+        }
+        schedule.push(Step::Idle { ms: 1_000 });
+    }
+    schedule.add(&topics);
+    schedule.store(&topics[0]);
+    schedule.input
+}
+
+/// The same for `history_only` waves. Each has a topic of its own, and they are fewer than the usual
+/// limit on waves, so that those which never end give a node no cause to end the stream.
+pub(super) fn histories(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 140, 1, 200);
+    for topic in schedule.topics.clone() {
+        schedule.store(&topic);
+        let history = Mutate { history_only: true, ..schedule.adding(&[topic]) };
+        let wave = history.mutate_id;
+        schedule.pace();
+        schedule.send(Request::Mutate(history));
+        schedule.push(Step::Finish { wave });
+    }
     schedule.input
 }

@@ -23,7 +23,16 @@ pub(super) const FAMILIES: &[Family<Input>] = &[
         schedules: 30,
         draw: small::waves,
     },
-    Family { name: "endings", requirements: &["SUB-26"], schedules: 150, draw: small::endings },
+    Family { name: "endings", requirements: &["SUB-26"], schedules: 170, draw: small::endings },
+    Family {
+        name: "originators",
+        requirements: &["SUB-10"],
+        schedules: 4,
+        draw: small::originators,
+    },
+    Family { name: "quiet", requirements: &["SUB-9"], schedules: 4, draw: small::quiet },
+    Family { name: "cancels", requirements: &["SUB-18"], schedules: 2, draw: large::cancels },
+    Family { name: "histories", requirements: &["SUB-19"], schedules: 2, draw: large::histories },
     Family { name: "clock", requirements: &["SUB-22"], schedules: 60, draw: clock::clock },
     Family {
         name: "backlog",

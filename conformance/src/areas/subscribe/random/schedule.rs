@@ -31,12 +31,16 @@ struct Series {
 }
 
 impl<'a> Schedule<'a> {
-    /// An empty schedule over so many topics and originators, with room for `envelopes`.
+    /// An empty schedule over so many topics and originators, with room for `envelopes`. Only d14n
+    /// has use for more than ten originators.
     pub(super) fn new(rng: &'a mut Rng, topics: u32, originators: u32, envelopes: u64) -> Self {
-        let binding = pick(rng, &[Binding::V3, Binding::D14n]);
+        let has_many = originators > 10;
+        let binding =
+            if has_many { Binding::D14n } else { pick(rng, &[Binding::V3, Binding::D14n]) };
         let keepalive_ms = pick(rng, &[30_000, 30_000, 5_000, 7_001, 45_000, 120_000]);
         let numbers = match binding {
             Binding::V3 => vec![0, 1],
+            Binding::D14n if has_many => Vec::from_iter((1..=originators).map(|node| 100 * node)),
             Binding::D14n => Vec::from_iter((0..originators).map(|_| originator(rng))),
         };
         // Sequences that share their ids show an id that is taken without its sequence.

@@ -53,7 +53,7 @@ pub(super) fn endings(rng: &mut Rng) -> Input {
     let moves = rng.u32(..12);
     let mut swarm = swarm(rng, 4, 2);
     swarm.run(moves);
-    match swarm.schedule.rng.u32(..16) {
+    match swarm.schedule.rng.u32(..19) {
         0..4 => {
             swarm.make(Move::Add);
             swarm.schedule.signal(Signal::HalfClose);
@@ -61,17 +61,22 @@ pub(super) fn endings(rng: &mut Rng) -> Input {
         }
         4..7 => {
             swarm.make(Move::Add);
+            maybe_half_close(&mut swarm.schedule);
             swarm.mix.push((12, Move::Fail));
             swarm.mix.push((2, Move::Idle));
             swarm.run(16);
         }
-        7 => {
+        7..11 => {
             swarm.schedule.input.queue = Some(pick(swarm.schedule.rng, &[1, 2, 3]));
             swarm.make(Move::Add);
+            maybe_half_close(&mut swarm.schedule);
+            if swarm.schedule.rng.bool() {
+                swarm.schedule.signal(Signal::Overflow);
+            }
             swarm.mix.push((20, Move::Publish));
             swarm.run(8);
         }
-        8 => swarm.schedule.send(Request::UnknownVersion),
+        11 => swarm.schedule.send(Request::UnknownVersion),
         _ => {
             let mutate = doubtful_mutate(&mut swarm);
             swarm.schedule.pace();
@@ -80,6 +85,52 @@ pub(super) fn endings(rng: &mut Rng) -> Input {
         }
     }
     swarm.schedule.input
+}
+
+/// A fault counts just as much while the stream drains.
+fn maybe_half_close(schedule: &mut Schedule) {
+    if one_in(schedule.rng, 3) {
+        schedule.signal(Signal::HalfClose);
+    }
+}
+
+/// Dozens of originators on one topic. The feed then brings again what the floor covers.
+pub(super) fn originators(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 60, 300);
+    schedule.input.page = Some(40);
+    let topics = schedule.topics.clone();
+    for _ in 0..150 {
+        schedule.store(&topics[0]);
+    }
+    let mut mutate = schedule.adding(&topics);
+    if schedule.rng.bool() {
+        mutate.adds[0].cursor = schedule.newest(&topics[0]);
+    }
+    let wave = mutate.mutate_id;
+    schedule.send(Request::Mutate(mutate));
+    schedule.push(Step::Finish { wave });
+    for _ in 0..30 {
+        schedule.store(&topics[0]);
+    }
+    schedule.input
+}
+
+/// Live topics stay followed through days without an envelope.
+pub(super) fn quiet(rng: &mut Rng) -> Input {
+    const HOUR: u32 = 3_600_000;
+    let mut schedule = Schedule::new(rng, 3, 2, 20);
+    schedule.input.setup.keepalive_ms = HOUR;
+    publish_to_all(&mut schedule);
+    let topics = schedule.topics.clone();
+    let wave = schedule.add(&topics);
+    schedule.push(Step::Finish { wave });
+    for hours in [2, 50] {
+        schedule.push(Step::Idle { ms: hours * HOUR });
+        schedule.push(Step::Flush {});
+        publish_to_all(&mut schedule);
+        schedule.push(Step::Flush {});
+    }
+    schedule.input
 }
 
 /// A Mutate that a node must or may refuse. Its fault may be anywhere in it.
