@@ -1,6 +1,6 @@
 //! Vector files as people save them, and as they get them wrong.
 
-use lockstep_conformance::{Error, Level, Vectors};
+use lockstep_conformance::{Adapter, Error, Level, Vectors, Verdict, run};
 
 const CASE: &str = r#"{"id":"one","kind":"subscribe","input":{"setup":{"binding":"v3","keepalive_ms":1000},"steps":[{"do":"store","envelope":{"topic":"00aa","sequence":0,"id":"1"}}]},"expect":{}}"#;
 
@@ -98,4 +98,15 @@ fn an_exact_id_selects_one_case_and_a_requirement_selects_its_own() {
     assert_eq!(count("report-*-3292*"), Some(2));
     assert_eq!(count("GRD-11"), Some(3));
     assert_eq!(count("no such case"), None);
+}
+
+#[test]
+fn a_case_whose_result_no_rule_gives_opens_and_is_skipped() {
+    let text = [
+        r#"{"id":"a","kind":"callbacks","input":{"setup":{"groups":[],"registered":true,"timeout_ms":0},"steps":[]},"expect":{}}"#,
+        r#"{"id":"b","kind":"connection","input":{"setup":{"binding":"v3","topics":[{"topic":"00aa"},{"topic":"00aa"}]},"keepalive_ms":0,"steps":[]},"expect":{}}"#,
+        r#"{"id":"c","kind":"mls_encode","input":{"shape":"delta","of":"set_bytes","mutations":[[]]},"expect":{"error":"Malformed"}}"#,
+    ];
+    let report = run(&read(text.join("\n")).unwrap(), &mut Adapter::reference(), |_| {}).unwrap();
+    assert_eq!((report.counts.skipped, report.verdict(Level::Core)), (3, Verdict::Incomplete));
 }

@@ -6,6 +6,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use serde_json::Value;
 use wait_timeout::ChildExt;
 
@@ -17,6 +19,13 @@ const START_FACTOR: u32 = 3;
 
 /// How long a program that has closed its output, or lost its input, has to exit.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// How long a killed program has to close its output.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How often to look whether it is gone. Some containers never reap an orphan, so this is short.
+#[cfg(unix)]
+const REAP_POLLS: u32 = 50;
 
 /// How often a wait for an answer looks for an interrupt.
 const POLL: Duration = Duration::from_millis(50);
@@ -186,12 +195,26 @@ impl Drop for Running {
     fn drop(&mut self) {
         // The shell may have started the adapter as a child of its own.
         #[cfg(unix)]
-        {
-            use rustix::process::{Pid, Signal, kill_process_group};
-            kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
-        }
+        kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
         self.child.kill().ok();
         self.child.wait().ok();
+
+        // A killed process keeps its files locked until it has exited, and the next one may need them.
+        // Its output closes as it exits, and its group goes once it has been reaped.
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        while self.answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok()
+        {
+            if Instant::now() > deadline {
+                break;
+            }
+        }
+        #[cfg(unix)]
+        for _ in 0..REAP_POLLS {
+            if test_kill_process_group(Pid::from_child(&self.child)).is_err() {
+                break;
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
     }
 }
 

@@ -15,7 +15,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use crate::harness::{Family, Judged, Level, Subject, Suite, same};
+use crate::harness::{Family, Judged, Level, Stop, Subject, Suite, same};
 pub(crate) use driver::Driver;
 use format::{Answer, Call, Expect, Input, Op, Output, Setup};
 pub(crate) use reference::Reference;
@@ -38,9 +38,6 @@ impl Suite for Callbacks {
     }
 
     fn validate(Input { setup, steps }: &Input, _: &Expect) -> Result<(), String> {
-        if setup.timeout_ms == Some(0) {
-            return Err("input.setup.timeout_ms: a timeout is at least 1 ms".into());
-        }
         let groups = BTreeSet::from_iter(&setup.groups);
         match steps.iter().position(|step| !groups.contains(step.group())) {
             Some(index) => {
@@ -55,6 +52,9 @@ impl Suite for Callbacks {
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
+        if input.setup.timeout_ms == Some(0) {
+            return Err(Stop::skipped("no rule says what a timeout of 0 means"));
+        }
         let mut driver = Driver::start(&input.setup, level, subject)?;
         let mut outputs = Vec::new();
         for (index, step) in input.steps.iter().enumerate() {

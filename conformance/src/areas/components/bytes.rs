@@ -131,14 +131,12 @@ impl Question for MlsEncode {
         answer.normalize();
     }
 
-    fn validate(input: &Self::Input) -> Result<(), String> {
-        let format::MlsEncodeInput::Delta { of, mutations } = input else { return Ok(()) };
-        match mutations.iter().position(|parts| mutation(shape(of), parts).is_none()) {
-            Some(index) => {
-                Err(format!("input.mutations[{index}]: it is no mutation of this shape"))
-            }
-            None => Ok(()),
+    fn left_open(input: &Self::Input) -> Option<&'static str> {
+        let format::MlsEncodeInput::Delta { of, mutations } = input else { return None };
+        if mutations.iter().any(|parts| mutation(shape(of), parts).is_none()) {
+            return Some("no rule says how to encode what is no mutation of this shape");
         }
+        None
     }
 }
 

@@ -47,6 +47,11 @@ pub(crate) trait Question: Sized + 'static {
         Ok(())
     }
 
+    /// Why no rule says what the answer is, if none does. Such a case is skipped.
+    fn left_open(_: &Self::Input) -> Option<&'static str> {
+        None
+    }
+
     /// What an adapter must support, besides this kind.
     fn needs(_: &Self::Input) -> Vec<&'static str> {
         Vec::new()
@@ -100,6 +105,9 @@ impl<Q: Question> Suite for Q {
         level: Level,
         mut subject: impl Subject<Q>,
     ) -> Judged {
+        if let Some(reason) = Q::left_open(input) {
+            return Err(Stop::skipped(reason));
+        }
         let ungated = if level == Level::Core { Q::without_gate(input) } else { None };
         let (input, mut expected) = match &ungated {
             Some(ungated) => (ungated, Q::answer(ungated)),

@@ -76,6 +76,9 @@ impl Suite for Connection {
     }
 
     fn play(input: &Input, expect: &Expect, level: Level, subject: impl Subject<Self>) -> Judged {
+        if validate::adds_a_topic_twice(input) {
+            return Err(Stop::skipped("no rule says what a list that adds a topic twice means"));
+        }
         let mut judged = play_steps(input, expect, level, subject);
         // Such a node breaks XIP-83, so it shows no breach of a core rule. A play at `Core` may.
         if let Err(stop) = &mut judged

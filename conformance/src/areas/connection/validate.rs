@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::format::{Command, Input, Step};
 use super::monitor::keepalive;
 use crate::areas::subscribe::StoreCheck;
-use crate::areas::subscribe::format::{Add, Binding, Envelope};
+use crate::areas::subscribe::format::{Binding, Envelope};
 use crate::harness::json::Id;
 
 const MAX_ENVELOPES: u64 = 100_000;
@@ -17,7 +17,6 @@ pub(super) fn check(input: &Input) -> Result<(), String> {
     if input.by_topic && input.setup.binding != Binding::V3 {
         return Err("input.by_topic: only the v3 node replays topic by topic".into());
     }
-    check_adds(&input.setup.topics).map_err(|problem| format!("input.setup.topics: {problem}"))?;
     let mut world = World {
         store: StoreCheck::new(input.setup.binding),
         keepalive_ms: input.keepalive_ms,
@@ -42,7 +41,6 @@ impl World {
     fn admit(&mut self, step: &Step) -> Checked {
         match step {
             Step::Store { envelope, more } => self.store(envelope, (*more).into())?,
-            Step::Caller { command: Command::Add(adds) } => check_adds(adds)?,
             Step::Keepalive { ms } => self.keepalive_ms = *ms,
             Step::Wait { ms } if u64::from(*ms) / keepalive(self.keepalive_ms) > 1_000 => {
                 return Err("the wait is longer than 1,000 keepalives");
@@ -54,21 +52,28 @@ impl World {
 
     fn store(&mut self, first: &Envelope, more: u64) -> Checked {
         self.store.admit(first)?;
+        if more == 0 {
+            return Ok(());
+        }
         self.envelopes += 1 + more;
         self.bytes += (1 + more) * u64::from(first.size);
         if self.envelopes > MAX_ENVELOPES || self.bytes > MAX_BYTES {
-            return Err("a case stores at most 100,000 envelopes and 1 GiB");
+            return Err("the steps with `more` store at most 100,000 envelopes and 1 GiB");
         }
-        if more > 0 {
-            let last = first.id.0.checked_add(more).ok_or("the last id is over 64 bits")?;
-            self.store.admit(&Envelope { id: Id(last), ..first.clone() })?;
-        }
-        Ok(())
+        let last = first.id.0.checked_add(more).ok_or("the last id is over 64 bits")?;
+        self.store.admit(&Envelope { id: Id(last), ..first.clone() })
     }
 }
 
 /// Nothing says which of two cursors in one list would count.
-fn check_adds(adds: &[Add]) -> Checked {
-    let topics: BTreeSet<_> = adds.iter().map(|add| &add.topic).collect();
-    if topics.len() == adds.len() { Ok(()) } else { Err("a topic is named twice") }
+pub(super) fn adds_a_topic_twice(input: &Input) -> bool {
+    let mut lists = vec![&input.setup.topics];
+    for step in &input.steps {
+        if let Step::Caller { command: Command::Add(adds) } = step {
+            lists.push(adds);
+        }
+    }
+    lists
+        .iter()
+        .any(|adds| BTreeSet::from_iter(adds.iter().map(|add| &add.topic)).len() < adds.len())
 }

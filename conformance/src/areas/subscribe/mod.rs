@@ -37,6 +37,7 @@ use format::{Answer, Expect, Frame, Input, Op, Setup, Step};
 #[cfg(feature = "live")]
 pub(crate) use observer::{Observer, Timing, slack};
 pub(crate) use reference::Reference;
+#[cfg(any(feature = "live", test))]
 pub(crate) use store::Store;
 #[cfg(feature = "live")]
 pub(crate) use trace::TRACE_FORMAT;

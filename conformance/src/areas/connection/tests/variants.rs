@@ -205,13 +205,14 @@ fn keeps_one_mark(variant: &mut Variant, op: &Op) -> Vec<Output> {
 }
 
 #[test]
-fn a_case_that_is_too_large_or_ambiguous_is_refused() {
+fn a_case_that_is_too_large_is_refused() {
     let mut flood = store("00aa", 2);
     flood["more"] = json!(100_000);
-    let twice = json!([{ "topic": "00aa" }, { "topic": "00aa" }]);
     for (input, problem) in [
-        (around(flood), "input.steps[2]: a case stores at most 100,000 envelopes and 1 GiB"),
-        (input(twice, json!([])), "input.setup.topics: a topic is named twice"),
+        (
+            around(flood),
+            "input.steps[2]: the steps with `more` store at most 100,000 envelopes and 1 GiB",
+        ),
         (
             around(json!({ "do": "wait", "ms": 1_001_000 })),
             "input.steps[2]: the wait is longer than 1,000 keepalives",
