@@ -1,4 +1,4 @@
-//! What a removal ends (INT-35), what it does not (INT-36), and the way back (INT-37).
+//! What a removal ends (MEM-19), what it does not (MEM-8), and the way back (MEM-17).
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! Envelopes of a version that the client does not know (INT-38).
+//! Envelopes of a version that the client does not know (MEM-12).
 
 use lockstep_reference::mls::{Error, Group, Options, Outcome, Request, Stall};
 use lockstep_reference::node::store::Draft;

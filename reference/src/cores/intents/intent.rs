@@ -106,7 +106,7 @@ pub enum Failure {
     /// The commit reached the log in its epoch, and every member rejects it (INT-19).
     #[error("the commit is invalid: {0}")]
     Invalid(String),
-    /// The member was removed from the group first (INT-35).
+    /// The member was removed from the group first (MEM-19).
     #[error("the member was removed from the group")]
     Removed,
 }

@@ -47,8 +47,8 @@ pub enum Input<'a, G: Group> {
     /// [`SpentKeys`](super::SpentKeys) needs a renewal (INT-30). This change, which must do nothing
     /// but begin an epoch, goes ahead of every intent unless a renewal is queued already.
     Renew(G::Change),
-    /// The member has been removed, which ends every intent that has not taken effect (INT-35). A
-    /// Committed intent keeps its follow-up work (INT-36).
+    /// The member has been removed, which ends every intent that has not taken effect (MEM-19). A
+    /// Committed intent keeps its follow-up work (MEM-8).
     Removed,
     /// The member has been added again after [`Removed`](Self::Removed). Intent numbers are still
     /// never reused.

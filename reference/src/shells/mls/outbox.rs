@@ -1,4 +1,4 @@
-//! Sends the welcomes that a group's Adds owe (INT-15, INT-36).
+//! Sends the welcomes that a group's Adds owe (INT-15, MEM-8).
 //!
 //! No lock is held, so a welcome may go out twice. The node drops the second, and so would its reader.
 

@@ -61,7 +61,7 @@ impl Group {
         };
         let scrubbed = self.client.0.engine.run(Engine::scrub).await;
         match decided {
-            // A member that was removed still owes its welcomes (INT-36), so that error comes first.
+            // A member that was removed still owes its welcomes (MEM-8), so that error comes first.
             Err(Error::Removed | Error::Paused) => welcomed.and(decided),
             _ => decided.and(welcomed).and(scrubbed),
         }

@@ -18,7 +18,7 @@ impl Client {
     }
 
     /// The welcomes that a sync has not joined, because they do not continue the group that this
-    /// member knows under their id (INT-37). They expire after 30 days.
+    /// member knows under their id (MEM-17). They expire after 30 days.
     pub fn invitations(&self) -> Vec<Invitation> {
         self.snapshot().invitations.clone()
     }

@@ -168,7 +168,7 @@ pub(super) const CASES: &[Case] = &[
     },
     Case {
         id: "client-unknown-welcome-is-read-again",
-        requirements: &["INT-38"],
+        requirements: &["MEM-12"],
         setup: Setup { uses: &["reopen"], ..PAIR },
         play: |s| {
             let unknown = invite_bob(s)?;
@@ -179,7 +179,7 @@ pub(super) const CASES: &[Case] = &[
             s.crash()?;
             s.run(BOB, Action::Join)?;
             let has_joined = s.in_group(&unknown, |s| s.is_in_group(BOB))?;
-            require!(has_joined, "INT-38", "bob has passed a welcome for good");
+            require!(has_joined, "MEM-12", "bob has passed a welcome for good");
             Ok(())
         },
     },

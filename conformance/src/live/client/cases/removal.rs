@@ -13,7 +13,7 @@ const QUEUES: Setup = Setup { uses: &["queue"], ..PAIR };
 pub(super) const CASES: &[Case] = &[
     Case {
         id: "client-removal-ends-the-requests",
-        requirements: &["INT-35"],
+        requirements: &["MEM-19"],
         setup: QUEUES,
         play: |s| {
             let late = s.hold(BOB, send("late"))?;
@@ -28,7 +28,7 @@ pub(super) const CASES: &[Case] = &[
     },
     Case {
         id: "client-rejoin-keeps-the-outcomes",
-        requirements: &["INT-35"],
+        requirements: &["MEM-19"],
         setup: QUEUES,
         play: |s| {
             let queued = s.begin(BOB, Action::queue("queued"))?;
@@ -37,14 +37,14 @@ pub(super) const CASES: &[Case] = &[
             remove_bob(s)?;
             let written = s.acknowledge(held)?;
             s.finish(written)?;
-            add_back(s, ALICE, "INT-35")?;
+            add_back(s, ALICE, "MEM-19")?;
             s.sync(BOB)?;
             have_ended(s, &[queued, written])
         },
     },
     Case {
         id: "client-owed-welcome-outlasts-a-rejoin",
-        requirements: &["INT-36"],
+        requirements: &["MEM-8"],
         setup: PAIR,
         play: |s| {
             s.open(CAROL, None)?;
@@ -55,19 +55,19 @@ pub(super) const CASES: &[Case] = &[
             s.sync(ALICE)?;
             remove_bob(s)?;
             s.sync(BOB)?;
-            add_back(s, ALICE, "INT-36")?;
+            add_back(s, ALICE, "MEM-8")?;
             s.step("bob's welcomes go through again");
             s.gate(BOB).state().plan.failing_welcomes = 0;
             s.sync(BOB)?;
             s.run(CAROL, Action::Join)?;
-            require!(s.is_in_group(CAROL)?, "INT-36", "carol is listed, and has had no welcome");
+            require!(s.is_in_group(CAROL)?, "MEM-8", "carol is listed, and has had no welcome");
             s.expect_in_group(CAROL, true);
             Ok(())
         },
     },
     Case {
         id: "client-newer-member-adds-one-back",
-        requirements: &["INT-37"],
+        requirements: &["MEM-17"],
         setup: PAIR,
         play: |s| {
             remove_bob(s)?;
@@ -75,10 +75,10 @@ pub(super) const CASES: &[Case] = &[
             s.open(CAROL, None)?;
             s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
             s.join(CAROL)?;
-            add_back(s, CAROL, "INT-37")?;
+            add_back(s, CAROL, "MEM-17")?;
             match s.read(BOB)?.invited_by {
                 Some(inviter) => {
-                    expect("INT-37", "bob's inviter", &s.members[CAROL].inbox, inviter)
+                    expect("MEM-17", "bob's inviter", &s.members[CAROL].inbox, inviter)
                 }
                 None => Err(left_out("invited_by")),
             }
@@ -115,7 +115,7 @@ fn have_ended(s: &mut Stage, calls: &[usize]) -> Judged {
         let has_ended = s.calls[call].outcome().is_final();
         require!(
             has_ended,
-            "INT-35",
+            "MEM-19",
             "bob was removed, and is still told unknown where he {action}"
         );
     }

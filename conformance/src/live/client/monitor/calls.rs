@@ -42,7 +42,7 @@ pub(super) fn finished(history: &History, member: &Account) -> Judged {
 
 /// Only a hardened rule says what becomes of the intents of a member that was removed.
 pub(super) fn finished_by_removal(_: &History, member: &Account) -> Judged {
-    has_none_pending(member, "INT-35")
+    has_none_pending(member, "MEM-19")
 }
 
 fn has_none_pending(Account { who, view, .. }: &Account, requirement: &'static str) -> Judged {
@@ -56,19 +56,19 @@ fn has_none_pending(Account { who, view, .. }: &Account, requirement: &'static s
 pub(super) fn ended_by_removal(history: &History, call: &Call) -> Judged {
     if may_follow_its_removal(history, call) {
         judge_result(history, call).map_err(|mut stop| {
-            stop.failure.broken = Some("INT-35");
+            stop.failure.broken = Some("MEM-19");
             stop
         })?;
     }
     if history.removed.contains(&call.who) && !call.is_orphan && is_unaccounted_for(history, call)?
     {
         let message = format!("{} was removed, and is still told unknown", call.who);
-        return Err(differs("INT-35", message, "failed", describe_result(call)));
+        return Err(differs("MEM-19", message, "failed", describe_result(call)));
     }
     Ok(())
 }
 
-/// Whether it is a message of a member that has one in the log after a removal. Only INT-35 says
+/// Whether it is a message of a member that has one in the log after a removal. Only MEM-19 says
 /// whether such a message is shown, and so what its sender must be told.
 fn may_follow_its_removal(history: &History, call: &Call) -> bool {
     let mut commits = history.epochs.iter().zip(&history.epochs[1..]);

@@ -112,11 +112,11 @@ fn forks_and_untrue_results_are_found() {
                 lose(h, Outcome::Failed, None);
                 first_call(h).may_be_unaccepted = true;
             }),
-            ("INT-35", "was removed", |h| {
+            ("MEM-19", "was removed", |h| {
                 lose(h, Outcome::Unknown, None);
                 h.removed.push("bob");
             }),
-            ("INT-35", "do not finish", |h| {
+            ("MEM-19", "do not finish", |h| {
                 bob(h).pending = 1;
                 h.removed.push("bob");
             }),
@@ -146,7 +146,7 @@ fn forks_and_untrue_results_are_found() {
 fn a_message_that_follows_its_senders_removal_has_only_a_hardened_rule() {
     check(
         "removal-ends-the-requests",
-        &[("INT-35", "never took effect", |h| first_call(h).result = Outcome::Applied.into())],
+        &[("MEM-19", "never took effect", |h| first_call(h).result = Outcome::Applied.into())],
     );
 }
 

@@ -129,7 +129,7 @@ fn a_client_that_goes_on_with_another_log_fails() {
     );
     breaks(
         "removal-ends-the-requests",
-        "INT-35",
+        "MEM-19",
         telling(|action| action["text"] == "queued", unknown),
     );
 }
@@ -157,10 +157,10 @@ fn a_client_that_loses_a_message_or_a_welcome_fails() {
         |view: &mut Value| view["streamed"].as_array_mut().unwrap().retain(|it| it != "meanwhile");
     breaks("stream-resumes-after-a-crash", "CON-26", answering("read", skip));
     for (id, requirement, deaf, joins) in [
-        ("owed-welcome-outlasts-a-rejoin", "INT-36", "carol", 0),
-        ("newer-member-adds-one-back", "INT-37", "bob", 1),
+        ("owed-welcome-outlasts-a-rejoin", "MEM-8", "carol", 0),
+        ("newer-member-adds-one-back", "MEM-17", "bob", 1),
         ("bad-group-stops-no-other", "INT-32", "bob", 2),
-        ("unknown-welcome-is-read-again", "INT-38", "bob", 2),
+        ("unknown-welcome-is-read-again", "MEM-12", "bob", 2),
     ] {
         let mut seen = 0;
         breaks(id, requirement, |mut line, link| {

@@ -1,4 +1,4 @@
-//! The ways into a group, and which invitations may be joined without asking (INT-37).
+//! The ways into a group, and which invitations may be joined without asking (MEM-17).
 
 use std::time::SystemTime;
 
@@ -167,7 +167,7 @@ impl Engine {
     }
 
     /// Commits the record of a group whose MLS state is new. From an earlier stay it keeps the
-    /// intents' numbers and the welcomes that are owed (INT-36).
+    /// intents' numbers and the welcomes that are owed (MEM-8).
     fn enter(
         &self,
         transaction: Transaction,

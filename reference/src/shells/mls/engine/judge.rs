@@ -33,7 +33,7 @@ impl GroupTransaction<'_> {
         let message = self.open(envelope)?;
         // The sender may have left the tree since. Every leaf's credential is its inbox.
         let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
-        // Its sender has been told that it never takes effect (INT-35).
+        // Its sender has been told that it never takes effect (MEM-20).
         let built_in = message.epoch().as_u64();
         let mut departures = self.pending.departures.iter();
         if departures.any(|&(inbox, first_without)| inbox == sender.0 && built_in < first_without) {

@@ -1,4 +1,4 @@
-//! What an adder tells a newcomer beside the welcome, so that the group can be recognised (INT-37).
+//! What an adder tells a newcomer beside the welcome, so that the group can be recognised (MEM-17).
 //!
 //! Anyone can make a group with any id, and MLS does not link a welcome to an earlier stay. So each
 //! adder signs whom it adds, and passes on the signatures that led to its own place in the group.

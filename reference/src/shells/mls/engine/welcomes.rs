@@ -17,7 +17,7 @@ use crate::shells::mls::api::Entry;
 use crate::shells::mls::{Error, GroupId};
 
 /// How far the welcomes have been read. No welcome that might be understood later is passed for good
-/// (INT-38), yet anyone can send garbage, and that must not make every sync start again.
+/// (MEM-12), yet anyone can send garbage, and that must not make every sync start again.
 #[derive(Clone, Copy)]
 pub(super) struct WelcomeCursor {
     /// Where the next sync starts. It stays before an entry of an unknown version.
