@@ -199,7 +199,7 @@ fn answers<P: Protocol>(
     let state = &states[actions.len()];
     let claim = match property.rule {
         Rule::Always(invariant) => invariant.admits_end(protocol, states, actions),
-        Rule::Eventually { goal, .. } => goal(protocol, state),
+        Rule::Eventually { goal, .. } => goal.admits_state(protocol, state),
         Rule::Possible => true,
     };
     [claim, property.witness.is_some_and(|(_, is_reached)| is_reached(protocol, state))]

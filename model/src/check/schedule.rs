@@ -54,7 +54,9 @@ pub(crate) fn run<P: Protocol>(
                 {
                     return Ok((index, path.actions.into()));
                 }
-                Rule::Eventually { goal, .. } if goal(protocol, state) => visits.clear(),
+                Rule::Eventually { goal, .. } if goal.admits_state(protocol, state) => {
+                    visits.clear()
+                }
                 Rule::Eventually { fair, .. } => {
                     // The run may stay where it is, or go round from its first visit here.
                     let first = *visits.entry(state.clone()).or_insert(now);

@@ -158,7 +158,7 @@ fn analyse<P: Protocol>(
     }
     if let Rule::Eventually { goal, fair, .. } = property.rule {
         finding.counterexample =
-            liveness::counterexample(graph, |state| goal(protocol, state), fair);
+            liveness::counterexample(graph, |state| goal.admits_state(protocol, state), fair);
     }
     finding
 }

@@ -42,10 +42,14 @@ pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Invariant<P>]) -
 /// Whether the invariant holds in `state`, and of each step from there.
 fn admits<P: Protocol>(protocol: &P, invariant: Invariant<P>, state: &P::State) -> bool {
     match invariant {
-        Invariant::OfStates(holds) => holds(protocol, state),
-        Invariant::OfSteps(holds) => enabled(protocol, state)
-            .into_iter()
-            .all(|action| holds(protocol, state, action, &after(protocol, state, action))),
+        Invariant::OfStates(_) | Invariant::OfStatesFor(..) => {
+            invariant.admits_state(protocol, state)
+        }
+        Invariant::OfSteps(_) | Invariant::OfStepsFor(..) => {
+            enabled(protocol, state).into_iter().all(|action| {
+                invariant.admits_step(protocol, state, action, &after(protocol, state, action))
+            })
+        }
     }
 }
 

@@ -6,8 +6,10 @@
 //! use nothing else either.
 
 mod collections;
+mod concern;
 mod definition;
 mod fitting;
+mod members;
 mod protocol;
 mod settings;
 mod story;
@@ -15,8 +17,10 @@ mod terms;
 mod view;
 
 pub use collections::{List, Set, in_words, pop_front};
+pub use concern::{MemberPredicate, MemberStepPredicate};
 pub use definition::Definition;
 pub use fitting::Fitting;
+pub use members::MemberSwitches;
 pub use protocol::{Predicate, Property, Protocol, StepPredicate};
 pub use settings::{Named, Setting, Settings};
 pub use story::{Event, Story};
@@ -31,6 +35,7 @@ pub use {
     story::sentence,
 };
 
+pub(crate) use concern::{Concern, Focus};
 pub(crate) use protocol::{Invariant, Rule};
 pub(crate) use settings::by_key;
 pub(crate) use view::{Datum, Variable};

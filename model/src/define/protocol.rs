@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use crate::define::{Event, Place, Settings, Story, View};
+use crate::define::{Concern, Event, Focus, MemberId, MemberPredicate, MemberStepPredicate};
+use crate::define::{Place, Settings, Story, View};
 
 /// A transition system, fixed by its bounds and switches.
 pub trait Protocol: Clone + Send + Sync + 'static {
@@ -24,6 +25,18 @@ pub trait Protocol: Clone + Send + Sync + 'static {
     /// The system for these bounds and switches.
     fn new(bounds: Self::Bounds, switches: Self::Switches) -> Self;
 
+    /// The members that can each run a design of their own, named as in a trace. The first is
+    /// `MemberId(0)`. A model that names any must implement [`set_switches`](Self::set_switches).
+    fn members(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Has one of [`members`](Self::members) run these switches, in place of those given to
+    /// [`new`](Self::new). [`MemberSwitches`](super::MemberSwitches) can hold them.
+    fn set_switches(&mut self, _member: MemberId, _switches: Self::Switches) {
+        unimplemented!("a model that names its members must implement `set_switches`")
+    }
+
     /// The state before anything has happened.
     fn initial(&self) -> Self::State;
 
@@ -41,7 +54,7 @@ pub trait Protocol: Clone + Send + Sync + 'static {
 
     /// Renames what is interchangeable, so that states that differ only in those names become
     /// equal. Steps and invariants must not depend on the names; a search tries that out first, and
-    /// does without this if they do.
+    /// does without this if they do, or if members run different designs.
     fn canonicalize(&self, _state: &mut Self::State) {}
 
     /// Gives what a reader should see of a state: the same variables for every state.
@@ -68,6 +81,7 @@ pub struct Property<P: Protocol> {
     pub(crate) rule: Rule<P>,
     /// A situation that puts the claim to the test.
     pub(crate) witness: Option<(&'static str, Predicate<P>)>,
+    pub(crate) concern: Concern<P>,
 }
 
 impl<P: Protocol> Property<P> {
@@ -90,7 +104,7 @@ impl<P: Protocol> Property<P> {
         goal: Predicate<P>,
         (fairness, fair): (&'static str, fn(&P::Action) -> bool),
     ) -> Self {
-        Self::new(name, about, Rule::Eventually { goal, fair, fairness })
+        Self::new(name, about, Rule::Eventually { goal: Invariant::OfStates(goal), fair, fairness })
     }
 
     /// Claims nothing, but shows the shortest schedule to its [witness](Self::witness). It is for
@@ -110,6 +124,32 @@ impl<P: Protocol> Property<P> {
         Self { requirements, ..self }
     }
 
+    /// Says which members a violation is about: those of whom `is_concerned` is true in the state
+    /// that breaks the claim, or that falls short of its goal. Without this, or if it is true of
+    /// nobody, a violation is about them all.
+    pub fn concerns(self, is_concerned: MemberPredicate<P>) -> Self {
+        Self { concern: Concern::ByState(is_concerned), ..self }
+    }
+
+    /// As [`concerns`](Self::concerns), for a claim about [every step](Self::every_step).
+    pub fn step_concerns(self, is_concerned: MemberStepPredicate<P>) -> Self {
+        Self { concern: Concern::ByStep(is_concerned), ..self }
+    }
+
+    /// The same claim, which only a violation that concerns `member` breaks.
+    #[expect(dead_code)]
+    pub(crate) fn concerning(&self, member: MemberId) -> Self {
+        let focus = Focus { concern: self.concern, member };
+        let rule = match self.rule {
+            Rule::Always(invariant) => Rule::Always(invariant.focused(focus)),
+            Rule::Eventually { goal, fair, fairness } => {
+                Rule::Eventually { goal: goal.focused(focus), fair, fairness }
+            }
+            Rule::Possible => Rule::Possible,
+        };
+        Self { rule, ..*self }
+    }
+
     /// What must always be true, if this is a safety property.
     pub(crate) fn invariant(&self) -> Option<Invariant<P>> {
         match self.rule {
@@ -119,7 +159,7 @@ impl<P: Protocol> Property<P> {
     }
 
     fn new(name: &'static str, about: &'static str, rule: Rule<P>) -> Self {
-        Self { name, about, requirements: &[], rule, witness: None }
+        Self { name, about, requirements: &[], rule, witness: None, concern: Concern::Everyone }
     }
 }
 
@@ -129,8 +169,8 @@ pub(crate) enum Rule<P: Protocol> {
     Always(Invariant<P>),
     /// From every reachable state, every fair schedule comes to `goal`.
     Eventually {
-        /// What must come about.
-        goal: Predicate<P>,
+        /// What must come about. It speaks of states.
+        goal: Invariant<P>,
         /// The actions that are taken in the end if they stay enabled (weak fairness).
         fair: fn(&P::Action) -> bool,
         /// That assumption in words.
@@ -145,17 +185,31 @@ pub(crate) enum Rule<P: Protocol> {
 pub(crate) enum Invariant<P: Protocol> {
     OfStates(Predicate<P>),
     OfSteps(StepPredicate<P>),
+    /// It admits a bad state too, if that spares the member in focus.
+    OfStatesFor(Predicate<P>, Focus<P>),
+    /// The same of a bad step.
+    OfStepsFor(StepPredicate<P>, Focus<P>),
 }
 
 // A derive would ask for `P: Copy`.
 impl<P: Protocol> Copy for Invariant<P> {}
 
 impl<P: Protocol> Invariant<P> {
+    fn focused(self, focus: Focus<P>) -> Self {
+        match self {
+            Self::OfStates(holds) | Self::OfStatesFor(holds, _) => Self::OfStatesFor(holds, focus),
+            Self::OfSteps(holds) | Self::OfStepsFor(holds, _) => Self::OfStepsFor(holds, focus),
+        }
+    }
+
     /// An invariant of steps says nothing of one state.
     pub(crate) fn admits_state(self, protocol: &P, state: &P::State) -> bool {
         match self {
             Self::OfStates(holds) => holds(protocol, state),
-            Self::OfSteps(_) => true,
+            Self::OfStatesFor(holds, focus) => {
+                holds(protocol, state) || focus.is_spared(protocol, None, state)
+            }
+            Self::OfSteps(_) | Self::OfStepsFor(..) => true,
         }
     }
 
@@ -168,8 +222,12 @@ impl<P: Protocol> Invariant<P> {
         after: &P::State,
     ) -> bool {
         match self {
-            Self::OfStates(_) => true,
+            Self::OfStates(_) | Self::OfStatesFor(..) => true,
             Self::OfSteps(holds) => holds(protocol, before, action, after),
+            Self::OfStepsFor(holds, focus) => {
+                holds(protocol, before, action, after)
+                    || focus.is_spared(protocol, Some((before, action)), after)
+            }
         }
     }
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::small_id;
 
+static NAMES: [&str; 5] = ["Alice", "Bob", "Carol", "Dave", "the peer"];
+
 small_id! {
     /// A member of the group.
     MemberId
@@ -12,11 +14,16 @@ small_id! {
 impl MemberId {
     /// The member that runs shipped code. Only what it publishes is modelled.
     pub const PEER: Self = Self(4);
+
+    /// The names of a group of `count` members, which is at most four.
+    pub fn names(count: u8) -> &'static [&'static str] {
+        &NAMES[..count.into()]
+    }
 }
 
 impl fmt::Display for MemberId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["Alice", "Bob", "Carol", "Dave", "the peer"][self.index()])
+        f.write_str(NAMES[self.index()])
     }
 }
 

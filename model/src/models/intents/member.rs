@@ -67,7 +67,7 @@ impl Member {
             None => {}
         }
 
-        let guard = guard_for(operation, &model.switches);
+        let guard = guard_for(operation, model.switches.of(self.id));
         if let Some(expected) = guard {
             let Some(found) = self.read_field(fault) else {
                 story.tell(Event::CallUnreadable {});
@@ -107,11 +107,11 @@ impl Member {
         }
         self.sending = None;
 
-        if model.switches.loses_bytes_in_crash() {
+        if model.switches.of(self.id).loses_bytes_in_crash() {
             // Mistake: the bytes were only in memory.
             mistakes::lose_unacknowledged_bytes(self, story);
         }
-        if model.switches.loses_queue_in_crash() {
+        if model.switches.of(self.id).loses_queue_in_crash() {
             // Mistake: an intent is first saved when it is built.
             mistakes::lose_unbuilt_intents(self, story);
         }

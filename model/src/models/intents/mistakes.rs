@@ -134,7 +134,7 @@ pub(super) fn show_ahead_of_turn(
     message: Envelope,
     story: &mut Story<Event>,
 ) {
-    let switches = &model.switches;
+    let switches = model.switches.of(member.id);
     let knows_repeats_by_position =
         switches.shows_every_attempt() || switches.shows_every_streamed_attempt();
     if knows_repeats_by_position && member.streamed != at {

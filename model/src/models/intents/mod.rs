@@ -64,7 +64,7 @@ mod world;
 use strum::{Display, EnumString, VariantNames};
 
 pub use crate::define::MemberId;
-use crate::define::{List, Named, Place, Protocol, Set, Story, View};
+use crate::define::{List, MemberSwitches, Named, Place, Protocol, Set, Story, View};
 use crate::settings;
 pub use designs::{guard, intents};
 pub use events::Event;
@@ -226,7 +226,7 @@ impl Action {
 pub struct Intents {
     /// Its bounds.
     pub bounds: Bounds,
-    switches: Switches,
+    switches: MemberSwitches<Switches>,
 }
 
 impl Protocol for Intents {
@@ -239,7 +239,15 @@ impl Protocol for Intents {
     const PARTIES: &[&str] = picture::PARTIES;
 
     fn new(bounds: Bounds, switches: Switches) -> Self {
-        Self { bounds, switches }
+        Self { bounds, switches: MemberSwitches::new(switches) }
+    }
+
+    fn members(&self) -> &'static [&'static str] {
+        MemberId::names(self.bounds.members)
+    }
+
+    fn set_switches(&mut self, member: MemberId, switches: Switches) {
+        self.switches.set(member, switches);
     }
 
     fn initial(&self) -> State {

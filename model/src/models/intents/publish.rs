@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use super::guard::GuardCheck;
 use super::{Attempt, Change, Envelope, Event, Fault, Intent, IntentId, Intents, Log, Member};
-use super::{Outcome, Status, mistakes};
+use super::{MemberId, Outcome, Status, mistakes};
 use crate::define::{List, Set, Story};
 
 /// The request to the node that a member is waiting on.
@@ -63,12 +63,14 @@ impl Member {
         story: &mut Story<Event>,
     ) -> ControlFlow<()> {
         let intent = &self.intents[slot];
-        if model.switches.publishes_twice() && mistakes::is_open_to_second_publisher(intent) {
+        if model.switches.of(self.id).publishes_twice()
+            && mistakes::is_open_to_second_publisher(intent)
+        {
             // Mistake: a second build replaces an attempt that has been sent.
             story.tell(Event::SecondPublisher { intent: intent.id() });
             return self.build(model, log, slot, fault, story);
         }
-        if model.switches.stops_at_superseded() && intent.status == Status::Superseded {
+        if model.switches.of(self.id).stops_at_superseded() && intent.status == Status::Superseded {
             // Mistake: what is queued behind it is never reached.
             return ControlFlow::Break(());
         }
@@ -101,15 +103,15 @@ impl Member {
 
         let reading = self.read_field(fault);
         let intent = &mut self.intents[slot];
-        match intent.check_guard(reading, &model.switches, story) {
+        match intent.check_guard(reading, model.switches.of(self.id), story) {
             GuardCheck::Pass => {}
             GuardCheck::Fail => {
                 intent.count_failure(model, story);
                 return ControlFlow::Break(());
             }
             GuardCheck::Supersede => {
-                intent.supersede(reading, &model.switches, story);
-                if model.switches.stops_at_superseded() {
+                intent.supersede(reading, model.switches.of(self.id), story);
+                if model.switches.of(self.id).stops_at_superseded() {
                     // Mistake: the mismatch ends the whole step.
                     return ControlFlow::Break(());
                 }
@@ -137,7 +139,7 @@ impl Member {
     /// Another intent whose commit is Published. An MLS library holds one pending commit, and
     /// replaces it without warning, so nothing is built until that intent has moved on (INT-23).
     fn commit_to_wait_for(&self, model: &Intents, slot: usize) -> Option<IntentId> {
-        if model.switches.builds_behind_commit() {
+        if model.switches.of(self.id).builds_behind_commit() {
             // Mistake: several commits can be pending at once.
             return None;
         }
@@ -152,7 +154,7 @@ impl Member {
     /// earlier one may turn out too old to read where the later one is not, and its second build would
     /// then come last (INT-33). Messages of one epoch grow old together, so they need not wait.
     fn message_to_wait_for(&self, model: &Intents, slot: usize) -> Option<IntentId> {
-        if model.switches.lets_messages_overtake() {
+        if model.switches.of(self.id).lets_messages_overtake() {
             // Mistake: the order of the requests is taken for the order in which they are read.
             return None;
         }
@@ -186,11 +188,11 @@ impl Member {
             due: true,
         };
 
-        if model.switches.sweeps_peer_proposals() && is_commit && !is_guarded {
+        if model.switches.of(self.id).sweeps_peer_proposals() && is_commit && !is_guarded {
             // Mistake: the commit takes the others' proposals along.
             mistakes::sweep(&mut attempt, self, log);
         }
-        if model.switches.mixes_guarded_write_with_proposals() && is_guarded {
+        if model.switches.of(self.id).mixes_guarded_write_with_proposals() && is_guarded {
             // Mistake: a guarded write can be swept, and sweeps.
             attempt.with_proposal = can_be_proposed;
             mistakes::sweep(&mut attempt, self, log);
@@ -230,19 +232,27 @@ impl Member {
             // Stored is not yet applied, so the intent stays Published until its echo.
             Outcome::Ok => attempt.due = false,
             Outcome::Refused if is_conclusive => intent.count_failure(model, story),
-            Outcome::Refused | Outcome::Unknown => keep_attempt(intent, model, outcome, story),
+            Outcome::Refused | Outcome::Unknown => {
+                keep_attempt(intent, model, self.id, outcome, story)
+            }
         }
     }
 }
 
 /// After a reply that proves nothing, the attempt stays due and no failure is counted (INT-21).
-fn keep_attempt(intent: &mut Intent, model: &Intents, outcome: Outcome, story: &mut Story<Event>) {
-    if model.switches.trusts_every_refusal() && outcome == Outcome::Refused {
+fn keep_attempt(
+    intent: &mut Intent,
+    model: &Intents,
+    member: MemberId,
+    outcome: Outcome,
+    story: &mut Story<Event>,
+) {
+    if model.switches.of(member).trusts_every_refusal() && outcome == Outcome::Refused {
         // Mistake: the refusal is taken as conclusive.
         intent.count_failure(model, story);
         return;
     }
-    if model.switches.forgets_attempt() {
+    if model.switches.of(member).forgets_attempt() {
         // Mistake: an error is taken to mean that nothing was stored.
         mistakes::forget_attempt(intent, model, story);
         return;

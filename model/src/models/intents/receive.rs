@@ -11,7 +11,7 @@ impl Member {
     /// one bad envelope would stop the group for ever (INT-12).
     pub fn receive(&mut self, model: &Intents, log: &Log, story: &mut Story<Event>) {
         let next = self.cursor.next();
-        if model.switches.stalls_at_garbage() && log[next].kind == Kind::Garbage {
+        if model.switches.of(self.id).stalls_at_garbage() && log[next].kind == Kind::Garbage {
             // Mistake: a malformed envelope is taken for a passing failure, and tried again.
             story.tell(Event::Stalls { member: self.id, at: next });
             return;
@@ -48,10 +48,10 @@ impl Member {
         }
         story.tell(Event::StreamedMessage { member: self.id, at });
 
-        if model.switches.moves_cursor_on_stream() {
+        if model.switches.of(self.id).moves_cursor_on_stream() {
             // Mistake: the message is processed as if it were the next.
             mistakes::jump_to_streamed_message(self, model, at, envelope, story);
-        } else if model.switches.shows_streamed_message() {
+        } else if model.switches.of(self.id).shows_streamed_message() {
             // Mistake: the message is shown at once.
             mistakes::show_ahead_of_turn(self, model, at, envelope, story);
         }
@@ -70,7 +70,7 @@ impl Member {
             return;
         }
         let is_own = proposal.sender == self.id;
-        if model.switches.drops_own_proposals() && is_own {
+        if model.switches.of(self.id).drops_own_proposals() && is_own {
             // Mistake: the author alone will reject a commit that references it.
             story.tell(Event::OwnProposalDropped {});
             return;
@@ -109,7 +109,7 @@ impl Member {
         slot: usize,
         story: &mut Story<Event>,
     ) {
-        if model.switches.ignores_echo_epoch() {
+        if model.switches.of(self.id).ignores_echo_epoch() {
             // Mistake: any echo is taken for a win.
             self.settle_own_commit(model, log, slot, story);
             return;
@@ -159,7 +159,7 @@ impl Member {
     /// If a peer's commit carried this member's proposal, the write has taken effect. Its own
     /// commit has lost the epoch, but building it again would apply the write twice (INT-25).
     fn credit_swept_write(&mut self, model: &Intents, carried: Envelope, story: &mut Story<Event>) {
-        if model.switches.overlooks_swept_write() {
+        if model.switches.of(self.id).overlooks_swept_write() {
             // Mistake: the intent goes on waiting for its own commit.
             return;
         }
@@ -171,7 +171,7 @@ impl Member {
 
     /// Processes another member's message.
     fn receive_message(&mut self, model: &Intents, message: Envelope, story: &mut Story<Event>) {
-        if model.switches.shows_every_attempt() {
+        if model.switches.of(self.id).shows_every_attempt() {
             // Mistake: a message that was built twice is shown twice.
             mistakes::show_even_if_repeated(self, model, message, story);
             return;
@@ -220,10 +220,10 @@ impl Member {
         let is_at_edge = age == model.bounds.window;
         let mut is_too_old = age > model.bounds.window;
 
-        if model.switches.trusts_stale_echo() {
+        if model.switches.of(self.id).trusts_stale_echo() {
             // Mistake: stored is taken to mean delivered.
             is_too_old = false;
-        } else if model.switches.resends_at_window_edge() && is_at_edge {
+        } else if model.switches.of(self.id).resends_at_window_edge() && is_at_edge {
             // Mistake: the sender's window is one epoch shorter than the readers'.
             is_too_old = true;
         }
