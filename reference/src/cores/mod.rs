@@ -9,4 +9,5 @@ pub mod callbacks;
 pub mod components;
 pub mod connection;
 pub mod intents;
+pub mod membership;
 pub mod subscribe;

@@ -46,6 +46,7 @@ pub(super) enum Stage<E> {
     Processed,
     Superseded(Option<Vec<u8>>),
     Error(Failure),
+    Abandoned,
 }
 
 /// The six states of spec/intents.md.
@@ -61,7 +62,7 @@ pub enum State {
     Processed,
     /// Its guard did not match.
     Superseded,
-    /// It failed.
+    /// It failed, or was abandoned. Its [`Outcome`] tells which.
     Error,
 }
 
@@ -87,6 +88,8 @@ pub enum Outcome {
     },
     /// It never takes effect.
     Failed(Failure),
+    /// It is never sent again, and the member cannot tell whether it took effect (MEM-24, MEM-26).
+    Abandoned,
 }
 
 /// Why an intent ended in Error.
@@ -109,6 +112,9 @@ pub enum Failure {
     /// The member was removed from the group first (MEM-19).
     #[error("the member was removed from the group")]
     Removed,
+    /// The member found that it had forked, while no attempt of the intent could take effect (MEM-24).
+    #[error("the member has forked from the group")]
+    Forked,
 }
 
 impl Failure {
@@ -120,6 +126,7 @@ impl Failure {
             Self::Refused(_) => "refused",
             Self::Invalid(_) => "invalid",
             Self::Removed => "removed",
+            Self::Forked => "forked",
         }
     }
 }
@@ -148,7 +155,7 @@ impl<C, E> Intent<C, E> {
             Stage::Committed => State::Committed,
             Stage::Processed => State::Processed,
             Stage::Superseded(_) => State::Superseded,
-            Stage::Error(_) => State::Error,
+            Stage::Error(_) | Stage::Abandoned => State::Error,
         }
     }
 
@@ -159,7 +166,13 @@ impl<C, E> Intent<C, E> {
             Stage::Committed | Stage::Processed => Outcome::Applied,
             Stage::Superseded(found) => Outcome::Superseded { found: found.clone() },
             Stage::Error(failure) => Outcome::Failed(failure.clone()),
+            Stage::Abandoned => Outcome::Abandoned,
         }
+    }
+
+    /// Whether the log has yet to decide it.
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.stage, Stage::ToPublish | Stage::Published { .. })
     }
 
     /// The envelopes of its current attempt. Only a Published intent has any.

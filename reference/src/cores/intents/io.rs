@@ -32,6 +32,11 @@ pub enum Input<'a, G: Group> {
         /// Its bytes.
         envelope: &'a G::Envelope,
     },
+    /// The next envelope of the log is to be passed without being opened.
+    Skip {
+        /// Its place in the log.
+        position: u64,
+    },
     /// A stream has brought an envelope, perhaps ahead of its turn. It may give [`Output::Sync`].
     Streamed {
         /// Its place in the log.
@@ -47,11 +52,18 @@ pub enum Input<'a, G: Group> {
     /// [`SpentKeys`](super::SpentKeys) needs a renewal (INT-30). This change, which must do nothing
     /// but begin an epoch, goes ahead of every intent unless a renewal is queued already.
     Renew(G::Change),
+    /// Nobody may have been able to read this Published intent's message, so it is built again, at
+    /// no cost (MEM-27).
+    Rebuild(IntentId),
+    /// The member will never learn whether this intent took effect. Only one that is ToPublish or
+    /// Published changes.
+    Abandon(IntentId),
     /// The member has been removed, which ends every intent that has not taken effect (MEM-19). A
     /// Committed intent keeps its follow-up work (MEM-8).
     Removed,
-    /// The member has been added again after [`Removed`](Self::Removed). Intent numbers are still
-    /// never reused.
+    /// As [`Removed`](Self::Removed), with a fork as the cause (MEM-24).
+    Forked,
+    /// The member has joined the group again. Intent numbers are still never reused.
     Rejoined {
         /// The position from which it reads on.
         cursor: u64,

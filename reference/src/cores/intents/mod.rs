@@ -132,8 +132,9 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
             Input::Publish { group } => output = self.publish(group).map(Output::Send),
             Input::Reply(reply) => self.reply(reply),
             Input::Receive { group, position, envelope } => {
-                self.receive(group, position, envelope)?
+                self.receive_if(group, position, envelope, |_, _| true)?
             }
+            Input::Skip { position } => self.cursor = self.cursor.max(position),
             Input::Streamed { position, envelope: _ } => {
                 if receive::stream_wakes_sync(self.cursor, position) {
                     output = Some(Output::Sync);
@@ -142,7 +143,10 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
             Input::EndOfLog => self.doubt_replies(),
             Input::FollowedUp(id) => self.finish(id),
             Input::Renew(commit) => self.renew(commit),
-            Input::Removed => self.leave(),
+            Input::Rebuild(id) => self.resolve(Some(id), Stage::ToPublish),
+            Input::Abandon(id) => self.abandon(id),
+            Input::Removed => self.leave(Failure::Removed),
+            Input::Forked => self.leave(Failure::Forked),
             Input::Rejoined { cursor } => {
                 self.cursor = cursor;
                 self.held.clear();
@@ -152,6 +156,11 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
             Input::PutBack(intent) => self.put_back(intent),
         }
         Ok(output)
+    }
+
+    /// The group's parameters.
+    pub fn config(&self) -> Config {
+        self.config
     }
 
     /// The position of the last envelope processed.
@@ -167,6 +176,11 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
     /// The proposals that the member holds, in the log's order.
     pub fn proposals(&self) -> impl Iterator<Item = &P> {
         self.held.iter().map(|held| &held.proposal)
+    }
+
+    /// The Published intent whose attempt has `envelope`, which makes that an echo.
+    pub fn attempt_with(&self, envelope: &E) -> Option<IntentId> {
+        self.intents.iter().find(|intent| intent.attempt().contains(envelope)).map(Intent::id)
     }
 
     fn call(
@@ -210,15 +224,24 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
         self.intents.insert(place, intent);
     }
 
-    fn leave(&mut self) {
+    fn abandon(&mut self, id: IntentId) {
+        if let Some(intent) = self.find(id)
+            && intent.is_open()
+        {
+            intent.stage = Stage::Abandoned;
+        }
+    }
+
+    fn leave(&mut self, cause: Failure) {
         for intent in &mut self.intents {
-            if matches!(intent.state(), State::ToPublish | State::Published) {
-                intent.stage = Stage::Error(Failure::Removed);
+            if intent.is_open() {
+                intent.stage = Stage::Error(cause.clone());
             }
         }
     }
 
     fn find(&mut self, id: IntentId) -> Option<&mut Intent<C, E>> {
-        self.intents.iter_mut().find(|intent| intent.id == id)
+        let index = self.intents.binary_search_by_key(&id, Intent::id).ok()?;
+        Some(&mut self.intents[index])
     }
 }

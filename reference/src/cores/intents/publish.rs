@@ -102,6 +102,8 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
 
     pub(super) fn renew(&mut self, commit: C) {
         let id = IntentId::RENEWAL;
+        // The number is free again once the last renewal has ended.
+        self.intents.retain(|intent| intent.id != id || !intent.state().is_final());
         if self.find(id).is_none() {
             let stage = Stage::ToPublish;
             self.put_back(Intent { id, change: commit, guard: None, failures: 0, stage });

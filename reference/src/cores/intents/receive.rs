@@ -25,11 +25,13 @@ pub(crate) fn stream_wakes_sync(cursor: u64, position: u64) -> bool {
 
 impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
     /// The cursor moves last, so after a passing failure the envelope is tried again (INT-12).
-    pub(super) fn receive<G: Group<Change = C, Envelope = E, Proposal = P>>(
+    /// A message is shown only if it passes `takes_effect`.
+    pub(crate) fn receive_if<G: Group<Change = C, Envelope = E, Proposal = P>>(
         &mut self,
         group: &mut G,
         position: u64,
         envelope: &E,
+        takes_effect: impl Fn(&G, &G::Message) -> bool,
     ) -> Result<(), G::Error> {
         if position <= self.cursor {
             return Ok(());
@@ -44,7 +46,7 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
             let is_readable = age.is_some_and(|age| age <= self.config.window);
             match kind {
                 Kind::Message if is_readable => {
-                    show_once(group, envelope, echo.map(|intent| &intent.change))?;
+                    show_once(group, envelope, echo.map(|intent| &intent.change), takes_effect)?;
                     self.resolve(own, Stage::Committed);
                 }
                 // An own proposal is held like a peer's, because a peer may sweep it (INT-24).
@@ -106,7 +108,7 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
 
     /// Ends the attempt of the intent that an envelope belongs to, if it is one of this member's
     /// and is still Published.
-    fn resolve(&mut self, own: Option<IntentId>, stage: Stage<E>) {
+    pub(super) fn resolve(&mut self, own: Option<IntentId>, stage: Stage<E>) {
         if let Some(id) = own
             && let Some(intent) = self.find(id)
             && intent.state() == State::Published
@@ -121,8 +123,10 @@ fn show_once<G: Group>(
     group: &mut G,
     envelope: &G::Envelope,
     own: Option<&G::Change>,
+    takes_effect: impl Fn(&G, &G::Message) -> bool,
 ) -> Result<(), G::Error> {
     if let Some(message) = group.open_message(envelope, own)?
+        && takes_effect(group, &message)
         && !group.has_shown(&message)?
     {
         group.show(message)?;

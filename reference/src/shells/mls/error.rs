@@ -49,6 +49,11 @@ pub enum Error {
     /// This member has been removed from the group.
     #[error("this member has been removed from the group")]
     Removed,
+    /// The group has applied a commit of this member that the member has lost, as when its file is
+    /// restored from a backup (MEM-23). It keeps what it has, and neither sends nor reads. Have another
+    /// member remove it and add it again, and then sync the client.
+    #[error("this member has forked from group {0:?}, and must be removed and added again")]
+    Forked(GroupId),
     /// The client is not in that group.
     #[error("this client has no such group")]
     UnknownGroup,

@@ -2,7 +2,8 @@
 
 use super::request::{Blob, Change, IdempotencyKey};
 use super::{
-    Client, Error, GroupId, GroupState, Message, Outcome, Request, Stall, Ticket, Update, refusal,
+    Client, Error, GroupId, GroupState, Message, Outcome, Request, Stall, Standing, Ticket, Update,
+    refusal,
 };
 use crate::cores::components::InboxId;
 use crate::cores::intents::IntentId;
@@ -34,6 +35,12 @@ impl Group {
     /// The group as far as this member has synced it.
     pub fn state(&self) -> Result<GroupState, Error> {
         self.client.snapshot().group(self.id)?.state.clone()
+    }
+
+    /// Whether this member is active, removed or forked, as far as it has synced the group.
+    pub fn standing(&self) -> Standing {
+        let is_removed = self.client.snapshot().group(self.id).is_ok_and(|group| group.is_removed);
+        if is_removed { Standing::Removed } else { Standing::Active }
     }
 
     /// Who last added this member, as MLS authenticated it. It is `None` for the group's creator,

@@ -30,3 +30,5 @@ pub use group::Group;
 pub use request::{Request, Update};
 pub use stream::Messages;
 pub use types::{GroupId, GroupState, Invitation, Message, Outcome, Stall, Ticket};
+
+pub use crate::cores::membership::Standing;

@@ -7,6 +7,8 @@ pub const TOO_LONG: &str = "too_long";
 pub const REFUSED: &str = "refused";
 /// This member was removed from the group before the request took effect.
 pub const REMOVED: &str = "removed";
+/// This member found that it had forked from the group before it sent the request.
+pub const FORKED: &str = "forked";
 /// The request makes the same update twice.
 pub const DUPLICATE_PROPOSAL: &str = "DuplicateProposal";
 /// A key package of an Add is not valid.

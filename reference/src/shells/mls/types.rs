@@ -48,6 +48,9 @@ pub enum Outcome {
         /// [`refusal`](super::refusal).
         code: String,
     },
+    /// It is never sent again, and this member cannot tell whether it took effect, because the member
+    /// has lost state (MEM-24, MEM-26). Look at the group before you make the request again.
+    Abandoned,
     /// It may still take effect. [`Client::wait`](super::Client::wait) finds out.
     Unknown(Ticket),
     /// It may still take effect, but not before `cause` is mended. It stays queued.

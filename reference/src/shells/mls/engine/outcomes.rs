@@ -17,6 +17,7 @@ pub(super) enum StoredOutcome {
     Applied,
     Superseded { intent: Option<IntentId>, expected: Option<Blob>, actual: Option<Blob> },
     Refused(String),
+    Abandoned,
 }
 
 impl StoredOutcome {
@@ -38,6 +39,7 @@ impl StoredOutcome {
                 Self::Refused(code)
             }
             intents::Outcome::Failed(other) => Self::Refused(other.code().into()),
+            intents::Outcome::Abandoned => Self::Abandoned,
         }
     }
 
@@ -60,6 +62,7 @@ impl StoredOutcome {
                 actual: actual.map(|Blob(value)| value),
             },
             Self::Refused(code) => Outcome::Refused { code },
+            Self::Abandoned => Outcome::Abandoned,
         }
     }
 }
