@@ -45,6 +45,14 @@ impl<E> Story<E> {
         }
     }
 
+    /// Takes a step of another model that this one is built on, and adds its events through `wrap`.
+    pub fn retell<F>(&mut self, wrap: fn(F) -> E, step: impl FnOnce(&mut Story<F>)) {
+        let Some(events) = &mut self.0 else { return step(&mut Story::muted()) };
+        let mut inner = Story::recorded();
+        step(&mut inner);
+        events.extend(inner.into_events().into_iter().map(wrap));
+    }
+
     /// The events so far.
     pub fn into_events(self) -> Vec<E> {
         self.0.unwrap_or_default()

@@ -17,7 +17,7 @@ pub struct Intent {
     /// Its failed builds and conclusive refusals. The count is never reset.
     pub(super) failures: u8,
     /// How often it was built. Envelopes carry this number, so no two builds give the same bytes.
-    pub(super) builds: u8,
+    pub(in crate::models) builds: u8,
     /// Present exactly while the intent is Published.
     pub(super) attempt: Option<Attempt>,
 }
@@ -66,7 +66,7 @@ pub(super) struct Attempt {
 }
 
 impl Intent {
-    pub(super) fn id(&self) -> IntentId {
+    pub(in crate::models) fn id(&self) -> IntentId {
         self.operation.intent
     }
 
@@ -75,12 +75,12 @@ impl Intent {
     }
 
     /// Whether it has an attempt that the node has not acknowledged.
-    pub(super) fn is_due(&self) -> bool {
+    pub(in crate::models) fn is_due(&self) -> bool {
         self.attempt.is_some_and(|attempt| attempt.due)
     }
 
     /// The envelopes of the current attempt, in the order in which they are sent.
-    pub(super) fn envelopes(&self, sender: MemberId) -> List<Envelope, 2> {
+    pub(in crate::models) fn envelopes(&self, sender: MemberId) -> List<Envelope, 2> {
         let mut envelopes = List::new();
         let Some(attempt) = self.attempt else {
             return envelopes;
@@ -102,7 +102,7 @@ impl Intent {
     }
 
     /// Every transition erases the attempt. Publishing saves a new one afterwards.
-    pub(super) fn move_to(&mut self, status: Status) {
+    pub(in crate::models) fn move_to(&mut self, status: Status) {
         self.status = status;
         self.attempt = None;
     }
