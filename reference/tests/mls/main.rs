@@ -5,6 +5,7 @@
 mod callbacks;
 mod durability;
 mod errors;
+mod forks;
 mod gate;
 mod groups;
 mod lost_log;

@@ -58,7 +58,7 @@ async fn a_removed_member_still_sends_the_welcomes_that_it_owes() {
             Fate::Pass
         }
     });
-    apply(&bob, Request::Add(vec![carol.inbox(), dave.inbox()])).await;
+    let adding = ticket(bob.run(Request::Add(vec![carol.inbox(), dave.inbox()])).await);
     apply(&bob, send("not held up")).await;
     add(&bob, &network.open(Options::default())).await;
     assert_eq!(bob.unfinished().unwrap().len(), 1, "a later Add has finished");
@@ -71,6 +71,7 @@ async fn a_removed_member_still_sends_the_welcomes_that_it_owes() {
     gate.heal();
     assert!(matches!(bob.sync().await, Err(Error::Removed)));
     assert_eq!(bob.unfinished().unwrap(), []);
+    assert_eq!(bob.client().outcome(adding).unwrap(), Outcome::Applied);
     carol.sync().await.unwrap();
     assert_agree(&[&alice, &carol.group(alice.id()).unwrap()]).await;
 }
@@ -107,4 +108,78 @@ async fn a_welcome_from_another_log_of_the_group_is_only_an_invitation() {
     assert_agree(&[&alice, &bob]).await;
     bob.client().decline(invitation).await.unwrap();
     assert!(matches!(bob.client().accept(invitation).await, Err(Error::UnknownInvitation)));
+}
+
+/// libxmtp#4085 and #2548.
+#[tokio::test]
+async fn streams_and_syncs_that_race_give_each_message_of_two_stays_once() {
+    let network = Network::start().await;
+    let alice = network.create();
+    let bob = network.open(Options::default());
+    bob.register().await.unwrap();
+    let mut streams = [bob.stream().unwrap(), bob.stream().unwrap()];
+    for text in ["first stay", "second stay"] {
+        apply(&alice, Request::Add(vec![bob.inbox()])).await;
+        apply(&alice, send(text)).await;
+        tokio::try_join!(bob.sync(), bob.sync()).unwrap();
+        apply(&alice, Request::Remove(vec![bob.inbox()])).await;
+        apply(&alice, send("away")).await;
+    }
+    apply(&alice, Request::Add(vec![bob.inbox()])).await;
+    apply(&alice, send("by the streams alone")).await;
+    for stream in &mut streams {
+        for text in ["first stay", "second stay", "by the streams alone"] {
+            assert_eq!(stream.next().await.unwrap().body, text.as_bytes());
+        }
+    }
+    assert_eq!(bob.invitations(), []);
+}
+
+/// libxmtp#409 and #3945.
+#[tokio::test]
+async fn an_add_takes_all_its_newcomers_or_none_and_ignores_members() {
+    let network = Network::start().await;
+    let alice = network.create();
+    let bob = network.open(Options::default());
+    let unregistered = network.open(Options::default()).inbox();
+    bob.register().await.unwrap();
+    let added = alice.run(Request::Add(vec![bob.inbox(), unregistered])).await;
+    assert!(matches!(added, Err(Error::NoKeyPackage(inbox)) if inbox == unregistered));
+    apply(&alice, Request::Remove(vec![unregistered])).await;
+    assert_eq!(alice.state().unwrap().epoch, 0);
+
+    // Neither creator has registered, and both use Bob's one key package.
+    let other = network.create();
+    for group in [&alice, &other] {
+        for _ in 0..2 {
+            apply(group, Request::Add(vec![bob.inbox(), group.client().inbox()])).await;
+        }
+        assert_eq!(group.state().unwrap().epoch, 1);
+    }
+    bob.sync().await.unwrap();
+    assert_eq!(bob.groups().len(), 2);
+}
+
+#[tokio::test]
+async fn a_read_that_lags_makes_a_joiner_skip_no_stay() {
+    let network = Network::start().await;
+    let gate = Gate::open(&network.endpoint).await;
+    let alice = network.create();
+    let bob = gate.member(Options::default());
+    bob.register().await.unwrap();
+    apply(&alice, Request::Add(vec![bob.inbox()])).await;
+    apply(&alice, send("first stay")).await;
+    apply(&alice, Request::Remove(vec![bob.inbox()])).await;
+    apply(&alice, Request::Add(vec![bob.inbox()])).await;
+
+    // The node shows the later anchor, and then answers for the earlier with an empty log.
+    let id = alice.id();
+    let mut queries = 0;
+    gate.rule(move |call| {
+        queries += usize::from(call.queries(id));
+        if call.queries(id) && queries == 2 { Fate::Swallow } else { Fate::Pass }
+    });
+    assert!(bob.sync().await.unwrap_err().is_outage());
+    bob.sync().await.unwrap();
+    assert_eq!(texts(&bob.group(id).unwrap()), ["first stay"]);
 }

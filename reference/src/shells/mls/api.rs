@@ -46,8 +46,15 @@ pub(super) struct Page {
 pub(super) struct Entry {
     pub(super) landmark: Landmark,
     pub(super) data: Bytes,
-    /// Only a welcome has any.
+    /// What its sender put beside it: an envelope's mark, or a welcome's sealed provenance.
     pub(super) metadata: Bytes,
+}
+
+/// An envelope to send.
+pub(super) struct Outgoing {
+    pub(super) data: Bytes,
+    /// The sender's mark (MEM-23).
+    pub(super) mark: Bytes,
 }
 
 impl Api {
@@ -60,10 +67,14 @@ impl Api {
 
     /// An error means that the reply is unknown. Only INVALID_ARGUMENT says that the node stored
     /// nothing of an envelope.
-    pub(super) async fn send(&self, group: GroupId, envelopes: Vec<Bytes>) -> Result<Reply, Error> {
+    pub(super) async fn send(
+        &self,
+        group: GroupId,
+        envelopes: Vec<Outgoing>,
+    ) -> Result<Reply, Error> {
         let mut messages = Vec::new();
-        for data in envelopes {
-            let v1 = group_message_input::V1 { data, ..Default::default() };
+        for Outgoing { data, mark } in envelopes {
+            let v1 = group_message_input::V1 { data, sender_hmac: mark, ..Default::default() };
             messages.push(v3::GroupMessageInput {
                 version: Some(group_message_input::Version::V1(v1)),
             });
@@ -209,7 +220,7 @@ impl Api {
 fn group_entry(message: v3::GroupMessage) -> Option<Entry> {
     let group_message::Version::V1(v1) = message.version?;
     let landmark = Landmark::of(v1.id, v1.created_ns, &v1.data);
-    Some(Entry { landmark, data: v1.data, metadata: Bytes::new() })
+    Some(Entry { landmark, data: v1.data, metadata: v1.sender_hmac })
 }
 
 fn welcome_entry(message: v3::WelcomeMessage) -> Option<Entry> {

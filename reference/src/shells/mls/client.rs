@@ -137,8 +137,9 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// A group that fails stops no other (INT-32), and [`Error::Groups`] names each that did. If the
-    /// welcomes could not be read, that error is given instead.
+    /// A group that fails stops no other (INT-32), and [`Error::Groups`] names each that did. It
+    /// names a forked group at every sync, until the member has been added again. If the welcomes
+    /// could not be read, that error is given instead.
     pub async fn sync(&self) -> Result<(), Error> {
         let held = self.snapshot().groups.keys().copied().collect();
         let welcomed = async {
@@ -150,6 +151,10 @@ impl Client {
         let ((read, mut errors), more_errors) = tokio::join!(welcomed, self.sync_groups(held));
         read?;
         errors.extend(more_errors);
+        // One half of this sync may have healed the fork that the other has met.
+        errors.retain(|id, error| {
+            !matches!(error, Error::Forked(_)) || self.snapshot().forked.contains(id)
+        });
         if errors.is_empty() { Ok(()) } else { Err(Error::Groups(errors)) }
     }
 
@@ -163,7 +168,7 @@ impl Client {
         self.0.engine.run(move |engine| engine.outcome(ticket)).await
     }
 
-    /// Syncs through any outage, until the outcome is known and any welcomes have been sent.
+    /// Syncs through any outage, until the outcome is known.
     ///
     /// # Errors
     ///

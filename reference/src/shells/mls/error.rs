@@ -60,7 +60,7 @@ pub enum Error {
     /// The ticket is not this client's.
     #[error("this client has no record of that intent")]
     UnknownIntent,
-    /// The invitation has been accepted or declined, or has expired.
+    /// The invitation has been accepted or declined, or has expired or is out of date.
     #[error("this client no longer holds that invitation")]
     UnknownInvitation,
     /// The idempotency key belongs to an earlier request with other content. Nothing was queued.

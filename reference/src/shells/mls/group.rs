@@ -39,8 +39,8 @@ impl Group {
 
     /// Whether this member is active, removed or forked, as far as it has synced the group.
     pub fn standing(&self) -> Standing {
-        let is_removed = self.client.snapshot().group(self.id).is_ok_and(|group| group.is_removed);
-        if is_removed { Standing::Removed } else { Standing::Active }
+        // A client never forgets a group, so a handle's group is always there.
+        self.client.snapshot().group(self.id).map_or(Standing::Removed, |group| group.standing)
     }
 
     /// Who last added this member, as MLS authenticated it. It is `None` for the group's creator,
@@ -142,8 +142,15 @@ impl Group {
         let mut packages = Vec::new();
         for inbox in distinct(inboxes) {
             let package = shared.api.key_package(inbox).await?;
-            packages.push(Blob(package.to_vec()));
-            shared.engine.run(move |engine| engine.check_key_package(inbox, &package)).await?;
+            let bytes = package.to_vec();
+            match shared.engine.run(move |engine| engine.check_key_package(inbox, &package)).await {
+                Ok(()) => packages.push(Blob(bytes)),
+                // A group's creator need never have registered, and adding it is no mistake (MEM-9).
+                Err(Error::NoKeyPackage(_)) if self.state()?.members.contains(&inbox) => {
+                    packages.push(Blob(inbox.0.into()));
+                }
+                Err(error) => return Err(error),
+            }
         }
         Ok(packages)
     }
@@ -158,6 +165,8 @@ impl Group {
         };
         let cause = match obstacle {
             Error::Node(_) | Error::Blocked { .. } => return Outcome::Unknown(ticket),
+            // Only an Add outlasts its stay, while it owes a welcome (MEM-8).
+            Error::Removed | Error::Forked(_) => return Outcome::Unknown(ticket),
             Error::Paused => Stall::Paused,
             Error::LogLost(group) => Stall::LogLost(group),
             Error::Storage(cause) => Stall::Storage(cause),

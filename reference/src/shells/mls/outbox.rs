@@ -1,4 +1,4 @@
-//! Sends the welcomes that a group's Adds owe (INT-15, MEM-8).
+//! Sends the welcomes that a group's Adds owe (MEM-6, MEM-8).
 //!
 //! No lock is held, so a welcome may go out twice. The node drops the second, and so would its reader.
 
@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::engine::OwedWelcome;
+use super::engine::{MemberKey, OwedWelcome};
 use super::{Error, Group};
 use crate::cores::components::InboxId;
 use crate::cores::intents::IntentId;
@@ -23,7 +23,7 @@ impl Group {
         let id = self.id;
         let outbox = self.client.0.engine.run(move |engine| engine.outbox(id)).await?;
         let sends = outbox.iter().map(|owed| async move {
-            if only.is_none() || owed.intent.is_none() || owed.intent == only {
+            if only.is_none_or(|intent| intent == owed.intent) {
                 return self.send_welcome(owed).await;
             }
             timeout(IN_PASSING, self.send_welcome(owed)).await.ok();
@@ -32,8 +32,7 @@ impl Group {
         join_all(sends).await.into_iter().collect()
     }
 
-    /// Now and then repeats the welcomes that were sent after the log's last envelope. A node that is
-    /// restored to just before them still has that envelope, so nothing else would show their loss.
+    /// Now and then repeats the welcomes that were sent after the log's last envelope (MEM-8).
     pub(super) async fn repeat_welcomes(&self) -> Result<(), Error> {
         let id = self.id;
         let repeats = self.client.0.engine.run(move |engine| engine.welcomes_to_repeat(id)).await?;
@@ -53,8 +52,8 @@ impl Group {
         }
         if !sent.is_empty() {
             let id = self.id;
-            let welcome = owed.welcome.clone();
-            self.client.0.engine.run(move |engine| engine.welcomed(id, &welcome, &sent)).await?;
+            let intent = owed.intent;
+            self.client.0.engine.run(move |engine| engine.welcomed(id, intent, &sent)).await?;
         }
         result
     }
@@ -62,11 +61,11 @@ impl Group {
     async fn send_to_each(
         &self,
         owed: &OwedWelcome,
-        newcomers: &[[u8; 32]],
+        newcomers: &[MemberKey],
     ) -> Vec<Result<(), Error>> {
         let api = &self.client.0.api;
-        let welcome = Bytes::from(owed.welcome.0.clone());
-        let metadata = Bytes::from(owed.metadata.0.clone());
+        let welcome = Bytes::from(owed.welcome.data.0.clone());
+        let metadata = Bytes::from(owed.welcome.metadata.0.clone());
         let sends = newcomers
             .iter()
             .map(|&to| api.welcome(self.id, InboxId(to), welcome.clone(), metadata.clone()));

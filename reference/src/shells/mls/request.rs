@@ -21,9 +21,10 @@ pub enum Request {
     Write(ComponentId, Vec<u8>, Option<Guard>),
     /// Make these updates in one commit, in order.
     Update(Vec<Update>),
-    /// Add members. Those who are in the group already are left as they are.
+    /// Add members. Those who are in the group already are left as they are. It is applied once the
+    /// node has every newcomer's welcome.
     Add(Vec<InboxId>),
-    /// Remove members.
+    /// Remove members. Those who are not in the group are ignored.
     Remove(Vec<InboxId>),
     /// Replace this member's keys.
     RotateKeys,
@@ -135,7 +136,8 @@ pub(super) enum Change {
     Message(Blob),
     Write(Update),
     Update(Vec<Update>),
-    /// Key packages.
+    /// Key packages. A member that was in the group at the call, and had none, is given by its inbox
+    /// id alone: it needs no package unless it has left by the time of the build.
     Add(Vec<Blob>),
     Remove(Vec<[u8; 32]>),
     RotateKeys,

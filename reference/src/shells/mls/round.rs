@@ -3,13 +3,11 @@
 //! A round sends one attempt at most, and the next intent is not built before that attempt's echo.
 //! So a message that has to be built again is overtaken by no later one (INT-33).
 
-use bytes::Bytes;
 use tonic::Status;
 
-use super::api::{Log, Page};
+use super::api::{Log, Outgoing, Page};
 use super::engine::Engine;
-use super::request::Blob;
-use super::{Error, Group};
+use super::{Error, Group, GroupId};
 use crate::cores::intents::{IntentId, Reply, State};
 
 /// The rounds that one call spends on an intent before it leaves the outcome unknown.
@@ -32,7 +30,8 @@ impl Group {
     /// # Errors
     ///
     /// Whatever kept it from that, such as [`Error::Node`], [`Error::Blocked`] or [`Error::LogLost`].
-    /// The requests stay queued.
+    /// The requests stay queued. [`Error::Removed`] and [`Error::Forked`] are given until the member
+    /// has joined again, for which [`Client::sync`](super::Client::sync) reads the welcomes.
     pub async fn sync(&self) -> Result<(), Error> {
         let newest = self.client.snapshot().group(self.id)?.unfinished.keys().next_back().copied();
         let decided = Rounds { group: self, last: newest, has_read: false }.run().await;
@@ -59,10 +58,18 @@ impl Group {
             Err(Error::LogLost(_)) => Ok(()),
             _ => self.send_welcomes(only).await,
         };
+        let uploaded = match decided {
+            // Whoever heals the fork must be given a key package whose keys this file has (MEM-25).
+            Err(Error::Forked(_)) => self.client.upload_if_due().await,
+            _ => Ok(()),
+        };
         let scrubbed = self.client.0.engine.run(Engine::scrub).await;
         match decided {
-            // A member that was removed still owes its welcomes (MEM-8), so that error comes first.
-            Err(Error::Removed | Error::Paused) => welcomed.and(decided),
+            // A member that has stopped still has these duties (MEM-8). Their errors come first,
+            // because they tell the caller that another try is worth while.
+            Err(Error::Removed | Error::Forked(_) | Error::Paused) => {
+                welcomed.and(uploaded).and(decided)
+            }
             _ => decided.and(welcomed).and(scrubbed),
         }
     }
@@ -86,10 +93,8 @@ impl Group {
     }
 
     /// An error means that the reply is unknown.
-    async fn send(&self, request: Vec<Blob>) -> Result<Reply, Error> {
+    async fn send(&self, mut envelopes: Vec<Outgoing>) -> Result<Reply, Error> {
         let shared = &self.client.0;
-        let mut envelopes: Vec<Bytes> =
-            request.into_iter().map(|Blob(bytes)| bytes.into()).collect();
         let lost_after = shared.options.lose.as_ref().and_then(|lose| lose(envelopes.len()));
         let Some(arriving) = lost_after else { return shared.api.send(self.id, envelopes).await };
         if arriving > 0 {
@@ -153,9 +158,10 @@ impl Rounds<'_> {
             self.has_read = true;
         }
         let Some((head, _)) = self.head() else { return Ok(()) };
-        let Some(request) = engine.run(move |engine| engine.publish(id, head)).await? else {
+        let request = engine.run(move |engine| next_request(engine, id, head)).await?;
+        if request.is_empty() {
             return self.group.receive().await;
-        };
+        }
 
         let sent = self.group.send(request).await;
         let reply = sent.clone().unwrap_or(Reply::Unknown);
@@ -178,4 +184,14 @@ impl Rounds<'_> {
     fn cursor(&self) -> Result<u64, Error> {
         Ok(self.group.client.snapshot().group(self.group.id)?.cursor)
     }
+}
+
+/// The envelopes to send for `head`, if any.
+fn next_request(engine: &mut Engine, id: GroupId, head: IntentId) -> Result<Vec<Outgoing>, Error> {
+    let mut request = Vec::new();
+    for envelope in engine.publish(id, head)?.unwrap_or_default() {
+        let mark = engine.mark(id, &envelope)?;
+        request.push(Outgoing { data: envelope.0.into(), mark: mark.0.into() });
+    }
+    Ok(request)
 }

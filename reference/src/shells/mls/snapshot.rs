@@ -1,19 +1,21 @@
 //! What the database held at its last commit, as far as callers may read it without waiting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Error, GroupId, GroupState, Invitation};
+use super::{Error, GroupId, GroupState, Invitation, Standing};
 use crate::cores::components::InboxId;
-use crate::cores::intents::{IntentId, State};
+use crate::cores::intents::{IntentId, Landmark, State};
 
 /// Only the engine writes it, after each commit.
 #[derive(Debug)]
 pub(super) struct Snapshot {
     pub(super) inbox: InboxId,
     pub(super) groups: BTreeMap<GroupId, GroupSnapshot>,
+    /// The groups whose standing is `Forked`, so that a stream need not search for them.
+    pub(super) forked: BTreeSet<GroupId>,
     /// The welcomes that have been neither joined nor dropped, oldest first.
     pub(super) invitations: Vec<Invitation>,
-    pub(super) welcome_cursor: u64,
+    pub(super) welcome_cursor: Landmark,
     /// The serial of the newest message, in any group.
     pub(super) last_message: i64,
 }
@@ -23,7 +25,7 @@ pub(super) struct GroupSnapshot {
     /// An error if its MLS state cannot be read, which must not keep other groups from opening.
     pub(super) state: Result<GroupState, Error>,
     pub(super) invited_by: Option<InboxId>,
-    pub(super) is_removed: bool,
+    pub(super) standing: Standing,
     pub(super) cursor: u64,
     /// The callers' intents that are not final, except those of a kind that this client cannot build.
     pub(super) unfinished: BTreeMap<IntentId, State>,
@@ -32,6 +34,23 @@ pub(super) struct GroupSnapshot {
 impl Snapshot {
     pub(super) fn group(&self, id: GroupId) -> Result<&GroupSnapshot, Error> {
         self.groups.get(&id).ok_or(Error::UnknownGroup)
+    }
+
+    pub(super) fn insert(&mut self, id: GroupId, group: GroupSnapshot) {
+        let standing = group.standing;
+        self.groups.insert(id, group);
+        self.set_standing(id, standing);
+    }
+
+    pub(super) fn set_standing(&mut self, id: GroupId, standing: Standing) {
+        if let Some(group) = self.groups.get_mut(&id) {
+            group.standing = standing;
+        }
+        if standing == Standing::Forked {
+            self.forked.insert(id);
+        } else {
+            self.forked.remove(&id);
+        }
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
+use tonic::{Code, Status};
+
 use super::api::Log;
-use super::engine::Engine;
 use super::{Client, Error, Group, GroupId, Invitation};
 use crate::cores::intents::Landmark;
 
@@ -13,12 +14,12 @@ impl Client {
     /// the last is less than a day old and no welcome has used it.
     pub async fn register(&self) -> Result<(), Error> {
         let package = self.0.engine.run(|engine| engine.key_package(SystemTime::now())).await?;
-        self.0.api.upload_key_package(package.clone()).await?;
-        self.0.engine.run(move |engine| engine.uploaded(&package, SystemTime::now())).await
+        self.upload(package).await
     }
 
-    /// The welcomes that a sync has not joined, because they do not continue the group that this
-    /// member knows under their id (MEM-17). They expire after 30 days.
+    /// The welcomes that a sync has not joined by. One that does not continue the group that this
+    /// member knows under its id expires after 30 days (MEM-17). Others wait for the group's log to
+    /// show the member's removal (MEM-15), or their commit.
     pub fn invitations(&self) -> Vec<Invitation> {
         self.snapshot().invitations.clone()
     }
@@ -26,14 +27,24 @@ impl Client {
     /// Joins by an invitation, on the caller's word that its sender is to be trusted.
     ///
     /// This syncs the group that the member holds under that id, and then replaces its keys and state.
-    /// It ends any unfinished requests as a removal does. Its messages stay.
+    /// Its messages stay. A request that was sent is abandoned, and others end as by a removal.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownInvitation`] also if the sync shows that the invitation is out of date (MEM-13).
     pub async fn accept(&self, invitation: &Invitation) -> Result<Group, Error> {
         let invitation = invitation.clone();
         let group = Group::new(self, invitation.group);
         // An attempt that is in flight may have taken effect, and only the old keys can tell.
         match group.sync().await {
             Ok(())
-            | Err(Error::UnknownGroup | Error::Removed | Error::Paused | Error::LogLost(_)) => {}
+            | Err(
+                Error::UnknownGroup
+                | Error::Removed
+                | Error::Forked(_)
+                | Error::Paused
+                | Error::LogLost(_),
+            ) => {}
             Err(other) => return Err(other),
         }
         let _round = self.lock_group(group.id).await;
@@ -47,6 +58,19 @@ impl Client {
         self.0.engine.run(move |engine| engine.decline(&invitation)).await
     }
 
+    /// Uploads a key package if the node may lack the right one, or if the last has served its time.
+    pub(super) async fn upload_if_due(&self) -> Result<(), Error> {
+        match self.0.engine.run(|engine| engine.due_key_package(SystemTime::now())).await? {
+            Some(package) => self.upload(package).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn upload(&self, package: Vec<u8>) -> Result<(), Error> {
+        self.0.api.upload_key_package(package.clone()).await?;
+        self.0.engine.run(move |engine| engine.uploaded(&package, SystemTime::now())).await
+    }
+
     pub(super) fn welcomed_groups(&self) -> Vec<GroupId> {
         let groups: BTreeSet<_> = self.snapshot().invitations.iter().map(|it| it.group).collect();
         groups.into_iter().collect()
@@ -57,7 +81,7 @@ impl Client {
         let started = SystemTime::now();
         let log = Log::Welcomes(self.inbox());
         // `None` after a welcome of an unknown version, which cannot be a landmark.
-        let mut landmark = Some(self.0.engine.run(|engine| Ok(engine.welcome_landmark())).await?);
+        let mut landmark = Some(self.snapshot().welcome_cursor);
         let mut cursor = landmark.map_or(0, |landmark| landmark.position());
         let mut was_lost = false;
         loop {
@@ -67,10 +91,9 @@ impl Client {
             };
             let Some(page) = page else {
                 if was_lost {
-                    return Err(tonic::Status::unavailable("the welcomes keep changing").into());
+                    return Err(Status::unavailable("the welcomes keep changing").into());
                 }
-                // Welcomes do not depend on each other, so the new log is read from its start.
-                self.0.engine.run(Engine::welcomes_were_lost).await?;
+                self.0.engine.run(move |engine| engine.welcomes_were_lost(started)).await?;
                 was_lost = true;
                 landmark = Some(Landmark::START);
                 cursor = 0;
@@ -95,9 +118,7 @@ impl Client {
         }
 
         self.0.engine.run(move |engine| engine.expire(landmark, started)).await?;
-        if self.0.engine.run(move |engine| engine.needs_registering(started)).await? {
-            self.register().await?;
-        }
+        self.upload_if_due().await?;
         Ok(cursor)
     }
 
@@ -115,19 +136,41 @@ impl Client {
         }
     }
 
-    /// Joins by the oldest welcome that may be joined without asking, and says whether there was one.
+    /// Joins by a welcome that needs no asking, and says whether there was one.
     async fn join(&self, id: GroupId) -> Result<bool, Error> {
         if !self.snapshot().invitations.iter().any(|invitation| invitation.group == id) {
             return Ok(false);
         }
         let _round = self.lock_group(id).await;
-        for (invitation, anchor) in self.0.engine.run(move |engine| engine.joinable(id)).await? {
-            // A welcome whose commit the node does not have is from some other log.
-            if self.0.api.read_from(Log::Group(id), anchor).await?.is_some() {
-                self.0.engine.run(move |engine| engine.join(&invitation)).await?;
-                return Ok(true);
+        let anchors = self.0.engine.run(move |engine| engine.anchors_to_check(id)).await?;
+        let shown = self.shown_anchors(id, anchors).await?;
+        self.0.engine.run(move |engine| engine.join(id, &shown)).await
+    }
+
+    /// Those of `anchors`, which descend, that the node's log holds (MEM-17).
+    async fn shown_anchors(
+        &self,
+        id: GroupId,
+        anchors: Vec<Landmark>,
+    ) -> Result<Vec<Landmark>, Error> {
+        let mut shown = Vec::new();
+        for anchor in anchors {
+            let page = match self.0.api.read_after(Log::Group(id), anchor.query_cursor()).await {
+                Ok(page) => page,
+                // Anyone can name a position that no log has, and that must hold up no other welcome.
+                Err(Error::Node(status)) if status.code() == Code::InvalidArgument => continue,
+                Err(error) => return Err(error),
+            };
+            let first = page.entries.first().and_then(Option::as_ref);
+            if anchor.is_confirmed_by(first.map(|entry| &entry.landmark)) {
+                shown.push(anchor);
+            } else if page.entries.is_empty() && !shown.is_empty() {
+                // The log has a later envelope, so this answer is from a replica that lags. To
+                // believe it would skip a stay (MEM-16).
+                let message = format!("the log of group {id:?} is shorter than it was");
+                return Err(Status::unavailable(message).into());
             }
         }
-        Ok(false)
+        Ok(shown)
     }
 }

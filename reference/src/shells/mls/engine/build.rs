@@ -1,12 +1,15 @@
 //! From a change to envelopes.
 
+use std::collections::BTreeMap;
+
 use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 
-use super::identity::{inbox_of, read_key_package};
-use super::transaction::{GroupTransaction, Halt, OwedWelcome, passing, updates};
+use super::identity::{MemberKey, inbox_of, read_key_package};
+use super::transaction::{BuiltWelcome, GroupTransaction, Halt, passing, updates};
 use crate::cores::components::{self, Changes, ComponentId, InboxId, Key, Mutation, Shape, Travel};
 use crate::cores::intents::{Form, Kind};
+use crate::cores::membership::Group as _;
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Update, refusal};
 
@@ -88,9 +91,37 @@ impl GroupTransaction<'_> {
         }
     }
 
-    fn leaf_of(&self, inbox: InboxId) -> Option<LeafNodeIndex> {
-        let mut members = self.mls.members();
-        Some(members.find(|member| inbox_of(&member.signature_key) == Some(inbox))?.index)
+    /// The members that an Add of `packages` adds now, each with its key package.
+    fn adds(&self, packages: &[Blob]) -> Result<Vec<(InboxId, KeyPackage)>, Halt> {
+        const INVALID: Halt = Halt::Invalid(refusal::INVALID_KEY_PACKAGE);
+        let mut asked = BTreeMap::new();
+        for Blob(bytes) in packages {
+            if let Some(inbox) = inbox_of(bytes) {
+                asked.insert(inbox.0, None);
+            } else {
+                let (inbox, package) = read_key_package(&self.provider, bytes).ok_or(INVALID)?;
+                asked.insert(inbox.0, Some(package));
+            }
+        }
+        let mut adds = Vec::new();
+        for newcomer in self.roster().to_add(asked.keys().copied()) {
+            adds.push((InboxId(newcomer), asked.remove(&newcomer).flatten().ok_or(INVALID)?));
+        }
+        Ok(adds)
+    }
+
+    /// The members that a Remove of `asked` removes now, each with its leaf.
+    fn removes(&self, asked: &[MemberKey]) -> Vec<(InboxId, LeafNodeIndex)> {
+        let leaving = self.roster().to_remove(asked.iter().copied());
+        let mut removes = Vec::new();
+        for member in self.mls.members() {
+            if let Some(inbox) = inbox_of(&member.signature_key)
+                && leaving.contains(&inbox.0)
+            {
+                removes.push((inbox, member.index));
+            }
+        }
+        removes
     }
 
     fn draft(&self, change: &Change) -> Result<Draft, Halt> {
@@ -99,22 +130,8 @@ impl GroupTransaction<'_> {
             Change::Write(update) => draft.updates.push(update.clone()),
             Change::Update(updates) => draft.updates.clone_from(updates),
             Change::RotateKeys => draft.rotates = true,
-            Change::Add(packages) => {
-                for Blob(bytes) in packages {
-                    let add = read_key_package(&self.provider, bytes)
-                        .ok_or(Halt::Invalid(refusal::INVALID_KEY_PACKAGE))?;
-                    if self.leaf_of(add.0).is_none() {
-                        draft.adds.push(add);
-                    }
-                }
-            }
-            Change::Remove(inboxes) => {
-                for &key in inboxes {
-                    if let Some(leaf) = self.leaf_of(InboxId(key)) {
-                        draft.removes.push((InboxId(key), leaf));
-                    }
-                }
-            }
+            Change::Add(packages) => draft.adds = self.adds(packages)?,
+            Change::Remove(inboxes) => draft.removes = self.removes(inboxes),
             Change::Message(_) | Change::Unknown(_) => {}
         }
 
@@ -187,8 +204,7 @@ impl GroupTransaction<'_> {
         self.mls.clear_pending_proposals(provider.storage())?;
 
         let welcome = bundle.to_welcome_msg().map(|welcome| encode(&welcome)).transpose()?;
-        self.pending.own_welcome =
-            welcome.map(|welcome| OwedWelcome { to, welcome, ..OwedWelcome::default() });
+        self.pending.own_welcome = welcome.map(|welcome| BuiltWelcome { to, welcome });
         encode(bundle.commit())
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use openmls::prelude::OpenMlsProvider;
 use openmls_rust_crypto::RustCrypto;
@@ -16,7 +16,7 @@ use super::migration;
 use crate::shells::mls::Error;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"LkCl");
-const VERSION: i32 = 2;
+const VERSION: i32 = 3;
 
 /// When a transaction must be on the disk. A crash of the process undoes none that has committed.
 #[derive(Clone, Copy)]
@@ -60,7 +60,10 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
         .map_err(Error::storage)?;
     if found < VERSION {
         let transaction = connection.transaction()?;
-        migration::to_version_2(&transaction)?;
+        if found < 2 {
+            migration::to_version_2(&transaction)?;
+        }
+        migration::to_version_3(&transaction)?;
         transaction.pragma_update(None, "user_version", VERSION)?;
         transaction.commit()?;
     }
@@ -139,9 +142,14 @@ fn version(connection: &Connection) -> Result<i32, Error> {
     }
 }
 
+/// A time as the cores take it.
+pub(super) fn since_1970(time: SystemTime) -> Duration {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+}
+
 /// A time as the tables hold it.
 pub(super) fn seconds(time: SystemTime) -> u64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs()
+    since_1970(time).as_secs()
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> Result<String, Error> {

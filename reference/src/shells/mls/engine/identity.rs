@@ -3,14 +3,18 @@
 use openmls::prelude::tls_codec::Deserialize as _;
 use openmls::prelude::*;
 use openmls_basic_credential::SignatureKeyPair;
-use rusqlite::OptionalExtension;
+use rusqlite::{OptionalExtension, params};
 
-use super::database::Provider;
+use super::database::{Provider, to_json};
 use crate::cores::components::{Dictionary, InboxId};
+use crate::cores::membership::Mailbox;
 use crate::shells::mls::{Error, GroupId};
 
 pub(super) const CIPHERSUITE: Ciphersuite =
     Ciphersuite::MLS_128_DHKEMX25519_CHACHA20POLY1305_SHA256_Ed25519;
+
+/// A member's signature key, which is its inbox id, as the cores and the file hold it.
+pub(in crate::shells::mls) type MemberKey = [u8; 32];
 
 pub(super) struct Identity {
     pub(super) signer: SignatureKeyPair,
@@ -59,7 +63,10 @@ impl Identity {
             None => {
                 let signer = SignatureKeyPair::new(scheme).map_err(Error::mls)?;
                 signer.store(provider.storage())?;
-                provider.db.execute("INSERT INTO client (inbox) VALUES (?)", [signer.public()])?;
+                provider.db.execute(
+                    "INSERT INTO client (inbox, mailbox) VALUES (?, ?)",
+                    params![signer.public(), to_json(&Mailbox::<String>::new())?],
+                )?;
                 signer
             }
         };
@@ -68,7 +75,7 @@ impl Identity {
         Ok(Self { signer, inbox })
     }
 
-    /// A key package that can be used more than once, since the node keeps only the latest.
+    /// A key package that can be used more than once, since the node keeps only the latest (MEM-21).
     pub(super) fn key_package(&self, provider: &Provider) -> Result<KeyPackage, Error> {
         let builder = KeyPackage::builder()
             .leaf_node_capabilities(capabilities())

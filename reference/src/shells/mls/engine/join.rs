@@ -1,34 +1,25 @@
-//! The ways into a group, and which invitations may be joined without asking (MEM-17).
+//! The ways into a group. The kept welcomes are the table of invitations, and the core judges them.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use openmls::prelude::{MlsGroup, OpenMlsProvider, OpenMlsRand};
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 
 use super::database::{Durability, Provider, begin, from_json, seconds, to_json};
-use super::key_packages::GRACE;
-use super::provenance::{Admission, Provenance};
+use super::identity::MemberKey;
+use super::provenance::{Provenance, load_admission, save_admission};
 use super::record::{self, Record};
 use super::reports::START;
 use super::transaction::{Input, PendingState};
-use super::welcomes::{self, Reading};
+use super::welcomes::{self, Opened};
 use super::{Engine, HARDENED_FLOOR, HeldGroup, group_snapshot, mls_group_id};
 use crate::cores::callbacks::{self, Mark, Reporter};
 use crate::cores::components::{ComponentId, Dictionary, InboxId, Rules};
 use crate::cores::intents::Landmark;
+use crate::cores::membership::{self, Admission, GRACE, Held, Verdict};
 use crate::shells::mls::{Error, GroupId, Invitation};
 
-/// What an invitation is to the group that the member holds under its id.
-enum Standing {
-    /// It is the member's way in. The log goes on from this landmark.
-    Joinable(Landmark),
-    /// It is from the same group, after a removal that the member has not read yet.
-    Early,
-    /// It is from the same group, and the member has been added since.
-    OutOfDate,
-    /// Nothing shows that it is from the same group.
-    Foreign,
-}
+type Welcome = membership::Welcome<MemberKey>;
 
 impl Engine {
     pub(in crate::shells::mls) fn create_group(&mut self, rules: Rules) -> Result<GroupId, Error> {
@@ -41,43 +32,64 @@ impl Engine {
         let transaction = begin(&self.db, Durability::Now)?;
         let id = GroupId(self.crypto.random_array().map_err(Error::mls)?);
         self.identity.create_group(&Provider::new(&transaction, &self.crypto), id, &dictionary)?;
-        let record = self.enter(transaction, id, Landmark::START, &Admission::default())?;
+        let record = self.enter(transaction, id, 0, None, &Admission::default())?;
         self.hold(id, record);
         Ok(id)
     }
 
-    /// The invitations to a group that may be joined once the node has shown their landmarks, oldest
-    /// first. Those that are out of date are dropped.
-    pub(in crate::shells::mls) fn joinable(
+    /// The anchors that the node must show before the member joins a group without asking, from the
+    /// last in the log to the first. It drops the invitations that are old.
+    pub(in crate::shells::mls) fn anchors_to_check(
         &mut self,
         id: GroupId,
-    ) -> Result<Vec<(Invitation, Landmark)>, Error> {
-        let mut offered = self.snapshot.borrow().invitations.clone();
-        offered.retain(|invitation| invitation.group == id);
-        let mut joinable = Vec::new();
-        for invitation in offered {
-            match self.standing(&invitation)? {
-                Standing::Joinable(landmark) => joinable.push((invitation, landmark)),
-                Standing::OutOfDate => self.decline(&invitation)?,
-                Standing::Early | Standing::Foreign => {}
+    ) -> Result<Vec<Landmark>, Error> {
+        let held = self.held_group(id)?;
+        let mut anchors = Vec::new();
+        for invitation in invitations_to(&self.db, id)? {
+            let welcome = welcome_of(&self.db, &invitation)?;
+            match welcome.verdict(held.as_ref()) {
+                Verdict::Joinable => anchors.extend(welcome.anchor),
+                Verdict::Old => self.decline(&invitation)?,
+                Verdict::Early | Verdict::Foreign => {}
             }
         }
-        Ok(joinable)
+        anchors.sort_by_key(|anchor| std::cmp::Reverse(anchor.position()));
+        Ok(anchors)
     }
 
-    /// Joins by an invitation that [`joinable`](Self::joinable) gave, if it still is.
-    pub(in crate::shells::mls) fn join(&mut self, invitation: &Invitation) -> Result<(), Error> {
-        match self.standing(invitation)? {
-            Standing::Joinable(landmark) => self.replace(invitation, landmark),
-            _ => Ok(()),
+    /// Joins a group by the invitation that the core chooses, given the anchors that the node has
+    /// `shown`. It says whether there was one.
+    pub(in crate::shells::mls) fn join(
+        &mut self,
+        id: GroupId,
+        shown: &[Landmark],
+    ) -> Result<bool, Error> {
+        let held = self.held_group(id)?;
+        let invitations = invitations_to(&self.db, id)?;
+        let mut kept = Vec::new();
+        for invitation in &invitations {
+            kept.push(welcome_of(&self.db, invitation)?);
         }
+        let Some(index) = membership::choose(held.as_ref(), &kept, |anchor| shown.contains(anchor))
+        else {
+            return Ok(false);
+        };
+        let admission = Admission::new(&kept[index], held.as_ref());
+        self.replace(&invitations[index], kept[index].anchor, &admission)?;
+        Ok(true)
     }
 
-    /// Joins by any invitation. Without an anchor, the member reads the log from its start and skips
-    /// what precedes its epoch.
+    /// Joins by an invitation on the caller's word. It may be to another group than the one that
+    /// the member holds, so without an anchor the member reads the log from its start.
     pub(in crate::shells::mls) fn accept(&mut self, invitation: &Invitation) -> Result<(), Error> {
-        let anchor = provenance(&self.db, invitation)?.anchor;
-        self.replace(invitation, anchor.unwrap_or(Landmark::START))?;
+        let welcome = welcome_of(&self.db, invitation)?;
+        let held = self.held_group(invitation.group)?;
+        if !welcome.verdict(held.as_ref()).may_be_accepted() {
+            self.decline(invitation)?;
+            return Err(Error::UnknownInvitation);
+        }
+        let start = welcome.anchor.unwrap_or(Landmark::START);
+        self.replace(invitation, Some(start), &Admission::new(&welcome, held.as_ref()))?;
         self.scrub()
     }
 
@@ -89,68 +101,58 @@ impl Engine {
         Ok(())
     }
 
-    /// Drops the old invitations, but not one that only waits for a paused member's upgrade.
+    /// Drops the invitations whose time is up.
     pub(super) fn expire_invitations(&mut self, now: SystemTime) -> Result<(), Error> {
-        let old: Vec<_> = self
+        let aged: Vec<(Invitation, u64)> = self
             .db
             .prepare_cached(
-                "SELECT group_id, inviter, epoch, digest FROM invitations WHERE received + ? <= ?",
+                "SELECT group_id, inviter, epoch, digest, ?1 - received FROM invitations
+                 WHERE ?1 - received >= ?2",
             )?
-            .query_map([GRACE.as_secs(), seconds(now)], invitation_of)?
+            .query_map([seconds(now), GRACE.as_secs()], |row| {
+                Ok((invitation_of(row)?, row.get(4)?))
+            })?
             .collect::<Result<_, _>>()?;
-        for invitation in old {
-            if !matches!(self.standing(&invitation), Ok(Standing::Early) | Err(_)) {
+        for (invitation, age) in aged {
+            // A group whose state cannot be read says so when it is synced, and stops no other.
+            let Ok(held) = self.held_group(invitation.group) else { continue };
+            let verdict = welcome_of(&self.db, &invitation)?.verdict(held.as_ref());
+            if verdict.drops_after(Duration::from_secs(age)) {
                 self.decline(&invitation)?;
             }
         }
         Ok(())
     }
 
-    fn standing(&self, invitation: &Invitation) -> Result<Standing, Error> {
-        let provenance = provenance(&self.db, invitation)?;
+    /// What the member holds under this id, if anything.
+    pub(super) fn held_group(&self, id: GroupId) -> Result<Option<Held<MemberKey>>, Error> {
         let snapshot = self.snapshot.borrow();
-        let Ok(group) = snapshot.group(invitation.group) else {
-            return Ok(Standing::Joinable(provenance.anchor.unwrap_or(Landmark::START)));
-        };
-        let known = group.state.as_ref().map_err(Clone::clone)?;
-        let admission = Admission::load(&self.db, invitation.group)?;
-        // The creator needed no welcome, and a file of version 1 does not say which it has used.
-        if invitation.epoch <= known.epoch && admission.invited_by().is_none() {
-            return Ok(Standing::OutOfDate);
-        }
-        if !provenance.vouches_for(invitation.invited_by, known) {
-            return Ok(Standing::Foreign);
-        }
-        if invitation.epoch <= known.epoch {
-            // A commit that came after the member's own admission did not add it again.
-            return Ok(match provenance.anchor {
-                Some(anchor) if anchor.position() > admission.position => Standing::Foreign,
-                _ => Standing::OutOfDate,
-            });
-        }
-        Ok(match provenance.anchor {
-            Some(anchor) if anchor.position() <= group.cursor => Standing::Foreign,
-            _ if !group.is_removed => Standing::Early,
-            Some(anchor) => Standing::Joinable(anchor),
-            None => Standing::Joinable(self.record(invitation.group)?.landmark),
-        })
+        let Ok(group) = snapshot.group(id) else { return Ok(None) };
+        let state = group.state.as_ref().map_err(Clone::clone)?;
+        Ok(Some(Held {
+            standing: group.standing,
+            epoch: state.epoch,
+            roster: state.members.iter().map(|inbox| inbox.0).collect(),
+            cursor: group.cursor,
+            admission: load_admission(&self.db, id)?,
+        }))
     }
 
     /// Takes the keys and state of an invitation, in place of any that the member has under its id.
-    fn replace(&mut self, invitation: &Invitation, landmark: Landmark) -> Result<(), Error> {
+    fn replace(
+        &mut self,
+        invitation: &Invitation,
+        anchor: Option<Landmark>,
+        admission: &Admission<MemberKey>,
+    ) -> Result<(), Error> {
         let id = invitation.group;
         self.loaded = None;
         let transaction = begin(&self.db, Durability::Now)?;
         let provider = Provider::new(&transaction, &self.crypto);
-        let admission = Admission::new(
-            invitation.invited_by,
-            landmark.position(),
-            provenance(&transaction, invitation)?,
-        );
         let take = "DELETE FROM invitations WHERE digest = ? RETURNING welcome";
         let welcome: Vec<u8> =
             transaction.query_row(take, [invitation.digest], |row| row.get(0))?;
-        let Reading::Valid(valid) = welcomes::read(&provider, &welcome)? else {
+        let Opened::Valid(valid) = welcomes::open(&provider, &welcome)? else {
             return Err(Error::storage("an invitation's welcome can no longer be opened"));
         };
         if let Some(mut old) = MlsGroup::load(provider.storage(), &mls_group_id(id))? {
@@ -158,7 +160,7 @@ impl Engine {
         }
         let mls = valid.staged.into_group(&provider).map_err(Error::storage)?;
         let first = super::transaction::value(&mls, ComponentId::APP_DATA);
-        let record = self.enter(transaction, id, landmark, &admission)?;
+        let record = self.enter(transaction, id, invitation.epoch, anchor, admission)?;
 
         self.snapshot.send_modify(|snapshot| snapshot.invitations.retain(|it| it != invitation));
         let reporter = &mut self.hold(id, record).reporter;
@@ -172,25 +174,25 @@ impl Engine {
         &self,
         transaction: Transaction,
         id: GroupId,
-        landmark: Landmark,
-        admission: &Admission,
+        epoch: u64,
+        anchor: Option<Landmark>,
+        admission: &Admission<MemberKey>,
     ) -> Result<Record, Error> {
         let mut record = self.record(id).cloned().unwrap_or_else(|_| Record::new());
-        record::leave(&transaction, id, &mut record.queue)?;
-        record.queue.step(Input::Rejoined { cursor: landmark.position() })?;
-        record.landmark = landmark;
-        record.pending = PendingState { outbox: record.pending.outbox, ..PendingState::default() };
+        record::take_backlog(&transaction, id, &mut record.queue)?;
+        let joined = Input::Joined { epoch, anchor: anchor.map(|anchor| anchor.position()) };
+        record.membership.step(&mut record.queue, joined)?;
+        record.landmark = anchor.unwrap_or(record.landmark);
+        record.pending = PendingState::default();
         transaction.execute(
             "INSERT INTO groups (id, record, mark) VALUES (?, '', ?) ON CONFLICT DO NOTHING",
             params![id.0, to_json(&Mark::Seen(None))?],
         )?;
         record.save(&transaction, id)?;
-        admission.save(&transaction, id)?;
+        save_admission(&transaction, id, admission)?;
         let group = group_snapshot(&Provider::new(&transaction, &self.crypto), id, &record)?;
         transaction.commit()?;
-        self.snapshot.send_modify(|snapshot| {
-            snapshot.groups.insert(id, group);
-        });
+        self.snapshot.send_modify(|snapshot| snapshot.insert(id, group));
         Ok(record)
     }
 
@@ -200,7 +202,7 @@ impl Engine {
             Some(old) => old.reporter,
             None => Reporter::new(&self.callbacks, Mark::Seen(None)),
         };
-        self.groups.entry(id).or_insert(HeldGroup { record, reporter, syncs: 0 })
+        self.groups.entry(id).or_insert(HeldGroup { record, reporter })
     }
 }
 
@@ -212,6 +214,13 @@ pub(super) fn invitations(db: &Connection) -> Result<Vec<Invitation>, Error> {
     Ok(query.query_map([], invitation_of)?.collect::<Result<_, _>>()?)
 }
 
+fn invitations_to(db: &Connection, id: GroupId) -> Result<Vec<Invitation>, Error> {
+    let mut query = db.prepare_cached(
+        "SELECT group_id, inviter, epoch, digest FROM invitations WHERE group_id = ? ORDER BY serial",
+    )?;
+    Ok(query.query_map([id.0], invitation_of)?.collect::<Result<_, _>>()?)
+}
+
 fn invitation_of(row: &rusqlite::Row) -> rusqlite::Result<Invitation> {
     Ok(Invitation {
         group: GroupId(row.get(0)?),
@@ -221,9 +230,19 @@ fn invitation_of(row: &rusqlite::Row) -> rusqlite::Result<Invitation> {
     })
 }
 
-fn provenance(db: &Connection, invitation: &Invitation) -> Result<Provenance, Error> {
-    let query = "SELECT provenance FROM invitations WHERE digest = ?";
-    let stored: Option<String> =
-        db.query_row(query, [invitation.digest], |row| row.get(0)).optional()?;
-    from_json(&stored.ok_or(Error::UnknownInvitation)?)
+/// What an invitation says of its group.
+pub(super) fn welcome_of(db: &Connection, invitation: &Invitation) -> Result<Welcome, Error> {
+    let stored: Option<(String, String)> = db
+        .prepare_cached("SELECT provenance, members FROM invitations WHERE digest = ?")?
+        .query_row([invitation.digest], |row| row.try_into())
+        .optional()?;
+    let (provenance, members) = stored.ok_or(Error::UnknownInvitation)?;
+    let Provenance { anchor, lineage } = from_json(&provenance)?;
+    Ok(Welcome {
+        author: invitation.invited_by.0,
+        epoch: invitation.epoch,
+        members: from_json(&members)?,
+        anchor,
+        introductions: lineage,
+    })
 }

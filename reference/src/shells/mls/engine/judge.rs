@@ -3,10 +3,12 @@
 use openmls::ciphersuite::hash_ref::ProposalRef;
 use openmls::prelude::*;
 
-use super::identity::{inbox_of, inbox_of_leaf, inbox_of_package};
+use super::identity::{MemberKey, inbox_of, inbox_of_leaf, inbox_of_package};
 use super::messages::OpenedMessage;
-use super::provenance::{Admission, KEY_BYTES, KEY_LABEL, Provenance};
-use super::transaction::{GroupTransaction, Halt, dictionary, parse, passing, updates};
+use super::provenance::{KEY_BYTES, KEY_LABEL, Provenance, load_admission, sign_introduction};
+use super::transaction::{
+    BuiltWelcome, GroupTransaction, Halt, SealedWelcome, dictionary, parse, passing, updates,
+};
 use crate::cores::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
 use crate::cores::intents::{IntentId, MISSING_PROPOSAL};
 use crate::shells::mls::Error;
@@ -33,12 +35,6 @@ impl GroupTransaction<'_> {
         let message = self.open(envelope)?;
         // The sender may have left the tree since. Every leaf's credential is its inbox.
         let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
-        // Its sender has been told that it never takes effect (MEM-20).
-        let built_in = message.epoch().as_u64();
-        let mut departures = self.pending.departures.iter();
-        if departures.any(|&(inbox, first_without)| inbox == sender.0 && built_in < first_without) {
-            return Err(Halt::Invalid("SenderWasRemoved"));
-        }
         let ProcessedMessageContent::ApplicationMessage(content) = message.into_content() else {
             return Err(UNAUTHENTIC);
         };
@@ -102,15 +98,13 @@ impl GroupTransaction<'_> {
     pub(super) fn merge(&mut self, commit: OpenedCommit) -> Result<(), Error> {
         match commit {
             OpenedCommit::Peer(staged) => {
-                self.pending.departures.extend(self.departures(&staged));
                 self.mls.merge_staged_commit(&self.provider, *staged).map_err(Error::storage)?;
             }
             OpenedCommit::Own => {
-                self.pending.departures.extend(self.departures(self.pending_commit()?));
                 self.mls.merge_pending_commit(&self.provider).map_err(Error::storage)?;
-                if let Some(mut owed) = self.pending.own_welcome.take() {
-                    owed.metadata = self.seal_provenance(&owed.to)?;
-                    self.pending.outbox.push(owed);
+                if let Some(BuiltWelcome { to, welcome }) = self.pending.own_welcome.take() {
+                    let metadata = self.seal_provenance(&to)?;
+                    self.merged_welcome = Some((to, SealedWelcome { data: welcome, metadata }));
                 }
             }
         }
@@ -122,20 +116,13 @@ impl GroupTransaction<'_> {
         self.mls.pending_commit().ok_or_else(|| Error::storage("the pending commit is missing"))
     }
 
-    /// The members that a commit removes, each with the epoch that it begins.
-    fn departures(&self, staged: &StagedCommit) -> Vec<([u8; 32], u64)> {
-        let epoch = staged.group_context().epoch().as_u64();
-        let leaves = staged.remove_proposals().map(|queued| queued.remove_proposal().removed());
-        leaves.filter_map(|leaf| self.inbox_at(leaf)).map(|inbox| (inbox.0, epoch)).collect()
-    }
-
     /// For the `newcomers` of the commit that has just been merged.
-    fn seal_provenance(&self, newcomers: &[[u8; 32]]) -> Result<Blob, Error> {
+    fn seal_provenance(&self, newcomers: &[MemberKey]) -> Result<Blob, Error> {
         let crypto = self.provider.crypto();
-        let admission = Admission::load(self.provider.db, self.id)?;
         let epoch = self.mls.epoch().as_u64();
-        let provenance =
-            Provenance::new(self.identity, admission, self.id, epoch, newcomers, self.landmark)?;
+        let own = sign_introduction(self.identity, self.id, epoch, newcomers)?;
+        let lineage = load_admission(self.provider.db, self.id)?.introduce(own);
+        let provenance = Provenance { anchor: Some(self.landmark), lineage };
         let key = self.mls.export_secret(crypto, KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
         provenance.seal(crypto, &key)
     }

@@ -1,51 +1,37 @@
-//! The key packages by which others add this member, and when their private keys go (INT-40).
-//!
-//! The node keeps only the latest, and any number of adders may use it. Its keys open every welcome
-//! that was made for it, so it is replaced once it has been used, and deleted some time after that.
+//! Makes, finds and erases the key packages that the [`Mailbox`] asks for.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 use openmls_traits::storage::StorageProvider;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::Connection;
 
-use super::database::{Durability, Provider, begin, from_json, seconds, to_json};
+use super::database::{Durability, Provider, begin, from_json, since_1970, to_json};
 use super::{Engine, identity};
 use crate::cores::components::InboxId;
+use crate::cores::membership::{self, MailboxInput, MailboxOutput};
 use crate::shells::mls::Error;
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// How long an adder may take to deliver its welcome, and an invitation may wait for an answer.
-pub(super) const GRACE: Duration = DAY.saturating_mul(30);
-
-struct Newest {
-    package: Vec<u8>,
-    is_old: bool,
-    used: bool,
-    uploaded: bool,
-}
+/// It names a key package as openmls's table does, by its reference as JSON.
+pub(super) type Mailbox = membership::Mailbox<String>;
 
 impl Engine {
-    /// The key package to upload. A client that registers at every start would otherwise pile up keys.
+    /// The key package to upload for a caller that registers.
     pub(in crate::shells::mls) fn key_package(
         &mut self,
         now: SystemTime,
     ) -> Result<Vec<u8>, Error> {
-        if let Some(Newest { package, is_old: false, used: false, .. }) = newest(&self.db, now)? {
-            return Ok(package);
-        }
-        let transaction = begin(&self.db, Durability::Now)?;
-        let package = self.identity.key_package(&Provider::new(&transaction, &self.crypto))?;
-        let bytes = package.tls_serialize_detached().map_err(Error::mls)?;
-        transaction.execute(
-            "INSERT INTO key_packages (reference, package, created, used, uploaded)
-             VALUES (?, ?, ?, false, false)",
-            params![reference(&self.crypto, &package)?, bytes, seconds(now)],
-        )?;
-        transaction.commit()?;
-        Ok(bytes)
+        let package = self.package_to_upload(now, MailboxInput::Register)?;
+        Ok(package.expect("a mailbox answers every registration"))
+    }
+
+    /// The key package to upload although nobody has asked, if any.
+    pub(in crate::shells::mls) fn due_key_package(
+        &mut self,
+        now: SystemTime,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        self.package_to_upload(now, MailboxInput::Synced)
     }
 
     /// Notes that the node has taken `package`, and so hands out no older one.
@@ -55,20 +41,11 @@ impl Engine {
         now: SystemTime,
     ) -> Result<(), Error> {
         let transaction = begin(&self.db, Durability::Later)?;
-        transaction
-            .execute("UPDATE key_packages SET uploaded = true WHERE package = ?", [package])?;
-        transaction.execute(
-            "UPDATE key_packages SET replaced = ?2 WHERE replaced IS NULL
-             AND serial < (SELECT serial FROM key_packages WHERE package = ?1)",
-            params![package, seconds(now)],
-        )?;
+        let provider = Provider::new(&transaction, &self.crypto);
+        let (_, package) = identity::read_key_package(&provider, package)
+            .ok_or_else(|| Error::mls("an own key package is not valid"))?;
+        step_mailbox(&transaction, now, MailboxInput::Uploaded(name(&self.crypto, &package)?))?;
         Ok(transaction.commit()?)
-    }
-
-    /// Whether a member that has registered should do so again.
-    pub(in crate::shells::mls) fn needs_registering(&self, now: SystemTime) -> Result<bool, Error> {
-        let newest = newest(&self.db, now)?;
-        Ok(newest.is_some_and(|newest| !newest.uploaded || (newest.used && newest.is_old)))
     }
 
     /// Fails unless `bytes` are a valid key package of `inbox`.
@@ -82,38 +59,69 @@ impl Engine {
             _ => Err(Error::NoKeyPackage(inbox)),
         }
     }
+
+    /// Its private keys are on the disk by then.
+    fn package_to_upload(
+        &mut self,
+        now: SystemTime,
+        input: MailboxInput<String>,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let transaction = begin(&self.db, Durability::Now)?;
+        let provider = Provider::new(&transaction, &self.crypto);
+        let mut output = step_mailbox(&transaction, now, input)?;
+        if output == Some(MailboxOutput::MakeKeyPackage) {
+            let made = self.next_key_package(&provider)?;
+            output = step_mailbox(&transaction, now, MailboxInput::Made(made))?;
+        }
+        let Some(MailboxOutput::Upload(name)) = output else { return Ok(None) };
+        let bundle: Option<KeyPackageBundle> =
+            provider.storage().key_package(&from_json::<KeyPackageRef>(&name)?)?;
+        let bundle = bundle.ok_or_else(|| Error::storage("a key package is missing"))?;
+        transaction.commit()?;
+        Ok(Some(bundle.key_package().tls_serialize_detached().map_err(Error::mls)?))
+    }
+
+    /// Each package is made one replacement ahead of its upload. So a backup can still open a welcome
+    /// after the member has replaced its package once more.
+    fn next_key_package(&self, provider: &Provider) -> Result<String, Error> {
+        let query = "SELECT spare_key_package FROM client";
+        let next = match provider.db.query_row(query, [], |row| row.get(0))? {
+            Some(spare) => spare,
+            None => name(&self.crypto, &self.identity.key_package(provider)?)?,
+        };
+        let spare = name(&self.crypto, &self.identity.key_package(provider)?)?;
+        provider.db.execute("UPDATE client SET spare_key_package = ?", [spare])?;
+        Ok(next)
+    }
 }
 
-/// The name by which the tables know a key package.
-pub(super) fn reference(
-    crypto: &impl OpenMlsCrypto,
-    package: &KeyPackage,
-) -> Result<String, Error> {
+pub(super) fn name(crypto: &impl OpenMlsCrypto, package: &KeyPackage) -> Result<String, Error> {
     to_json(&package.hash_ref(crypto).map_err(Error::mls)?)
 }
 
-/// Deletes the keys of the packages that were replaced long enough before `now`, and that no
-/// invitation needs. Every welcome that the node held at `now` must have been read.
-pub(super) fn delete_spent(provider: &Provider, now: SystemTime) -> Result<(), Error> {
-    let spent: Vec<String> = provider
-        .db
-        .prepare_cached(
-            "DELETE FROM key_packages WHERE replaced + ?1 <= ?2
-             AND reference NOT IN (SELECT key_package FROM invitations) RETURNING reference",
-        )?
-        .query_map([GRACE.as_secs(), seconds(now)], |row| row.get(0))?
-        .collect::<Result<_, _>>()?;
-    for reference in spent {
-        let reference: KeyPackageRef = from_json(&reference)?;
-        provider.storage().delete_key_package(&reference)?;
-    }
+pub(super) fn erase(provider: &Provider, name: &str) -> Result<(), Error> {
+    Ok(provider.storage().delete_key_package(&from_json::<KeyPackageRef>(name)?)?)
+}
+
+pub(super) fn load_mailbox(db: &Connection) -> Result<Mailbox, Error> {
+    let mut query = db.prepare_cached("SELECT mailbox FROM client")?;
+    from_json(&query.query_row([], |row| row.get::<_, String>(0))?)
+}
+
+pub(super) fn save_mailbox(db: &Connection, mailbox: &Mailbox) -> Result<(), Error> {
+    db.prepare_cached("UPDATE client SET mailbox = ?1 WHERE mailbox != ?1")?
+        .execute([to_json(mailbox)?])?;
     Ok(())
 }
 
-fn newest(db: &Connection, now: SystemTime) -> Result<Option<Newest>, Error> {
-    let query = "SELECT package, created + ?1 <= ?2, used, uploaded FROM key_packages
-                 ORDER BY serial DESC LIMIT 1";
-    let row =
-        db.query_row(query, [DAY.as_secs(), seconds(now)], |row| row.try_into()).optional()?;
-    Ok(row.map(|(package, is_old, used, uploaded)| Newest { package, is_old, used, uploaded }))
+/// Steps the stored mailbox, inside the transaction that `db` is in.
+pub(super) fn step_mailbox(
+    db: &Connection,
+    now: SystemTime,
+    input: MailboxInput<String>,
+) -> Result<Option<MailboxOutput<String>>, Error> {
+    let mut mailbox = load_mailbox(db)?;
+    let output = mailbox.step(since_1970(now), input);
+    save_mailbox(db, &mailbox)?;
+    Ok(output)
 }

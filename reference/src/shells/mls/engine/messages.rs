@@ -15,7 +15,7 @@ const PAGE_ROWS: usize = 1000;
 
 /// A message in the clear. Its sender and its key tell it from every other message of its group.
 pub(super) struct OpenedMessage {
-    sender: InboxId,
+    pub(super) sender: InboxId,
     /// The key, and then the body.
     content: Vec<u8>,
 }

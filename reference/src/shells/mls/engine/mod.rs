@@ -7,6 +7,7 @@ mod identity;
 mod join;
 mod judge;
 mod key_packages;
+mod mark;
 mod messages;
 mod migration;
 pub(super) mod offline;
@@ -20,25 +21,27 @@ mod tests;
 mod transaction;
 mod welcomes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::time::SystemTime;
 
-use openmls::prelude::{MlsGroup, OpenMlsProvider};
+use openmls::prelude::{MlsGroup, OpenMlsProvider, SecretVLBytes};
 use openmls_rust_crypto::RustCrypto;
 use rusqlite::Connection;
 use tokio::sync::watch;
 
+use super::request::Blob;
 use super::snapshot::{GroupSnapshot, Snapshot};
 use super::{Error, GroupId, GroupState};
 use crate::cores::callbacks::{Callbacks, Reporter};
-use crate::cores::components::{self, Version};
+use crate::cores::components::{self, InboxId, Version};
+use crate::cores::membership::{MailboxInput, Output};
 use database::{Durability, Provider, begin, from_json, to_json};
+pub(super) use identity::MemberKey;
 use identity::{Identity, inbox_of};
-use provenance::Admission;
 use record::Record;
 pub(super) use transaction::OwedWelcome;
-use transaction::{GroupTransaction, Queue};
-use welcomes::WelcomeCursor;
+use transaction::{GroupTransaction, Input, Membership, Queue};
 
 /// This client's version, and the floor of the hardened rules. XMTP has assigned none, so it is far
 /// above any version of libxmtp, whose clients would pause under it.
@@ -48,13 +51,13 @@ pub(super) struct Engine {
     db: Connection,
     crypto: RustCrypto,
     identity: Identity,
+    mark_key: SecretVLBytes,
     client: components::Client,
     callbacks: Callbacks<()>,
     groups: BTreeMap<GroupId, HeldGroup>,
     /// The group that was used last, while it is known to equal what is stored. Loading one costs
     /// more than the cryptography of a commit.
     loaded: Option<(GroupId, MlsGroup)>,
-    welcomes: WelcomeCursor,
     snapshot: watch::Sender<Snapshot>,
     /// SQLite's count of changed rows when the journal was last emptied.
     scrubbed_at: u64,
@@ -64,8 +67,18 @@ struct HeldGroup {
     /// Equal to what is stored, but for a request in flight.
     record: Record,
     reporter: Reporter,
-    /// The syncs since the client opened, or last sent a welcome.
-    syncs: u64,
+}
+
+/// A transaction's copy of a group's cores, which replaces the record's if it commits.
+struct Cores {
+    queue: Queue,
+    membership: Membership,
+}
+
+impl Cores {
+    fn step(&mut self, input: Input) -> Result<Option<Output<Blob>>, Error> {
+        self.membership.step(&mut self.queue, input)
+    }
 }
 
 impl Engine {
@@ -75,11 +88,13 @@ impl Engine {
         let transaction = begin(&db, Durability::Now)?;
         let provider = Provider::new(&transaction, &crypto);
         let identity = Identity::load(&provider)?;
+        key_packages::step_mailbox(&transaction, SystemTime::now(), MailboxInput::Started)?;
         let mut snapshot = Snapshot {
             inbox: identity.inbox,
             groups: BTreeMap::new(),
             invitations: join::invitations(&transaction)?,
-            welcome_cursor: 0,
+            forked: BTreeSet::new(),
+            welcome_cursor: key_packages::load_mailbox(&transaction)?.cursor(),
             last_message: messages::last_serial(&transaction)?,
         };
         let mut groups = BTreeMap::new();
@@ -87,15 +102,15 @@ impl Engine {
         for row in query.query_map([], |row| <([u8; 16], String, String)>::try_from(row))? {
             let (id, record, mark) = row?;
             let record = from_json(&record)?;
-            snapshot.groups.insert(GroupId(id), group_snapshot(&provider, GroupId(id), &record)?);
+            snapshot.insert(GroupId(id), group_snapshot(&provider, GroupId(id), &record)?);
             let reporter = Reporter::new(&callbacks, from_json(&mark)?);
-            groups.insert(GroupId(id), HeldGroup { record, reporter, syncs: 0 });
+            groups.insert(GroupId(id), HeldGroup { record, reporter });
         }
         drop(query);
         transaction.commit()?;
 
         let mut engine = Self {
-            welcomes: WelcomeCursor::load(&db)?,
+            mark_key: mark::key(&crypto, &identity)?,
             db,
             crypto,
             identity,
@@ -109,8 +124,6 @@ impl Engine {
             snapshot: watch::Sender::new(snapshot),
             scrubbed_at: u64::MAX,
         };
-        let welcome_cursor = engine.welcome_landmark().position();
-        engine.snapshot.send_modify(|snapshot| snapshot.welcome_cursor = welcome_cursor);
         engine.scrub()?;
         Ok(engine)
     }
@@ -134,10 +147,11 @@ impl Engine {
         &mut self,
         id: GroupId,
         durability: Durability,
-        step: impl FnOnce(&mut Queue, &mut GroupTransaction, &mut Reporter) -> Result<T, Error>,
+        step: impl FnOnce(&mut Cores, &mut GroupTransaction, &mut Reporter) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let held = self.groups.get_mut(&id).ok_or(Error::UnknownGroup)?;
-        let Record { mut queue, landmark, pending } = held.record.clone();
+        let Record { queue, membership, landmark, pending } = held.record.clone();
+        let mut cores = Cores { queue, membership };
         let transaction = begin(&self.db, durability)?;
         let provider = Provider::new(&transaction, &self.crypto);
         let mls = match self.loaded.take() {
@@ -153,29 +167,32 @@ impl Engine {
             mls,
             pending,
             landmark,
+            merged_welcome: None,
             halted: false,
             interrupted: None,
         };
 
-        let result = step(&mut queue, &mut group, &mut held.reporter)?;
+        let result = step(&mut cores, &mut group, &mut held.reporter)?;
+        let Cores { queue, membership } = cores;
         group.drop_abandoned_commit(&queue)?;
         let GroupTransaction { mls, pending, landmark, halted, interrupted, .. } = group;
         if let Some(error) = interrupted {
             return Err(error);
         }
-        let mut record = Record { queue, landmark, pending };
+        let mut record = Record { queue, membership, landmark, pending };
         let intents = record.save(&transaction, id)?;
         let last_message = messages::last_serial(&transaction)?;
         transaction.commit()?;
 
+        let standing = record.membership.standing();
         held.record = record;
         let state = (mls.epoch() != epoch).then(|| state(&mls));
         self.snapshot.send_modify(|snapshot| {
             snapshot.last_message = last_message;
+            snapshot.set_standing(id, standing);
             let Some(group) = snapshot.groups.get_mut(&id) else { return };
             group.note(intents);
             group.cursor = landmark.position();
-            group.is_removed = !mls.is_active();
             if let Some(state) = state {
                 group.state = Ok(state);
             }
@@ -229,11 +246,11 @@ fn group_snapshot(
     id: GroupId,
     record: &Record,
 ) -> Result<GroupSnapshot, Error> {
-    let mls = load(provider, id);
+    let admission = provenance::load_admission(provider.db, id)?;
     Ok(GroupSnapshot {
-        is_removed: mls.as_ref().is_ok_and(|mls| !mls.is_active()),
-        state: mls.map(|mls| state(&mls)),
-        invited_by: Admission::load(provider.db, id)?.invited_by(),
+        standing: record.membership.standing(),
+        state: load(provider, id).map(|mls| state(&mls)),
+        invited_by: admission.invited_by().copied().map(InboxId),
         cursor: record.landmark.position(),
         unfinished: record.unfinished(provider.db, id)?.into_iter().collect(),
     })

@@ -44,8 +44,9 @@ impl Offline {
         let request = engine.publish(id, ticket.intent)?.unwrap_or_default();
         engine.reply(id, ticket.intent, Reply::Ok)?;
         for envelope in request {
+            let mark = engine.mark(id, &envelope)?;
             let position = engine.landmark(id)?.position() + 1;
-            engine.receive(id, Landmark::of(position, 0, &envelope.0), &envelope)?;
+            engine.receive(id, Landmark::of(position, 0, &envelope.0), &envelope, &mark.0)?;
         }
         engine.scrub()?;
         match engine.outcome(ticket)? {

@@ -28,8 +28,8 @@ impl StoredOutcome {
         }
     }
 
-    fn of_intent(intent: &Intent<Change, Blob>) -> Self {
-        match intent.outcome() {
+    fn of_intent(intent: &Intent<Change, Blob>, outcome: intents::Outcome) -> Self {
+        match outcome {
             intents::Outcome::Unknown => Self::Queued(intent.id()),
             intents::Outcome::Applied => Self::Applied,
             intents::Outcome::Superseded { found } => {
@@ -70,9 +70,11 @@ impl StoredOutcome {
 impl Engine {
     pub(in crate::shells::mls) fn outcome(&self, ticket: Ticket) -> Result<Outcome, Error> {
         let Ticket { group, intent } = ticket;
-        let under_way = self.record(group)?.queue.intents().iter().find(|it| it.id() == intent);
+        let record = self.record(group)?;
+        let under_way = record.queue.intents().iter().find(|it| it.id() == intent);
         if let Some(under_way) = under_way.filter(|_| intent != IntentId::RENEWAL) {
-            return Ok(StoredOutcome::of_intent(under_way).in_group(group));
+            let outcome = record.membership.outcome(under_way);
+            return Ok(StoredOutcome::of_intent(under_way, outcome).in_group(group));
         }
         let key = params![group.0, intent.0.cast_signed()];
         if self
@@ -120,7 +122,7 @@ pub(super) fn insert(
     group: GroupId,
     intent: &Intent<Change, Blob>,
 ) -> Result<(), Error> {
-    let outcome = to_json(&StoredOutcome::of_intent(intent))?;
+    let outcome = to_json(&StoredOutcome::of_intent(intent, intent.outcome()))?;
     db.prepare_cached("INSERT INTO outcomes VALUES (?, ?, ?)")?.execute(params![
         group.0,
         intent.id().0,

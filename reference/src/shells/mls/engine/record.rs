@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{from_json, to_json};
 use super::outcomes;
-use super::transaction::{Input, PendingState, Queue};
+use super::transaction::{Membership, PendingState, Queue, QueueInput};
 use crate::cores::intents::{Config, Intent, IntentId, Landmark, Output, State};
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
@@ -16,6 +16,7 @@ use crate::shells::mls::{Error, GroupId};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
     pub(super) queue: Queue,
+    pub(super) membership: Membership,
     /// The envelope at the queue's cursor.
     pub(super) landmark: Landmark,
     pub(super) pending: PendingState,
@@ -25,6 +26,7 @@ impl Record {
     pub(super) fn new() -> Self {
         Self {
             queue: Queue::new(Config { migrated: true, ..Config::default() }, 0),
+            membership: Membership::new(),
             landmark: Landmark::START,
             pending: PendingState::default(),
         }
@@ -37,19 +39,10 @@ impl Record {
         db: &Connection,
         group: GroupId,
     ) -> Result<Vec<(IntentId, State)>, Error> {
-        let mut finished = Vec::new();
-        for intent in self.queue.intents() {
-            if intent.state() == State::Committed && !self.owes_welcome(intent) {
-                finished.push(intent.id());
-            }
-        }
-        for id in finished {
-            self.queue.step(Input::FollowedUp(id))?;
-        }
         let states = self.queue.intents().iter().filter_map(caller_state).collect();
 
         // A renewal that has to be built again is not kept: the next step sees whether one is needed.
-        for intent in self.take(Input::TakeWaiting)? {
+        for intent in self.take(QueueInput::TakeWaiting)? {
             if intent.id() != IntentId::RENEWAL {
                 db.prepare_cached("INSERT INTO backlog VALUES (?, ?, ?)")?.execute(params![
                     group.0,
@@ -58,7 +51,7 @@ impl Record {
                 ])?;
             }
         }
-        for intent in self.take(Input::TakeFinal)? {
+        for intent in self.take(QueueInput::TakeFinal)? {
             if intent.id() != IntentId::RENEWAL {
                 outcomes::insert(db, group, &intent)?;
             }
@@ -82,14 +75,7 @@ impl Record {
         Ok(states)
     }
 
-    /// That is all the follow-up work that an intent can have (INT-15).
-    fn owes_welcome(&self, intent: &Intent<Change, Blob>) -> bool {
-        let mut unsent = self.pending.outbox.iter().filter(|owed| !owed.to.is_empty());
-        matches!(intent.change(), Change::Add(_))
-            && unsent.any(|owed| owed.intent.is_none_or(|id| id == intent.id()))
-    }
-
-    fn take(&mut self, input: Input) -> Result<Vec<Intent<Change, Blob>>, Error> {
+    fn take(&mut self, input: QueueInput) -> Result<Vec<Intent<Change, Blob>>, Error> {
         match self.queue.step(input)? {
             Some(Output::Taken(intents)) => Ok(intents),
             _ => Ok(Vec::new()),
@@ -109,18 +95,21 @@ pub(super) fn take_from_backlog(
         .query_row(params![group.0, id.0], |row| row.get(0))
         .optional()?;
     let Some(intent) = stored else { return Ok(false) };
-    queue.step(Input::PutBack(from_json(&intent)?))?;
+    queue.step(QueueInput::PutBack(from_json(&intent)?))?;
     Ok(true)
 }
 
-/// Ends the intents of a member that has been removed, those in the backlog too.
-pub(super) fn leave(db: &Connection, group: GroupId, queue: &mut Queue) -> Result<(), Error> {
+/// Moves every intent from the backlog into `queue`, so that the end of a stay reaches them all.
+pub(super) fn take_backlog(
+    db: &Connection,
+    group: GroupId,
+    queue: &mut Queue,
+) -> Result<(), Error> {
     let mut query = db.prepare("SELECT intent FROM backlog WHERE group_id = ? ORDER BY id")?;
     for intent in query.query_map([group.0], |row| row.get::<_, String>(0))? {
-        queue.step(Input::PutBack(from_json(&intent?)?))?;
+        queue.step(QueueInput::PutBack(from_json(&intent?)?))?;
     }
     db.execute("DELETE FROM backlog WHERE group_id = ?", [group.0])?;
-    queue.step(Input::Removed)?;
     Ok(())
 }
 

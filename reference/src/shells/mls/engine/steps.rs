@@ -1,16 +1,21 @@
-//! The steps of spec/intents.md, each as one transaction.
+//! The steps of spec/intents.md and spec/membership.md, each as one transaction.
+
+use std::time::SystemTime;
 
 use openmls::prelude::{OpenMlsRand, PastEpochDeletion};
 
 use super::database::Durability;
+use super::identity::MemberKey;
+use super::key_packages::step_mailbox;
 use super::messages::KEY_BYTES;
 use super::outcomes::{self, StoredOutcome};
 use super::reports::START;
-use super::transaction::{GroupTransaction, Input, OwedWelcome};
-use super::{Engine, delete_old_tree_keys, record};
+use super::transaction::{GroupTransaction, Input, OwedWelcome, QueueInput};
+use super::{Cores, Engine, delete_old_tree_keys, record};
 use crate::cores::callbacks;
 use crate::cores::components::{self, ComponentId};
-use crate::cores::intents::{Guard, IntentId, Landmark, Output, Reply};
+use crate::cores::intents::{Guard, IntentId, Landmark, Reply};
+use crate::cores::membership::{MailboxInput, Output, Standing};
 use crate::shells::mls::api::Entry;
 use crate::shells::mls::request::{Blob, Change, IdempotencyKey};
 use crate::shells::mls::{Error, GroupId, Outcome};
@@ -34,12 +39,12 @@ impl Engine {
         {
             return Ok(first);
         }
-        self.transact(id, Durability::Now, |queue, group, _| {
-            check_usable(group)?;
-            let outcome = match queue.step(Input::Call { group, change, guard: guard.clone() })? {
+        self.transact(id, Durability::Now, |cores, group, _| {
+            check_usable(cores, group)?;
+            let outcome = match cores.step(Input::Call { group, change, guard: guard.clone() })? {
                 Some(Output::Queued(intent)) => StoredOutcome::Queued(intent),
                 Some(Output::Refused(error)) => StoredOutcome::of_refusal(error, guard.as_ref()),
-                _ => unreachable!("a queue answers every call"),
+                _ => unreachable!("an active member's call is always answered"),
             };
             if let Some(key) = &key {
                 outcomes::insert_key(group.provider.db, id, key, &outcome)?;
@@ -55,15 +60,16 @@ impl Engine {
         id: GroupId,
         head: IntentId,
     ) -> Result<Option<Vec<Blob>>, Error> {
-        self.transact(id, Durability::Now, |queue, group, _| {
-            check_usable(group)?;
+        self.transact(id, Durability::Now, |cores, group, _| {
+            check_usable(cores, group)?;
             // The round that made an earlier request was cancelled, or could not save its reply.
-            queue.step(Input::Reply(Reply::Unknown))?;
-            let is_unbuilt = record::take_from_backlog(group.provider.db, id, head, queue)?;
+            cores.queue.step(QueueInput::Reply(Reply::Unknown))?;
+            let is_unbuilt =
+                record::take_from_backlog(group.provider.db, id, head, &mut cores.queue)?;
             if is_unbuilt && group.pending.spent_keys.needs_renewal() {
-                queue.step(Input::Renew(Change::RotateKeys))?;
+                cores.queue.step(QueueInput::Renew(Change::RotateKeys))?;
             }
-            match queue.step(Input::Publish { group })? {
+            match cores.step(Input::Publish { group })? {
                 Some(Output::Send(request)) => Ok(Some(request)),
                 _ => Ok(None),
             }
@@ -79,12 +85,12 @@ impl Engine {
         // Forgetting an acknowledgement only causes a resend. A refusal may reach the caller.
         let is_refusal = matches!(reply, Reply::Refused(_));
         let durability = if is_refusal { Durability::Now } else { Durability::Later };
-        self.transact(id, durability, |queue, group, _| {
+        self.transact(id, durability, |cores, group, _| {
             if is_refusal {
                 // If it was a renewal that was refused, this is the intent that waits for it.
-                record::take_from_backlog(group.provider.db, id, head, queue)?;
+                record::take_from_backlog(group.provider.db, id, head, &mut cores.queue)?;
             }
-            queue.step(Input::Reply(reply))?;
+            cores.queue.step(QueueInput::Reply(reply))?;
             Ok(())
         })
     }
@@ -92,16 +98,15 @@ impl Engine {
     /// Has an attempt sent again if the log, which has just been read to its end, lacks it. Nothing is
     /// written, since the next sync would do the same.
     pub(in crate::shells::mls) fn end_of_log(&mut self, id: GroupId) -> Result<(), Error> {
-        self.held(id)?.record.queue.step(Input::EndOfLog)?;
+        self.held(id)?.record.queue.step(QueueInput::EndOfLog)?;
         Ok(())
     }
 
-    /// Where to go on reading. A removed member reads no further.
+    /// Where to go on reading. A member that has stopped reads no further.
     pub(in crate::shells::mls) fn landmark(&self, id: GroupId) -> Result<Landmark, Error> {
-        if self.snapshot.borrow().group(id)?.is_removed {
-            return Err(Error::Removed);
-        }
-        Ok(self.record(id)?.landmark)
+        let record = self.record(id)?;
+        check_active(id, record.membership.standing())?;
+        Ok(record.landmark)
     }
 
     /// Completes a landmark of which a file of version 1 knew only the position.
@@ -126,47 +131,44 @@ impl Engine {
     ) -> Result<(), Error> {
         for entry in page {
             // An envelope of an unknown version may be a commit, so a member that skipped it could fork.
-            let Entry { landmark, data, .. } = entry.ok_or(Error::Paused)?;
-            self.receive(id, landmark, &Blob(data.into()))?;
+            let Entry { landmark, data, metadata } = entry.ok_or(Error::Paused)?;
+            self.receive(id, landmark, &Blob(data.into()), &metadata)?;
         }
         Ok(())
     }
 
-    /// Processes the next envelope of the log. If a power loss undoes that, reading it again gives the
-    /// same result.
+    /// Processes the next envelope of the log, which came with `mark`. If a power loss undoes that,
+    /// reading it again gives the same result.
     pub(super) fn receive(
         &mut self,
         id: GroupId,
         landmark: Landmark,
         envelope: &Blob,
+        mark: &[u8],
     ) -> Result<(), Error> {
         if landmark.position() <= self.record(id)?.queue.cursor() {
             return Ok(());
         }
-        let result = self.transact(id, Durability::Later, |queue, group, reporter| {
-            check_usable(group)?;
+        let has_own_mark = !mark.is_empty() && self.mark(id, envelope)?.0 == mark;
+        let result = self.transact(id, Durability::Later, |cores, group, reporter| {
+            check_usable(cores, group)?;
             group.landmark = landmark;
-            // A node that has lost these welcomes has now lost the landmark too, which is noticed.
-            for owed in &mut group.pending.outbox {
-                owed.sent_to.clear();
-            }
-            group.pending.outbox.retain(|owed| !owed.to.is_empty());
             reporter.step(
                 START,
                 callbacks::Input::BeforeMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
             );
-            queue.step(Input::Receive { group, position: landmark.position(), envelope })?;
+            let position = landmark.position();
+            let output = cores.step(Input::Receive { group, position, envelope, has_own_mark })?;
             reporter.step(
                 START,
                 callbacks::Input::AfterMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
             );
-            if !group.mls.is_active() {
-                record::leave(group.provider.db, id, queue)?;
-                let deleted = group
-                    .mls
-                    .delete_past_epoch_secrets(&group.provider, PastEpochDeletion::delete_all());
-                deleted.map_err(Error::storage)?;
-                delete_old_tree_keys(group.provider.db, id, &group.mls)?;
+            if let Some(Output::Stopped(Standing::Forked) | Output::MessageLost) = output {
+                tracing::warn!(group = ?id, "this member has lost state, as by an old backup");
+                step_mailbox(group.provider.db, SystemTime::now(), MailboxInput::StateLost)?;
+            }
+            if let Some(Output::Stopped(_)) = output {
+                stop(cores, group)?;
             }
             Ok(())
         });
@@ -178,48 +180,57 @@ impl Engine {
 
     /// The welcomes that Committed intents have yet to send.
     pub(in crate::shells::mls) fn outbox(&self, id: GroupId) -> Result<Vec<OwedWelcome>, Error> {
-        let outbox = self.record(id)?.pending.outbox.iter();
-        Ok(outbox.filter(|owed| !owed.to.is_empty()).cloned().collect())
+        Ok(self.record(id)?.membership.owed().cloned().collect())
     }
 
-    /// Counts a sync, and gives the welcomes that it should send again. They are due at ever longer
-    /// intervals, so that a quiet group costs next to nothing.
+    /// Counts a sync, and gives the welcomes that it should send again. Nothing is written.
     pub(in crate::shells::mls) fn welcomes_to_repeat(
         &mut self,
         id: GroupId,
     ) -> Result<Vec<OwedWelcome>, Error> {
-        let held = self.held(id)?;
-        held.syncs += 1;
-        if !held.syncs.is_power_of_two() {
-            return Ok(Vec::new());
-        }
-        let outbox = held.record.pending.outbox.iter();
-        Ok(outbox.filter(|owed| !owed.sent_to.is_empty()).cloned().collect())
+        let record = &mut self.held(id)?.record;
+        Ok(match record.membership.step(&mut record.queue, Input::Synced)? {
+            Some(Output::RepeatWelcomes) => record.membership.outbox().into(),
+            _ => Vec::new(),
+        })
     }
 
-    /// Notes that the node has `welcome` for these newcomers. An Add finishes with the last (INT-15).
+    /// Notes that the node has the welcome of the Add `intent` for these newcomers.
     pub(in crate::shells::mls) fn welcomed(
         &mut self,
         id: GroupId,
-        welcome: &Blob,
-        sent: &[[u8; 32]],
+        intent: IntentId,
+        newcomers: &[MemberKey],
     ) -> Result<(), Error> {
-        self.held(id)?.syncs = 0;
-        self.transact(id, Durability::Later, |_, group, _| {
-            let mut outbox = group.pending.outbox.iter_mut();
-            if let Some(owed) = outbox.find(|owed| owed.welcome == *welcome) {
-                owed.sent_to.extend(owed.to.extract_if(.., |newcomer| sent.contains(newcomer)));
-            }
+        self.transact(id, Durability::Later, |cores, _, _| {
+            cores.step(Input::Welcomed { intent, newcomers })?;
             Ok(())
         })
     }
 }
 
-/// A removed member cannot tell what later envelopes mean, and a paused one must not guess (REG-19).
-fn check_usable(group: &GroupTransaction) -> Result<(), Error> {
-    if !group.mls.is_active() {
-        return Err(Error::Removed);
+/// Ends the intents in the backlog, and erases the keys of past epochs, which a member that has
+/// stopped reading has no use for (INT-40).
+fn stop(cores: &mut Cores, group: &mut GroupTransaction) -> Result<(), Error> {
+    record::take_backlog(group.provider.db, group.id, &mut cores.queue)?;
+    cores.step(Input::Settle)?;
+    let all = PastEpochDeletion::delete_all();
+    group.mls.delete_past_epoch_secrets(&group.provider, all).map_err(Error::storage)?;
+    delete_old_tree_keys(group.provider.db, group.id, &group.mls)
+}
+
+/// The error that tells a caller of any standing but an active one.
+fn check_active(id: GroupId, standing: Standing) -> Result<(), Error> {
+    match standing {
+        Standing::Active => Ok(()),
+        Standing::Removed => Err(Error::Removed),
+        Standing::Forked => Err(Error::Forked(id)),
     }
+}
+
+/// The core would do nothing for a member that has stopped, and a paused one must not guess (REG-19).
+fn check_usable(cores: &Cores, group: &GroupTransaction) -> Result<(), Error> {
+    check_active(group.id, cores.membership.standing())?;
     match components::Group::open(&group.dictionary(), group.client) {
         Ok(_) => Ok(()),
         Err(_) => Err(Error::Paused),

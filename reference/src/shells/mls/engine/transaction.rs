@@ -1,13 +1,14 @@
-//! One MLS group inside one transaction, as the intent queue sees it.
+//! One MLS group inside one transaction, as the cores see it.
 
 use openmls::ciphersuite::hash_ref::ProposalRef;
 use openmls::component::ComponentData;
 use openmls::prelude::tls_codec::Deserialize as _;
 use openmls::prelude::*;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::database::Provider;
-use super::identity::{Identity, inbox_of, past_epochs};
+use super::identity::{Identity, MemberKey, inbox_of};
 use super::judge::OpenedCommit;
 use super::messages::OpenedMessage;
 use crate::cores::components::{self, ComponentId, Dictionary, InboxId};
@@ -15,6 +16,7 @@ use crate::cores::intents::{
     self, Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Staged, State,
     Unreadable,
 };
+use crate::cores::membership::{self, Roster};
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
 
@@ -22,7 +24,11 @@ use crate::shells::mls::{Error, GroupId};
 /// it has them only while it stages a commit.
 pub(super) type Queue = intents::Queue<Change, Blob, QueuedProposal>;
 
-pub(super) type Input<'a, 'db> = intents::Input<'a, GroupTransaction<'db>>;
+pub(super) type Membership = membership::Membership<MemberKey, SealedWelcome>;
+pub(in crate::shells::mls) type OwedWelcome = membership::Owed<MemberKey, SealedWelcome>;
+
+pub(super) type Input<'a, 'db> = membership::Input<'a, GroupTransaction<'db>>;
+pub(super) type QueueInput<'a, 'db> = intents::Input<'a, GroupTransaction<'db>>;
 
 /// A rollback does not rewind an `MlsGroup`, so `mls` outlives only a transaction that commits.
 pub(super) struct GroupTransaction<'a> {
@@ -34,40 +40,36 @@ pub(super) struct GroupTransaction<'a> {
     pub(super) pending: PendingState,
     /// The envelope that is being processed, or else the last one that was.
     pub(super) landmark: Landmark,
+    /// The newcomers and the welcome of the own commit that has just been merged.
+    pub(super) merged_welcome: Option<(Vec<MemberKey>, SealedWelcome)>,
     /// Set if a step stopped half-way, which may leave `mls` ahead of what openmls has stored.
     pub(super) halted: bool,
     /// Set if a build met a passing failure. The transaction then rolls back, and costs no attempt.
     pub(super) interrupted: Option<Error>,
 }
 
-/// What a member keeps of a group beside openmls's state and the queue.
+/// What a member keeps of the current epoch, beside openmls's state and the cores.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct PendingState {
     /// What the latest commit's attempt holds besides its bytes.
     pub(super) own_proposal: Option<QueuedProposal>,
-    pub(super) own_welcome: Option<OwedWelcome>,
+    pub(super) own_welcome: Option<BuiltWelcome>,
     #[serde(default)]
     pub(super) spent_keys: SpentKeys,
-    /// The welcomes of commits that have been applied. They outlast the epoch, and a removal.
-    pub(super) outbox: Vec<OwedWelcome>,
-    /// The members that were removed within the window, each with the first epoch that lacked it.
-    #[serde(default)]
-    pub(super) departures: Vec<([u8; 32], u64)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(in crate::shells::mls) struct OwedWelcome {
-    /// The newcomers for whom the node has not yet taken it.
-    pub(in crate::shells::mls) to: Vec<[u8; 32]>,
-    /// Those for whom it has, since the last envelope that was read.
-    #[serde(default)]
-    pub(in crate::shells::mls) sent_to: Vec<[u8; 32]>,
-    /// The Add that it finishes. Version 1 did not record that.
-    #[serde(default)]
-    pub(in crate::shells::mls) intent: Option<IntentId>,
-    pub(in crate::shells::mls) welcome: Blob,
-    /// The sealed provenance, from the commit's echo on.
-    #[serde(default)]
+/// The welcome of a commit that may yet lose its epoch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct BuiltWelcome {
+    pub(super) to: Vec<MemberKey>,
+    pub(super) welcome: Blob,
+}
+
+/// A welcome as it is sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::shells::mls) struct SealedWelcome {
+    pub(in crate::shells::mls) data: Blob,
+    /// The sealed provenance.
     pub(in crate::shells::mls) metadata: Blob,
 }
 
@@ -126,14 +128,6 @@ impl GroupTransaction<'_> {
             self.pending.own_welcome = None;
         }
         Ok(())
-    }
-
-    /// Drops what belonged to the epoch that a commit has just ended.
-    fn begin_epoch(&mut self) {
-        let PendingState { outbox, mut departures, .. } = std::mem::take(&mut self.pending);
-        let oldest_readable = self.epoch().saturating_sub(past_epochs() as u64);
-        departures.retain(|&(_, first_without)| first_without > oldest_readable);
-        self.pending = PendingState { outbox, departures, ..PendingState::default() };
     }
 
     /// An envelope that is invalid is skipped.
@@ -212,16 +206,13 @@ impl Group for GroupTransaction<'_> {
 
     fn build(
         &mut self,
-        id: IntentId,
+        _: IntentId,
         change: &Change,
         form: Form,
         sweep: &[&QueuedProposal],
     ) -> Built<Blob> {
         let built = self.try_build(change, form, sweep);
         self.halted |= built.is_err();
-        if let Some(welcome) = &mut self.pending.own_welcome {
-            welcome.intent = Some(id);
-        }
         match built {
             Ok(envelopes) if envelopes.is_empty() => Built::Nothing,
             Ok(envelopes) => Built::Envelopes(envelopes),
@@ -304,7 +295,45 @@ impl Group for GroupTransaction<'_> {
     /// A staged commit has its own copies of the proposals that it references.
     fn apply(&mut self, _: u64, commit: OpenedCommit, _: &[&QueuedProposal]) -> Result<(), Error> {
         self.merge(commit)?;
-        self.begin_epoch();
+        self.pending = PendingState::default();
         Ok(())
+    }
+}
+
+impl membership::Group for GroupTransaction<'_> {
+    type Member = MemberKey;
+    type Welcome = SealedWelcome;
+
+    fn own_member(&self) -> MemberKey {
+        self.identity.inbox.0
+    }
+
+    fn roster(&self) -> Roster<MemberKey> {
+        let inboxes = self.mls.members().filter_map(|member| inbox_of(&member.signature_key));
+        inboxes.map(|inbox| inbox.0).collect()
+    }
+
+    fn sender(&self, message: &OpenedMessage) -> MemberKey {
+        message.sender.0
+    }
+
+    fn take_welcome(&mut self) -> Option<(Vec<MemberKey>, SealedWelcome)> {
+        self.merged_welcome.take()
+    }
+
+    fn renewal(&self) -> Change {
+        Change::RotateKeys
+    }
+
+    fn note_echo(&mut self, Blob(envelope): &Blob) -> Result<(), Error> {
+        let mut insert =
+            self.provider.db.prepare_cached("INSERT OR IGNORE INTO echoes VALUES (?)")?;
+        insert.execute([&Sha256::digest(envelope)[..]])?;
+        Ok(())
+    }
+
+    fn has_echoed(&self, Blob(envelope): &Blob) -> Result<bool, Error> {
+        let mut query = self.provider.db.prepare_cached("SELECT 1 FROM echoes WHERE digest = ?")?;
+        Ok(query.exists([&Sha256::digest(envelope)[..]])?)
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct Driver {
     snapshot: watch::Receiver<Snapshot>,
     errors: mpsc::Sender<Error>,
     followed: BTreeSet<GroupId>,
+    /// The groups whose present fork the caller has been told of.
+    forked: BTreeSet<GroupId>,
     sources: HashMap<Source, Progress>,
     syncs: FuturesUnordered<BoxFuture<'static, (Source, Result<u64, Error>)>>,
     permits: Arc<Semaphore>,
@@ -55,7 +57,7 @@ struct Progress {
 
 impl Driver {
     pub(super) fn new(client: Client, errors: mpsc::Sender<Error>) -> Self {
-        let streamed = client.snapshot().welcome_cursor;
+        let streamed = client.snapshot().welcome_cursor.position();
         let welcomes = add(&client, Source::Welcomes, streamed);
         Self {
             subscriber: Subscriber::start_unchecked(
@@ -67,6 +69,7 @@ impl Driver {
             client,
             errors,
             followed: BTreeSet::new(),
+            forked: BTreeSet::new(),
             sources: HashMap::from([(
                 Source::Welcomes,
                 Progress { streamed, ..Progress::default() },
@@ -81,6 +84,7 @@ impl Driver {
     pub(super) async fn run(mut self) {
         loop {
             self.follow_new_groups();
+            self.report_new_forks();
             tokio::select! {
                 notice = self.subscriber.next() => match notice {
                     Some(notice) => self.handle_notice(notice),
@@ -107,6 +111,17 @@ impl Driver {
         }
         drop(snapshot);
         self.follow(new);
+    }
+
+    /// Tells the caller of each fork once, whichever call has found it (MEM-24).
+    fn report_new_forks(&mut self) {
+        let forked = self.snapshot.borrow().forked.clone();
+        let known = std::mem::replace(&mut self.forked, forked.clone());
+        for &id in forked.difference(&known) {
+            self.report(Error::Groups([(id, Error::Forked(id))].into()));
+            // Its sync is retried until the node has a key package that can heal it (MEM-25).
+            self.wake(Source::Group(id));
+        }
     }
 
     fn follow(&mut self, cursors: Vec<(Source, u64)>) {
@@ -221,7 +236,7 @@ impl Driver {
     fn cursor(&self, source: Source) -> u64 {
         let snapshot = self.client.snapshot();
         match source {
-            Source::Welcomes => snapshot.welcome_cursor,
+            Source::Welcomes => snapshot.welcome_cursor.position(),
             Source::Group(id) => snapshot.group(id).map_or(0, |group| group.cursor),
         }
     }
@@ -234,6 +249,8 @@ async fn sync(client: &Client, source: Source) -> Result<u64, Error> {
         Ok(()) => Ok(client.snapshot().group(id).map_or(0, |group| group.cursor)),
         // Neither is a failure of the stream, and a sync of the group tells of them.
         Err(Error::Removed | Error::Paused) => Ok(u64::MAX),
+        // The driver reports a fork from the snapshot. A welcome wakes the group again.
+        Err(Error::Forked(_)) => Ok(u64::MAX),
         Err(other) => Err(other),
     }
 }

@@ -61,7 +61,8 @@ impl Messages {
     ///
     /// A failure that has lasted, and is no outage, is given once (INT-39). [`Error::Groups`] means
     /// that only the named group has stopped. Call this again: the other groups go on, and the one
-    /// that failed is still tried. If the subscription has ended, every later call fails too.
+    /// that failed is still tried. A fork is given in that way, once, also if it is from before the
+    /// stream. If the subscription has ended, every later call fails too.
     pub async fn next(&mut self) -> Result<Message, Error> {
         loop {
             if let Some(message) = self.ready.pop_front() {

@@ -1,6 +1,8 @@
 //! Real MLS members round one log, step by step. Every member is on a file, so it can crash.
 
+mod forks;
 mod hostile;
+mod rejoin;
 mod replay;
 mod secrets;
 mod stored;
@@ -13,10 +15,11 @@ use tempfile::TempDir;
 
 use super::build::Draft;
 use super::judge::OpenedCommit;
-use super::transaction::Input;
+use super::transaction::QueueInput;
 use super::*;
 use crate::cores::components::{ComponentId, Rules};
 use crate::cores::intents::{Group, Guard, IntentId, Landmark, Reply};
+use crate::cores::membership::{GRACE, Standing};
 use crate::shells::mls::api::Entry as LogEntry;
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Outcome, Ticket, Update};
@@ -29,6 +32,8 @@ struct Table {
     group: GroupId,
     members: BTreeMap<String, Engine>,
     log: Vec<Blob>,
+    /// The marks that the envelopes came with.
+    marks: BTreeMap<Vec<u8>, Blob>,
     /// The app data in each epoch that the peer has been in.
     values: Vec<Option<String>>,
 }
@@ -45,6 +50,10 @@ impl Engine {
 
     fn cursor(&self, id: GroupId) -> u64 {
         self.snapshot.borrow().groups[&id].cursor
+    }
+
+    fn welcome_landmark(&self) -> Landmark {
+        self.snapshot.borrow().welcome_cursor
     }
 
     fn unfinished(&self, group: GroupId) -> Vec<Ticket> {
@@ -73,28 +82,25 @@ impl Engine {
 
     fn follow_up(&mut self, id: GroupId) {
         for owed in self.outbox(id).unwrap() {
-            self.welcomed(id, &owed.welcome, &owed.to).unwrap();
+            self.welcomed(id, owed.intent, &owed.to).unwrap();
         }
     }
 
     /// Gives it a welcome as the next of its log.
-    fn deliver(&mut self, owed: &transaction::OwedWelcome) {
+    fn deliver(&mut self, owed: &OwedWelcome) {
         let previous = self.welcome_landmark();
         let entry = LogEntry {
             landmark: Landmark::at(previous.position() + 1),
-            data: owed.welcome.0.clone().into(),
-            metadata: owed.metadata.0.clone().into(),
+            data: owed.welcome.data.0.clone().into(),
+            metadata: owed.welcome.metadata.0.clone().into(),
         };
         self.store_welcomes(Some(previous), vec![Some(entry)], SystemTime::now()).unwrap();
     }
 
-    /// Joins by the first invitation that needs no asking, and says whether there was one.
+    /// Joins by an invitation that needs no asking, and says whether there was one.
     fn join_any(&mut self, id: GroupId) -> bool {
-        let Some((invitation, _)) = self.joinable(id).unwrap().into_iter().next() else {
-            return false;
-        };
-        self.join(&invitation).unwrap();
-        true
+        let anchors = self.anchors_to_check(id).unwrap();
+        self.join(id, &anchors).unwrap()
     }
 }
 
@@ -107,6 +113,7 @@ impl Table {
             group: GroupId([0; 16]),
             members: BTreeMap::new(),
             log: Vec::new(),
+            marks: BTreeMap::new(),
             values: vec![None],
         };
         let creator = names[0];
@@ -161,6 +168,8 @@ impl Table {
         let group = self.group;
         while let Some(request) = self.member(name).next_request(group).unwrap() {
             for envelope in request {
+                let mark = self.members[name].mark(group, &envelope).unwrap();
+                self.marks.insert(envelope.0.clone(), mark);
                 self.store(envelope);
             }
             self.member(name).answer(group, Reply::Ok);
@@ -173,7 +182,8 @@ impl Table {
         let member = self.members.get_mut(name).unwrap();
         let cursor = member.cursor(group);
         let Some(envelope) = self.log.get(cursor as usize) else { return Ok(false) };
-        member.receive(group, Landmark::at(cursor + 1), envelope)?;
+        let mark = self.marks.get(&envelope.0).cloned().unwrap_or_default();
+        member.receive(group, Landmark::at(cursor + 1), envelope, &mark.0)?;
         if name == PEER {
             self.note_value();
         }
@@ -182,6 +192,47 @@ impl Table {
 
     fn catch_up(&mut self, name: &str) {
         while self.receive(name).unwrap() {}
+    }
+
+    /// Reads as far as it can, and joins by each kept welcome that follows on from there.
+    fn sync(&mut self, name: &str) {
+        let group = self.group;
+        loop {
+            while self.members[name].landmark(group).is_ok() && self.receive(name).unwrap() {}
+            if !self.member(name).join_any(group) {
+                return;
+            }
+        }
+    }
+
+    fn queue_text(&mut self, name: &str, text: &str) -> Outcome {
+        let message = self.member(name).message(text.as_bytes()).unwrap();
+        self.call(name, message, None)
+    }
+
+    /// `name` reads the log, and sends a message.
+    fn say(&mut self, name: &str, text: &str) {
+        self.catch_up(name);
+        let queued = self.queue_text(name, text);
+        // A renewal may have to go first.
+        for _ in 0..2 {
+            self.publish(name);
+            self.catch_up(name);
+        }
+        assert_eq!(self.outcome(name, &queued), Outcome::Applied);
+    }
+
+    fn texts(&self, name: &str) -> Vec<String> {
+        let messages = self.members[name].messages(self.group).unwrap().into_iter();
+        messages.map(|message| String::from_utf8(message.body).unwrap()).collect()
+    }
+
+    fn standing(&self, name: &str) -> Standing {
+        self.members[name].snapshot.borrow().groups[&self.group].standing
+    }
+
+    fn inbox(&self, name: &str) -> MemberKey {
+        self.members[name].identity.inbox.0
     }
 
     /// The peer joins in epoch 1.
@@ -207,7 +258,7 @@ impl Table {
         // The peer merges at once and past its queue, which must begin the new epoch empty too.
         let queue = &mut self.member(PEER).held(id).unwrap().record.queue;
         let held: Vec<_> = queue.proposals().cloned().collect();
-        queue.step(Input::Rejoined { cursor: queue.cursor() }).unwrap();
+        queue.step(QueueInput::Rejoined { cursor: queue.cursor() }).unwrap();
         self.as_peer(|group| {
             let mut proposals = Vec::new();
             for queued in &held {

@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use super::key_packages::GRACE;
 use super::*;
 
+/// The key packages whose keys the member holds, but for the spare that it has never uploaded.
 pub(super) fn key_packages(member: &Engine) -> usize {
-    member.db.query_row("SELECT count(*) FROM openmls_key_packages", [], |row| row.get(0)).unwrap()
+    let query = "SELECT count(*) FROM openmls_key_packages, client
+                 WHERE CAST(key_package_ref AS TEXT) IS NOT spare_key_package";
+    member.db.query_row(query, [], |row| row.get(0)).unwrap()
 }
 
 pub(super) fn tree_keys(member: &Engine) -> usize {
@@ -81,7 +83,8 @@ fn a_key_package_is_kept_until_no_welcome_can_need_it() {
     let first = bob.key_package(start).unwrap();
     bob.uploaded(&first, start).unwrap();
     assert_eq!(key_packages(bob), 1, "registering again makes no new keys");
-    let query = "SELECT json_extract(CAST(key_package AS TEXT), '$.private_init_key') FROM openmls_key_packages";
+    let query = "SELECT json_extract(CAST(key_package AS TEXT), '$.private_init_key')
+                 FROM openmls_key_packages, client WHERE CAST(key_package_ref AS TEXT) != spare_key_package";
     let private_key: String = bob.db.query_row(query, [], |row| row.get(0)).unwrap();
 
     // However long the node lacks its successor, it may hand this one out.
@@ -113,10 +116,10 @@ fn a_key_package_that_was_used_is_replaced_after_a_day() {
     let now = SystemTime::now();
     let package = bob.key_package(now).unwrap();
     bob.uploaded(&package, now).unwrap();
-    assert!(!bob.needs_registering(now + GRACE).unwrap());
+    assert_eq!(bob.due_key_package(now + GRACE).unwrap(), None);
     bob.deliver(&welcome);
-    assert!(!bob.needs_registering(now).unwrap());
-    assert!(bob.needs_registering(now + GRACE / 29).unwrap());
+    assert_eq!(bob.due_key_package(now).unwrap(), None);
+    assert!(bob.due_key_package(now + GRACE / 29).unwrap().is_some_and(|next| next != package));
 }
 
 #[test]

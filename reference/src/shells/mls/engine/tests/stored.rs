@@ -51,6 +51,7 @@ fn a_file_of_version_1_finishes_its_intents() {
 fn a_removed_member_of_version_1_ends_its_intents_and_replaces_its_key_packages() {
     let directory = tempfile::tempdir().unwrap();
     let (mut bob, group) = open_dump(&directory, VERSION_1_REMOVED);
+    assert!(matches!(bob.landmark(group), Err(Error::Removed)));
     assert_eq!(bob.unfinished(group), []);
     for intent in [1, 2].map(IntentId) {
         let removed = Outcome::Refused { code: "removed".into() };
@@ -60,11 +61,10 @@ fn a_removed_member_of_version_1_ends_its_intents_and_replaces_its_key_packages(
     assert_eq!(secrets::tree_keys(&bob), 0);
 
     let now = SystemTime::now();
-    assert!(bob.needs_registering(now).unwrap());
-    let package = bob.key_package(now).unwrap();
+    let package = bob.due_key_package(now).unwrap().unwrap();
     bob.uploaded(&package, now).unwrap();
     assert_eq!(secrets::key_packages(&bob), 3);
-    bob.expire(Some(Landmark::START), now + key_packages::GRACE).unwrap();
+    bob.expire(Some(Landmark::START), now + GRACE).unwrap();
     assert_eq!(secrets::key_packages(&bob), 1);
 }
 
@@ -83,7 +83,9 @@ fn a_record_of_version_1_keeps_its_held_proposals_and_knows_its_own() {
     let held = old["queue"].as_object_mut().unwrap().remove("held").unwrap();
     let pairs = held.as_array().unwrap().iter().map(|held| json!([held["proposal"], held["own"]]));
     old["extras"]["held"] = pairs.collect::<Value>();
-    let (queue, pending) = migration::read_record(&old.to_string(), SpentKeys::default()).unwrap();
+    let old = migration::record_of_version_2(&old.to_string(), SpentKeys::default()).unwrap();
+    let Record { queue, pending, .. } =
+        migration::record_of_version_3(old, Standing::Active).unwrap();
     assert_eq!(queue.proposals().count(), 2);
     assert_eq!(json!(queue), json!(record.queue));
     record.queue = queue;
@@ -94,6 +96,29 @@ fn a_record_of_version_1_keeps_its_held_proposals_and_knows_its_own() {
     table.catch_up("alice");
     assert_eq!(table.outcome("alice", &queued), Outcome::Applied);
     table.settle();
+}
+
+#[test]
+fn the_welcomes_that_an_earlier_version_owed_stay_owed_by_their_adds() {
+    let mut table = Table::new(&["alice"]);
+    let group = table.group;
+    let mut owed = [table.add("alice", "bob"), table.add("alice", "carol")];
+    let record = table.member("alice").record(group).unwrap();
+    let of_version_1 = json!({ "to": owed[0].to, "welcome": owed[0].welcome.data });
+    let of_version_2 = json!({
+        "to": owed[1].to,
+        "sent_to": [],
+        "intent": owed[1].intent,
+        "welcome": owed[1].welcome.data,
+        "metadata": owed[1].welcome.metadata,
+    });
+    let mut old =
+        json!({ "queue": record.queue, "landmark": record.landmark, "pending": record.pending });
+    old["pending"]["outbox"] = json!([of_version_1, of_version_2]);
+
+    let migrated = migration::record_of_version_3(old, Standing::Active).unwrap();
+    owed[0].welcome.metadata = Blob::default();
+    assert_eq!(migrated.membership.outbox(), owed);
 }
 
 #[test]
@@ -190,7 +215,7 @@ fn echo(member: &mut Engine, group: GroupId) {
     while let Some(request) = member.next_request(group).unwrap() {
         member.answer(group, Reply::Ok);
         for envelope in request {
-            member.receive(group, Landmark::at(member.cursor(group) + 1), &envelope).unwrap();
+            member.receive(group, Landmark::at(member.cursor(group) + 1), &envelope, &[]).unwrap();
         }
     }
 }

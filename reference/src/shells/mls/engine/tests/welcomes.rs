@@ -1,17 +1,20 @@
 //! Which welcomes a member joins without asking, and what it does with the others.
 
-use super::transaction::OwedWelcome;
 use super::*;
 use crate::cores::components::Dictionary;
+use crate::cores::membership::{Held, Verdict, Welcome};
 
 impl Table {
     /// `name` commits `change`, and nobody else reads it yet.
-    fn commit_alone(&mut self, name: &str, change: Change, guard: Option<Guard>) {
+    pub(super) fn commit_alone(&mut self, name: &str, change: Change, guard: Option<Guard>) {
         self.catch_up(name);
         let queued = self.call(name, change, guard);
         self.publish(name);
         self.catch_up(name);
-        assert_eq!(self.outcome(name, &queued), Outcome::Applied);
+        // An Add is not applied until its welcome is sent.
+        let group = self.group;
+        assert!(self.members[name].head(group).is_none());
+        assert!(!matches!(self.outcome(name, &queued), Outcome::Refused { .. }));
     }
 
     /// Alice removes a member.
@@ -31,7 +34,7 @@ impl Table {
     }
 
     /// Reads as far as the member can, takes the welcome, and says whether it has joined by any.
-    fn offer(&mut self, name: &str, welcome: &OwedWelcome) -> bool {
+    pub(super) fn offer(&mut self, name: &str, welcome: &OwedWelcome) -> bool {
         let group = self.group;
         while self.members[name].groups.contains_key(&group)
             && matches!(self.receive(name), Ok(true))
@@ -40,12 +43,12 @@ impl Table {
         self.member(name).join_any(group)
     }
 
-    fn inviters(&self, name: &str) -> Vec<components::InboxId> {
+    pub(super) fn inviters(&self, name: &str) -> Vec<components::InboxId> {
         self.members[name].snapshot.borrow().invitations.iter().map(|it| it.invited_by).collect()
     }
 
     /// A stranger makes a group of its own under this one's id, and welcomes Bob to a late epoch of it.
-    fn welcome_of_a_stranger(&mut self) -> (components::InboxId, OwedWelcome) {
+    pub(super) fn welcome_of_a_stranger(&mut self) -> (components::InboxId, OwedWelcome) {
         let mut stranger = Table::new(&["stranger"]);
         let engine = stranger.member("stranger");
         let inbox = engine.identity.inbox;
@@ -83,7 +86,7 @@ fn a_welcome_back_waits_for_the_upgrade_of_a_paused_member() {
 
     assert!(matches!(table.receive("bob"), Err(Error::Paused)));
     assert!(!table.offer("bob", &welcome));
-    table.member("bob").expire(None, SystemTime::now() + 2 * key_packages::GRACE).unwrap();
+    table.member("bob").expire(None, SystemTime::now() + 2 * GRACE).unwrap();
 
     table.restart("bob");
     table.member("bob").client.version = newer;
@@ -127,7 +130,7 @@ fn a_strangers_welcome_replaces_nothing_and_hides_no_real_one() {
     assert_eq!(invited_by, Some(table.members["alice"].identity.inbox));
     table.settle();
 
-    table.member("bob").expire(None, SystemTime::now() + key_packages::GRACE).unwrap();
+    table.member("bob").expire(None, SystemTime::now() + GRACE).unwrap();
     assert_eq!(table.inviters("bob"), []);
 }
 
@@ -178,22 +181,22 @@ fn a_member_that_was_removed_first_cannot_bring_another_back() {
     let dave = table.member("dave");
     dave.deliver(&welcome);
     let invitation = dave.snapshot.borrow().invitations[0].clone();
-    let query = "SELECT provenance FROM invitations";
-    let stored: String = dave.db.query_row(query, [], |row| row.get(0)).unwrap();
-    let provenance: provenance::Provenance = from_json(&stored).unwrap();
+    let welcome = join::welcome_of(&dave.db, &invitation).unwrap();
+    let welcome = Welcome { anchor: None, ..welcome };
 
     // Her lineage begins with Alice, whom Bob knows, but from before he last saw the group.
-    let known_to_bob = table.members["bob"].state(table.group).unwrap();
-    assert!(!provenance.vouches_for(invitation.invited_by, &known_to_bob));
-    let before_her_introduction = GroupState { epoch: 0, ..known_to_bob };
-    assert!(provenance.vouches_for(invitation.invited_by, &before_her_introduction));
+    let known_to_bob = table.members["bob"].held_group(table.group).unwrap().unwrap();
+    assert_eq!(welcome.verdict(Some(&known_to_bob)), Verdict::Foreign);
+    let before_her_introduction = Held { epoch: 0, ..known_to_bob };
+    assert_eq!(welcome.verdict(Some(&before_her_introduction)), Verdict::Joinable);
 }
 
 #[test]
 fn a_welcome_without_metadata_is_joined_if_a_known_member_made_it() {
     let mut table = Table::new(&["alice", "bob"]);
     table.remove("bob");
-    let welcome = OwedWelcome { metadata: Blob::default(), ..table.add("alice", "bob") };
+    let mut welcome = table.add("alice", "bob");
+    welcome.welcome.metadata = Blob::default();
     assert!(table.offer("bob", &welcome));
     table.settle();
 }
@@ -213,9 +216,53 @@ fn a_welcome_that_a_file_of_version_1_has_used_is_no_invitation() {
 fn a_welcome_that_is_not_understood_is_read_again_at_the_next_start() {
     let mut table = Table::new(&["alice"]);
     let mut later_version = table.add("alice", "bob");
-    later_version.welcome.0[1] = 2;
+    later_version.welcome.data.0[1] = 2;
     assert!(!table.offer("bob", &later_version));
     assert_eq!(table.members["bob"].welcome_landmark().position(), 1);
     table.restart("bob");
     assert_eq!(table.members["bob"].welcome_landmark(), Landmark::START);
+}
+
+#[test]
+fn a_members_welcome_with_a_false_commit_as_its_anchor_replaces_nothing() {
+    let mut table = Table::new(&["alice", "bob"]);
+    let group = table.group;
+    let backup = table.back_up("alice");
+    let shared = table.log.len();
+
+    // Alice removes and adds Bob in a log of her own, and gives the true log only the second commit.
+    table.remove("bob");
+    let forged = table.add("alice", "bob");
+    let false_commit = table.log.pop().unwrap();
+    table.marks.clear();
+    table.log.truncate(shared);
+    table.log.extend([Blob(b"in place of the removal".into()), false_commit]);
+    table.restore("alice", &backup);
+
+    let held = table.members["bob"].state(group).unwrap();
+    table.member("bob").deliver(&forged);
+    assert!(!table.member("bob").join_any(group), "before he has read the anchor");
+    table.sync("bob");
+    assert_eq!(table.members["bob"].state(group).unwrap(), held);
+    assert_eq!(table.standing("bob"), Standing::Active);
+
+    // Nor does it take the place of the true welcome, once he has been removed.
+    table.remove("bob");
+    table.sync("bob");
+    assert_eq!(table.standing("bob"), Standing::Removed);
+    let real = table.add("alice", "bob");
+    assert!(table.offer("bob", &real));
+    table.settle();
+}
+
+#[test]
+fn a_welcome_that_waited_for_a_month_is_still_joined() {
+    let mut table = Table::new(&["alice"]);
+    let group = table.group;
+    let welcome = table.add("alice", "bob");
+    let bob = table.member("bob");
+    bob.deliver(&welcome);
+    assert!(!bob.join(group, &[]).unwrap(), "the node has not shown the anchor");
+    bob.expire(Some(bob.welcome_landmark()), SystemTime::now() + 2 * GRACE).unwrap();
+    assert!(bob.join_any(group));
 }
