@@ -23,6 +23,9 @@ ROOT = HERE.parent.parent
 SOURCE = ROOT / "model/src"
 FOLDERS = sorted(path.name for path in (SOURCE / "models").iterdir() if path.is_dir())
 
+# A folder whose model is built on another's. That one is compiled beside it, and is not mutated.
+BUILT_ON = {"membership": ["intents"]}
+
 SELECTOR = """
 pub static MUTANT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
 
@@ -57,7 +60,8 @@ class Crate:
         binary = f'[[bin]]\nname = "judge-{folder}"\npath = "src/judge.rs"\n'
         write(self.root / "model/Cargo.toml", package + binary)
 
-        write(self.source / "models/mod.rs", f"pub mod {folder};\n")
+        modules = [folder, *BUILT_ON.get(folder, [])]
+        write(self.source / "models/mod.rs", "".join(f"pub mod {name};\n" for name in modules))
         library = (SOURCE / "lib.rs").read_text(encoding="utf-8")
         own = ", ".join(re.findall(rf"Model::new\((models::{folder}::\w+)\(\)\)", library))
         library = re.sub(r" *Model::new\(models::.*\n", "", library)

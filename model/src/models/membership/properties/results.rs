@@ -2,7 +2,7 @@
 
 use super::Facts;
 use crate::define::Property;
-use crate::models::intents::Status;
+use crate::models::intents::{Kind, Status};
 use crate::models::membership::{Ending, IntentId, Member, Membership, Standing, State};
 
 pub(super) fn truthful_result() -> Property<Membership> {
@@ -10,9 +10,7 @@ pub(super) fn truthful_result() -> Property<Membership> {
                  reported as applied only with its welcome";
     of_every_member!(always "truthful-result", about, tells_the_truth)
         .requirements(&["INT-11", "MEM-7", "MEM-20"])
-        .witness("the log holds what was reported as failed", |_, state| {
-            told(state, Ending::Failed).any(|intent| is_stored(state, intent))
-        })
+        .witness("the log holds a message that has not taken effect", a_message_came_too_late)
 }
 
 fn tells_the_truth(facts: &Facts, member: &Member) -> bool {
@@ -30,14 +28,9 @@ fn tells_the_truth(facts: &Facts, member: &Member) -> bool {
     })
 }
 
-/// The intents whose callers have been told this.
-fn told(state: &State, ending: Ending) -> impl Iterator<Item = IntentId> {
-    let all = state.members.iter().flat_map(Member::told);
-    all.filter(move |&(_, told)| told == ending).map(|(intent, _)| intent)
-}
-
-fn is_stored(state: &State, intent: IntentId) -> bool {
-    state.node.log.iter().any(|(_, envelope)| envelope.intent == intent)
+fn a_message_came_too_late(model: &Membership, state: &State) -> bool {
+    let Facts { node, history, .. } = Facts::of(model, state);
+    node.log.iter().any(|(at, it)| it.kind == Kind::Message && !history.messages.contains(at))
 }
 
 pub(super) fn ends_for_cause() -> Property<Membership> {
@@ -77,26 +70,35 @@ fn has_cause(facts: &Facts, was: &Member, is: &Member, intent: IntentId, ending:
 }
 
 fn a_loser_has_nothing_to_do(model: &Membership, state: &State) -> bool {
-    let effective = Facts::of(model, state).history.effective;
-    told(state, Ending::Applied).any(|it| is_stored(state, it) && !effective.contains(it))
+    let Facts { node, history, .. } = Facts::of(model, state);
+    state.members.iter().flat_map(Member::told).any(|(intent, ending)| {
+        ending == Ending::Applied
+            && !history.effective.contains(intent)
+            && node.log.iter().any(|(_, envelope)| envelope.intent == intent)
+    })
 }
 
 pub(super) fn stopping_ends_intents() -> Property<Membership> {
     let about = "A member that is removed or forked has no open intent";
     of_every_member!(always "stopping-ends-intents", about, has_open_intents_only_if_active)
         .requirements(&["MEM-19", "MEM-24"])
-        .witness("an intent was abandoned", |_, state| told(state, Ending::Abandoned).count() > 0)
+        .witness("a member has an open intent, and no leaf", an_intent_has_outlived_its_leaf)
 }
 
 fn has_open_intents_only_if_active(_: &Facts, member: &Member) -> bool {
     member.standing == Standing::Active || member.open_intents().next().is_none()
 }
 
+fn an_intent_has_outlived_its_leaf(model: &Membership, state: &State) -> bool {
+    let members = Facts::of(model, state).history.members;
+    state.members.iter().any(|it| !members.contains(it.id()) && it.open_intents().count() > 0)
+}
+
 pub(super) fn every_intent_ends() -> Property<Membership> {
     let about = "In the end every caller has been told a result for good";
     of_every_member!(eventually "every-intent-ends", about, has_told_every_caller)
         .requirements(&["INT-16", "MEM-19"])
-        .witness("a call was refused", |_, state| told(state, Ending::Refused).count() > 0)
+        .witness("a member has an open intent, and no leaf", an_intent_has_outlived_its_leaf)
 }
 
 /// A restored file has no record of the calls that were made after it was copied.
