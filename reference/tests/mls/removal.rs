@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use futures_util::FutureExt;
 use lockstep_reference::mls::{Error, Options, Outcome, Request};
 use tonic::Code;
 
@@ -133,6 +134,19 @@ async fn streams_and_syncs_that_race_give_each_message_of_two_stays_once() {
         }
     }
     assert_eq!(bob.invitations(), []);
+}
+
+#[tokio::test]
+async fn a_sync_reads_a_group_that_another_sync_has_joined_under_it() {
+    let network = Network::start().await;
+    let alice = network.create();
+    let bob = network.open(Options::default());
+    let mut overtaken = Box::pin(bob.sync());
+    assert!((&mut overtaken).now_or_never().is_none());
+    let group = add(&alice, &bob).await;
+    apply(&alice, send("unread")).await;
+    overtaken.await.unwrap();
+    assert_eq!(texts(&group), ["unread"]);
 }
 
 /// libxmtp#409 and #3945.

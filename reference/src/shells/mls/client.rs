@@ -141,12 +141,15 @@ impl Client {
     /// names a forked group at every sync, until the member has been added again. If the welcomes
     /// could not be read, that error is given instead.
     pub async fn sync(&self) -> Result<(), Error> {
+        let joins = self.snapshot().joins;
         let held = self.snapshot().groups.keys().copied().collect();
         let welcomed = async {
             let read = self.read_welcomes().await;
             // A removal is in the log before the welcome that follows it. So a group is read again
-            // after its welcome has arrived, although it is being read already.
-            (read, self.sync_groups(self.welcomed_groups()).await)
+            // after its welcome has arrived, although it is being read already. So is one that another
+            // sync, or a stream, has joined meanwhile, and may not have read yet.
+            let groups = self.snapshot().welcomed_since(joins);
+            (read, self.sync_groups(groups).await)
         };
         let ((read, mut errors), more_errors) = tokio::join!(welcomed, self.sync_groups(held));
         read?;

@@ -13,6 +13,8 @@ pub(super) struct Snapshot {
     pub(super) groups: BTreeMap<GroupId, GroupSnapshot>,
     /// The groups whose standing is `Forked`, so that a stream need not search for them.
     pub(super) forked: BTreeSet<GroupId>,
+    /// How many times a group has been entered in `groups`, as each join does.
+    pub(super) joins: u64,
     /// The welcomes that have been neither joined nor dropped, oldest first.
     pub(super) invitations: Vec<Invitation>,
     pub(super) welcome_cursor: Landmark,
@@ -26,6 +28,8 @@ pub(super) struct GroupSnapshot {
     pub(super) state: Result<GroupState, Error>,
     pub(super) invited_by: Option<InboxId>,
     pub(super) standing: Standing,
+    /// The count of `joins` at which its present stay was entered.
+    pub(super) joined_at: u64,
     pub(super) cursor: u64,
     /// The callers' intents that are not final, except those of a kind that this client cannot build.
     pub(super) unfinished: BTreeMap<IntentId, State>,
@@ -37,9 +41,20 @@ impl Snapshot {
     }
 
     pub(super) fn insert(&mut self, id: GroupId, group: GroupSnapshot) {
+        self.joins += 1;
         let standing = group.standing;
-        self.groups.insert(id, group);
+        self.groups.insert(id, GroupSnapshot { joined_at: self.joins, ..group });
         self.set_standing(id, standing);
+    }
+
+    /// The groups that have a kept welcome, or were joined after the first `joins`.
+    pub(super) fn welcomed_since(&self, joins: u64) -> Vec<GroupId> {
+        let mut welcomed: BTreeSet<_> = self.invitations.iter().map(|it| it.group).collect();
+        if joins < self.joins {
+            let joined = self.groups.iter().filter(|(_, group)| group.joined_at > joins);
+            welcomed.extend(joined.map(|(&id, _)| id));
+        }
+        welcomed.into_iter().collect()
     }
 
     pub(super) fn set_standing(&mut self, id: GroupId, standing: Standing) {

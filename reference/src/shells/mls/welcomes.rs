@@ -1,6 +1,5 @@
 //! Being added to groups: key packages out, welcomes in.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use tonic::{Code, Status};
@@ -71,11 +70,6 @@ impl Client {
         self.0.engine.run(move |engine| engine.uploaded(&package, SystemTime::now())).await
     }
 
-    pub(super) fn welcomed_groups(&self) -> Vec<GroupId> {
-        let groups: BTreeSet<_> = self.snapshot().invitations.iter().map(|it| it.group).collect();
-        groups.into_iter().collect()
-    }
-
     /// Stores every new welcome as an invitation, and returns the last position read.
     pub(super) async fn read_welcomes(&self) -> Result<u64, Error> {
         let started = SystemTime::now();
@@ -125,15 +119,22 @@ impl Client {
     /// Syncs a group if it is held, and joins by each of its welcomes that follows on from there.
     pub(super) async fn sync_and_join(&self, id: GroupId) -> Result<(), Error> {
         loop {
+            let stay = self.stay(id);
             // A sync that fails may have read the removal all the same.
             let synced = match self.group(id) {
                 Ok(group) => group.sync().await,
                 Err(_) => Ok(()),
             };
-            if !self.join(id).await? {
+            // Whichever call has made the join, this one must read what follows it.
+            if !self.join(id).await? && self.stay(id) == stay {
                 return synced;
             }
         }
+    }
+
+    /// A number that changes with each join of the group.
+    fn stay(&self, id: GroupId) -> Option<u64> {
+        self.snapshot().group(id).ok().map(|group| group.joined_at)
     }
 
     /// Joins by a welcome that needs no asking, and says whether there was one.

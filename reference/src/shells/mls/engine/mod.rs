@@ -94,6 +94,7 @@ impl Engine {
             groups: BTreeMap::new(),
             invitations: join::invitations(&transaction)?,
             forked: BTreeSet::new(),
+            joins: 0,
             welcome_cursor: key_packages::load_mailbox(&transaction)?.cursor(),
             last_message: messages::last_serial(&transaction)?,
         };
@@ -249,6 +250,7 @@ fn group_snapshot(
     let admission = provenance::load_admission(provider.db, id)?;
     Ok(GroupSnapshot {
         standing: record.membership.standing(),
+        joined_at: 0,
         state: load(provider, id).map(|mls| state(&mls)),
         invited_by: admission.invited_by().copied().map(InboxId),
         cursor: record.landmark.position(),

@@ -191,7 +191,8 @@ impl Driver {
     }
 
     fn handle_sync(&mut self, source: Source, result: Result<u64, Error>) {
-        let welcomed = self.client.welcomed_groups();
+        let welcomed: BTreeSet<_> =
+            self.client.snapshot().invitations.iter().map(|invitation| invitation.group).collect();
         let progress = self.sources.entry(source).or_default();
         progress.sync = None;
         // A welcome may wait for a commit that a lagging replica does not show yet.
