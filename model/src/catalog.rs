@@ -46,7 +46,7 @@ impl Model {
     }
 
     /// Checks two designs within the first query's scenarios and limits, and finds what tells them
-    /// apart.
+    /// apart. Members with designs of their own must have the same ones in both queries.
     pub fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError> {
         self.0.compare(first, second)
     }
@@ -84,7 +84,8 @@ impl<P: Protocol> Erased for Definition<P> {
     }
 
     fn check(&self, query: &Query) -> Result<Report, UsageError> {
-        let plan = self.plan(query)?;
+        let definition = self.as_asked(query)?;
+        let plan = definition.plan(query)?;
         let budget = Budget::new(query);
         let outcome = search::run(&plan, &budget);
         let mut report = Report::of_search(&plan, &outcome);
@@ -106,22 +107,28 @@ impl<P: Protocol> Erased for Definition<P> {
 
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {
         let scenarios = [&self.wide[..], &self.scenarios].concat();
-        let plan = self.plan_in(scenarios, query)?;
+        let definition = self.as_asked(query)?;
+        let plan = definition.plan_in(scenarios, query)?;
         Ok(Report::of_simulation(&plan, &simulate::run(&plan, &Budget::new(query), seed)))
     }
 
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError> {
-        let plan = self.plan(first)?;
-        let other = Plan { scenarios: plan.scenarios.clone(), ..self.plan(second)? };
+        let definition = self.as_asked(first)?;
+        let plan = definition.plan(first)?;
+        let other = Plan { scenarios: plan.scenarios.clone(), ..definition.plan(second)? };
+        if !plan.has_members_of(&other) || plan.concerning != other.concerning {
+            let conflict = "both sides of a comparison must say the same of their members";
+            return Err(UsageError::Conflict(conflict.into()));
+        }
         let plans = [&plan, &other];
         Ok(Comparison::new(plans, compare::run(self, plans, first)))
     }
 
     fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError> {
-        Ok(Replay::new(self.replayed(saved, query)?, saved))
+        Ok(Replay::new(self.as_asked(query)?.replayed(saved, query)?, saved))
     }
 
     fn explore(&self, query: &Query, address: SocketAddr) -> Result<SocketAddr, UsageError> {
-        explore::serve(&self.plan(query)?, address)
+        explore::serve(&self.as_asked(query)?.plan(query)?, address)
     }
 }

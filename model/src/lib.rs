@@ -39,7 +39,7 @@ pub use check::compare::{Repair, SwitchValues};
 pub use check::{Need, Progress, Query, SavedTrace, TraceError, UsageError, Verdict};
 pub use define::Setting;
 pub use report::{Comparison, Difference, Format, Replay, Trace};
-pub use report::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
+pub use report::{DesignInfo, MemberDesign, ModelInfo, PropertyInfo, ScenarioInfo};
 pub use report::{PropertyResult, Report, Violation, Witness};
 
 /// Every built-in model.

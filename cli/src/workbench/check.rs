@@ -8,7 +8,7 @@ use lockstep_conformance::Requirement;
 use lockstep_model::{Model, Need, PropertyResult, Query, Report, Verdict};
 
 use super::watch::Limits;
-use super::{Output, Subject};
+use super::{Output, Subject, print_focus, print_heading};
 use crate::output::{Stdout, bounds_text, count};
 use crate::{Error, Exit};
 
@@ -87,7 +87,10 @@ impl Search {
         let off = BTreeSet::from_iter(&report.switches_off);
         let designs = model.info().designs;
         let design = designs.iter().find(|d| BTreeSet::from_iter(d.switches_off) == off);
-        let design = design.or(designs.iter().find(|d| d.name == report.design));
+        let mut named: Vec<_> = report.members.iter().map(|member| member.design).collect();
+        named.push(report.design);
+        let design =
+            design.or(designs.iter().find(|d| d.breaks.is_some() && named.contains(&d.name)));
         let known = design.and_then(|design| design.breaks);
         report.violations.sort_by_key(|v| (Some(v.property) != known, v.trace.steps.len()));
         for violation in &mut report.violations {
@@ -104,10 +107,11 @@ impl Search {
 }
 
 pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
-    writeln!(out, "Model {}, design {}", report.model, report.design)?;
-    if !report.switches_off.is_empty() {
+    print_heading(report.model, report.design, &report.members, out)?;
+    if report.members.is_empty() && !report.switches_off.is_empty() {
         writeln!(out, "Off: {}", report.switches_off.join(", "))?;
     }
+    print_focus(report, out)?;
     for bounds in &report.bounds {
         writeln!(out, "  {}", bounds_text(bounds))?;
     }
@@ -136,9 +140,10 @@ pub(crate) fn print(report: &Report, out: &mut Stdout) -> io::Result<()> {
     let walks = report.walks.map_or(String::new(), |n| format!(" on {} walks", count(n as usize)));
     let (verdict, states, Report { depth, seconds, .. }) =
         (report.verdict, count(report.states), report);
+    let whom = report.concerning.map_or(String::new(), |member| format!(" for {member}"));
     writeln!(
         out,
-        "\n{verdict}: {states} states{walks}, to depth {depth}, in {seconds:.1} s{cut_off}"
+        "\n{verdict}{whom}: {states} states{walks}, to depth {depth}, in {seconds:.1} s{cut_off}"
     )
 }
 
@@ -168,7 +173,8 @@ fn print_unreached(report: &Report, out: &mut Stdout) -> io::Result<()> {
         let names = report.unused_switches.join(", ");
         out.paragraph(&format!("Unused switches, which are off and changed no step: {names}."))?;
     }
-    for Need { switch, set, .. } in &report.needs {
+    for Need { switch, member, set, .. } in &report.needs {
+        let switch = member.map_or(switch.to_string(), |member| format!("{member}'s {switch}"));
         if set.is_empty() {
             writeln!(out, "No scenario of this model was seen to make {switch} act.")?;
         } else {

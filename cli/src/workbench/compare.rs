@@ -8,7 +8,7 @@ use lockstep_model::{
 };
 
 use super::watch::Limits;
-use super::{Output, Settings, key_value};
+use super::{Focus, Output, Settings, key_value, print_focus};
 use crate::output::{Stdout, bounds_text, count};
 use crate::{Error, Exit};
 
@@ -25,6 +25,8 @@ pub(crate) struct Args {
     second: Design,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    focus: Focus,
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
@@ -55,7 +57,8 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     }
     let [first, second] = [&args.first, &args.second].map(|Design { text, set }| {
         let query = Query::new(text.split(',').next().unwrap_or_default());
-        Settings { set: set.clone() }.apply(args.settings.apply(query))
+        let query = args.focus.apply(args.settings.apply(query));
+        Settings { set: set.clone(), member: Vec::new() }.apply(query)
     });
     let watch = args.limits.watch();
     let mut comparison = model.compare(&watch.limit(first), &second)?;
@@ -66,10 +69,24 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.output.json {
         out.json(&comparison)?;
     } else {
+        print_focus(&comparison.reports[0], out)?;
+        if !args.settings.member.is_empty() {
+            print_members(&args.settings.member, &comparison.reports[0], out)?;
+        }
         print(&model, &comparison, [&args.first.text, &args.second.text], out)?;
     }
     args.output.save(comparison.violation.as_ref())?;
     Ok(if comparison.cut_off.is_some() { Exit::Incomplete } else { Exit::Success })
+}
+
+/// Names the members that keep their designs while those of the others are compared.
+fn print_members(named: &[(String, String)], report: &Report, out: &mut Stdout) -> io::Result<()> {
+    for member in &report.members {
+        if named.iter().any(|(name, _)| name.eq_ignore_ascii_case(member.member)) {
+            writeln!(out, "On both sides, {member}.")?;
+        }
+    }
+    writeln!(out, "The designs below are those of the other members.\n")
 }
 
 fn print(

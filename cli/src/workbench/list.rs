@@ -41,13 +41,16 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.model.is_none() {
         writeln!(
             out,
-            "`lockstep list MODEL` adds its properties, switches, bounds and scenarios."
+            "`lockstep list MODEL` adds its members, properties, switches, bounds and scenarios."
         )?;
     }
     Ok(Exit::Success)
 }
 
 fn details(model: &ModelInfo, out: &mut Stdout) -> Result<(), Error> {
+    if !model.members.is_empty() {
+        writeln!(out, "Members (--member NAME=DESIGN)\n  {}\n", model.members.join(", "))?;
+    }
     writeln!(out, "Properties")?;
     let properties = model.properties.iter().flat_map(|property| {
         let about = format!("{} ({})", property.about, property.requirements.join(", "));

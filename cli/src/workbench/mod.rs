@@ -11,9 +11,10 @@ pub(crate) mod watch;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use lockstep_model::{Format, Model, Query, UsageError, Verdict, Violation};
+use lockstep_model::{Format, MemberDesign, Model, Query, Report, UsageError, Verdict, Violation};
 
-use crate::{Exit, output};
+use crate::Exit;
+use crate::output::{self, Stdout};
 
 /// A model, and what to change in it.
 #[derive(clap::Args)]
@@ -21,11 +22,13 @@ use crate::{Exit, output};
 struct Subject {
     /// The model; `lockstep list` shows them
     model: String,
-    /// The design
+    /// The design, of every member that --member does not name
     #[arg(long, default_value = "reference", value_name = "NAME")]
     design: String,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    focus: Focus,
 }
 
 #[derive(clap::Args)]
@@ -34,6 +37,17 @@ struct Settings {
     /// Change a bound or a switch, or pick a scenario with scenario=NAME
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     set: Vec<(String, String)>,
+    /// Have one member, such as alice, run this design, whose switches --set leaves alone; repeatable
+    #[arg(long, value_name = "NAME=DESIGN", value_parser = member_design)]
+    member: Vec<(String, String)>,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+struct Focus {
+    /// Count only the violations that concern this member
+    #[arg(long, value_name = "NAME")]
+    concerning: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -52,13 +66,23 @@ fn key_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.into(), value.into()))
 }
 
+fn member_design(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, design)) if !name.is_empty() && !design.is_empty() => {
+            Ok((name.into(), design.into()))
+        }
+        _ => Err("write it as NAME=DESIGN, such as alice=shipped"),
+    }
+}
+
 fn trace_file(text: &str) -> Result<(PathBuf, Format), UsageError> {
     Ok((text.into(), Format::of(text.as_ref())?))
 }
 
 impl Subject {
     fn resolve(&self) -> Result<(Model, Query), UsageError> {
-        Ok((Model::named(&self.model)?, self.settings.apply(Query::new(&self.design))))
+        let query = self.settings.apply(Query::new(&self.design));
+        Ok((Model::named(&self.model)?, self.focus.apply(query)))
     }
 }
 
@@ -67,7 +91,43 @@ impl Settings {
         for (key, value) in &self.set {
             query = query.set(key, value);
         }
+        for (name, design) in &self.member {
+            query = query.member(name, design);
+        }
         query
+    }
+}
+
+impl Focus {
+    fn apply(&self, query: Query) -> Query {
+        match &self.concerning {
+            Some(member) => query.concerning(member),
+            None => query,
+        }
+    }
+}
+
+/// Says which design ran, or for a mixed group who ran which.
+fn print_heading(
+    model: &str,
+    design: &str,
+    members: &[MemberDesign],
+    out: &mut Stdout,
+) -> io::Result<()> {
+    if members.is_empty() {
+        return writeln!(out, "Model {model}, design {design}");
+    }
+    writeln!(out, "Model {model}, mixed group")?;
+    for member in members {
+        writeln!(out, "{member}.")?;
+    }
+    Ok(())
+}
+
+fn print_focus(report: &Report, out: &mut Stdout) -> io::Result<()> {
+    match report.concerning {
+        Some(member) => writeln!(out, "Only the violations that concern {member} count."),
+        None => Ok(()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use lockstep_conformance::Requirement;
 use lockstep_model::{Model, SavedTrace};
 
-use super::{Output, Settings};
+use super::{Output, Settings, print_heading};
 use crate::output::{self, Stdout};
 use crate::{Error, Exit};
 
@@ -17,7 +17,7 @@ const MAX_MIB: u64 = 64;
 pub(crate) struct Args {
     /// An .itf.json file that --trace-out wrote
     file: PathBuf,
-    /// Run it on this design in place of its own
+    /// Run it on this design in place of its own, and of those that its members had
     #[arg(long, value_name = "NAME")]
     design: Option<String>,
     #[command(flatten)]
@@ -42,7 +42,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.output.json {
         out.json(&replay)?;
     } else {
-        writeln!(out, "Model {}, design {}", replay.model, replay.design)?;
+        print_heading(replay.model, replay.design, &replay.members, out)?;
         if !replay.skipped.is_empty() {
             writeln!(
                 out,

@@ -1,28 +1,29 @@
 //! What a search has reached: which branches were taken, and which switches acted.
 //!
 //! A switch that is off *acts* in a state if turning it on, and nothing else, changes the actions
-//! that are enabled there or the result of one of them. One that never acts has not been tested.
+//! that are enabled there or the result of one of them. One that never acts has not been tested. In a
+//! mixed group, each member's own switches are tried by themselves.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::Plan;
 use super::schedule::{after, enabled};
+use super::{OffSwitch, Plan};
 use crate::define::{Event, Predicate, Protocol, Settings, Story};
 
 /// What the searches of all of a plan's scenarios have reached so far.
 pub(crate) struct Coverage {
     branches: Checklist,
-    switches: Checklist,
+    switches: Checklist<OffSwitch>,
     /// By the plan's properties. A search that keeps the graph finds their witnesses there instead.
     witnesses: Checklist,
 }
 
 /// Names that any thread can tick off.
-struct Checklist(Vec<(&'static str, AtomicBool)>);
+struct Checklist<T = &'static str>(Vec<(T, AtomicBool)>);
 
-impl Checklist {
-    fn new(names: impl IntoIterator<Item = &'static str>) -> Self {
+impl<T: Copy> Checklist<T> {
+    fn new(names: impl IntoIterator<Item = T>) -> Self {
         Self(names.into_iter().map(|name| (name, AtomicBool::new(false))).collect())
     }
 
@@ -37,7 +38,7 @@ impl Checklist {
         }
     }
 
-    fn left(&self) -> Vec<&'static str> {
+    fn left(&self) -> Vec<T> {
         self.0.iter().filter(|(_, ticked)| !ticked.load(Relaxed)).map(|&(name, _)| name).collect()
     }
 }
@@ -46,7 +47,7 @@ impl Coverage {
     pub(super) fn new<P: Protocol>(plan: &Plan<P>) -> Self {
         Self {
             branches: Checklist::new(P::Event::BRANCHES.iter().copied()),
-            switches: Checklist::new(plan.switches_off()),
+            switches: Checklist::new(plan.off_switches()),
             witnesses: Checklist::new(plan.properties.iter().map(|property| property.name)),
         }
     }
@@ -55,7 +56,7 @@ impl Coverage {
         self.branches.left()
     }
 
-    pub(crate) fn unused_switches(&self) -> Vec<&'static str> {
+    pub(crate) fn unused_switches(&self) -> Vec<OffSwitch> {
         self.switches.left()
     }
 
@@ -94,7 +95,7 @@ impl<P: Protocol> Stepper<P> {
         }
         let protocol = plan.protocol(scenario);
         let mut counterparts = Vec::new();
-        for (index, switch) in plan.switches_off().into_iter().enumerate() {
+        for (index, switch) in plan.off_switches().into_iter().enumerate() {
             let counterpart = counterpart(plan, scenario, switch);
             // A switch can also act before the first step.
             if counterpart.initial() != protocol.initial() {
@@ -135,10 +136,13 @@ impl<P: Protocol> Stepper<P> {
 }
 
 /// The protocol of one scenario, with `switch` on.
-pub(super) fn counterpart<P: Protocol>(plan: &Plan<P>, scenario: usize, switch: &str) -> P {
-    let mut switches = plan.switches.clone();
-    switches.set(switch, "on");
-    P::new(plan.scenarios[scenario].bounds.clone(), switches)
+pub(super) fn counterpart<P: Protocol>(plan: &Plan<P>, scenario: usize, switch: OffSwitch) -> P {
+    let mut plan = plan.clone();
+    match plan.members.iter_mut().find(|own| Some(own.member) == switch.member) {
+        Some(own) => own.switches.set(switch.key, "on"),
+        None => plan.switches.set(switch.key, "on"),
+    };
+    plan.protocol(scenario)
 }
 
 /// Whether two designs can do different things in `state`.

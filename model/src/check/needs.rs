@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::coverage::{counterpart, differ};
 use super::schedule::{after, enabled};
-use super::{Budget, Plan, Query, Walker};
+use super::{Budget, OffSwitch, Plan, Query, Walker};
 use crate::define::{Definition, Protocol, Setting, Settings};
 
 const WALKS: u64 = 600;
@@ -19,6 +19,9 @@ const WALKS: u64 = 600;
 pub struct Need {
     /// The switch's name.
     pub switch: &'static str,
+    /// The member whose own design has it off, unless the query's design does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<&'static str>,
     /// What to add to the query, each as `KEY=VALUE`. It is empty if nothing was found.
     pub set: Vec<String>,
 }
@@ -31,12 +34,12 @@ struct Inquiry<'a, P: Protocol> {
     definition: &'a Definition<P>,
     /// The user's query, held to one scenario.
     query: Query,
-    switch: &'static str,
+    switch: OffSwitch,
     budget: &'a Budget,
 }
 
 pub(crate) fn of<P: Protocol>(
-    switch: &'static str,
+    switch: OffSwitch,
     definition: &Definition<P>,
     plan: &Plan<P>,
     query: &Query,
@@ -45,15 +48,18 @@ pub(crate) fn of<P: Protocol>(
     let scenario = plan.scenarios[0].name;
     let query = query.clone().set("scenario", scenario);
     let inquiry = Inquiry { definition, query, switch, budget };
+    let member = switch.member.map(|member| member.name);
+    let mut need = Need { switch: switch.key, member, set: Vec::new() };
     let Some(mut changes) = inquiry.candidates(plan).into_iter().find(|c| inquiry.acts_with(c))
     else {
-        return Need { switch, set: Vec::new() };
+        return need;
     };
     inquiry.shrink(&mut changes);
     if plan.scenarios.len() > 1 {
         changes.insert(0, ("scenario", scenario.into()));
     }
-    Need { switch, set: changes.iter().map(|(key, value)| format!("{key}={value}")).collect() }
+    need.set = changes.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    need
 }
 
 impl<P: Protocol> Inquiry<'_, P> {
@@ -67,11 +73,16 @@ impl<P: Protocol> Inquiry<'_, P> {
         }
         other_bounds.sort_by_key(Vec::len);
 
+        // No setting changes a member's own design.
+        if self.switch.member.is_some() {
+            return other_bounds;
+        }
+
         // Another safeguard may hide the loss of this one, and another mistake may come first.
         let mut alone = self.definition.safeguards.clone();
-        alone.set(self.switch, "off");
+        alone.set(self.switch.key, "off");
         let mut contexts = vec![plan.switches.clone(), alone];
-        for design in designs.iter().filter(|design| design.off.contains(&self.switch)) {
+        for design in designs.iter().filter(|design| design.off.contains(&self.switch.key)) {
             contexts.extend(self.definition.try_switches(design));
         }
 

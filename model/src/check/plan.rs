@@ -1,12 +1,17 @@
 //! A query with its names resolved.
 
-use super::{Budget, Query, UsageError, find, needs, search};
+use super::{Budget, Member, OwnDesign, Query, UsageError, find, needs, search};
 use crate::define::{Definition, Design, Fitting, Property, Protocol, Scenario, Setting, Settings};
 
 pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) model: &'static str,
+    /// What runs everywhere but in `members`.
     pub(crate) design: &'static str,
     pub(crate) switches: P::Switches,
+    /// The members that run designs of their own, in order. A scenario may lack some of them.
+    pub(crate) members: Vec<OwnDesign<P::Switches>>,
+    /// The member to whom `properties` are narrowed, if any.
+    pub(crate) concerning: Option<Member>,
     /// Never empty.
     pub(crate) scenarios: Vec<Scenario<P::Bounds>>,
     pub(crate) properties: Vec<&'a Property<P>>,
@@ -25,6 +30,13 @@ pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) suspect: bool,
 }
 
+/// A switch that is off: in one member's own design, or else in the plan's.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct OffSwitch {
+    pub(crate) member: Option<Member>,
+    pub(crate) key: &'static str,
+}
+
 impl<P: Protocol> Definition<P> {
     #[doc(hidden)]
     pub fn design_named(&self, name: &str) -> Result<&Design, UsageError> {
@@ -40,9 +52,7 @@ impl<P: Protocol> Definition<P> {
     pub(super) fn try_switches(&self, design: &Design) -> Result<P::Switches, UsageError> {
         let mut switches = self.safeguards.clone();
         for key in design.off {
-            if !switches.set(key, "off") {
-                return Err(refusal("switch", switches.list(), key, "off"));
-            }
+            set_switch(&mut switches, key, "off")?;
         }
         Ok(switches)
     }
@@ -75,6 +85,7 @@ impl<P: Protocol> Definition<P> {
                 plan.notes.extend(self.fit(scenario, &given)?);
             }
         }
+        self.add_members(&mut plan, query)?;
         plan.has_own_bounds =
             !given.is_empty() || query.settings.iter().any(|(key, _)| key == "scenario");
         plan.demands_witnesses =
@@ -114,18 +125,20 @@ impl<P: Protocol> Definition<P> {
         find("scenario", name, all, |scenario| scenario.name)
     }
 
-    /// A plan in which no bound follows another.
+    /// A plan in which no bound follows another, and which has no members yet.
     pub(super) fn plan_as_given(
         &self,
         scenarios: Vec<Scenario<P::Bounds>>,
         query: &Query,
     ) -> Result<Plan<'_, P>, UsageError> {
         let design = self.design_named(&query.design)?;
-        let known = design.breaks.filter(|_| query.first_violation);
+        let known = design.breaks.filter(|_| query.first_violation && query.members.is_empty());
         let mut plan = Plan {
             model: self.name,
             design: design.name,
             switches: self.try_switches(design)?,
+            members: Vec::new(),
+            concerning: None,
             scenarios,
             properties: self.properties.iter().collect(),
             witnesses: known.is_none() && !query.safety_only,
@@ -136,8 +149,7 @@ impl<P: Protocol> Definition<P> {
             suspect: design.breaks.is_some(),
         };
         // A search that is cut off has then tried the likeliest scenario.
-        plan.scenarios
-            .sort_by_key(|s| design.breaks.is_none_or(|(_, shown_in)| s.name != shown_in));
+        plan.scenarios.sort_by_key(|scenario| !design.is_shown_in(scenario.name));
         let chosen = query.settings.iter().rfind(|(key, _)| key == "scenario");
         if let Some(name) = chosen.map(|(_, name)| name.as_str()).or(known.map(|known| known.1)) {
             plan.scenarios = vec![self.scenario_named(name)?.clone()];
@@ -160,7 +172,18 @@ impl<P: Protocol> Definition<P> {
 impl<P: Protocol> Plan<'_, P> {
     /// The transition system of the scenario with this index.
     pub(crate) fn protocol(&self, scenario: usize) -> P {
-        P::new(self.scenarios[scenario].bounds.clone(), self.switches.clone())
+        self.protocol_within(&self.scenarios[scenario].bounds)
+    }
+
+    /// The transition system of these bounds.
+    pub(crate) fn protocol_within(&self, bounds: &P::Bounds) -> P {
+        let mut protocol = P::new(bounds.clone(), self.switches.clone());
+        for own in &self.members {
+            if own.member.is_in(&protocol) {
+                protocol.set_switches(own.member.id, own.switches.clone());
+            }
+        }
+        protocol
     }
 
     /// The transition system of each scenario.
@@ -168,8 +191,30 @@ impl<P: Protocol> Plan<'_, P> {
         (0..self.scenarios.len()).map(|scenario| self.protocol(scenario)).collect()
     }
 
+    /// Those of the plan's design, and then those of each member's own.
+    pub(crate) fn off_switches(&self) -> Vec<OffSwitch> {
+        let mut off = Vec::new();
+        for key in off_in(&self.switches) {
+            off.push(OffSwitch { member: None, key });
+        }
+        for own in &self.members {
+            for key in off_in(&own.switches) {
+                off.push(OffSwitch { member: Some(own.member), key });
+            }
+        }
+        off
+    }
+
+    /// The switches that are off for anyone, in the model's order.
     pub(crate) fn switches_off(&self) -> Vec<&'static str> {
-        self.switches.list().into_iter().filter(|s| s.value == false).map(|s| s.key).collect()
+        let off = self.off_switches();
+        let keys = self.switches.list().into_iter().map(|switch| switch.key);
+        keys.filter(|&key| off.iter().any(|off| off.key == key)).collect()
+    }
+
+    /// Whether the query itself turned this switch off, and not a design that it names.
+    pub(crate) fn sets(&self, switch: OffSwitch) -> bool {
+        switch.member.is_none() && self.given.contains(&switch.key)
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<(), UsageError> {
@@ -188,6 +233,7 @@ impl<P: Protocol> Clone for Plan<'_, P> {
     fn clone(&self) -> Self {
         Self {
             switches: self.switches.clone(),
+            members: self.members.clone(),
             scenarios: self.scenarios.clone(),
             properties: self.properties.clone(),
             given: self.given.clone(),
@@ -195,6 +241,22 @@ impl<P: Protocol> Clone for Plan<'_, P> {
             ..*self
         }
     }
+}
+
+/// The keys of the switches that are off.
+pub(crate) fn off_in(switches: &impl Settings) -> Vec<&'static str> {
+    switches.list().into_iter().filter(|s| s.value == false).map(|s| s.key).collect()
+}
+
+pub(super) fn set_switch(
+    switches: &mut impl Settings,
+    key: &str,
+    value: &str,
+) -> Result<(), UsageError> {
+    if switches.set(key, value) {
+        return Ok(());
+    }
+    Err(refusal("switch", switches.list(), key, value))
 }
 
 /// Why none of `settings` could be set to `value` under `key`.

@@ -10,6 +10,8 @@ pub struct Query {
     pub(crate) design: String,
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) has_saved_switches: bool,
+    pub(crate) members: Vec<MemberQuery>,
+    pub(crate) concerning: Option<String>,
     pub(crate) property: Option<String>,
     pub(crate) max_states: Option<usize>,
     pub(crate) after_violation: usize,
@@ -20,6 +22,15 @@ pub struct Query {
     pub(crate) progress: Arc<Progress>,
 }
 
+/// A member that runs a design of its own.
+#[derive(Clone, Debug)]
+pub(crate) struct MemberQuery {
+    pub(crate) name: String,
+    pub(crate) design: String,
+    /// Its switches, if a saved trace gives them.
+    pub(crate) saved_switches: Option<Vec<(String, String)>>,
+}
+
 impl Query {
     /// Every property of `design`, in every default scenario, without limits.
     pub fn new(design: impl Into<String>) -> Self {
@@ -27,6 +38,8 @@ impl Query {
             design: design.into(),
             settings: Vec::new(),
             has_saved_switches: false,
+            members: Vec::new(),
+            concerning: None,
             property: None,
             max_states: None,
             after_violation: 250_000,
@@ -42,6 +55,24 @@ impl Query {
     /// Bounds that depend on this one follow it, unless they are set too.
     pub fn set(mut self, key: &str, value: &str) -> Self {
         self.settings.push((key.replace('-', "_"), value.into()));
+        self
+    }
+
+    /// Has one member run `design`, which [`set`](Self::set) does not change. The member is named as
+    /// in a trace, in any letter case. Those that are not named run the query's own design.
+    pub fn member(mut self, name: impl Into<String>, design: impl Into<String>) -> Self {
+        let name = name.into();
+        // It takes the place of what a saved trace says of this member.
+        self.members.retain(|earlier| {
+            earlier.saved_switches.is_none() || earlier.name.to_lowercase() != name.to_lowercase()
+        });
+        self.members.push(MemberQuery { name, design: design.into(), saved_switches: None });
+        self
+    }
+
+    /// Counts only the violations that concern this member, and searches on past the others.
+    pub fn concerning(mut self, member: impl Into<String>) -> Self {
+        self.concerning = Some(member.into());
         self
     }
 
@@ -72,6 +103,7 @@ impl Query {
     }
 
     /// For a faulty design, looks only for the violation that it is known for, and stops there.
+    /// A mixed group is known for none.
     pub fn first_violation(mut self) -> Self {
         self.first_violation = true;
         self
@@ -131,7 +163,7 @@ impl Progress {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum UsageError {
-    /// No model, design, scenario, property, bound or switch has this name.
+    /// No model, design, scenario, property, member, bound or switch has this name.
     #[error("unknown {what} `{name}`; choose from: {}", valid.join(", "))]
     Unknown {
         /// The kind of thing that was named.
@@ -154,6 +186,20 @@ pub enum UsageError {
     /// The bounds that were set contradict each other.
     #[error("{0}")]
     Conflict(String),
+    /// The query names a member, and this model has none that could run a design of its own.
+    #[error("the model `{0}` has no members; all of it runs one design")]
+    NoMembers(&'static str),
+    /// The query gives this member more than one design.
+    #[error("{0} is given a design twice; name each member once")]
+    MemberTwice(&'static str),
+    /// The query names a member that the model has only within other bounds.
+    #[error("{name} is in no scenario that is searched; widen the bounds, or choose a scenario from: {}", scenarios.join(", "))]
+    AbsentMember {
+        /// The member.
+        name: &'static str,
+        /// The scenarios that have it, within their own bounds.
+        scenarios: Vec<&'static str>,
+    },
     /// The query leaves no property, or the model has no scenario.
     #[error("there is no {0} to check")]
     Nothing(&'static str),

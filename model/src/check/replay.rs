@@ -2,7 +2,7 @@
 
 use super::schedule::{after, enabled};
 use super::{Plan, Query, SavedTrace, UsageError, find};
-use crate::define::{Definition, Protocol, Settings};
+use crate::define::{Definition, Protocol, Scenario, Settings};
 
 /// A saved schedule, as one design takes it.
 pub(crate) struct Replayed<'a, P: Protocol> {
@@ -51,10 +51,11 @@ impl<P: Protocol> Definition<P> {
                 accepts,
             });
         }
-        let plan = self.plan_as_given(scenarios.clone(), &self.as_saved(saved, query))?;
-        let own = self.plan_as_given(scenarios, &self.as_saved(saved, &saved.query()));
+        let plan = self.plan_of_replay(scenarios.clone(), saved, query)?;
+        let own = self.plan_of_replay(scenarios, saved, &saved.query());
         let is_own = own.is_ok_and(|own| {
             own.switches.list() == plan.switches.list()
+                && own.has_members_of(&plan)
                 && own.scenarios[0].bounds.list() == plan.scenarios[0].bounds.list()
         });
 
@@ -82,7 +83,12 @@ impl<P: Protocol> Definition<P> {
     }
 
     /// A query that takes its switches from the file also lacks the safeguards that came later.
-    fn as_saved(&self, saved: &SavedTrace, query: &Query) -> Query {
+    fn plan_of_replay(
+        &self,
+        scenarios: Vec<Scenario<P::Bounds>>,
+        saved: &SavedTrace,
+        query: &Query,
+    ) -> Result<Plan<'_, P>, UsageError> {
         let mut query = query.clone();
         if query.has_saved_switches {
             for &switch in self.added_safeguards.iter().filter(|&&key| !saved.names_switch(key)) {
@@ -90,6 +96,8 @@ impl<P: Protocol> Definition<P> {
                 query.settings.insert(0, (switch.into(), "off".into()));
             }
         }
-        query
+        let mut plan = self.plan_as_given(scenarios, &query)?;
+        self.add_members(&mut plan, &query)?;
+        Ok(plan)
     }
 }

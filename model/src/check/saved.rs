@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Query;
+use super::query::MemberQuery;
 use crate::define::setting_text;
 
 /// The newest version of `#meta.lockstep`.
@@ -29,10 +30,27 @@ pub struct SavedTrace {
 pub(crate) struct Origin {
     pub(crate) version: u64,
     pub(crate) model: String,
+    /// It is `mixed` if there are `members`. A release that knows nothing of them has no such design,
+    /// and so refuses the file where it would otherwise replay it wrongly.
     pub(crate) design: String,
     pub(crate) scenario: String,
     pub(crate) property: String,
     pub(crate) bounds: Map<String, Value>,
+    /// Those of everyone but `members`.
+    pub(crate) switches: Map<String, Value>,
+    /// The members that ran designs of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) members: Vec<SavedMember>,
+    /// If there are any, the design of the others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) others: Option<String>,
+}
+
+/// A member that ran a design of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SavedMember {
+    pub(crate) member: String,
+    pub(crate) design: String,
     pub(crate) switches: Map<String, Value>,
 }
 
@@ -86,13 +104,22 @@ impl SavedTrace {
         &self.origin.property
     }
 
-    /// Its own design, switches and bounds.
+    /// Its own design, switches and bounds, and those of each member that had its own.
     pub fn query(&self) -> Query {
-        let query = set(self.query_on(&self.origin.design), &self.origin.switches);
+        let design = self.origin.others.as_ref().unwrap_or(&self.origin.design);
+        let mut query = set(self.query_on(design), &self.origin.switches);
+        for SavedMember { member, design, switches } in &self.origin.members {
+            let switches = switches.iter().map(|(key, value)| (key.clone(), setting_text(value)));
+            query.members.push(MemberQuery {
+                name: member.clone(),
+                design: design.clone(),
+                saved_switches: Some(switches.collect()),
+            });
+        }
         Query { has_saved_switches: true, ..query }
     }
 
-    /// Its bounds, with another design.
+    /// Its bounds, with another design for everyone.
     pub fn query_on(&self, design: &str) -> Query {
         set(Query::new(design), &self.origin.bounds)
     }

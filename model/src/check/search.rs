@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::budget::CUT_SHORT;
 use super::coverage::{Coverage, Stepper};
 use super::schedule::Schedule;
-use super::{Budget, CutOff, Graph, Plan, liveness, safety};
+use super::{Budget, CutOff, Graph, OffSwitch, Plan, liveness, safety};
 use crate::define::{Property, Protocol, Rule};
 
 /// A graph of more states than this is not analysed once time is up.
@@ -102,6 +102,10 @@ pub(crate) fn any_counterexample<P: Protocol>(
 
 impl<P: Protocol> Search<P> {
     fn run(plan: &Plan<P>, stepper: &Stepper<P>, budget: &Budget) -> Self {
+        // Members are not interchangeable if they run different designs, or if the question is about one.
+        let mut budget = budget.clone();
+        budget.symmetry &= !plan.is_mixed() && plan.concerning.is_none();
+        let budget = &budget;
         let protocol = &stepper.protocol;
         let invariants: Vec<_> = plan.properties.iter().map(|p| p.invariant()).collect();
         let needs_graph = plan.witnesses || invariants.iter().any(Option::is_none);
@@ -220,14 +224,30 @@ impl<P: Protocol> Outcome<P> {
         findings.all(|finding| finding.counterexample.is_none() && finding.cut_off.is_none())
     }
 
-    /// The unused switches that the query was about: those that it turned off itself, or all of them
-    /// if the design never differed from the reference.
-    pub(crate) fn untested_switches(&self, plan: &Plan<P>) -> Vec<&'static str> {
-        let mut unused = self.coverage.unused_switches();
-        if unused != plan.switches_off() {
-            unused.retain(|switch| plan.given.contains(switch));
-        }
+    /// The switches that are off for someone, and acted for nobody.
+    pub(crate) fn unused_switches(&self, plan: &Plan<P>) -> Vec<&'static str> {
+        let used = self.used_switches(plan);
+        let mut unused = plan.switches_off();
+        unused.retain(|&key| used.iter().all(|switch| switch.key != key));
         unused
+    }
+
+    /// The unused switches that the query was about: those that it turned off itself, and all those
+    /// of a design that never differed from the reference.
+    pub(crate) fn untested_switches(&self, plan: &Plan<P>) -> Vec<OffSwitch> {
+        let used = self.used_switches(plan);
+        let mut unused = self.coverage.unused_switches();
+        unused.retain(|&switch| {
+            plan.sets(switch) || used.iter().all(|other| other.member != switch.member)
+        });
+        unused
+    }
+
+    fn used_switches(&self, plan: &Plan<P>) -> Vec<OffSwitch> {
+        let unused = self.coverage.unused_switches();
+        let mut used = plan.off_switches();
+        used.retain(|switch| !unused.contains(switch));
+        used
     }
 
     pub(crate) fn verdict(&self, property: usize) -> Verdict {

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use crate::define::{Fitting, Property, Protocol, Settings, by_key};
 
 /// A transition system with its name, scenarios, designs and properties.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Definition<P: Protocol> {
     #[doc(hidden)]
@@ -67,6 +68,11 @@ pub struct Design {
 impl Design {
     pub(crate) const REFERENCE: Self =
         Self { name: "reference", about: "Every safeguard is on", off: &[], breaks: None };
+
+    /// Whether this is the scenario that shows the design's mistake.
+    pub(crate) fn is_shown_in(&self, scenario: &str) -> bool {
+        self.breaks.is_some_and(|(_, shown_in)| shown_in == scenario)
+    }
 }
 
 impl<P: Protocol> Definition<P> {

@@ -26,7 +26,8 @@ pub trait Protocol: Clone + Send + Sync + 'static {
     fn new(bounds: Self::Bounds, switches: Self::Switches) -> Self;
 
     /// The members that can each run a design of their own, named as in a trace. The first is
-    /// `MemberId(0)`. A model that names any must implement [`set_switches`](Self::set_switches).
+    /// `MemberId(0)`, and larger bounds may only add members at the end. A model that names any must
+    /// implement [`set_switches`](Self::set_switches).
     fn members(&self) -> &'static [&'static str] {
         &[]
     }
@@ -72,6 +73,7 @@ pub type StepPredicate<P> =
     fn(&P, &<P as Protocol>::State, <P as Protocol>::Action, &<P as Protocol>::State) -> bool;
 
 /// A claim about every schedule. It never reads a switch.
+#[derive(Clone)]
 pub struct Property<P: Protocol> {
     pub(crate) name: &'static str,
     /// The claim in one line.
@@ -137,7 +139,6 @@ impl<P: Protocol> Property<P> {
     }
 
     /// The same claim, which only a violation that concerns `member` breaks.
-    #[expect(dead_code)]
     pub(crate) fn concerning(&self, member: MemberId) -> Self {
         let focus = Focus { concern: self.concern, member };
         let rule = match self.rule {
@@ -164,6 +165,7 @@ impl<P: Protocol> Property<P> {
 }
 
 /// The kinds of claim.
+#[derive(Clone)]
 pub(crate) enum Rule<P: Protocol> {
     /// True in every reachable state, or of every step.
     Always(Invariant<P>),

@@ -52,7 +52,7 @@ impl Comparison {
             switches,
             violated_in: violation.as_ref().map(|violation| violation.side),
             violation: violation.map(|OneSided { side, property, found: (scenario, schedule) }| {
-                Violation::new(property, Trace::new(plans[side], scenario, &schedule))
+                Violation::new(property, plans[side], scenario, &schedule)
             }),
             cut_off: in_time.err().or(undecided).or(parting.as_ref().err().copied()),
             difference: parting.unwrap_or_default().map(|Parting { scenario, shared, then }| {

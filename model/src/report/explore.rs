@@ -11,7 +11,7 @@ use stateright::{Model, Path, Property};
 use super::trace::view;
 use super::{Trace, render};
 use crate::check::schedule::{after, enabled};
-use crate::check::{Plan, UsageError};
+use crate::check::{OwnDesign, Plan, UsageError};
 use crate::define::{Invariant, Protocol, Scenario, Story, sentence};
 
 pub(crate) fn serve<P: Protocol>(
@@ -27,6 +27,7 @@ pub(crate) fn serve<P: Protocol>(
         names: (plan.model, plan.design),
         scenario: plan.scenarios[0].clone(),
         switches: plan.switches.clone(),
+        members: plan.members.clone(),
         invariants: plan.properties.iter().filter_map(|p| Some((p.name, p.invariant()?))).collect(),
     };
     let server = std::thread::spawn(move || drop(explored.checker().serve(bound)));
@@ -47,6 +48,7 @@ struct Explored<P: Protocol> {
     names: (&'static str, &'static str),
     scenario: Scenario<P::Bounds>,
     switches: P::Switches,
+    members: Vec<OwnDesign<P::Switches>>,
     /// Liveness is left out, because stateright's `eventually` is unsound.
     invariants: Vec<(&'static str, Invariant<P>)>,
 }
@@ -125,6 +127,8 @@ impl<P: Protocol> Model for Explored<P> {
             model: self.names.0,
             design: self.names.1,
             switches: self.switches.clone(),
+            members: self.members.clone(),
+            concerning: None,
             scenarios: vec![self.scenario.clone()],
             properties: Vec::new(),
             witnesses: false,

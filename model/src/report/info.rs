@@ -16,6 +16,8 @@ pub struct ModelInfo {
     pub about: &'static str,
     /// Its designs, `reference` first.
     pub designs: Vec<DesignInfo>,
+    /// The members that can each run a design of their own. A scenario may have fewer.
+    pub members: &'static [&'static str],
     /// Its safeguards.
     pub switches: Vec<Setting>,
     /// The scenarios that a search covers by default.
@@ -80,6 +82,7 @@ impl<P: Protocol> Definition<P> {
             name: self.name,
             about: self.about,
             designs: self.designs.iter().map(DesignInfo::of).collect(),
+            members: self.roster(&[]),
             switches: self.safeguards.list(),
             scenarios: self.scenarios.iter().map(ScenarioInfo::of).collect(),
             deep: self.deep.iter().map(ScenarioInfo::of).collect(),

@@ -3,12 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::Violation;
-use crate::check::{ACTION, Origin, VERSION};
+use crate::check::{ACTION, MIXED, Origin, VERSION};
 use crate::define::{Datum, Variable, by_key};
 
 pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
     let detail = &trace.detail;
-    let origin = Origin {
+    let mut origin = Origin {
         version: VERSION,
         model: detail.model.into(),
         design: detail.design.into(),
@@ -16,7 +16,13 @@ pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
         property: violation.property.into(),
         bounds: by_key(&detail.bounds),
         switches: by_key(&detail.switches),
+        members: detail.own_designs.clone(),
+        others: None,
     };
+    if !origin.members.is_empty() {
+        origin.design = MIXED.into();
+        origin.others = Some(detail.design.into());
+    }
 
     let variables = &detail.views[0].0;
     let mut types = Map::<String, Value>::new();

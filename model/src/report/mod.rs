@@ -4,6 +4,7 @@ mod comparison;
 pub(crate) mod explore;
 mod info;
 mod itf;
+mod members;
 mod render;
 mod replay;
 mod trace;
@@ -11,6 +12,7 @@ mod verdict;
 
 pub use comparison::{Comparison, Difference};
 pub use info::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
+pub use members::MemberDesign;
 pub use render::{Format, page, section};
 pub use replay::Replay;
 pub use trace::Trace;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Trace, Violation};
+use super::{MemberDesign, Trace, Violation};
 use crate::check::replay::Replayed;
 use crate::check::{SavedTrace, schedule};
 use crate::define::Protocol;
@@ -13,8 +13,11 @@ use crate::define::Protocol;
 pub struct Replay {
     /// The model's name.
     pub model: &'static str,
-    /// The design that it ran on.
+    /// The design that it ran on, or `mixed` if there are `members`.
     pub design: &'static str,
+    /// What each member ran, if any had a design of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberDesign>,
     /// The saved steps, counted from 1, that this design cannot take, and that were left out.
     pub skipped: Vec<usize>,
     /// Each property that the schedule breaks, the saved one first.
@@ -31,11 +34,12 @@ impl Replay {
         let mut violations = Vec::new();
         for &property in &plan.properties {
             if let Ok((_, schedule)) = schedule::follow(&protocol, &[property], &actions) {
-                violations.push(Violation::new(property, Trace::new(&plan, 0, &schedule)));
+                violations.push(Violation::new(property, &plan, 0, &schedule));
             }
         }
         violations.sort_by_key(|violation| violation.property != saved.property());
         let trace = Trace::new(&plan, 0, &actions.into());
-        Self { model: plan.model, design: plan.design, skipped, violations, trace }
+        let members = trace.detail.members.clone();
+        Self { model: plan.model, design: plan.label(), members, skipped, violations, trace }
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use crate::check::Plan;
+use super::MemberDesign;
 use crate::check::schedule::Schedule;
-use crate::define::{Event, Place, Protocol, Setting, Settings, Story, View, sentence};
+use crate::check::{Plan, SavedMember};
+use crate::define::{Event, Place, Protocol, Setting, Settings, Story, View, by_key, sentence};
 
 /// A schedule in plain words. It displays as numbered steps.
 #[derive(Clone, Debug, Serialize)]
@@ -33,6 +34,10 @@ pub(crate) struct Detail {
     pub(crate) design: &'static str,
     pub(crate) bounds: Vec<Setting>,
     pub(crate) switches: Vec<Setting>,
+    /// Those in its scenario that ran designs of their own, in place of `design` and `switches`.
+    pub(crate) own_designs: Vec<SavedMember>,
+    /// If there are any, what each member ran.
+    pub(crate) members: Vec<MemberDesign>,
     pub(crate) actions: Vec<String>,
     /// The first state, and that after each step.
     pub(crate) views: Vec<View>,
@@ -81,6 +86,8 @@ impl Trace {
                 design: plan.design,
                 bounds: plan.scenarios[scenario].bounds.list(),
                 switches: plan.switches.list(),
+                own_designs: own_designs(plan, &protocol),
+                members: MemberDesign::of_group(plan, protocol.members()),
                 actions: schedule.actions.iter().map(|action| format!("{action:?}")).collect(),
                 views,
                 parties,
@@ -99,6 +106,18 @@ impl Trace {
             Some("It can stay like this for ever.".into())
         }
     }
+}
+
+fn own_designs<P: Protocol>(plan: &Plan<P>, protocol: &P) -> Vec<SavedMember> {
+    let mut saved = Vec::new();
+    for own in plan.members.iter().filter(|own| own.member.is_in(protocol)) {
+        saved.push(SavedMember {
+            member: own.member.name.into(),
+            design: own.design.name.into(),
+            switches: by_key(&own.switches.list()),
+        });
+    }
+    saved
 }
 
 pub(crate) fn view<P: Protocol>(protocol: &P, state: &P::State) -> View {

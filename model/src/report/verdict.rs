@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::Trace;
+use super::{MemberDesign, Trace, members};
+use crate::check::schedule::Schedule;
 use crate::check::search::Outcome;
 use crate::check::simulate::Simulation;
 use crate::check::{CutOff, Need, Plan, Verdict};
@@ -20,10 +21,16 @@ const NO_WITNESS: CutOff = "these bounds never put a property to the test";
 pub struct Report {
     /// The model's name.
     pub model: &'static str,
-    /// The design's name.
+    /// The design's name, or `mixed` if there are `members`.
     pub design: &'static str,
-    /// The safeguards that were off.
+    /// The safeguards that were off, for anyone.
     pub switches_off: Vec<&'static str>,
+    /// What each member ran, if any had a design of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberDesign>,
+    /// The member that the query was about, if any. A violation that spared it did not count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concerning: Option<&'static str>,
     /// One entry a scenario: its name under `scenario`, and each bound under its key.
     pub bounds: Vec<Map<String, Value>>,
     /// Sentences on the bounds: which followed those that were set, what they leave out of reach, and
@@ -87,6 +94,9 @@ pub struct Violation {
     /// Those requirements in words. Whoever has their text fills it in, and it is then rendered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
+    /// The members that it is about. It is filled in if the query names any member.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<&'static str>,
     /// The schedule.
     #[serde(flatten)]
     pub trace: Trace,
@@ -113,15 +123,15 @@ impl Report {
             depth: outcome.depth(),
             seconds: outcome.seconds,
             never_taken: outcome.coverage.never_taken(),
-            unused_switches: outcome.coverage.unused_switches(),
+            unused_switches: outcome.unused_switches(plan),
             ..Self::new(plan)
         };
         for (index, &property) in plan.properties.iter().enumerate() {
             let cut_off = outcome.cut_off(index);
             if !matches!(property.rule, Rule::Possible) {
-                let violation = outcome.counterexample(index).map(|(scenario, schedule)| {
-                    Violation::new(property, Trace::new(plan, scenario, schedule))
-                });
+                let violation = outcome
+                    .counterexample(index)
+                    .map(|(scenario, schedule)| Violation::new(property, plan, scenario, schedule));
                 report.add(property.name, violation, cut_off, outcome.is_witnessed(index));
                 continue;
             }
@@ -165,7 +175,7 @@ impl Report {
                 result.verdict = Verdict::Incomplete;
             }
         }
-        if self.unused_switches.iter().any(|switch| plan.given.contains(switch)) {
+        if outcome.coverage.unused_switches().into_iter().any(|switch| plan.sets(switch)) {
             self.cut_off = Some(NEVER_ACTED);
         }
         self.verdict = Verdict::of(false, self.cut_off);
@@ -187,7 +197,7 @@ impl Report {
         for result in self.properties.iter_mut().filter(|result| result.property == property.name) {
             result.verdict = Verdict::Violated;
         }
-        self.violations.push(Violation::new(property, Trace::new(wider, *scenario, schedule)));
+        self.violations.push(Violation::new(property, wider, *scenario, schedule));
         self.verdict = Verdict::Violated;
         self.cut_off = None;
     }
@@ -203,7 +213,7 @@ impl Report {
         for (index, &property) in plan.properties.iter().enumerate() {
             let violation = match &simulation.violation {
                 Some((broken, (scenario, schedule))) if *broken == index => {
-                    Some(Violation::new(property, Trace::new(plan, *scenario, schedule)))
+                    Some(Violation::new(property, plan, *scenario, schedule))
                 }
                 _ => None,
             };
@@ -220,10 +230,14 @@ impl Report {
 
     /// Holds, for lack of any finding so far.
     fn new<P: Protocol>(plan: &Plan<P>) -> Self {
+        let groups = plan.protocols().into_iter().map(|protocol| protocol.members());
+        let largest_group = groups.max_by_key(|names| names.len()).unwrap_or_default();
         Self {
             model: plan.model,
-            design: plan.design,
+            design: plan.label(),
             switches_off: plan.switches_off(),
+            members: MemberDesign::of_group(plan, largest_group),
+            concerning: plan.concerning.map(|member| member.name),
             bounds: plan.scenarios.iter().map(Scenario::by_key).collect(),
             notes: plan.notes.clone(),
             verdict: Verdict::Holds,
@@ -263,8 +277,18 @@ impl Report {
 }
 
 impl Violation {
-    pub(crate) fn new<P: Protocol>(property: &Property<P>, trace: Trace) -> Self {
+    pub(crate) fn new<P: Protocol>(
+        property: &Property<P>,
+        plan: &Plan<P>,
+        scenario: usize,
+        schedule: &Schedule<P::Action>,
+    ) -> Self {
         let Property { name, about, requirements, .. } = *property;
-        Self { property: name, about, requirements, rules: Vec::new(), trace }
+        let mut concerns = Vec::new();
+        if plan.is_mixed() || plan.concerning.is_some() {
+            concerns = members::concerned(&plan.protocol(scenario), property, schedule);
+        }
+        let trace = Trace::new(plan, scenario, schedule);
+        Self { property: name, about, requirements, rules: Vec::new(), concerns, trace }
     }
 }

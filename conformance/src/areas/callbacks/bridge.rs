@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use lockstep_model::define::{Protocol, Story};
+use lockstep_model::define::{MemberId, Protocol, Story};
 use lockstep_model::models::callbacks::{
     self as model, Action, Callbacks, Event, Report, Reporter,
 };
@@ -19,6 +19,9 @@ use crate::harness::json::to_value;
 use crate::harness::{Handlers, Judged, Level, Stop, Subject, same};
 
 const TIMEOUT_MS: u32 = 10_000;
+
+/// The member that plays the implementation, where a design stands in for one.
+const SUBJECT: MemberId = MemberId(0);
 
 impl Bridge for Callbacks {
     type Twin = Driver<Reference>;
@@ -151,10 +154,11 @@ fn compare_next_reports(
 ) -> Judged {
     let story = &mut Story::muted();
     let mut reporter = state[seat].reporter();
-    let told = reporter.end_round(model, state[seat].value(), story);
+    let client = model.client(seat.member);
+    let told = reporter.end_round(client, state[seat].value(), story);
     compare_outputs(told, &mut twin, &[Step::End { group: name(seat) }])?;
     while reporter.is_running() {
-        let told = reporter.returned(model, story);
+        let told = reporter.returned(client, story);
         compare_outputs(told, &mut twin, &[Step::Return { group: name(seat) }])?;
     }
     Ok(())
@@ -247,12 +251,13 @@ fn host_case(model: &Callbacks, taken: &[(Action, Vec<Event>)]) -> Draft {
 
 /// A host cannot tell whether it will be late, so it guards every write or none.
 fn writes(model: &Callbacks, Reports { reports }: &Reports) -> Option<Writes> {
+    let client = model.client(SUBJECT);
     let mut writes = Vec::new();
     for HostReport { wants, new } in reports {
         let letter = letters(Some(&wants.to_string()))?.0.iter().next()?;
         let value = letters(new.as_deref())?;
-        let merged = model.merge(letter, value);
-        let guard = model.guards_late_writes().then(|| guard_of(value));
+        let merged = client.merge(letter, value);
+        let guard = client.guards_late_writes().then(|| guard_of(value));
         let write = HostWrite { value: merged.text().unwrap_or_default(), guard };
         writes.push((merged != value).then_some(write));
     }
@@ -357,12 +362,13 @@ impl Subject<callbacks::Callbacks> for ModelSubject {
 impl Group {
     fn apply(&mut self, model: &Callbacks, op: &Op) -> Option<Vec<Output>> {
         let story = &mut Story::muted();
+        let client = model.client(SUBJECT);
         let mut told = Vec::new();
         let mut ending = 0;
         match &op.event {
             format::Event::Join { value } => {
                 self.value = letters(value.as_deref())?;
-                self.reporter.join(model, self.value, story);
+                self.reporter.join(client, self.value, story);
             }
             format::Event::Message { value, fault } => {
                 self.messages += 1;
@@ -373,23 +379,23 @@ impl Group {
                     Some(Fault::Rollback) => Some(model::Fault::Rollback),
                     Some(Fault::AfterCommit) => Some(model::Fault::AfterCommit),
                 };
-                self.reporter.message(model, self.value, new, model_fault, story);
+                self.reporter.message(client, self.value, new, model_fault, story);
                 if model_fault != Some(model::Fault::Rollback) {
                     self.value = new;
                 }
             }
             format::Event::End { round } => {
-                told = self.reporter.end_round(model, self.value, story);
+                told = self.reporter.end_round(client, self.value, story);
                 ending = *round;
                 if !told.contains(&model::Output::Done) {
                     self.waiting = ending;
                 }
             }
             format::Event::Returned { call } if *call == self.call && self.since.is_some() => {
-                told = self.reporter.returned(model, story);
+                told = self.reporter.returned(client, story);
             }
-            format::Event::Tick if self.reporter.can_expire(model, self.is_overdue(op.now_ms)) => {
-                told = self.reporter.expire(model, story);
+            format::Event::Tick if self.reporter.can_expire(client, self.is_overdue(op.now_ms)) => {
+                told = self.reporter.expire(client, story);
             }
             format::Event::Returned { .. } | format::Event::Tick => {}
             format::Event::Crash => {

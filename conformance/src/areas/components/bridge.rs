@@ -1,6 +1,6 @@
 //! The `registry` model in the bytes of `commit` and `batch` cases.
 
-use lockstep_model::define::{Protocol, Story};
+use lockstep_model::define::{MemberId, Protocol, Story};
 use lockstep_model::models::components::{
     self as model, Action, Batch, Change, Client, Dictionary, Policy,
 };
@@ -72,7 +72,9 @@ impl Bridge for Registry {
         }
         let Some((stored, batch)) = last_sent else { return Ok(Vec::new()) };
 
-        let no_lookahead = self.switches.no_lookahead;
+        // The cases offer the hardened rules if any member of a mixed group has them.
+        let mut members = (0..self.bounds.members).map(MemberId);
+        let no_lookahead = members.all(|member| self.switches.of(member).no_lookahead);
         let sound =
             Self::new(self.bounds.clone(), model::Switches { no_lookahead, ..Default::default() });
         let drafts = QUESTIONS.map(|(suffix, question)| Draft {
@@ -151,7 +153,7 @@ fn input(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Que
         "dictionary": dictionary(stored),
         "proposals": proposals,
     });
-    if !model.switches.no_lookahead {
+    if !model.switches.common().no_lookahead {
         input["hardened_floor"] = HARDENED_FLOOR.into();
     }
     input
@@ -166,12 +168,15 @@ fn answer(model: &Registry, stored: Dictionary, batch: &[Proposal], question: Qu
             Err(refusal) => json!({ "error": refusal.to_string() }),
         };
     };
-    let arrivals: Vec<_> = batch.iter().map(|&one| model.arrive(client, stored, one)).collect();
+    // Here every member runs one design, so any of them can answer.
+    let member = MemberId(1);
+    let arrivals: Vec<_> =
+        batch.iter().map(|&one| model.arrive(member, client, stored, one)).collect();
     let held = !by_reference || arrivals.iter().all(Result::is_ok);
-    let commit = match model.commit(client, stored, batch, held) {
+    let commit = match model.commit(member, client, stored, batch, held) {
         Ok(next) => json!({ "ok": changes(stored, next) }),
         // A design that waits gives no verdict, and the format has no word for that.
-        Err(Refusal::MissingProposal) if model.switches.awaits_missing_proposals() => {
+        Err(Refusal::MissingProposal) if model.switches.common().awaits_missing_proposals() => {
             json!({ "error": "Waiting" })
         }
         Err(refusal) => json!({ "error": refusal.to_string(), "stage": stage(refusal) }),

@@ -8,6 +8,7 @@ use std::fmt::Debug;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use ahash::AHashMap;
+use lockstep_model::define::MemberId;
 use lockstep_model::models::components::{
     Batch, Client, Dictionary, Proposal, Registry, Route, State,
 };
@@ -98,7 +99,7 @@ impl Question {
     fn of(model: &Registry, state: &State) -> Self {
         Self {
             client: state.mover().client,
-            has_hardened_floor: model.switches.adopts_hardened_rules(),
+            has_hardened_floor: model.switches.of(MemberId(state.turn)).adopts_hardened_rules(),
             stored: state.mover().dictionary,
             batch: state.batch,
             is_held: true,

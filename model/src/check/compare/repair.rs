@@ -186,7 +186,7 @@ impl<'a, P: Protocol> Candidates<'a, P> {
     ) -> Option<Counterexample<P>> {
         let mut protocols = Vec::new();
         for Scenario { bounds, .. } in scenarios {
-            protocols.push((bounds, P::new(bounds.clone(), plan.switches.clone())));
+            protocols.push((bounds, plan.protocol_within(bounds)));
         }
         let turns = protocols.iter().cycle().take(WALKS * protocols.len());
         for (seed, (bounds, protocol)) in (0..).zip(turns) {
@@ -207,6 +207,6 @@ fn keys(changes: &[(&'static str, &str)]) -> Vec<&'static str> {
 }
 
 fn refutes<P: Protocol>(plan: &Plan<P>, (bounds, actions): &Counterexample<P>) -> bool {
-    let protocol = P::new(bounds.clone(), plan.switches.clone());
+    let protocol = plan.protocol_within(bounds);
     schedule::follow(&protocol, &plan.properties, actions).is_ok()
 }

@@ -4,10 +4,12 @@
 //! with the value that was reported (CBK-14).
 
 use super::mistakes;
-use super::{Callbacks, Caller, Event, Host, Output, ReplicaId, Round, Stage, State, Value};
+use super::{
+    Callbacks, Caller, Client, Event, Host, Output, ReplicaId, Round, Stage, State, Value,
+};
 use crate::define::Story;
 
-impl Callbacks {
+impl Client<'_> {
     /// The host's merge of its own letter with `value`. It is set union, which is idempotent,
     /// commutative and associative, so hosts that answer each other come to rest.
     pub fn merge(&self, letter: u8, value: Value) -> Value {
@@ -20,6 +22,13 @@ impl Callbacks {
             return mistakes::toggle(letter, value);
         }
         value.with(letter)
+    }
+}
+
+impl Callbacks {
+    /// What the host of `id` makes of `value`.
+    fn merge(&self, id: ReplicaId, value: Value) -> Value {
+        self.client(id.member).merge(id.letter(), value)
     }
 
     /// The replica that the callback of `id` writes to.
@@ -44,7 +53,7 @@ impl Callbacks {
     /// That value, if the host will answer with a write. A host writes only if that changes
     /// something, or it would chase its own echo.
     pub(super) fn value_to_answer(&self, state: &State, id: ReplicaId) -> Option<Value> {
-        self.basis(state, id).filter(|&basis| self.merge(id.letter(), basis) != basis)
+        self.basis(state, id).filter(|&basis| self.merge(id, basis) != basis)
     }
 
     /// A callback starts its write, which is a sync that it waits for. If it has nothing to write,
@@ -67,7 +76,7 @@ impl Callbacks {
 
         story.tell(Event::Returns { seat: id });
         state[id].callbacks.pop();
-        let outputs = state[id].reporter.returned(self, story);
+        let outputs = state[id].reporter.returned(self.client(id.member), story);
         state.carry_out(id, &outputs);
         outputs
     }
@@ -84,7 +93,7 @@ impl Callbacks {
             state[id].abandoned.push(basis);
         }
         state[id].callbacks.pop();
-        let outputs = state[id].reporter.expire(self, story);
+        let outputs = state[id].reporter.expire(self.client(id.member), story);
         state.carry_out(id, &outputs);
         outputs
     }
@@ -103,12 +112,14 @@ impl Callbacks {
         let Some(round) = &mut state[id].sync else { return };
         let Some(basis) = round.write.take() else { return };
 
-        if self.switches.writes_late_unguarded() && round.caller == Caller::Application {
+        if self.switches.of(id.member).writes_late_unguarded()
+            && round.caller == Caller::Application
+        {
             // Mistake: whatever was written since the report is overwritten.
-            state.host_writes(id, self.merge(id.letter(), basis), story);
+            state.host_writes(id, self.merge(id, basis), story);
             return;
         }
-        let merged = self.merge(id.letter(), present);
+        let merged = self.merge(id, present);
         if present == basis {
             state.host_writes(id, merged, story);
             return;

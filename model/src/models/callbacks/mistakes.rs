@@ -5,7 +5,7 @@
 //! its own. If that branch needs more than a line or two, its body is one of the functions below.
 
 use super::reporter::Reports;
-use super::{Callbacks, Event, Reporter, Value};
+use super::{Client, Event, Reporter, Value};
 use crate::define::Story;
 use crate::switches;
 
@@ -40,7 +40,7 @@ switches! {
     commutative_merge => insists_on_own_value,
 }
 
-impl Callbacks {
+impl Client<'_> {
     /// Whether the host guards a write that may come late. It describes a design to the conformance
     /// suite, and no transition asks it.
     pub fn guards_late_writes(&self) -> bool {
@@ -57,8 +57,8 @@ pub(super) fn overtake(waiting: &mut Reports, batch: Reports) {
 
 /// Sets the running report aside, so that a round with a batch starts a second one and waits for
 /// it. The model has room for two, and for the second only within the bound `overlap`.
-pub(super) fn interrupt(reporter: &mut Reporter, model: &Callbacks, story: &mut Story<Event>) {
-    let has_room = model.bounds.overlap && reporter.interrupted.is_none();
+pub(super) fn interrupt(reporter: &mut Reporter, client: Client, story: &mut Story<Event>) {
+    let has_room = client.bounds.overlap && reporter.interrupted.is_none();
     if has_room && reporter.running.is_some() && !reporter.recorded.is_empty() {
         reporter.interrupted = reporter.running.take();
         story.tell(Event::Overlaps {});

@@ -60,13 +60,13 @@ use std::ops::{Index, IndexMut};
 
 use strum::{Display, EnumString, VariantNames};
 
-use crate::define::{List, MemberId, Named, Place, Protocol, Story, View};
+use crate::define::{List, MemberId, MemberSwitches, Named, Place, Protocol, Story, View};
 use crate::settings;
 pub use designs::callbacks;
 pub use events::Event;
 pub use mistakes::Switches;
 use observer::Observer;
-pub use reporter::{Output, Reporter};
+pub use reporter::{Client, Output, Reporter};
 use rounds::RoundKind;
 pub use terms::{Fault, ReplicaId, Report, Value};
 
@@ -259,7 +259,7 @@ impl Action {
 pub struct Callbacks {
     /// Its bounds.
     pub bounds: Bounds,
-    switches: Switches,
+    switches: MemberSwitches<Switches>,
 }
 
 impl Protocol for Callbacks {
@@ -272,7 +272,15 @@ impl Protocol for Callbacks {
     const PARTIES: &[&str] = picture::PARTIES;
 
     fn new(bounds: Bounds, switches: Switches) -> Self {
-        Self { bounds, switches }
+        Self { bounds, switches: MemberSwitches::new(switches) }
+    }
+
+    fn members(&self) -> &'static [&'static str] {
+        MemberId::names(self.bounds.members)
+    }
+
+    fn set_switches(&mut self, member: MemberId, switches: Switches) {
+        self.switches.set(member, switches);
     }
 
     fn initial(&self) -> State {
@@ -401,6 +409,11 @@ impl Callbacks {
         outputs
     }
 
+    /// What `member` runs, in its client and in its host.
+    pub fn client(&self, member: MemberId) -> Client<'_> {
+        Client { bounds: &self.bounds, switches: self.switches.of(member) }
+    }
+
     /// Every member's copy of every group.
     pub fn seats(&self) -> impl Iterator<Item = ReplicaId> {
         let groups = self.bounds.groups;
@@ -429,7 +442,8 @@ impl Callbacks {
         let has_unread = !replica.inbox.is_empty();
         let Some(sync) = replica.sync else {
             // A sync that would do nothing is left out, so that a run can come to rest.
-            let is_useful = has_unread || replica.reporter.owes_catch_up(self, replica.value);
+            let is_useful =
+                has_unread || replica.reporter.owes_catch_up(self.client(id.member), replica.value);
             if is_useful && replica.waiters.is_empty() {
                 actions.push(Action::Sync(id));
             }
@@ -483,7 +497,7 @@ impl Callbacks {
             Some(Stage::Returning) => actions.push(Action::Run(id)),
             Some(Stage::Writing) | None => {}
         }
-        if replica.reporter.can_expire(self, replica.is_slow()) {
+        if replica.reporter.can_expire(self.client(id.member), replica.is_slow()) {
             actions.push(Action::Expire(id));
         }
         if can_write && !replica.abandoned.is_empty() {

@@ -1,7 +1,7 @@
 //! How states and events are shown.
 
 use super::{Action, Callbacks, Event, Replica, Stage, State};
-use crate::define::{Place, View};
+use crate::define::{MemberId, Place, View};
 
 pub(super) const PARTIES: &[&str] = &["Alice's host", "Alice", NODE, "Bob", "Bob's host"];
 const NODE: &str = "Node";
@@ -44,23 +44,7 @@ fn view_replica(replica: &Replica, view: &mut View) {
 }
 
 pub(super) fn place(action: Action, event: &Event) -> Place {
-    use Action::*;
-    let member = match action {
-        PeerWrites(_) | PeerRepeats(_) | PeerClears(_) => return Place::at(NODE),
-        Crash(member) => member,
-        Join(id)
-        | Sync(id)
-        | Process(id, _)
-        | Write(id)
-        | EndSync(id)
-        | Stream(id)
-        | EndStream(id)
-        | Run(id)
-        | Stall(id)
-        | Resume(id)
-        | Expire(id)
-        | RunLate(id) => id.member,
-    };
+    let Some(member) = action.member() else { return Place::at(NODE) };
     let host = format!("{member}'s host");
     match event {
         Event::Joins { .. } | Event::Processes { .. } => Place::between(NODE, member),
@@ -71,5 +55,28 @@ pub(super) fn place(action: Action, event: &Event) -> Place {
         }
         Event::Stalls { .. } | Event::Resumes { .. } => Place::at(host),
         _ => Place::at(member),
+    }
+}
+
+impl Action {
+    /// The member that takes it, or whose host does. The peer is none.
+    pub(super) fn member(self) -> Option<MemberId> {
+        use Action::*;
+        match self {
+            PeerWrites(_) | PeerRepeats(_) | PeerClears(_) => None,
+            Crash(member) => Some(member),
+            Join(id)
+            | Sync(id)
+            | Process(id, _)
+            | Write(id)
+            | EndSync(id)
+            | Stream(id)
+            | EndStream(id)
+            | Run(id)
+            | Stall(id)
+            | Resume(id)
+            | Expire(id)
+            | RunLate(id) => Some(id.member),
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::mem::take;
 
-use super::{Callbacks, Event, Fault, Report, Value, mistakes};
+use super::{Bounds, Event, Fault, Report, Switches, Value, mistakes};
 use crate::define::{List, Story, pop_front};
 
 /// How many reports a reporter has room for.
@@ -14,6 +14,13 @@ const MAX_REPORTS: usize = 8;
 /// Reports that have not started, oldest first. The spare places let a step that records too much
 /// be judged.
 pub(super) type Reports = List<Report, { MAX_REPORTS + 2 }>;
+
+/// The design that one member runs.
+#[derive(Clone, Copy)]
+pub struct Client<'a> {
+    pub(super) bounds: &'a Bounds,
+    pub(super) switches: &'a Switches,
+}
 
 /// The reports of one group. Only `seen` survives a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,8 +68,8 @@ impl Default for Reporter {
 impl Reporter {
     /// Joining counts as a change from absent, because no message will ever tell the host of the
     /// value that the welcome brought (CBK-11).
-    pub fn join(&mut self, model: &Callbacks, new: Value, story: &mut Story<Event>) {
-        if model.switches.joins_silently() {
+    pub fn join(&mut self, client: Client, new: Value, story: &mut Story<Event>) {
+        if client.switches.joins_silently() {
             // Mistake: only messages count as changes.
             return;
         }
@@ -75,13 +82,13 @@ impl Reporter {
     /// One message takes the field from `old` to `new`, unless its transaction rolls back.
     pub fn message(
         &mut self,
-        model: &Callbacks,
+        client: Client,
         old: Value,
         new: Value,
         fault: Option<Fault>,
         story: &mut Story<Event>,
     ) {
-        let switches = &model.switches;
+        let switches = client.switches;
         if switches.loses_change_after_commit() && fault == Some(Fault::AfterCommit) {
             // Mistake: the error discards the change, and the message never comes again.
             story.tell(Event::NothingRecorded {});
@@ -121,15 +128,15 @@ impl Reporter {
     /// report is left (CBK-7).
     pub fn end_round(
         &mut self,
-        model: &Callbacks,
+        client: Client,
         value: Value,
         story: &mut Story<Event>,
     ) -> Vec<Output> {
-        if model.switches.overlaps_reports() {
+        if client.switches.overlaps_reports() {
             // Mistake: a round reports its batch as if no report were running.
-            mistakes::interrupt(self, model, story);
+            mistakes::interrupt(self, client, story);
         }
-        self.hand_over_batch(model);
+        self.hand_over_batch(client);
 
         // This round may be the running callback's own write. If it waited for that callback, each
         // would wait for the other (CBK-7).
@@ -137,19 +144,19 @@ impl Reporter {
             story.tell(Event::ReturnsAtOnce {});
             return vec![Output::Unlock, Output::Done];
         }
-        if self.waiting.is_empty() && self.owes_catch_up(model, value) {
+        if self.waiting.is_empty() && self.owes_catch_up(client, value) {
             self.waiting.push(Report { old: None, new: value });
         }
         let Some(report) = self.start_next(story) else {
             return vec![Output::Unlock, Output::Done];
         };
 
-        if model.switches.reports_under_lock() {
+        if client.switches.reports_under_lock() {
             // Mistake: the round keeps its lock until the reports end.
             story.tell(Event::KeepsLock {});
             return vec![Output::Call(report)];
         }
-        if model.switches.returns_before_batch() {
+        if client.switches.returns_before_batch() {
             // Mistake: the reports run in the background.
             story.tell(Event::ReturnsEarly {});
             return vec![Output::Unlock, Output::Call(report), Output::Done];
@@ -159,9 +166,9 @@ impl Reporter {
     }
 
     /// All rounds share one queue, so changes are reported in the order of their messages (CBK-5).
-    fn hand_over_batch(&mut self, model: &Callbacks) {
+    fn hand_over_batch(&mut self, client: Client) {
         let batch = take(&mut self.recorded);
-        if model.switches.lets_batch_overtake() {
+        if client.switches.lets_batch_overtake() {
             // Mistake: the newest batch is reported first.
             mistakes::overtake(&mut self.waiting, batch);
             return;
@@ -171,8 +178,8 @@ impl Reporter {
 
     /// Whether the host may lack `value`, which the field holds now. After a timeout, a crash or a
     /// failed read, nothing else would tell it until the field changed again (CBK-13).
-    pub(super) fn owes_catch_up(&self, model: &Callbacks, value: Value) -> bool {
-        if model.switches.skips_catch_up() {
+    pub(super) fn owes_catch_up(&self, client: Client, value: Value) -> bool {
+        if client.switches.skips_catch_up() {
             // Mistake: what the host has missed stays missed.
             return false;
         }
@@ -180,12 +187,12 @@ impl Reporter {
     }
 
     /// The running callback returns, and only now may the next one start (CBK-4).
-    pub fn returned(&mut self, model: &Callbacks, story: &mut Story<Event>) -> Vec<Output> {
+    pub fn returned(&mut self, client: Client, story: &mut Story<Event>) -> Vec<Output> {
         self.seen = self.running.take();
         if let Some(report) = self.start_next(story) {
             return vec![Output::Call(report)];
         }
-        if model.switches.overlaps_reports() {
+        if client.switches.overlaps_reports() {
             // Mistake: an older report may still be running.
             mistakes::resume(self);
         }
@@ -194,12 +201,12 @@ impl Reporter {
 
     /// Whether the running report can time out. Every report has a timer, or a stuck callback would
     /// hold up its round for ever. Only a slow one uses up its time (CBK-6).
-    pub fn can_expire(&self, model: &Callbacks, is_slow: bool) -> bool {
-        if model.switches.waits_for_ever() {
+    pub fn can_expire(&self, client: Client, is_slow: bool) -> bool {
+        if client.switches.waits_for_ever() {
             // Mistake: there is no timeout.
             return false;
         }
-        if model.switches.times_out_early() && !self.waiting.is_empty() {
+        if client.switches.times_out_early() && !self.waiting.is_empty() {
             // Mistake: the changes that wait share the timeout, so any callback may overrun.
             return self.is_running();
         }
@@ -208,13 +215,13 @@ impl Reporter {
 
     /// The running callback has used up its time. It is abandoned, the changes that wait are
     /// dropped, and the round returns (CBK-6). `seen` stays erased, so a catch-up will follow.
-    pub fn expire(&mut self, model: &Callbacks, story: &mut Story<Event>) -> Vec<Output> {
+    pub fn expire(&mut self, client: Client, story: &mut Story<Event>) -> Vec<Output> {
         self.running = None;
         if !self.waiting.is_empty() {
             self.waiting.clear();
             story.tell(Event::BatchDropped {});
         }
-        if model.switches.overlaps_reports() {
+        if client.switches.overlaps_reports() {
             // Mistake: an older report may still be running.
             mistakes::resume(self);
         }

@@ -30,7 +30,7 @@ impl Callbacks {
         replica.joined = true;
         replica.sync = Some(Round::READING);
         story.tell(Event::Joins { seat: id, value: replica.value });
-        replica.reporter.join(self, replica.value, story);
+        replica.reporter.join(self.client(id.member), replica.value, story);
     }
 
     /// Processes the next message, in one storage transaction.
@@ -57,7 +57,7 @@ impl Callbacks {
             replica.inbox.remove(0);
             replica.value = new;
         }
-        replica.reporter.message(self, old, new, fault, story);
+        replica.reporter.message(self.client(id.member), old, new, fault, story);
     }
 
     /// Ends a round. The reporter says whether it frees its lock, and whether it returns at once.
@@ -80,7 +80,7 @@ impl Callbacks {
             }
         };
         let round = lock.unwrap_or(Round::READING);
-        let outputs = replica.reporter.end_round(self, replica.value, story);
+        let outputs = replica.reporter.end_round(self.client(id.member), replica.value, story);
 
         // Outputs take effect in order, so a lock that goes after a report starts goes too late.
         let mut before_reports = outputs.iter().take_while(|out| !matches!(out, Output::Call(_)));

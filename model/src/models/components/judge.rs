@@ -1,15 +1,21 @@
 //! What an implementation does: arrival, the stages of a commit, and the sender's choice of route.
 
 use super::{
-    Change, Client, Dictionary, Entries, Policy, Proposal, Refusal, Registry, Role, Route, Verdict,
-    mistakes,
+    Change, Client, Dictionary, Entries, MemberId, Policy, Proposal, Refusal, Registry, Role,
+    Route, SENDER, Switches, Verdict, mistakes,
 };
 
 impl Registry {
     /// Whether a standalone proposal is held. It is validated alone, so arrival never sees an entry
     /// that another proposal inserts (REG-18).
-    pub fn arrive(&self, client: Client, stored: Dictionary, proposal: Proposal) -> Verdict {
-        let judge = Judge { model: self, client, stored };
+    pub fn arrive(
+        &self,
+        member: MemberId,
+        client: Client,
+        stored: Dictionary,
+        proposal: Proposal,
+    ) -> Verdict {
+        let judge = Judge { switches: self.switches.of(member), client, stored };
         if judge.must_pause(stored) {
             return Err(Refusal::StoredFloorTooHigh);
         }
@@ -25,12 +31,13 @@ impl Registry {
     /// dictionary, and a failure at any stage discards the whole commit.
     pub fn commit(
         &self,
+        member: MemberId,
         client: Client,
         stored: Dictionary,
         batch: &[Proposal],
         held: bool,
     ) -> Result<Dictionary, Refusal> {
-        let judge = Judge { model: self, client, stored };
+        let judge = Judge { switches: self.switches.of(member), client, stored };
         if judge.must_pause(stored) {
             return Err(Refusal::StoredFloorTooHigh);
         }
@@ -50,14 +57,15 @@ impl Registry {
     /// The freest route that a careful sender may take. It builds no commit that it would not
     /// accept itself (REG-36).
     pub fn plan(&self, stored: Dictionary, batch: &[Proposal]) -> Result<Route, Refusal> {
-        self.commit(Client::New, stored, batch, true)?;
-        if self.switches.references_refused_proposals() {
+        self.commit(SENDER, Client::New, stored, batch, true)?;
+        if self.switches.of(SENDER).references_refused_proposals() {
             // Mistake: the sender does not ask what arrival would say.
             return Ok(Route::Separately);
         }
         // The sender holds all its own proposals. A reference to one that arrival refuses would
         // fail for the receivers alone, and fork the group (REG-35).
-        if batch.iter().any(|&proposal| self.arrive(Client::New, stored, proposal).is_err()) {
+        if batch.iter().any(|&proposal| self.arrive(SENDER, Client::New, stored, proposal).is_err())
+        {
             return Ok(Route::ByValue);
         }
         Ok(Route::Separately)
@@ -66,7 +74,7 @@ impl Registry {
 
 /// One member's client, with the dictionary that it has before the commit.
 pub(super) struct Judge<'a> {
-    pub(super) model: &'a Registry,
+    pub(super) switches: &'a Switches,
     pub(super) client: Client,
     pub(super) stored: Dictionary,
 }
@@ -76,7 +84,7 @@ impl Judge<'_> {
     /// A client below the floor may not know the group's rules. It pauses, because a verdict by
     /// other rules would fork the group (REG-19).
     fn must_pause(&self, dictionary: Dictionary) -> bool {
-        if self.model.switches.reads_past_floor() {
+        if self.switches.reads_past_floor() {
             // Mistake: it judges by the rules that it knows.
             return false;
         }
@@ -95,7 +103,7 @@ impl Judge<'_> {
                     next.entry = Some(policy);
                 }
                 Change::Unregister if next.entry.is_none() => return Err(Refusal::KeyNotFound),
-                Change::Unregister if self.model.switches.drops_value_with_entry() => {
+                Change::Unregister if self.switches.drops_value_with_entry() => {
                     // Mistake: it clears away the value, which no proposal removes.
                     next.entry = None;
                     next.written = false;
@@ -128,7 +136,7 @@ impl Judge<'_> {
     fn validate(&self, batch: &[Proposal]) -> Result<(), Refusal> {
         for proposal in batch {
             let mut role = proposal.role;
-            if self.model.switches.judges_the_committer() {
+            if self.switches.judges_the_committer() {
                 // Mistake: every proposal borrows the rank of Alice, who commits.
                 role = Role::SuperAdmin;
             }
@@ -141,7 +149,7 @@ impl Judge<'_> {
 
     /// Whether `role` may make this change as a part of `batch` (REG-14).
     fn permits(&self, role: Role, change: Change, batch: &[Proposal]) -> bool {
-        if self.model.switches.overlooks_registry_removal() && change == Change::RemoveRegistry {
+        if self.switches.overlooks_registry_removal() && change == Change::RemoveRegistry {
             // Mistake: a registration hides the Remove.
             return mistakes::may_remove_registry(role, batch);
         }
@@ -163,8 +171,8 @@ impl Judge<'_> {
     /// Whether the hardened rules apply. The stored floor is their gate: once it is raised, every
     /// client that lacks them has paused (REG-28).
     fn is_hardened(&self) -> bool {
-        let knows_rules = self.model.switches.adopts_hardened_rules() && self.client == Client::New;
-        if self.model.switches.skips_gate() {
+        let knows_rules = self.switches.adopts_hardened_rules() && self.client == Client::New;
+        if self.switches.skips_gate() {
             // Mistake: it uses them while old clients still judge without them.
             return knows_rules;
         }
@@ -187,7 +195,7 @@ impl Judge<'_> {
     /// The entry that the apply stage uses. The stage goes by ascending id, so it passes every
     /// registration before any write, wherever the body puts them (REG-21).
     fn entry_on_applying(&self, batch: &[Proposal]) -> Option<Policy> {
-        if self.model.switches.applies_in_body_order() {
+        if self.switches.applies_in_body_order() {
             // Mistake: at the first write, it misses a later registration that validation sees.
             let first_write = writes(batch).next().unwrap_or(batch.len());
             return self.entry(&batch[..first_write]);
@@ -197,7 +205,7 @@ impl Judge<'_> {
 
     /// The entry that the validate stage uses. It goes by ascending id too (REG-22).
     fn entry_on_validating(&self, batch: &[Proposal]) -> Option<Policy> {
-        if self.model.switches.validates_by_new_registry() {
+        if self.switches.validates_by_new_registry() {
             // Mistake: it reads the staged dictionary, so a revocation does not wait.
             return self.apply(batch).unwrap_or(self.stored).entry;
         }

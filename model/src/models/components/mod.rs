@@ -29,7 +29,7 @@ mod picture;
 mod properties;
 mod terms;
 
-use crate::define::{List, MemberId, Place, Protocol, Story, View};
+use crate::define::{List, MemberId, MemberSwitches, Place, Protocol, Story, View};
 use crate::settings;
 pub use designs::registry;
 pub use events::Event;
@@ -56,6 +56,9 @@ settings! {
     }
 }
 
+/// The member that builds and sends every commit.
+const SENDER: MemberId = MemberId(0);
+
 /// The whole world at one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
@@ -72,7 +75,7 @@ pub struct State {
 impl State {
     /// The member that builds and sends every commit.
     fn alice(&self) -> &Member {
-        &self.members[0]
+        &self.members[SENDER.index()]
     }
 
     /// The member whose turn it is.
@@ -124,8 +127,8 @@ pub enum Action {
 pub struct Registry {
     /// Its bounds.
     pub bounds: Bounds,
-    /// Its switches.
-    pub switches: Switches,
+    /// The switches of each member.
+    pub switches: MemberSwitches<Switches>,
 }
 
 impl Protocol for Registry {
@@ -138,7 +141,15 @@ impl Protocol for Registry {
     const PARTIES: &[&str] = picture::PARTIES;
 
     fn new(bounds: Bounds, switches: Switches) -> Self {
-        Self { bounds, switches }
+        Self { bounds, switches: MemberSwitches::new(switches) }
+    }
+
+    fn members(&self) -> &'static [&'static str] {
+        MemberId::names(self.bounds.members)
+    }
+
+    fn set_switches(&mut self, member: MemberId, switches: Switches) {
+        self.switches.set(member, switches);
     }
 
     fn initial(&self) -> State {
@@ -225,7 +236,7 @@ impl Registry {
         let id = MemberId(state.turn);
         let member = &mut state.members[id.index()];
         for proposal in state.batch {
-            if let Err(refusal) = self.arrive(member.client, member.dictionary, proposal) {
+            if let Err(refusal) = self.arrive(id, member.client, member.dictionary, proposal) {
                 member.arrival = Some(Err(refusal));
                 story.tell(Event::Refuses { member: id, proposal });
                 return;
@@ -240,7 +251,7 @@ impl Registry {
         let id = MemberId(state.turn);
         let member = &mut state.members[id.index()];
         let Member { client, dictionary: stored, .. } = *member;
-        let judge = Judge { model: self, client, stored };
+        let judge = Judge { switches: self.switches.of(id), client, stored };
         story.tell(Event::Judges { member: id, client });
         if judge.looks_ahead(&state.batch) {
             story.tell(Event::LooksAhead {});
@@ -248,8 +259,8 @@ impl Registry {
 
         // Alice's own proposals, and those inside the commit, meet no check on arrival (REG-20).
         let held = member.arrival.is_none_or(|arrival| arrival.is_ok());
-        let result = self.commit(client, stored, &state.batch, held);
-        if self.switches.awaits_missing_proposals() && result == Err(Refusal::MissingProposal) {
+        let result = self.commit(id, client, stored, &state.batch, held);
+        if judge.switches.awaits_missing_proposals() && result == Err(Refusal::MissingProposal) {
             // Mistake: it fetches the proposal again, and will only refuse it again.
             member.arrival = None;
             story.tell(Event::AwaitsProposal {});

@@ -34,7 +34,7 @@ pub fn section(violation @ Violation { trace, .. }: &Violation, id: &str, states
     html! {
         section class="trace" id=(id) {
             h2 { (violation.title()) }
-            p { (violation.about) "." }
+            p { (violation.claim()) }
             @for rule in &violation.rules { blockquote { (rule) } }
             p class="muted" { (trace.origin()) }
             @if count > 0 {

@@ -7,9 +7,12 @@ mod svg;
 use std::fmt;
 use std::path::Path;
 
+use itertools::Itertools;
+
 pub use self::html::{page, section};
 use super::{Trace, Violation, itf};
 use crate::check::UsageError;
+use crate::define::in_words;
 
 /// A kind of file that a counterexample can be written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,20 +67,32 @@ impl Violation {
         }
     }
 
+    /// What the property claims, and for whom that fails if the query names members.
+    fn claim(&self) -> String {
+        if self.concerns.is_empty() {
+            return format!("{}.", self.about);
+        }
+        format!("{}. This violation concerns {}.", self.about, in_words(&self.concerns))
+    }
+
     /// The lines above a diagram.
     fn caption(&self) -> [String; 3] {
-        [self.title(), format!("{}.", self.about), self.trace.origin()]
+        [self.title(), self.claim(), self.trace.origin()]
     }
 }
 
 impl Trace {
     fn origin(&self) -> String {
+        let model = self.detail.model;
+        let scenario = self.scenario;
+        if !self.detail.members.is_empty() {
+            let members = self.detail.members.iter().join("; ");
+            return format!("Model {model}, mixed group, scenario {scenario}; {members}");
+        }
         let off = self.detail.switches.iter().filter(|switch| switch.value == false);
         let off: Vec<_> = off.map(|switch| switch.key).collect();
         let off = if off.is_empty() { String::new() } else { format!("; off: {}", off.join(", ")) };
-        let model = self.detail.model;
         let design = self.detail.design;
-        let scenario = self.scenario;
         format!("Model {model}, design {design}, scenario {scenario}{off}")
     }
 }
@@ -89,7 +104,7 @@ pub(crate) fn diagram(trace: &Trace) -> String {
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}\n{}.", self.title(), self.about)?;
+        writeln!(f, "{}\n{}", self.title(), self.claim())?;
         let options = textwrap::Options::new(100).initial_indent("  ").subsequent_indent("    ");
         for rule in &self.rules {
             writeln!(f, "{}", textwrap::fill(rule, &options))?;

@@ -1,10 +1,11 @@
 //! What a host writes.
 
-use super::{destination, has_letter, is_at, known_value, must_write};
+use super::{destination, has_letter, is_at, known_value, must_write, takes_step};
 use crate::define::Property;
 use crate::models::callbacks::observer::Step;
 use crate::models::callbacks::{Action, Callbacks, Host, Replica, ReplicaId, Stage, State, Value};
 
+/// The field is everyone's, so a letter that it loses concerns them all.
 pub(super) fn no_lost_update() -> Property<Callbacks> {
     let about = "No write of a host takes away what another has added";
     Property::every_step("no-lost-update", about, no_letter_is_lost)
@@ -32,6 +33,7 @@ pub(super) fn writes_are_guarded() -> Property<Callbacks> {
     let about = "A host guards each write with the value that it knew, and the write lands only on \
                  that value";
     Property::every_step("writes-are-guarded", about, guards_are_kept)
+        .step_concerns(takes_step)
         .requirements(&["CBK-14", "GRD-4"])
         .witness("the field has changed under a write", a_guard_is_out_of_date)
 }
@@ -68,6 +70,7 @@ pub(super) fn writes_only_to_merge() -> Property<Callbacks> {
     let about =
         "A host writes exactly when its letter is missing, once, and adds that letter alone";
     Property::every_step("writes-only-to-merge", about, hosts_merge)
+        .step_concerns(takes_step)
         .requirements(&["CBK-14"])
         .witness("a host is told of a value that has its letter", a_host_hears_its_echo)
 }

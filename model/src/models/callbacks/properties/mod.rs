@@ -12,7 +12,7 @@ mod progress;
 mod reports;
 mod rounds;
 
-use super::{Callbacks, Host, Replica, ReplicaId, Stage, State, Value};
+use super::{Action, Callbacks, Host, MemberId, Replica, ReplicaId, Stage, State, Value};
 use crate::define::Property;
 
 pub(super) fn all() -> Vec<Property<Callbacks>> {
@@ -34,6 +34,17 @@ pub(super) fn all() -> Vec<Property<Callbacks>> {
         progress::latest_value_reported(),
         progress::comes_to_rest(),
     ]
+}
+
+/// A step changes only the rounds and reports of the member that takes it, so it is that member whom
+/// a wrong step concerns.
+fn takes_step(_: &Callbacks, _: &State, action: Action, _: &State, member: MemberId) -> bool {
+    action.member() == Some(member)
+}
+
+/// The copies that `member` has of the groups.
+fn replicas_of(state: &State, member: MemberId) -> impl Iterator<Item = &Replica> {
+    state.replicas.iter().filter(move |replica| replica.id.member == member)
 }
 
 /// No round and no callback is under way.

@@ -1,6 +1,6 @@
 //! That nothing waits for ever, and what holds in the end.
 
-use super::{destination, has_letter, is_at, is_idle, must_write};
+use super::{destination, has_letter, is_at, is_idle, must_write, replicas_of};
 use crate::define::Property;
 use crate::models::callbacks::{Action, Callbacks, Caller, Host, Replica, Stage, State};
 
@@ -26,15 +26,20 @@ fn is_fair(action: &Action) -> bool {
 pub(super) fn no_deadlock() -> Property<Callbacks> {
     let about = "No callback or round waits for itself, or for something that is not running";
     Property::always("no-deadlock", about, every_wait_can_end)
+        .concerns(|model, state, member| {
+            replicas_of(state, member).any(|replica| !waits_can_end(model, state, replica))
+        })
         .requirements(&["CBK-3", "CBK-7"])
         .witness("one group's callback waits for the reports of another", a_callback_waits)
 }
 
 fn every_wait_can_end(model: &Callbacks, state: &State) -> bool {
-    state.replicas.iter().all(|replica| {
-        let awaits_reports = !replica.waiters.is_empty() || is_locked_until_reported(replica);
-        (!awaits_reports && replica.callbacks.is_empty()) || reports_can_end(model, state, replica)
-    })
+    state.replicas.iter().all(|replica| waits_can_end(model, state, replica))
+}
+
+fn waits_can_end(model: &Callbacks, state: &State, replica: &Replica) -> bool {
+    let awaits_reports = !replica.waiters.is_empty() || is_locked_until_reported(replica);
+    (!awaits_reports && replica.callbacks.is_empty()) || reports_can_end(model, state, replica)
 }
 
 /// Follows who waits for whom, from the callback of `replica` to one that waits for no other. A
@@ -80,6 +85,7 @@ fn a_callback_waits(_: &Callbacks, state: &State) -> bool {
 pub(super) fn sync_ends() -> Property<Callbacks> {
     let about = "Every round returns, also behind a callback that never does";
     Property::eventually("sync-ends", about, all_are_idle, FAIRNESS)
+        .concerns(|_, state, member| !replicas_of(state, member).all(is_idle))
         .requirements(&["CBK-6"])
         .witness("a callback is slow", a_callback_is_slow)
 }
@@ -95,13 +101,19 @@ fn a_callback_is_slow(_: &Callbacks, state: &State) -> bool {
 pub(super) fn latest_value_reported() -> Property<Callbacks> {
     let about = "In the end each host has had the present value, also after a timeout or a crash";
     Property::eventually("latest-value-reported", about, all_hosts_are_up_to_date, FAIRNESS)
+        .concerns(|_, state, member| {
+            replicas_of(state, member).any(|replica| !is_up_to_date(state, replica))
+        })
         .requirements(&["CBK-13"])
         .witness("a member is idle, and its host lacks the present value", a_host_is_left_behind)
 }
 
 fn all_hosts_are_up_to_date(_: &Callbacks, state: &State) -> bool {
-    let mut replicas = state.replicas.iter();
-    replicas.all(|replica| is_settled(state, replica) && host_has_present_value(replica))
+    state.replicas.iter().all(|replica| is_up_to_date(state, replica))
+}
+
+fn is_up_to_date(state: &State, replica: &Replica) -> bool {
+    is_settled(state, replica) && host_has_present_value(replica)
 }
 
 fn a_host_is_left_behind(_: &Callbacks, state: &State) -> bool {
@@ -114,6 +126,7 @@ fn host_has_present_value(replica: &Replica) -> bool {
     replica.observer.latest == Some(replica.value)
 }
 
+/// A field that never rests concerns everyone, although each may be idle now and then.
 pub(super) fn comes_to_rest() -> Property<Callbacks> {
     let about = "Hosts that merge stop writing, on one value that holds what each of them wants";
     Property::eventually("comes-to-rest", about, all_have_merged, FAIRNESS)

@@ -1,6 +1,6 @@
 //! What is reported, in which order, and what a timeout does.
 
-use super::{is_at, is_idle};
+use super::{is_at, is_idle, replicas_of, takes_step};
 use crate::define::Property;
 use crate::models::callbacks::observer::{Change, Duty, Ending, Observer, Step};
 use crate::models::callbacks::{Action, Callbacks, Replica, Stage, State};
@@ -9,6 +9,7 @@ pub(super) fn every_change_reported() -> Property<Callbacks> {
     let about = "Once a member is idle, it has reported every change that no timeout, crash or \
                  failed read excuses";
     Property::always("every-change-reported", about, idle_replicas_owe_nothing)
+        .concerns(|_, state, member| replicas_of(state, member).any(is_idle_and_owes))
         .requirements(&["CBK-1", "CBK-11", "CBK-12"])
         .witness("two changes are waiting", two_changes_wait)
 }
@@ -16,8 +17,11 @@ pub(super) fn every_change_reported() -> Property<Callbacks> {
 /// A change is owed from its commit, if the field could be read, until it is reported. A crash
 /// excuses all that are owed, and a timeout those that a round has handed over.
 fn idle_replicas_owe_nothing(_: &Callbacks, state: &State) -> bool {
-    let mut idle = state.replicas.iter().filter(|replica| is_idle(replica));
-    idle.all(|replica| replica.observer.owed().next().is_none())
+    !state.replicas.iter().any(is_idle_and_owes)
+}
+
+fn is_idle_and_owes(replica: &Replica) -> bool {
+    is_idle(replica) && replica.observer.owed().next().is_some()
 }
 
 fn two_changes_wait(_: &Callbacks, state: &State) -> bool {
@@ -27,6 +31,7 @@ fn two_changes_wait(_: &Callbacks, state: &State) -> bool {
 pub(super) fn only_real_changes() -> Property<Callbacks> {
     let about = "A report is a committed change that was not reported before, or the present value";
     Property::every_step("only-real-changes", about, reports_are_real)
+        .step_concerns(takes_step)
         .requirements(&["CBK-2", "CBK-8"])
         .witness("a report runs after every fault was spent", a_report_runs_despite_faults)
 }
@@ -48,6 +53,7 @@ fn a_report_runs_despite_faults(model: &Callbacks, state: &State) -> bool {
 pub(super) fn reports_in_order() -> Property<Callbacks> {
     let about = "Changes are reported in the order of their messages";
     Property::every_step("reports-in-order", about, no_report_is_late)
+        .step_concerns(takes_step)
         .requirements(&["CBK-5"])
         .witness(
             "a callback's own sync has recorded a change while another waits",
@@ -67,6 +73,7 @@ fn a_nested_batch_could_overtake(_: &Callbacks, state: &State) -> bool {
 pub(super) fn one_at_a_time() -> Property<Callbacks> {
     let about = "No report starts while another of its group is running";
     Property::every_step("one-at-a-time", about, reports_start_alone)
+        .step_concerns(takes_step)
         .requirements(&["CBK-4"])
         .witness(
             "a callback's own sync has recorded a change, and a second report has room",
@@ -90,6 +97,7 @@ fn a_nested_batch_could_overlap(model: &Callbacks, state: &State) -> bool {
 pub(super) fn timeout_is_exact() -> Property<Callbacks> {
     let about = "Only a slow callback is abandoned, and the rest of its batch is never reported";
     Property::every_step("timeout-is-exact", about, timeouts_are_exact)
+        .step_concerns(takes_step)
         .requirements(&["CBK-6"])
         .witness(
             "a callback is slow, and more of its batch waits",
@@ -123,6 +131,7 @@ pub(super) fn catch_up_when_due() -> Property<Callbacks> {
     let about = "A round with nothing else to report catches up a host that may lack the present \
                  value, and no other host gets a catch-up";
     Property::every_step("catch-up-when-due", about, catch_ups_are_due)
+        .step_concerns(takes_step)
         .requirements(&["CBK-13"])
         .witness("a sync is under way, and the last report was cut short", a_catch_up_is_near)
 }

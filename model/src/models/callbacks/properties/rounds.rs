@@ -1,6 +1,7 @@
 //! When a round holds its lock, and when it returns.
 
 use super::reports::{has_nested_batch, reported};
+use super::takes_step;
 use crate::define::Property;
 use crate::models::callbacks::observer::{Ending, Step};
 use crate::models::callbacks::{Action, Callbacks, Caller, Replica, Stage, State};
@@ -9,6 +10,7 @@ pub(super) fn no_lock_held() -> Property<Callbacks> {
     let about = "A round has its lock to itself until it ends, and has freed it before its changes \
                  are reported";
     Property::every_step("no-lock-held", about, reports_follow_the_lock)
+        .step_concerns(takes_step)
         .requirements(&["CBK-3"])
         .witness("a report runs while a round has recorded a change", a_change_awaits_its_round)
 }
@@ -54,6 +56,7 @@ fn a_change_awaits_its_round(_: &Callbacks, state: &State) -> bool {
 pub(super) fn round_awaits_batch() -> Property<Callbacks> {
     let about = "A round that ends while no report is running returns only after its batch";
     Property::every_step("round-awaits-batch", about, no_round_returns_early)
+        .step_concerns(takes_step)
         .requirements(&["CBK-7"])
         .witness("a round waits, and more of its batch is to come", a_round_waits_for_more)
 }
@@ -98,6 +101,7 @@ fn a_round_waits_for_more(_: &Callbacks, state: &State) -> bool {
 pub(super) fn round_returns_at_once() -> Property<Callbacks> {
     let about = "A round returns at once if it ends during a report, or when no report is left";
     Property::every_step("round-returns-at-once", about, no_round_lingers)
+        .step_concerns(takes_step)
         .requirements(&["CBK-6", "CBK-7"])
         .witness("a callback's own sync has recorded a change", a_nested_round_has_a_batch)
 }

@@ -2,14 +2,17 @@
 
 use super::super::oracle::{Commit, is_pause};
 use super::super::{Action, Change, Client, Member, Proposal, Registry, Role, Route, State};
-use super::{arrival_of, verdict_of};
+use super::{arrival_of, is_mover, verdict_of};
 use crate::define::Property;
 
+/// There is no true history here, since a commit may be right under either set of rules. So a
+/// disagreement concerns every member that is not paused: the group has split under them all.
 pub(super) fn agreement() -> Property<Registry> {
     let about = "Members that are not paused accept the same commits, with the same result";
     Property::<Registry>::always("agreement", about, |_, state| {
         !verdicts_differ(state) && !dictionaries_differ(state)
     })
+    .concerns(|_, state, member| !state.members[member.index()].paused)
     .requirements(&["REG-22", "REG-28", "REG-35"])
     .witness("a later member judges a commit that Alice has accepted", |_, state| {
         state.route.is_some() && state.alice().verdict == Some(Ok(()))
@@ -34,6 +37,7 @@ pub(super) fn stays_migrated() -> Property<Registry> {
     Property::<Registry>::always("stays-migrated", about, |_, state| {
         state.members.iter().all(|member| member.dictionary.migrated)
     })
+    .concerns(|_, state, member| !state.members[member.index()].dictionary.migrated)
     .requirements(&["REG-16"])
     .witness("a super admin's Remove of the registry is sent", |_, state| {
         let removal = Proposal { change: Change::RemoveRegistry, role: Role::SuperAdmin };
@@ -53,6 +57,7 @@ pub(super) fn old_client_pauses() -> Property<Registry> {
         let mut old = state.members.iter().filter(|member| member.client == Client::Old);
         old.all(|member| if member.paused { group.raised } else { member.dictionary == group })
     })
+    .concerns(|_, state, member| state.members[member.index()].client == Client::Old)
     .requirements(&["REG-19", "REG-25"])
     .witness("an old client is paused", |_, state| state.members.iter().any(|member| member.paused))
 }
@@ -99,6 +104,7 @@ pub(super) fn judged_once() -> Property<Registry> {
             }
         }
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-20", "REG-22"])
     .witness("a round has ended with a verdict from everyone", |_, state| {
         state.route.is_none() && state.members.iter().all(|member| member.verdict.is_some())

@@ -9,7 +9,7 @@ mod group;
 mod verdicts;
 
 use super::oracle::Commit;
-use super::{Action, Registry, State, Verdict};
+use super::{Action, MemberId, Registry, State, Verdict};
 use crate::define::Property;
 
 pub(super) fn all() -> Vec<Property<Registry>> {
@@ -30,6 +30,11 @@ pub(super) fn all() -> Vec<Property<Registry>> {
         group::judged_once(),
         group::every_commit_judged(),
     ]
+}
+
+/// A wrong verdict concerns the member that gives it.
+fn is_mover(_: &Registry, before: &State, _: Action, _: &State, member: MemberId) -> bool {
+    member.0 == before.turn
 }
 
 /// The verdict on a commit that this step gives, if it gives one.

@@ -2,7 +2,7 @@
 
 use super::super::oracle::{Commit, Rules, is_pause};
 use super::super::{Action, Change, Refusal, Registry, Route, State};
-use super::{arrival_of, is_sent, verdict_of};
+use super::{arrival_of, is_mover, is_sent, verdict_of};
 use crate::define::Property;
 
 pub(super) fn one_registry() -> Property<Registry> {
@@ -16,6 +16,7 @@ pub(super) fn one_registry() -> Property<Registry> {
         used.on_applying == used.on_validating
             && commit.under_some_rules(|rules| used.on_applying == commit.entry(rules))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-26", "REG-33"])
     .witness("a commit writes X and then registers it", |_, state| {
         let [first, second] = state.batch.as_slice() else { return false };
@@ -33,6 +34,7 @@ pub(super) fn no_write_without_authority() -> Property<Registry> {
         verdict_of(before, action, after) != Some(Ok(()))
             || commit.under_some_rules(|rules| commit.is_permitted(rules))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-12", "REG-22"])
     .witness("a commit with a proposal beyond its proposer's rights is sent", |_, state| {
         is_sent(state, |commit| !commit.is_permitted(Rules::Hardened))
@@ -45,6 +47,7 @@ pub(super) fn valid_commit_accepted() -> Property<Registry> {
         let Some(verdict) = verdict_of(before, action, after) else { return true };
         verdict.is_ok() || is_pause(verdict) || !Commit::of(before).is_valid()
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-12", "REG-21", "REG-22"])
     .witness("a valid commit that writes X is sent", |_, state| {
         is_sent(state, |commit| commit.is_valid() && commit.has(Change::Write))
@@ -58,6 +61,7 @@ pub(super) fn invalid_commit_refused() -> Property<Registry> {
         verdict_of(before, action, after) != Some(Ok(()))
             || commit.under_some_rules(|rules| commit.allows_verdict(rules, Ok(())))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-3", "REG-6", "REG-20", "REG-22", "REG-26", "REG-28", "REG-34"])
     .witness("a commit that is permitted but cannot be applied is sent", |_, state| {
         is_sent(state, |commit| commit.is_permitted(Rules::Core) && !commit.is_valid())
@@ -73,6 +77,7 @@ pub(super) fn true_cause() -> Property<Registry> {
             || is_pause(verdict)
             || commit.under_some_rules(|rules| commit.allows_verdict(rules, verdict))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-3", "REG-6", "REG-14", "REG-20", "REG-21", "REG-22", "REG-34"])
     .witness("a commit that fails both to apply and to validate is sent", |_, state| {
         is_sent(state, |commit| {
@@ -93,6 +98,7 @@ pub(super) fn all_or_nothing() -> Property<Registry> {
         let actual = after.members.iter().map(|member| member.dictionary);
         actual.eq(expected.iter().map(|member| member.dictionary))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-11", "REG-17", "REG-18", "REG-21", "REG-22"])
     .witness("X keeps its value after its entry has gone", |_, state| {
         let dictionary = state.alice().dictionary;
@@ -106,6 +112,7 @@ pub(super) fn pauses_at_the_floor() -> Property<Registry> {
     Property::<Registry>::every_step("pauses-at-the-floor", about, |_, before, action, after| {
         (0..before.members.len()).all(|index| pauses_rightly(index, before, action, after))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-19", "REG-25"])
     .witness("an old client meets a valid commit that raises the floor", |_, state| {
         is_sent(state, |commit| commit.pause() == Some(Refusal::NewFloorTooHigh))
@@ -145,6 +152,7 @@ pub(super) fn holds_what_is_permitted() -> Property<Registry> {
         let commit = Commit::of(before);
         is_pause(arrival) || commit.under_some_rules(|rules| commit.allows_arrival(rules, arrival))
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-14", "REG-18", "REG-28", "REG-32"])
     .witness("a proposal beyond its proposer's rights is published", |_, state| {
         state.route == Some(Route::UncheckedSeparately)
@@ -168,6 +176,7 @@ pub(super) fn one_set_of_rules() -> Property<Registry> {
                 && commit.allows_verdict(rules, verdict)
         })
     })
+    .step_concerns(is_mover)
     .requirements(&["REG-28", "REG-32", "REG-33", "REG-34"])
     .witness(
         "a commit that only the hardened rules accept is sent under their floor",

@@ -3,13 +3,16 @@
 //! Each claim is followed by the predicate that states it, and then by its witness: a situation
 //! that a search must reach, or the claim might hold only because nothing put it to the test. "Took
 //! effect" is judged by the [history](super::history) of the log, and never by a member.
+//!
+//! `concerns` says whom a violation is about, which matters when members run different designs. That
+//! is the member whose state or whose intent is wrong, whoever caused it.
 
 mod guard;
 mod queue;
 mod reading;
 mod results;
 
-use super::{Intent, Intents, Member, State, Status};
+use super::{Action, Intent, Intents, Member, MemberId, State, Status};
 use crate::define::Property;
 
 /// The claims of the `intents` model. It shares its transitions with `guard`, so neither may let pass
@@ -55,6 +58,21 @@ fn about_intents() -> Vec<Property<Intents>> {
         queue::acceptable_to_shipped(),
         results::every_intent_resolves(),
     ]
+}
+
+/// A step changes only the member that takes it, so it is that member whom a wrong step concerns.
+fn takes_step(model: &Intents, _: &State, action: Action, _: &State, member: MemberId) -> bool {
+    match action {
+        Action::Call(intent, _) => model.caller(intent) == member,
+        Action::Publish(id, _)
+        | Action::Store(id)
+        | Action::Reply(id, _)
+        | Action::Receive(id)
+        | Action::Stream(id)
+        | Action::FollowUp(id)
+        | Action::Crash(id) => id == member,
+        Action::Peer => false,
+    }
 }
 
 /// One intent, on both sides of a step.

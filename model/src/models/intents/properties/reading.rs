@@ -1,5 +1,6 @@
 //! What members make of the log.
 
+use super::takes_step;
 use crate::define::Property;
 use crate::models::intents::history::History;
 use crate::models::intents::{Action, IntentId, Intents, Kind, Member, MemberId, State};
@@ -7,6 +8,7 @@ use crate::models::intents::{Action, IntentId, Intents, Kind, Member, MemberId, 
 pub(super) fn agreement() -> Property<Intents> {
     let about = "Members have applied the same commits, as far as both have read";
     Property::always("agreement", about, members_agree)
+        .concerns(has_forked)
         .requirements(&["INT-5"])
         .witness("everyone has read a commit that lost its epoch", all_have_read_a_losing_commit)
 }
@@ -18,6 +20,11 @@ fn members_agree(_: &Intents, state: &State) -> bool {
     applied_by_anyone.all(|at| {
         state.members.iter().all(|member| member.cursor < at || member.applied.contains(at))
     })
+}
+
+/// Of two members that disagree, it is the one that has left the true history that has forked.
+fn has_forked(model: &Intents, state: &State, member: MemberId) -> bool {
+    !has_applied_winners(&state.members[member.index()], &model.history(state), state)
 }
 
 fn all_have_read_a_losing_commit(model: &Intents, state: &State) -> bool {
@@ -33,6 +40,7 @@ pub(super) fn follows_the_log() -> Property<Intents> {
     let about =
         "A member has applied exactly the commits that won their epochs, as far as it has read";
     Property::always("follows-the-log", about, winners_are_applied)
+        .concerns(has_forked)
         .requirements(&["INT-6", "INT-8"])
         .witness("everyone has applied two commits", |_, state| {
             state.members.iter().all(|member| member.applied.len() > 1)
@@ -41,25 +49,29 @@ pub(super) fn follows_the_log() -> Property<Intents> {
 
 /// Members that all make the same mistake still agree.
 fn winners_are_applied(model: &Intents, state: &State) -> bool {
-    let winners = model.history(state).commits;
-    state.members.iter().all(|member| {
-        member.cursor <= state.log.end()
-            && member.applied == winners.iter().filter(|&at| at <= member.cursor).collect()
-    })
+    let history = model.history(state);
+    state.members.iter().all(|member| has_applied_winners(member, &history, state))
+}
+
+fn has_applied_winners(member: &Member, history: &History, state: &State) -> bool {
+    member.cursor <= state.log.end()
+        && member.applied == history.commits.iter().filter(|&at| at <= member.cursor).collect()
 }
 
 pub(super) fn same_value() -> Property<Intents> {
     let about = "Members at one position hold the same value: that of the last write before it";
     Property::always("same-value", about, values_are_the_logs)
+        .concerns(|model, state, id| !has_true_value(&state.members[id.index()], model, state))
         .requirements(&["INT-5", "INT-8"])
         .witness("two members at one position have applied a write", two_have_applied_a_write)
 }
 
 fn values_are_the_logs(model: &Intents, state: &State) -> bool {
-    state
-        .members
-        .iter()
-        .all(|member| member.value == History::up_to(model, &state.log, member.cursor).value)
+    state.members.iter().all(|member| has_true_value(member, model, state))
+}
+
+fn has_true_value(member: &Member, model: &Intents, state: &State) -> bool {
+    member.value == History::up_to(model, &state.log, member.cursor).value
 }
 
 fn two_have_applied_a_write(model: &Intents, state: &State) -> bool {
@@ -71,19 +83,24 @@ pub(super) fn messages_shown() -> Property<Intents> {
     let about =
         "A member shows each message of the others that it can read, and none that it cannot";
     Property::always("messages-shown", about, readable_messages_are_shown)
+        .concerns(|model, state, id| {
+            !shows_what_it_can_read(&state.members[id.index()], &model.history(state), state)
+        })
         .requirements(&["INT-9", "INT-28"])
         .witness("a member has read a message that is too old, and shows another", one_is_too_old)
 }
 
-/// A member may show its own messages too, and need not.
 fn readable_messages_are_shown(model: &Intents, state: &State) -> bool {
-    let readable = model.history(state).messages;
-    state.members.iter().all(|member| {
-        let read = readable.iter().filter(|&at| at <= member.cursor).map(|at| state.log[at]);
-        let mut due = read.clone().filter(|message| message.sender != member.id);
-        due.all(|message| member.shown.contains(&message.intent))
-            && member.shown.iter().all(|&shown| read.clone().any(|message| message.intent == shown))
-    })
+    let history = model.history(state);
+    state.members.iter().all(|member| shows_what_it_can_read(member, &history, state))
+}
+
+/// A member may show its own messages too, and need not.
+fn shows_what_it_can_read(member: &Member, history: &History, state: &State) -> bool {
+    let read = history.messages.iter().filter(|&at| at <= member.cursor).map(|at| state.log[at]);
+    let mut due = read.clone().filter(|message| message.sender != member.id);
+    due.all(|message| member.shown.contains(&message.intent))
+        && member.shown.iter().all(|&shown| read.clone().any(|message| message.intent == shown))
 }
 
 fn one_is_too_old(model: &Intents, state: &State) -> bool {
@@ -98,6 +115,7 @@ fn one_is_too_old(model: &Intents, state: &State) -> bool {
 pub(super) fn message_order() -> Property<Intents> {
     let about = "A member's messages are shown in the order of their calls";
     Property::always("message-order", about, messages_keep_their_order)
+        .concerns(sends_or_shows_out_of_order)
         .requirements(&["INT-33"])
         .witness(
             "two messages of a member are shown, and the first was built twice",
@@ -109,6 +127,13 @@ pub(super) fn message_order() -> Property<Intents> {
 fn messages_keep_their_order(_: &Intents, state: &State) -> bool {
     state.members.iter().all(|reader| {
         state.members.iter().all(|sender| shown_of(reader, sender.id, state).is_sorted())
+    })
+}
+
+fn sends_or_shows_out_of_order(_: &Intents, state: &State, id: MemberId) -> bool {
+    let member = &state.members[id.index()];
+    state.members.iter().any(|other| {
+        !shown_of(member, other.id, state).is_sorted() || !shown_of(other, id, state).is_sorted()
     })
 }
 
@@ -128,6 +153,7 @@ fn shown_of(reader: &Member, sender: MemberId, state: &State) -> impl Iterator<I
 pub(super) fn cursor_advances() -> Property<Intents> {
     let about = "Reading moves a member's cursor over one envelope, whatever that is, and nothing else moves it";
     Property::every_step("cursor-advances", about, only_reading_moves_cursors)
+        .step_concerns(takes_step)
         .requirements(&["INT-12", "INT-13"])
         .witness(
             "a member has yet to read a malformed envelope, and one behind it",

@@ -1,7 +1,8 @@
 //! How intents end, and what their callers are told.
 
-use super::{Moved, all_intents, first_in, intents_in, is_final, moved, successor};
+use super::{Moved, all_intents, first_in, intents_in, is_final, moved, successor, takes_step};
 use crate::define::Property;
+use crate::models::intents::history::History;
 use crate::models::intents::{
     Action, Change, Fault, Intent, Intents, Member, Outcome, State, Status,
 };
@@ -9,18 +10,27 @@ use crate::models::intents::{
 pub(super) fn at_most_once() -> Property<Intents> {
     let about = "A change is applied at most once, and a member shows a message at most once";
     Property::always("at-most-once", about, nothing_happens_twice)
+        .concerns(|model, state, id| {
+            !does_nothing_twice(&state.members[id.index()], &model.history(state))
+        })
         .requirements(&["INT-10"])
         .witness("a later build of an intent took effect", a_later_build_took_effect)
 }
 
-/// The log may hold several readable attempts of a message, so messages are counted where they are
-/// shown. Any other change is counted in the log.
 fn nothing_happens_twice(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
-    let changes_apply_once = all_intents(state)
+    state.members.iter().all(|member| does_nothing_twice(member, &history))
+}
+
+/// The log may hold several readable attempts of a message, so messages are counted where they are
+/// shown. Any other change is counted in the log.
+fn does_nothing_twice(member: &Member, history: &History) -> bool {
+    let changes_apply_once = member
+        .intents
+        .iter()
         .filter(|intent| intent.operation.change != Change::Message)
         .all(|intent| history.effect(intent.operation.intent).times <= 1);
-    changes_apply_once && state.members.iter().all(shows_each_message_once)
+    changes_apply_once && shows_each_message_once(member)
 }
 
 fn shows_each_message_once(member: &Member) -> bool {
@@ -36,19 +46,28 @@ fn a_later_build_took_effect(model: &Intents, state: &State) -> bool {
 
 pub(super) fn truthful_result() -> Property<Intents> {
     let about = "What is reported as applied took effect; what is reported as failed never does";
-    Property::always("truthful-result", about, results_are_true).requirements(&["INT-11"]).witness(
-        "an intent took effect unacknowledged, and is still unknown",
-        an_intent_took_effect_unacknowledged,
-    )
+    Property::always("truthful-result", about, results_are_true)
+        .concerns(|model, state, id| {
+            !has_true_results(&state.members[id.index()], &model.history(state), state)
+        })
+        .requirements(&["INT-11"])
+        .witness(
+            "an intent took effect unacknowledged, and is still unknown",
+            an_intent_took_effect_unacknowledged,
+        )
+}
+
+fn results_are_true(model: &Intents, state: &State) -> bool {
+    let history = model.history(state);
+    state.members.iter().all(|member| has_true_results(member, &history, state))
 }
 
 /// An intent's state is what its caller is told, and it must fit what happened.
-fn results_are_true(model: &Intents, state: &State) -> bool {
-    let history = model.history(state);
-    all_intents(state).all(|intent| {
+fn has_true_results(member: &Member, history: &History, state: &State) -> bool {
+    member.intents.iter().all(|intent| {
         let took_effect = history.took_effect(intent.operation.intent);
         let was_shown =
-            state.members.iter().any(|member| member.shown.contains(&intent.operation.intent));
+            state.members.iter().any(|reader| reader.shown.contains(&intent.operation.intent));
         match intent.status {
             // The caller is told "unknown", which is always true.
             Status::ToPublish | Status::Published => true,
@@ -73,6 +92,9 @@ fn an_intent_took_effect_unacknowledged(model: &Intents, state: &State) -> bool 
 pub(super) fn effect_reported() -> Property<Intents> {
     let about = "A member that has read where its intent took effect reports it as applied";
     Property::always("effect-reported", about, effects_are_reported)
+        .concerns(|model, state, id| {
+            !reports_effects(&state.members[id.index()], &model.history(state))
+        })
         .requirements(&["INT-6", "INT-9", "INT-25", "INT-27"])
         .witness(
             "another member's commit carried a write, and its author knows",
@@ -83,12 +105,14 @@ pub(super) fn effect_reported() -> Property<Intents> {
 /// "Unknown" is always true, so `truthful-result` alone would let a member say it for too long.
 fn effects_are_reported(model: &Intents, state: &State) -> bool {
     let history = model.history(state);
-    state.members.iter().all(|member| {
-        member.intents.iter().all(|intent| {
-            let has_read_it =
-                history.effect(intent.operation.intent).first.is_some_and(|at| at <= member.cursor);
-            !has_read_it || matches!(intent.status, Status::Committed | Status::Processed)
-        })
+    state.members.iter().all(|member| reports_effects(member, &history))
+}
+
+fn reports_effects(member: &Member, history: &History) -> bool {
+    member.intents.iter().all(|intent| {
+        let has_read_it =
+            history.effect(intent.operation.intent).first.is_some_and(|at| at <= member.cursor);
+        !has_read_it || matches!(intent.status, Status::Committed | Status::Processed)
     })
 }
 
@@ -105,6 +129,7 @@ fn a_sweep_is_credited(model: &Intents, state: &State) -> bool {
 pub(super) fn legal_transitions() -> Property<Intents> {
     let about = "An intent moves only along the arrows of the state diagram";
     Property::every_step("legal-transitions", about, moves_follow_arrows)
+        .step_concerns(takes_step)
         .requirements(&["INT-1", "GRD-5"])
         .witness("an intent went back to ToPublish", |_, state| {
             intents_in(state, Status::ToPublish).any(|intent| intent.builds > 0)
@@ -128,6 +153,7 @@ pub(super) fn only_faults_cost_attempts() -> Property<Intents> {
     let about = "A lost race or a mismatch costs no attempt, and Error takes all of them or an \
                  invalid commit";
     Property::every_step("only-faults-cost-attempts", about, failures_have_causes)
+        .step_concerns(takes_step)
         .requirements(&["INT-14", "INT-19", "GRD-6"])
         .witness("an intent used up its attempts", an_intent_used_up_its_attempts)
 }
@@ -170,6 +196,7 @@ pub(super) fn faults_cost_attempts() -> Property<Intents> {
     let about = "A failed build or a conclusive refusal costs an attempt and ends the step, and the \
                  last one ends the intent";
     Property::every_step("faults-cost-attempts", about, failures_are_counted)
+        .step_concerns(takes_step)
         .requirements(&["INT-14", "GRD-13"])
         .witness("an intent has failed, and has an attempt left", |_, state| {
             intents_in(state, Status::ToPublish).any(|intent| intent.failures > 0)
@@ -220,13 +247,17 @@ pub(super) fn every_intent_resolves() -> Property<Intents> {
                  and every member reads all that was sent";
     let fairness = "members keep publishing, receiving and following up, and the node answers";
     Property::eventually("every-intent-resolves", about, all_is_settled, (fairness, is_fair))
+        .concerns(|_, state, id| !is_settled(&state.members[id.index()], state))
         .requirements(&["INT-16", "GRD-7"])
         .witness("every call is resolved after every fault was spent", all_resolved_despite_faults)
 }
 
 fn all_is_settled(_: &Intents, state: &State) -> bool {
-    all_intents(state).all(is_final)
-        && state.members.iter().all(|member| member.cursor == state.log.end())
+    state.members.iter().all(|member| is_settled(member, state))
+}
+
+fn is_settled(member: &Member, state: &State) -> bool {
+    member.intents.iter().all(is_final) && member.cursor == state.log.end()
 }
 
 /// Progress must not depend on a fault, a further call, a stream or the peer.
