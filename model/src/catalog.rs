@@ -1,5 +1,6 @@
 //! Models by name, without their types.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -39,6 +40,13 @@ impl Model {
         self.0.check(query)
     }
 
+    /// Only the names of the properties that `check` would find broken within the query's bounds, or
+    /// else why the search was cut off. It keeps no account of what it reached, which makes it faster.
+    #[doc(hidden)]
+    pub fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError> {
+        self.0.broken_properties(query)
+    }
+
     /// Takes random walks, in the wide scenarios too, and shrinks the first violation. It needs a
     /// limit in `query` to end without one, and never says that anything holds.
     pub fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {
@@ -64,10 +72,13 @@ impl Model {
     }
 }
 
+type BrokenProperties = Result<BTreeSet<&'static str>, &'static str>;
+
 trait Erased: Send + Sync {
     fn name(&self) -> &'static str;
     fn info(&self) -> ModelInfo;
     fn check(&self, query: &Query) -> Result<Report, UsageError>;
+    fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError>;
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError>;
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError>;
     fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError>;
@@ -103,6 +114,12 @@ impl<P: Protocol> Erased for Definition<P> {
             }
         }
         Ok(report)
+    }
+
+    fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError> {
+        let definition = self.as_asked(query)?;
+        let plan = Plan { witnesses: false, ..definition.plan(query)? };
+        Ok(search::broken_properties(&plan, &Budget::new(query)))
     }
 
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {

@@ -119,7 +119,7 @@ fn print_heading(
     }
     writeln!(out, "Model {model}, mixed group")?;
     for member in members {
-        writeln!(out, "{member}.")?;
+        out.paragraph(&format!("{member}."))?;
     }
     Ok(())
 }

@@ -43,6 +43,35 @@ fn a_saved_trace_replays_and_becomes_vectors_that_expose_its_design() {
 }
 
 #[test]
+fn a_mixed_group_says_who_ran_what_and_its_trace_replays_and_becomes_vectors() {
+    let directory = tempfile::tempdir().unwrap();
+    let trace = directory.path().join("fork.itf.json");
+    let trace = trace.to_str().unwrap();
+    let vectors = directory.path().join("fork.jsonl");
+    let vectors = vectors.to_str().unwrap();
+    let line = "check intents --member alice=shipped --member bob=reference --property agreement \
+                --max-states 5000 --json --trace-out";
+    let mut args: Vec<_> = line.split(' ').collect();
+    args.push(trace);
+    let ran = lockstep(&args);
+    assert_eq!(ran.code, 1, "{}", ran.stderr);
+    let report = ran.json();
+    assert_eq!(report["design"], "mixed");
+    assert_eq!(report["members"][0]["design"], "shipped");
+    let bob = json!({ "member": "Bob", "design": "reference", "switches_off": [] });
+    assert_eq!(report["members"][1], bob);
+    assert_eq!(report["violations"][0]["concerns"], json!(["Alice"]));
+
+    let ran = lockstep(&["replay", trace, "--vector-out", vectors]);
+    assert_eq!(ran.code, 1, "{}", ran.stderr);
+    for said in ["mixed group\nAlice runs shipped", "Bob runs reference.", "concerns Alice."] {
+        assert!(ran.stdout.contains(said), "{}", ran.stdout);
+    }
+    assert_eq!(lockstep(&["replay", trace, "--member", "alice=reference"]).code, 0);
+    assert_eq!(lockstep(&["conform", "--level", "hardened", "--vectors", vectors]).code, 0);
+}
+
+#[test]
 fn without_a_violation_no_trace_is_written() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("none.svg");

@@ -1,5 +1,6 @@
 //! An exhaustive search: stateright for safety, and a traversal of our own for the rest.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -98,6 +99,25 @@ pub(crate) fn any_counterexample<P: Protocol>(
         }
     }
     Ok(None)
+}
+
+/// The name of each property that has a counterexample.
+pub(crate) fn broken_properties<P: Protocol>(
+    plan: &Plan<P>,
+    budget: &Budget,
+) -> Result<BTreeSet<&'static str>, CutOff> {
+    let mut broken = BTreeSet::new();
+    for protocol in plan.protocols() {
+        let findings = Search::run(plan, &Stepper::plain(protocol), &budget.renewed()).findings;
+        for (property, finding) in plan.properties.iter().zip(findings) {
+            if finding.counterexample.is_some() {
+                broken.insert(property.name);
+            } else if let Some(cut_off) = finding.cut_off {
+                return Err(cut_off);
+            }
+        }
+    }
+    Ok(broken)
 }
 
 impl<P: Protocol> Search<P> {

@@ -197,7 +197,13 @@ impl Report {
         for result in self.properties.iter_mut().filter(|result| result.property == property.name) {
             result.verdict = Verdict::Violated;
         }
-        self.violations.push(Violation::new(property, wider, *scenario, schedule));
+        let violation = Violation::new(property, wider, *scenario, schedule);
+        for member in &violation.trace.detail.members {
+            if !self.members.contains(member) {
+                self.notes.push(format!("In that walk, {member}."));
+            }
+        }
+        self.violations.push(violation);
         self.verdict = Verdict::Violated;
         self.cut_off = None;
     }

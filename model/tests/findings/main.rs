@@ -1,8 +1,10 @@
 //! Runs the commands of spec/findings.md: each finding is found, and each repair repairs.
 
+mod mixed;
+
 use lockstep_model::{Model, Query, Verdict};
 
-const FINDINGS: &str = include_str!("../../spec/findings.md");
+const FINDINGS: &str = include_str!("../../../spec/findings.md");
 
 /// A command that shows a repair ends with this comment. Any other shows a violation.
 const HOLDS: &str = "# holds";
@@ -13,6 +15,8 @@ struct Command {
     design: &'static str,
     property: Option<&'static str>,
     settings: Vec<(&'static str, &'static str)>,
+    members: Vec<(&'static str, &'static str)>,
+    concerning: Option<&'static str>,
     is_repair: bool,
 }
 
@@ -30,6 +34,8 @@ fn commands(section: &'static str) -> Vec<Command> {
                 design: "reference",
                 property: None,
                 settings,
+                members: Vec::new(),
+                concerning: None,
                 is_repair: false,
             });
             continue;
@@ -39,6 +45,8 @@ fn commands(section: &'static str) -> Vec<Command> {
             "--design" => command.design = words.next().unwrap(),
             "--property" => command.property = words.next(),
             "--set" => command.settings.push(words.next().unwrap().split_once('=').unwrap()),
+            "--member" => command.members.push(words.next().unwrap().split_once('=').unwrap()),
+            "--concerning" => command.concerning = words.next(),
             "#" => command.is_repair = words.next() == HOLDS.strip_prefix("# "),
             "\\" => {}
             other => panic!("this test does not know `{other}`"),
@@ -55,6 +63,12 @@ impl Command {
         }
         for &(key, value) in self.settings.iter().filter(|&&(key, _)| Some(key) != left_out) {
             query = query.set(key, value);
+        }
+        for &(name, design) in &self.members {
+            query = query.member(name, design);
+        }
+        if let Some(member) = self.concerning {
+            query = query.concerning(member);
         }
         self.model.check(&query).unwrap().verdict
     }
