@@ -42,10 +42,10 @@ pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Invariant<P>]) -
 /// Whether the invariant holds in `state`, and of each step from there.
 fn admits<P: Protocol>(protocol: &P, invariant: Invariant<P>, state: &P::State) -> bool {
     match invariant {
-        Invariant::OfStates(_) | Invariant::OfStatesFor(..) => {
+        Invariant::OfStates(_) | Invariant::FocusedStates(..) => {
             invariant.admits_state(protocol, state)
         }
-        Invariant::OfSteps(_) | Invariant::OfStepsFor(..) => {
+        Invariant::OfSteps(_) | Invariant::FocusedSteps(..) => {
             enabled(protocol, state).into_iter().all(|action| {
                 invariant.admits_step(protocol, state, action, &after(protocol, state, action))
             })

@@ -35,7 +35,8 @@ pub trait Protocol: Clone + Send + Sync + 'static {
     /// Has one of [`members`](Self::members) run these switches, in place of those given to
     /// [`new`](Self::new). [`MemberSwitches`](super::MemberSwitches) can hold them.
     fn set_switches(&mut self, _member: MemberId, _switches: Self::Switches) {
-        unimplemented!("a model that names its members must implement `set_switches`")
+        // To ignore the switches would pass a design that never ran.
+        assert!(self.members().is_empty(), "a model with members must implement `set_switches`");
     }
 
     /// The state before anything has happened.
@@ -188,9 +189,9 @@ pub(crate) enum Invariant<P: Protocol> {
     OfStates(Predicate<P>),
     OfSteps(StepPredicate<P>),
     /// It admits a bad state too, if that spares the member in focus.
-    OfStatesFor(Predicate<P>, Focus<P>),
+    FocusedStates(Predicate<P>, Focus<P>),
     /// The same of a bad step.
-    OfStepsFor(StepPredicate<P>, Focus<P>),
+    FocusedSteps(StepPredicate<P>, Focus<P>),
 }
 
 // A derive would ask for `P: Copy`.
@@ -199,8 +200,10 @@ impl<P: Protocol> Copy for Invariant<P> {}
 impl<P: Protocol> Invariant<P> {
     fn focused(self, focus: Focus<P>) -> Self {
         match self {
-            Self::OfStates(holds) | Self::OfStatesFor(holds, _) => Self::OfStatesFor(holds, focus),
-            Self::OfSteps(holds) | Self::OfStepsFor(holds, _) => Self::OfStepsFor(holds, focus),
+            Self::OfStates(holds) | Self::FocusedStates(holds, _) => {
+                Self::FocusedStates(holds, focus)
+            }
+            Self::OfSteps(holds) | Self::FocusedSteps(holds, _) => Self::FocusedSteps(holds, focus),
         }
     }
 
@@ -208,10 +211,10 @@ impl<P: Protocol> Invariant<P> {
     pub(crate) fn admits_state(self, protocol: &P, state: &P::State) -> bool {
         match self {
             Self::OfStates(holds) => holds(protocol, state),
-            Self::OfStatesFor(holds, focus) => {
+            Self::FocusedStates(holds, focus) => {
                 holds(protocol, state) || focus.is_spared(protocol, None, state)
             }
-            Self::OfSteps(_) | Self::OfStepsFor(..) => true,
+            Self::OfSteps(_) | Self::FocusedSteps(..) => true,
         }
     }
 
@@ -224,9 +227,9 @@ impl<P: Protocol> Invariant<P> {
         after: &P::State,
     ) -> bool {
         match self {
-            Self::OfStates(_) | Self::OfStatesFor(..) => true,
+            Self::OfStates(_) | Self::FocusedStates(..) => true,
             Self::OfSteps(holds) => holds(protocol, before, action, after),
-            Self::OfStepsFor(holds, focus) => {
+            Self::FocusedSteps(holds, focus) => {
                 holds(protocol, before, action, after)
                     || focus.is_spared(protocol, Some((before, action)), after)
             }
