@@ -1,5 +1,6 @@
 //! The arguments that select cases, for any subject.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -29,4 +30,7 @@ pub(crate) struct Cases {
     /// How long to wait for one answer [default: 5s, or 30s with --client]
     #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
     pub(crate) timeout: Option<Duration>,
+    /// With --client: play this many cases at a time, each with an adapter of its own [default: 1]
+    #[arg(long, value_name = "N", requires = "client", conflicts_with_all = ["node", "adapter"])]
+    pub(crate) jobs: Option<NonZeroUsize>,
 }

@@ -17,7 +17,8 @@ use crate::target::NodeCases;
 use crate::{Error, Exit, live};
 
 /// The flags that a replay leaves out, and whether each takes a value.
-const NOT_REPLAYED: [(&str, bool); 9] = [
+const NOT_REPLAYED: [(&str, bool); 10] = [
+    ("--jobs", true),
     ("--only", true),
     ("--kind", true),
     ("--level", true),

@@ -1,5 +1,6 @@
 //! `lockstep conform --client`.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use lockstep_conformance::{Adapter, ClientSuite, KnownFailures, Report};
@@ -30,8 +31,12 @@ pub(crate) fn test_client(
         suite = suite.expecting_failures(|id| known.lists(id));
     }
     let suite = suite.judged_at(cases.level);
-    let adapter = Adapter::command(command, cases.timeout.unwrap_or(TIMEOUT));
-    let mut adapter = adapter.until(progress.interrupt.clone());
+    let timeout = cases.timeout.unwrap_or(TIMEOUT);
+    let interrupt = progress.interrupt.clone();
     progress.expect(suite.ids().len());
-    Ok(suite.run(&mut adapter, |case| progress.note(case))?)
+    Ok(suite.run_side_by_side(
+        cases.jobs.unwrap_or(NonZeroUsize::MIN),
+        || Adapter::command(command, timeout).until(interrupt.clone()),
+        |case| progress.note(case),
+    )?)
 }

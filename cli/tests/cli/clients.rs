@@ -1,7 +1,6 @@
 //! `conform --client`, on the reference's MLS client and on adapters that do not behave.
 
-use std::sync::Mutex;
-use std::{fs, thread};
+use std::fs;
 
 use lockstep_conformance::ClientSuite;
 use serde_json::{Value, json};
@@ -23,24 +22,18 @@ fn shell(supports: Value, rest: &str) -> String {
     format!("read line; echo '{hello}'; {rest}")
 }
 
-/// The cases mostly wait, so several run side by side, each with an adapter of its own.
+/// The cases mostly wait, so several run side by side.
 #[test]
 fn the_reference_passes_every_case() {
+    let flags = ["--json", "--level", "hardened", "--jobs", "6"];
+    let report = lockstep(&[&["conform", "--client", &reference()], &flags[..]].concat()).json();
+    let cases = report["cases"].as_array().unwrap();
+    for case in cases {
+        assert_eq!(case["status"], "passed", "{case:#}");
+    }
     let suite = ClientSuite::built_in().with_schedules(0, None);
-    assert!(suite.ids().len() >= 90);
-    let waiting = Mutex::new(suite.ids().collect::<Vec<_>>());
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| {
-                while let Some(id) = { waiting.lock().unwrap().pop() } {
-                    let report = conform(&reference(), id).json();
-                    let cases = report["cases"].as_array().unwrap();
-                    let case = cases.iter().find(|case| case["id"] == id).unwrap();
-                    assert_eq!(case["status"], "passed", "{case:#}");
-                }
-            });
-        }
-    });
+    assert!(suite.ids().len() >= 140);
+    assert!(cases.iter().map(|case| &case["id"]).eq(suite.ids()));
 }
 
 #[test]
@@ -123,6 +116,8 @@ fn bad_usage_exits_2() {
         (conform("no-such-command", "*"), "not found"),
         (conform(&reference(), "no-such-case"), "no case matches"),
         (lockstep(&["conform", "--client", "a", "--adapter", "b"]), "cannot be used with"),
+        (lockstep(&["conform", "--client", "a", "--jobs", "0"]), "--jobs"),
+        (lockstep(&["conform", "--adapter", "a", "--jobs", "2"]), "cannot be used with"),
         (lockstep(&["conform", "--client", "a", "--vectors", "no-such-file"]), "no-such-file"),
     ] {
         assert_eq!((ran.code, ran.stdout.as_str()), (2, ""));

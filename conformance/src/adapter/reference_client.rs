@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use hex::FromHex;
 use lockstep_reference::callbacks::Change;
-use lockstep_reference::components::InboxId;
-use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request, refusal};
+use lockstep_reference::components::{ComponentId, InboxId, Key, Mutation, Shape};
+use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request, Update, refusal};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
@@ -139,6 +139,7 @@ impl Member {
         let state = group.state()?;
         Ok(View {
             epoch: state.epoch,
+            standing: None,
             authenticator: Some(hex::encode(&state.epoch_authenticator)),
             value: state.app_data().map(String::from),
             name: state.name().map(String::from),
@@ -200,6 +201,10 @@ fn perform(
         Action::Rename { name } => Some(Request::name(name)),
         Action::Add { inboxes } => Some(Request::Add(members(inboxes)?)),
         Action::Remove { inboxes } => Some(Request::Remove(members(inboxes)?)),
+        Action::Promote { inboxes } => {
+            Some(super_admins(members(inboxes)?, |key| Mutation::Insert(key, &[]))?)
+        }
+        Action::Demote { inboxes } => Some(super_admins(members(inboxes)?, Mutation::Delete)?),
     };
     Ok(async move {
         match (action, request) {
@@ -216,6 +221,12 @@ fn perform(
             (_, None) => client.group(id)?.sync().await.map(|()| mls::Outcome::Applied),
         }
     })
+}
+
+fn super_admins(inboxes: Vec<InboxId>, change: fn(Key<'static>) -> Mutation<'static>) -> Judged<Request> {
+    let mutations: Vec<_> = inboxes.into_iter().map(Key::Inbox).map(change).collect();
+    let update = Update::delta(ComponentId::SUPER_ADMINS, Shape::InboxSet, &mutations);
+    Ok(Request::Update(vec![update.map_err(failed)?]))
 }
 
 impl Call {

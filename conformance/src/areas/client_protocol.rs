@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use crate::areas::intents::format::Guard;
 use crate::harness::json::{excerpt, is_default};
@@ -14,7 +15,7 @@ pub(crate) const KIND: &str = "client";
 
 /// What a live client's cases can need, besides the features of the areas.
 pub(crate) const FEATURES: &[&str] =
-    &["queue", "reopen", "stream", "change-callbacks", "idempotency-key", "long-refusals"];
+    &["queue", "reopen", "stream", "change-callbacks", "idempotency-key", "long-refusals", "super-admins"];
 
 /// What the runner says after hello. Each is answered at once, even while calls are running.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +103,16 @@ pub(crate) enum Action {
         #[serde(default)]
         inboxes: Vec<String>,
     },
+    /// Makes members super admins.
+    Promote {
+        #[serde(default)]
+        inboxes: Vec<String>,
+    },
+    /// Makes super admins ordinary members.
+    Demote {
+        #[serde(default)]
+        inboxes: Vec<String>,
+    },
 }
 
 /// A change callback, which records each report and then does what is given here.
@@ -163,6 +174,20 @@ pub(crate) enum Outcome {
     Failed,
     Superseded,
     TooLong,
+    /// It will never be sent again, and the member cannot tell whether it took effect.
+    Abandoned,
+}
+
+/// Where a member stands in a group that it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Standing {
+    Active,
+    /// It has read its removal.
+    Removed,
+    /// It has found that it cannot follow the log.
+    Forked,
 }
 
 /// The answer to `read`.
@@ -170,6 +195,10 @@ pub(crate) enum Outcome {
 #[serde(default)]
 pub(crate) struct View {
     pub(crate) epoch: u64,
+    /// Left out, null or empty if the client does not say.
+    #[serde(deserialize_with = "standing")]
+    #[schemars(with = "Option<Standing>")]
+    pub(crate) standing: Option<Standing>,
     /// The MLS epoch authenticator, if the client reveals it.
     pub(crate) authenticator: Option<String>,
     /// The app data, or null if it is absent.
@@ -201,6 +230,14 @@ pub(crate) struct Report {
     /// It started while another was running.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) overlaps: bool,
+}
+
+/// Go writes a standing that it has not set as an empty text.
+fn standing<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Standing>, D::Error> {
+    match Option::<String>::deserialize(deserializer)? {
+        Some(text) if !text.is_empty() => Standing::deserialize(text.into_deserializer()).map(Some),
+        _ => Ok(None),
+    }
 }
 
 impl From<Outcome> for CallResult {
@@ -237,6 +274,14 @@ impl Action {
     pub(crate) fn queue(text: impl Into<String>) -> Self {
         Self::Queue { text: text.into(), key: None }
     }
+
+    /// The text that it sends or queues.
+    pub(crate) fn message(&self) -> Option<&String> {
+        match self {
+            Self::Send { text, .. } | Self::Queue { text, .. } => Some(text),
+            _ => None,
+        }
+    }
 }
 
 /// What the member does, after its name.
@@ -262,6 +307,8 @@ impl fmt::Display for Action {
             Self::Rename { name } => write!(f, "renames the group {name:?}"),
             Self::Add { .. } => write!(f, "adds to the group"),
             Self::Remove { .. } => write!(f, "removes from the group"),
+            Self::Promote { .. } => write!(f, "makes a super admin"),
+            Self::Demote { .. } => write!(f, "unmakes a super admin"),
         }
     }
 }

@@ -23,7 +23,7 @@ async function answer(line: Line): Promise<object> {
       return {
         version: 1,
         name: `@xmtp/node-sdk ${manifest.dependencies["@xmtp/node-sdk"]}`,
-        supports: ["client", "migrated", "queue", "reopen", "stream"],
+        supports: ["client", "migrated", "queue", "reopen", "stream", "super-admins"],
       };
     case "start":
     case "end":

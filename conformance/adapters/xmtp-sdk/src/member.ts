@@ -50,9 +50,9 @@ export class Member {
       return { outcome: action.do === "queue" ? "unknown" : "applied" };
     } catch (error) {
       const detail = String(error);
-      // `Sync` reports an intent in Error. Any other error, `SyncFailedToWait` above all, leaves
-      // open whether the intent will still take effect.
-      if (detail.includes("[GroupError::Sync]")) return { outcome: "failed", detail };
+      // `Sync` reports an intent in Error, and `GroupInactive` a call that made none. Any other error,
+      // `SyncFailedToWait` above all, leaves open whether the intent will still take effect.
+      if (/\[GroupError::(Sync|GroupInactive)\]/.test(detail)) return { outcome: "failed", detail };
       if (detail.includes("[GroupError::TooManyCharacters]")) return { outcome: "too_long" };
       return { outcome: "unknown", detail };
     }
@@ -75,8 +75,11 @@ export class Member {
     const group = await this.#group(id);
     const texts = (await group.messages()).filter(isText);
     const having = (status: DeliveryStatus) => texts.filter((m) => m.deliveryStatus === status);
+    const { epoch, maybeForked, isCommitLogForked } = await group.debugInfo();
+    const standing = maybeForked || isCommitLogForked === true ? "forked" : "active";
     return {
-      epoch: Number((await group.debugInfo()).epoch),
+      epoch: Number(epoch),
+      standing: group.isActive ? standing : "removed",
       value: group.appData,
       name: group.name,
       members: (await group.members()).map((member) => member.inboxId),
@@ -113,6 +116,12 @@ export class Member {
         return group.addMembers(action.inboxes);
       case "remove":
         return group.removeMembers(action.inboxes);
+      case "promote":
+        for (const inbox of action.inboxes) await group.addSuperAdmin(inbox);
+        return;
+      case "demote":
+        for (const inbox of action.inboxes) await group.removeSuperAdmin(inbox);
+        return;
     }
   }
 

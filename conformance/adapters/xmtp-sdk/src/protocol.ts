@@ -7,7 +7,7 @@ const action = z.discriminatedUnion("do", [
   z.object({ do: z.enum(["send", "queue"]), text: z.string() }),
   z.object({ do: z.literal("write"), value: z.string(), guard: z.undefined().optional() }),
   z.object({ do: z.literal("rename"), name: z.string() }),
-  z.object({ do: z.enum(["add", "remove"]), inboxes: z.array(z.string()) }),
+  z.object({ do: z.enum(["add", "remove", "promote", "demote"]), inboxes: z.array(z.string()) }),
 ]);
 
 const member = z.string();
@@ -39,6 +39,7 @@ export interface Told {
 
 export interface View {
   epoch: number;
+  standing: "active" | "removed" | "forked";
   value: string;
   name: string;
   members: string[];

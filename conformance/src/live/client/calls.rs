@@ -39,6 +39,10 @@ impl Stage<'_> {
     }
 
     pub(super) fn begin_during(&mut self, step: usize, who: Who, action: Action) -> Judged<usize> {
+        let epoch = match action {
+            Action::Add { .. } | Action::Remove { .. } => self.known_epoch(who)?,
+            _ => 0,
+        };
         let earlier_faults = self.gate(who).state().faults;
         let call = Call {
             who,
@@ -46,6 +50,7 @@ impl Stage<'_> {
             action: action.clone(),
             result: Outcome::Running.into(),
             step,
+            epoch,
             earlier_faults,
             may_be_unaccepted: false,
             is_orphan: false,
@@ -56,6 +61,15 @@ impl Stage<'_> {
         let group = hex::encode(&self.group);
         self.ask::<Done>(Op::Call { call: number, member: who.into(), group, action })?;
         Ok(number)
+    }
+
+    /// A member whose call is still running may not answer a `read`, and then this is 0.
+    fn known_epoch(&mut self, who: Who) -> Judged<u64> {
+        let mut own = self.calls.iter().filter(|tracked| tracked.call.who == who);
+        if own.any(|tracked| tracked.outcome() == Outcome::Running) {
+            return Ok(0);
+        }
+        Ok(self.read(who)?.epoch)
     }
 
     /// What can end a call before its member has accepted it.
@@ -99,7 +113,7 @@ impl Stage<'_> {
             let outlasts = {
                 let state = gate.state();
                 let enough = if Instant::now() < long_enough { ENDURANCE } else { 1 };
-                state.plan.sends.is_some() && state.faults >= earlier_faults + enough
+                (state.plan.sends.is_some() || state.plan.welcomes.is_some()) && state.faults >= earlier_faults + enough
             };
             Ok(stage.poll(number)? || outlasts)
         })?;

@@ -16,11 +16,11 @@ impl Stage<'_> {
         self.gate(who).state().streams.calls.clone()
     }
 
-    /// The newest open call that has been told that it follows the group. Until `who` is in the
-    /// group, any topic will do.
+    /// The newest open call that has been told that it follows the group. Until `who` is
+    /// welcomed, any topic will do.
     pub(super) fn following(&self, who: Who) -> Option<usize> {
         let group = Topic::new([&[0], &self.group[..]].concat());
-        let is_in = self.members[who].joined.is_some();
+        let is_in = self.members[who].is_founder || self.is_welcomed(who);
         self.gate(who).state().streams.calls.iter().rposition(|call| {
             let mut frames = call.frames.iter();
             call.ending.is_none()

@@ -7,6 +7,7 @@ use lockstep_reference::wire::ContentType;
 use super::history::{Account, Epoch, History, Who};
 use super::monitor::left_out;
 use super::stage::Stage;
+use super::witness::WITNESS;
 use crate::areas::client_protocol::{Action, Host, KIND, Outcome, View};
 use crate::harness::json::excerpt;
 use crate::harness::{Judged, Stop};
@@ -15,8 +16,6 @@ pub(super) const ALICE: Who = "alice";
 pub(super) const BOB: Who = "bob";
 pub(super) const CAROL: Who = "carol";
 pub(super) const DAVE: Who = "dave";
-/// Sends nothing, and reads the log only after the case.
-const WITNESS: Who = "witness";
 
 /// How the message begins that each member sends at the end.
 pub(super) const LAST_WORD: &str = "last word of";
@@ -69,7 +68,10 @@ impl Stage<'_> {
             self.open(who, host)?;
         }
         self.group = self.create_group(ALICE)?;
-        self.expect_in_group(ALICE, true);
+        for member in self.members.values_mut() {
+            member.is_founder = true;
+            member.gate.state().group = self.group.clone();
+        }
 
         if let Some(value) = setup.value {
             self.prepare(ALICE, Action::Write { value: value.into(), guard: None })?;
@@ -94,11 +96,9 @@ impl Stage<'_> {
         self.check_that_reads_tell(setup, &view)?;
         self.epochs.push(Epoch { commit: None, view });
         self.first_judged_call = self.calls.len();
+        self.end_of_setup = self.end_of_log()?;
         // The case's own steps count from 1.
         self.steps = vec!["the setup".into()];
-        for member in self.members.values_mut() {
-            member.joined = Some(0);
-        }
         Ok(())
     }
 
@@ -136,12 +136,18 @@ impl Stage<'_> {
     }
 
     /// Stops the faults, and waits for the calls that they have held up.
-    pub(super) fn heal(&mut self) -> Judged<usize> {
+    fn heal(&mut self) -> Judged<usize> {
+        for sender in self.members.keys().copied().collect::<Vec<_>>() {
+            for welcome in self.delayed_welcomes(sender) {
+                self.deliver(welcome)?;
+            }
+        }
         let step = self.step("the faults stop, and every member syncs");
         for member in self.members.values() {
             let mut state = member.gate.state();
             state.plan = Default::default();
             state.parked = None;
+            state.parked_welcome_requests.clear();
             state.streams.failing_dials = 0;
             state.streams.break_after = None;
             state.streams.hide_commits = false;
@@ -160,76 +166,92 @@ impl Stage<'_> {
     /// Stops the faults, lets the group come to rest, and gathers what each member shows.
     pub(super) fn settle(&mut self) -> Judged<History> {
         let step = self.heal()?;
-        let present = self.members.iter().filter(|(_, member)| member.joined.is_some());
-        let active: Vec<_> = present.map(|(&who, _)| who).filter(|&who| who != WITNESS).collect();
-        self.come_to_rest(step, &active)?;
+        let mut members: Vec<_> = self.members.keys().copied().collect();
+        members.retain(|&who| who != WITNESS);
+        self.come_to_rest(step, &members)?;
+        let rested_at = self.end_of_log()?;
 
+        // Those who have been removed try too, which shows whether they have stopped.
         let probed = self.step("every member sends a last message, and syncs");
-        for who in &active {
-            self.run_during(probed, who, Action::send(format!("{LAST_WORD} {who}")))?;
+        for who in &members {
+            if self.holds_group(who)? {
+                self.run_during(probed, who, Action::send(format!("{LAST_WORD} {who}")))?;
+            }
         }
-        self.come_to_rest(probed, &active)?;
-        self.walk_the_witness(probed)?;
+        self.come_to_rest(probed, &members)?;
+        let messages = self.walk_the_witness(probed)?;
 
         self.finish_open_calls()?;
         let judged = &self.calls[self.first_judged_call..];
         let mut calls: Vec<_> = judged.iter().map(|tracked| tracked.call.clone()).collect();
         calls.retain(|call| call.group == self.group);
-        let removed = self.members.iter().filter(|(_, member)| member.was_removed);
+        let has_other_groups = calls.len() < judged.len();
         Ok(History {
-            removed: removed.map(|(&who, _)| who).collect(),
             witness: self.account(WITNESS)?,
-            members: active.iter().map(|who| self.account(who)).collect::<Judged<_>>()?,
+            members: members.iter().map(|who| self.account(who)).collect::<Judged<_>>()?,
             steps: self.steps.clone(),
             calls,
             log: self.log()?,
             epochs: self.epochs.clone(),
+            messages,
+            welcomes: self.welcomes(),
+            has_other_groups,
+            end_of_setup: self.end_of_setup,
+            rested_at,
             probed,
         })
     }
 
-    /// A sync may only requeue an intent, so rest takes two rounds in which nothing is published.
-    pub(super) fn come_to_rest(&mut self, step: usize, members: &[Who]) -> Judged {
-        let mut lengths = vec![self.log()?.len()];
+    /// A sync may only requeue an intent, so rest takes two rounds in which nothing happens.
+    fn come_to_rest(&mut self, step: usize, members: &[Who]) -> Judged {
+        let mut states = vec![self.progress(members)?];
         let rounds = ROUNDS + self.open_calls().len();
         for _ in 0..rounds {
             for who in members {
-                self.run_during(step, who, Action::Sync)?;
+                if self.is_welcomed(who) {
+                    self.run_during(step, who, Action::Join)?;
+                }
+                if self.holds_group(who)? {
+                    self.run_during(step, who, Action::Sync)?;
+                }
             }
-            lengths.push(self.log()?.len());
-            if matches!(lengths[..], [.., before, _, after] if before == after) {
+            states.push(self.progress(members)?);
+            if matches!(&states[..], [.., before, _, after] if before == after) {
                 return Ok(());
             }
         }
         Err(Stop::breach("INT-16", format!("members still publish after {rounds} rounds of syncs")))
     }
 
-    /// Shows the witness one commit at a time, so that every value that the group held is seen.
-    fn walk_the_witness(&mut self, step: usize) -> Judged {
-        let mut epoch = self.epochs[0].view.epoch;
-        for entry in self.log()? {
-            if entry.kind == ContentType::Commit && entry.epoch == epoch {
-                self.gate(WITNESS).state().plan.horizon = Some(entry.position);
-                self.run_during(step, WITNESS, Action::Sync)?;
-                let view = self.read(WITNESS)?;
-                if view.epoch > epoch {
-                    epoch = view.epoch;
-                    self.epochs.push(Epoch { commit: Some(entry), view });
-                }
+    /// What changes until the group is at rest. A member that has several stays to go through
+    /// publishes nothing meanwhile, so its epoch counts too.
+    fn progress(&mut self, members: &[Who]) -> Judged<Vec<u64>> {
+        let mut progress = vec![self.end_of_log()?];
+        for who in members {
+            if self.is_welcomed(who) {
+                progress.push(self.view(who)?.epoch);
             }
         }
-        self.gate(WITNESS).state().plan.horizon = None;
-        self.run_during(step, WITNESS, Action::Sync)
+        Ok(progress)
+    }
+
+    fn holds_group(&mut self, who: Who) -> Judged<bool> {
+        Ok(self.members[who].is_founder || self.is_in_group(who)?)
+    }
+
+    fn view(&mut self, who: Who) -> Judged<View> {
+        if self.holds_group(who)? { self.read(who) } else { Ok(View::default()) }
     }
 
     fn account(&mut self, who: Who) -> Judged<Account> {
-        let view = self.read(who)?;
+        let view = self.view(who)?;
         let member = &self.members[who];
         let state = member.gate.state();
         Ok(Account {
             who,
+            inbox: member.inbox.clone(),
             view,
-            joined: member.joined.unwrap_or_default(),
+            restore: member.restore,
             host: member.host.clone(),
             faults: state.faults,
             streams: state.streams.calls.clone(),

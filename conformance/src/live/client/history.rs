@@ -23,10 +23,17 @@ pub(super) struct History {
     pub(super) epochs: Vec<Epoch>,
     /// A member that has sent nothing, and has read the log one commit at a time.
     pub(super) witness: Account,
-    /// The others who are in the group.
+    /// All the others, whether or not they are in the group.
     pub(super) members: Vec<Account>,
-    /// Those who were removed at some time, whether or not they came back.
-    pub(super) removed: Vec<Who>,
+    /// What the witness shows, those of the setup too.
+    pub(super) messages: Vec<Message>,
+    pub(super) welcomes: Vec<Welcome>,
+    /// Whether some of the welcomes may be for another group than the case's own.
+    pub(super) has_other_groups: bool,
+    /// The last position in the log before the case's own steps.
+    pub(super) end_of_setup: u64,
+    /// The last position in the log before the last messages.
+    pub(super) rested_at: u64,
     /// The step at which each member sent a last message, to show that messages still cross.
     pub(super) probed: usize,
 }
@@ -38,6 +45,8 @@ pub(super) struct Call {
     pub(super) action: Action,
     pub(super) result: CallResult,
     pub(super) step: usize,
+    /// For an Add or a Remove: an epoch that its member had reached when it began, or else 0.
+    pub(super) epoch: u64,
     /// The faults that its member had met before it began.
     pub(super) earlier_faults: usize,
     /// A failed query or a crash may have ended it before the member had accepted it (INT-2).
@@ -63,13 +72,47 @@ pub(super) struct Epoch {
     pub(super) view: View,
 }
 
+/// A message, with the epochs in which it was built and stored.
+#[derive(Clone, Debug)]
+pub(super) struct Message {
+    pub(super) text: String,
+    pub(super) built_in: u64,
+    pub(super) stored_in: u64,
+}
+
+/// A welcome, as far as a node can read it. Each time is the last position in the group's log then.
+#[derive(Clone, Debug)]
+pub(super) struct Welcome {
+    pub(super) sender: Who,
+    pub(super) to: Who,
+    /// When its first request came.
+    pub(super) asked_at: u64,
+    pub(super) stored_at: Option<u64>,
+    pub(super) is_acknowledged: bool,
+}
+
+/// A member's files were replaced by a copy. Each time is the last position in the group's log then.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Restore {
+    pub(super) copied_at: u64,
+    pub(super) restored_at: u64,
+}
+
+impl Restore {
+    /// Whether the envelope at `position` was stored in the time that the member has lost.
+    pub(super) fn has_lost(self, position: u64) -> bool {
+        self.copied_at < position && position <= self.restored_at
+    }
+}
+
 /// One member at the end.
 #[derive(Clone, Debug)]
 pub(super) struct Account {
     pub(super) who: Who,
+    pub(super) inbox: String,
+    /// It is empty if the member does not hold the group.
     pub(super) view: View,
-    /// The step at which it joined.
-    pub(super) joined: usize,
+    pub(super) restore: Option<Restore>,
     pub(super) host: Option<Host>,
     /// Its crashes, and its requests that failed.
     pub(super) faults: usize,

@@ -1,9 +1,11 @@
 //! Tests a live client (docs/live-clients.md). The runner is its node, and decides the schedule.
 //!
 //! A written case (`cases`) or a `random` schedule makes members act on a `stage`, whose `network`
-//! can hold, split and lose their requests. Then the faults stop (`group`), and the `monitor` judges
-//! the `history`. `trial` puts these steps together, and `suite` runs the cases in turn.
+//! can hold, split and lose their `requests` and `welcomes`. Then the faults stop (`group`), the
+//! `witness` reads the log, and the `monitor` judges the `history`. `trial` puts these steps together,
+//! and `suite` runs the cases.
 
+mod backups;
 mod calls;
 mod cases;
 mod following;
@@ -12,6 +14,7 @@ mod history;
 mod log;
 mod monitor;
 mod network;
+mod queue;
 mod random;
 mod requests;
 mod stage;
@@ -19,5 +22,7 @@ mod suite;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod welcomes;
+mod witness;
 
 pub use suite::ClientSuite;

@@ -62,7 +62,8 @@ impl Stage<'_> {
     /// Like [`hold`](Self::hold), for an action that may need no request.
     pub(super) fn try_to_hold(&mut self, who: Who, action: Action) -> Judged<Option<Held>> {
         // A newcomer may first send a commit of its own accord, and an earlier call may still publish.
-        let is_only_cause = self.members[who].joined == Some(0)
+        let is_only_cause = self.members[who].is_founder
+            && !self.is_welcomed(who)
             && self.calls.iter().all(|other| other.call.who != who || other.outcome().is_final());
         self.gate(who).state().plan.sends = Some((Fate::Held, Scope::Next));
         let step = self.step(format!("{who} {action}, and the request is held"));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -10,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::calls::Tracked;
-use super::history::{Epoch, Who};
+use super::history::{Epoch, Restore, Who};
 use super::network::{Gate, Network};
 use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, View};
 use crate::harness::{Interrupt, Judged, Link, Status, Stop, ask, json};
@@ -45,6 +46,8 @@ pub(super) struct Stage<'a> {
     pub(super) calls: Vec<Tracked>,
     /// The calls before this one were the setup's.
     pub(super) first_judged_call: usize,
+    /// The last position that the setup has put in the log.
+    pub(super) end_of_setup: u64,
     pub(super) epochs: Vec<Epoch>,
     /// Set by a case that leaves the group unusable on purpose, so that it cannot come to rest.
     pub(super) has_stopped: bool,
@@ -61,9 +64,9 @@ pub(super) struct Member {
     pub(super) gate: Gate,
     pub(super) inbox: String,
     pub(super) host: Option<Host>,
-    /// The step at which it joined, if it is in the group.
-    pub(super) joined: Option<usize>,
-    pub(super) was_removed: bool,
+    /// Whether the setup has put it in the group.
+    pub(super) is_founder: bool,
+    pub(super) restore: Option<Restore>,
 }
 
 /// Trouble of the runner's own, which says nothing about the client.
@@ -90,6 +93,7 @@ impl<'a> Stage<'a> {
             steps: Vec::new(),
             calls: Vec::new(),
             first_judged_call: 0,
+            end_of_setup: 0,
             epochs: Vec::new(),
             has_stopped: false,
             beyond_core: None,
@@ -158,15 +162,18 @@ impl<'a> Stage<'a> {
     pub(super) fn open(&mut self, who: Who, host: Option<Host>) -> Judged {
         self.step(format!("{who} opens"));
         let gate = self.network.gate().map_err(broken)?;
-        self.members.insert(
-            who,
-            Member { gate, inbox: String::new(), host, joined: None, was_removed: false },
-        );
+        gate.state().group = self.group.clone();
+        let member = Member { gate, inbox: String::new(), host, is_founder: false, restore: None };
+        self.members.insert(who, member);
         self.reopen(who)
     }
 
+    pub(super) fn directory_of(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
     fn reopen(&mut self, who: Who) -> Judged {
-        let directory = self.directory.path().join(who);
+        let directory = self.directory_of(who);
         fs::create_dir_all(&directory).map_err(broken)?;
         let node = self.gate(who).url.clone();
         let host = self.members[who].host.clone();
@@ -179,11 +186,9 @@ impl<'a> Stage<'a> {
         members.iter().map(|who| self.members[who].inbox.clone()).collect()
     }
 
-    /// Has `who` process its welcome, and expects it in the group from now on.
+    /// Has `who` process its welcomes.
     pub(super) fn join(&mut self, who: Who) -> Judged {
-        self.run(who, Action::Join)?;
-        self.expect_in_group(who, true);
-        Ok(())
+        self.run(who, Action::Join).map(drop)
     }
 
     /// Like [`join`](Self::join), for a welcome that `adders` may still have to send.
@@ -203,17 +208,7 @@ impl<'a> Stage<'a> {
                 stage.run_during(step, adder, Action::Sync)?;
             }
             Ok(false)
-        })?;
-        self.expect_in_group(who, true);
-        Ok(())
-    }
-
-    pub(super) fn expect_in_group(&mut self, who: Who, is_in: bool) {
-        let step = self.steps.len() - 1;
-        if let Some(member) = self.members.get_mut(who) {
-            member.joined = is_in.then_some(step);
-            member.was_removed |= !is_in;
-        }
+        })
     }
 
     /// Has `who` create a group of one, and gives its id.
@@ -243,6 +238,12 @@ impl<'a> Stage<'a> {
     /// Kills the adapter with all its members, and opens them again from their directories.
     pub(super) fn crash(&mut self) -> Judged {
         self.step("every member crashes, and opens again");
+        self.kill()?;
+        self.reopen_all()
+    }
+
+    /// Leaves no member running, and the adapter ready to open them.
+    pub(super) fn kill(&mut self) -> Judged {
         self.orphan_calls()?;
         for member in self.members.values() {
             let mut state = member.gate.state();
@@ -250,7 +251,10 @@ impl<'a> Stage<'a> {
             state.crashes += 1;
         }
         self.link.reset();
-        self.ask::<Done>(Op::Start { kind: KIND.into() })?;
+        self.ask::<Done>(Op::Start { kind: KIND.into() }).map(drop)
+    }
+
+    pub(super) fn reopen_all(&mut self) -> Judged {
         for who in self.members.keys().copied().collect::<Vec<_>>() {
             self.gate(who).state().streams.break_all();
             self.reopen(who)?;

@@ -1,10 +1,14 @@
 //! The set of cases for a live client, and a run of them.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::cases::{self, Case};
+use super::queue::Queue;
 use super::random::{self, FAMILIES, Schedule, saved};
 use super::stage::Limits;
 use super::trial::Trial;
@@ -127,23 +131,62 @@ impl ClientSuite {
     pub fn run(
         &self,
         adapter: &mut Adapter,
-        mut progress: impl FnMut(&CaseResult),
+        progress: impl FnMut(&CaseResult),
     ) -> Result<Report, Error> {
-        let mut session = Session::begin(adapter)?;
-        let mut has_shrunk = false;
-        for case in &self.cases {
+        let session = Session::begin(adapter)?;
+        Ok(self.lead(session, &Queue::new(self.cases.len()), &AtomicBool::default(), progress))
+    }
+
+    /// Like [`run`](Self::run), with up to `jobs` cases at a time. Each job has an adapter of its own,
+    /// which `start` makes. The results still come in the order of the cases.
+    pub fn run_side_by_side(
+        &self,
+        jobs: NonZeroUsize,
+        start: impl Fn() -> Adapter + Sync,
+        progress: impl FnMut(&CaseResult),
+    ) -> Result<Report, Error> {
+        let mut adapter = start();
+        let session = Session::begin(&mut adapter)?;
+        let queue = Queue::new(self.cases.len());
+        let has_shrunk = AtomicBool::default();
+        Ok(thread::scope(|scope| {
+            for _ in 1..jobs.get().min(self.cases.len()) {
+                scope.spawn(|| self.assist(start(), &queue, &has_shrunk));
+            }
+            self.lead(session, &queue, &has_shrunk, progress)
+        }))
+    }
+
+    /// Reports every case in turn, and plays cases itself while it waits for a result.
+    fn lead(
+        &self,
+        mut session: Session,
+        queue: &Queue,
+        has_shrunk: &AtomicBool,
+        mut progress: impl FnMut(&CaseResult),
+    ) -> Report {
+        for (index, case) in self.cases.iter().enumerate() {
             session.run_case(
                 &case.id,
-                |session| self.result_of(case, session, &mut has_shrunk),
+                |session| {
+                    queue.result(index, |next| self.result_of(&self.cases[next], session, has_shrunk))
+                },
                 &mut progress,
             );
         }
+        queue.close();
         let mut report = session.report(SuiteId::of(&self.fingerprints), &self.left_out);
         report.warnings = unknown_names(&report.kinds_to_decide);
-        Ok(report)
+        report
     }
 
-    fn result_of(&self, case: &Entry, session: &mut Session, has_shrunk: &mut bool) -> CaseResult {
+    /// Plays cases until none is left. If its adapter does not start, the other jobs play them.
+    fn assist(&self, mut adapter: Adapter, queue: &Queue, has_shrunk: &AtomicBool) {
+        let Ok(mut session) = Session::begin(&mut adapter) else { return };
+        while queue.play_next(|next| self.result_of(&self.cases[next], &mut session, has_shrunk)) {}
+    }
+
+    fn result_of(&self, case: &Entry, session: &mut Session, has_shrunk: &AtomicBool) -> CaseResult {
         let level = Level::of(&case.requirements).max(self.level);
         let mut schedule = match &case.source {
             Source::Written(written) => return case.result(play_written(written, level, session)),
@@ -158,8 +201,7 @@ impl ClientSuite {
         };
         // Each trial of a hang would cost a timeout.
         let is_hang = stop.failure.mishap == Some(Mishap::Hung);
-        if !*has_shrunk && !is_hang && !self.excused.contains(&case.id) {
-            *has_shrunk = true;
+        if !is_hang && !self.excused.contains(&case.id) && !has_shrunk.swap(true, Ordering::Relaxed) {
             shrink(&mut schedule, &mut stop, level, session);
         }
         let mut result = case.result(Err(stop));

@@ -94,7 +94,7 @@ pub(crate) fn ciphertext(message: &[u8]) -> Result<Option<&[u8]>, MlsError> {
 
 /// The signature key of a key package's leaf, which XMTP calls the installation key.
 #[cfg(feature = "node")]
-pub(crate) fn installation_key(key_package: &[u8]) -> Result<&[u8], MlsError> {
+pub fn installation_key(key_package: &[u8]) -> Result<&[u8], MlsError> {
     let mut reader = Reader(key_package);
     let _version_and_cipher_suite = reader.array::<4>()?;
     let _init_key = reader.vector()?;

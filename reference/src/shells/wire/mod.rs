@@ -40,6 +40,8 @@ pub use self::codec::RawCodec;
 #[cfg(feature = "client")]
 pub(crate) use self::frame::decode_frame_counting;
 pub use self::frame::{decode_frame, encode_frame};
+#[cfg(feature = "node")]
+pub use self::mls::installation_key;
 pub use self::mls::{ContentType, MlsError, MlsHeader, mls_header, private_message};
 pub use self::packages::xmtp::identity::api::v1 as identity;
 pub use self::packages::xmtp::identity::associations;

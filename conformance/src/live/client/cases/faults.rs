@@ -3,7 +3,7 @@
 use super::{Case, PAIR, Setup, WINDOW, advance, expect, refuse_further_attempts, send, write};
 use crate::areas::client_protocol::Action;
 use crate::live::client::group::{ALICE, BOB, CAROL};
-use crate::live::client::network::{Fate, Scope};
+use crate::live::client::network::{Fate, Scope, WelcomeFate};
 use crate::live::client::stage::provoked;
 
 const REOPENS: Setup = Setup { uses: &["reopen"], ..PAIR };
@@ -92,12 +92,11 @@ pub(super) const CASES: &[Case] = &[
     },
     Case {
         id: "client-welcome-is-sent-again",
-        requirements: &["INT-15"],
+        requirements: &["INT-15", "MEM-6"],
         setup: PAIR,
         play: |s| {
             s.open(CAROL, None)?;
-            s.step("alice's next request to send welcomes fails");
-            s.gate(ALICE).state().plan.failing_welcomes = 1;
+            s.doom_welcomes(ALICE, WelcomeFate::RequestLost, 1);
             s.run(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
             s.sync(ALICE)?;
             provoked(s.gate(ALICE).state().faults > 0, "a welcome that fails")?;

@@ -220,7 +220,6 @@ pub(super) const CASES: &[Case] = &[
             let alice = s.hold(ALICE, Action::Remove { inboxes: s.inboxes(&[CAROL]) })?;
             s.apply(CAROL, write("c"))?;
             s.release(alice)?;
-            s.expect_in_group(CAROL, false);
             s.lost_races(ALICE, 1)
         },
     },

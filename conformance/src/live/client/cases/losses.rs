@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use lockstep_reference::wire::ContentType;
 
-use super::{Case, PAIR, Setup, WINDOW, advance, expect, send, swap, write};
+use super::{Case, PAIR, Setup, WINDOW, advance, expect, invite, send, swap, write};
 use crate::areas::client_protocol::{Action, Outcome};
 use crate::harness::{Judged, Stop, require};
 use crate::live::client::group::{ALICE, BOB};
@@ -112,7 +112,7 @@ pub(super) const CASES: &[Case] = &[
             let bad = break_a_group(s)?;
             s.in_group(&bad, |s| s.sync(BOB)).map_err(|stop| charge_to("INT-32", stop))?;
             s.apply(ALICE, send("m"))?;
-            let new = invite_bob(s)?;
+            let new = invite(s, ALICE, BOB)?;
             s.run(BOB, Action::Join).map_err(|stop| charge_to("INT-32", stop))?;
             let has_joined = s.in_group(&new, |s| s.is_in_group(BOB))?;
             require!(
@@ -132,7 +132,7 @@ pub(super) const CASES: &[Case] = &[
             let bad = break_a_group(s)?;
             s.stream(BOB).map_err(|stop| charge_to("INT-32", stop))?;
             s.in_group(&bad, |s| s.apply(ALICE, write("unread")))?;
-            invite_bob(s)?;
+            invite(s, ALICE, BOB)?;
             s.apply(ALICE, send("m"))?;
             s.hears(BOB, &["m"]).map_err(|stop| charge_to("INT-32", stop))
         },
@@ -167,28 +167,11 @@ pub(super) const CASES: &[Case] = &[
         },
     },
     Case {
-        id: "client-unknown-welcome-is-read-again",
-        requirements: &["MEM-12"],
-        setup: Setup { uses: &["reopen"], ..PAIR },
-        play: |s| {
-            let unknown = invite_bob(s)?;
-            s.step("bob's welcomes are of an unknown version, until he is upgraded and restarted");
-            s.gate(BOB).state().plan.unknown_welcomes = true;
-            s.run(BOB, Action::Join)?;
-            s.gate(BOB).state().plan.unknown_welcomes = false;
-            s.crash()?;
-            s.run(BOB, Action::Join)?;
-            let has_joined = s.in_group(&unknown, |s| s.is_in_group(BOB))?;
-            require!(has_joined, "MEM-12", "bob has passed a welcome for good");
-            Ok(())
-        },
-    },
-    Case {
         id: "client-key-hides-no-other-message",
         requirements: &["INT-34"],
         setup: KEYED,
         play: |s| {
-            let other = invite_bob(s)?;
+            let other = invite(s, ALICE, BOB)?;
             s.run(BOB, Action::Join)?;
             s.in_group(&other, |s| s.apply(BOB, keyed("m")))?;
             // Another member's key is its own too. The monitor judges what the two are told.
@@ -334,16 +317,9 @@ fn stops(s: &mut Stage, who: Who, action: Action) -> Judged {
     Ok(())
 }
 
-/// Alice makes another group and adds Bob, who has not joined it yet.
-fn invite_bob(s: &mut Stage) -> Judged<Bytes> {
-    let group = s.create_group(ALICE)?;
-    s.in_group(&group, |s| s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[BOB]) }))?;
-    Ok(group)
-}
-
 /// Bob joins another group, whose queries then fail.
 fn break_a_group(s: &mut Stage) -> Judged<Bytes> {
-    let bad = invite_bob(s)?;
+    let bad = invite(s, ALICE, BOB)?;
     s.run(BOB, Action::Join)?;
     s.step("every query of bob's for that group fails");
     s.gate(BOB).state().plan.broken_group = Some(bad.clone());

@@ -7,10 +7,11 @@ mod guard;
 mod intents;
 mod liveness;
 mod losses;
+mod membership;
 mod migrated;
-mod removal;
 mod streams;
 
+use bytes::Bytes;
 use serde::Serialize;
 
 use super::group::{PAIR, Setup, TRIO};
@@ -37,7 +38,11 @@ const FILES: &[(&[Case], &str)] = &[
     (intents::CASES, include_str!("intents.rs")),
     (faults::CASES, include_str!("faults.rs")),
     (losses::CASES, include_str!("losses.rs")),
-    (removal::CASES, include_str!("removal.rs")),
+    (membership::adding::CASES, include_str!("membership/adding.rs")),
+    (membership::welcomes::CASES, include_str!("membership/welcomes.rs")),
+    (membership::rejoining::CASES, include_str!("membership/rejoining.rs")),
+    (membership::removal::CASES, include_str!("membership/removal.rs")),
+    (membership::forks::CASES, include_str!("membership/forks.rs")),
     (migrated::CASES, include_str!("migrated.rs")),
     (guard::CASES, include_str!("guard.rs")),
     (callbacks::CASES, include_str!("callbacks.rs")),
@@ -51,7 +56,8 @@ pub(super) fn all() -> impl Iterator<Item = &'static Case> {
 
 /// Texts that change when a case does. A case is code, so they are its source, less the layout.
 pub(super) fn fingerprints() -> impl Iterator<Item = String> {
-    let sources = FILES.iter().map(|&(_, source)| source).chain([include_str!("mod.rs")]);
+    let helpers = [include_str!("mod.rs"), include_str!("membership/mod.rs")];
+    let sources = FILES.iter().map(|&(_, source)| source).chain(helpers);
     sources.map(|source| source.split_whitespace().collect())
 }
 
@@ -78,6 +84,13 @@ fn advance(s: &mut Stage, who: Who, epochs: usize) -> Judged {
         s.apply(who, rename(&format!("name {number}")))?;
     }
     Ok(())
+}
+
+/// `adder` makes another group and adds `who`, who has not joined it yet.
+fn invite(s: &mut Stage, adder: Who, who: Who) -> Judged<Bytes> {
+    let group = s.create_group(adder)?;
+    s.in_group(&group, |s| s.add(adder, who))?;
+    Ok(group)
 }
 
 /// Lets a held request through, and refuses every later one until its sender may have given up.

@@ -8,7 +8,6 @@ use super::{
     Case, PAIR, STREAMING, Setup, TRIO, WINDOW, advance, expect, refuse_further_attempts, send,
     write,
 };
-use crate::areas::client_protocol::Action;
 use crate::harness::{Judged, require};
 use crate::live::client::group::{ALICE, BOB, CAROL};
 use crate::live::client::network::{Fate, Order, Scope};
@@ -182,8 +181,7 @@ pub(super) const CASES: &[Case] = &[
 
 /// Alice adds Carol, who is streaming, and at once sends a message.
 fn welcome_carol(s: &mut Stage) -> Judged {
-    s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL]) })?;
-    s.expect_in_group(CAROL, true);
+    s.add(ALICE, CAROL)?;
     s.apply(ALICE, send("welcome"))?;
     s.eventually("CON-12", "a Mutate that adds the group", |s| Ok(s.following(CAROL).is_some()))?;
     s.hears(CAROL, &["welcome"])

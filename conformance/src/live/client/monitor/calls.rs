@@ -8,6 +8,7 @@ use crate::areas::intents::MAX_WRITE_BYTES;
 use crate::harness::json::excerpt;
 use crate::harness::{Judged, Stop, require};
 use crate::live::client::history::{Account, Call, Entry, Epoch, History, Who};
+use crate::live::client::trial::charge_to;
 
 /// XMTP's value of the parameter `attempts`.
 pub(in crate::live::client) const ATTEMPTS: usize = 3;
@@ -25,7 +26,10 @@ enum Effect {
 }
 
 pub(super) fn judge(history: &History, call: &Call) -> Judged {
-    if may_follow_its_removal(history, call) { Ok(()) } else { judge_result(history, call) }
+    if !may_follow_its_removal(history, call) {
+        return judge_result(history, call);
+    }
+    if reader_of(history, call).is_some() { truthful(call, Effect::Yes) } else { Ok(()) }
 }
 
 fn judge_result(history: &History, call: &Call) -> Judged {
@@ -37,7 +41,7 @@ fn judge_result(history: &History, call: &Call) -> Judged {
 
 /// Once the faults stop, syncing brings every intent to an end (INT-16).
 pub(super) fn finished(history: &History, member: &Account) -> Judged {
-    if history.removed.contains(&member.who) { Ok(()) } else { has_none_pending(member, "INT-16") }
+    if history.was_removed(member.who) { Ok(()) } else { has_none_pending(member, "INT-16") }
 }
 
 /// Only a hardened rule says what becomes of the intents of a member that was removed.
@@ -53,35 +57,47 @@ fn has_none_pending(Account { who, view, .. }: &Account, requirement: &'static s
     Ok(())
 }
 
-pub(super) fn ended_by_removal(history: &History, call: &Call) -> Judged {
+pub(super) fn judge_hardened(history: &History, call: &Call) -> Judged {
+    let who = call.who;
     if may_follow_its_removal(history, call) {
-        judge_result(history, call).map_err(|mut stop| {
-            stop.failure.broken = Some("MEM-19");
-            stop
-        })?;
+        if let Some(reader) = reader_of(history, call) {
+            let message = format!("{reader} shows a message that was stored after {who}'s removal");
+            return Err(Stop::breach("MEM-20", message));
+        }
+        truthful(call, Effect::No).map_err(|stop| charge_to("MEM-20", stop))?;
     }
-    if history.removed.contains(&call.who) && !call.is_orphan && is_unaccounted_for(history, call)?
-    {
-        let message = format!("{} was removed, and is still told unknown", call.who);
+    if history.was_removed(who) && !call.is_orphan && is_unaccounted_for(history, call)? {
+        let message = format!("{who} was removed, and is still told unknown");
         return Err(differs("MEM-19", message, "failed", describe_result(call)));
     }
+    require!(
+        call.result.outcome != Outcome::Abandoned || history.was_restored(who),
+        "MEM-24",
+        "{who} abandoned a call, and has lost no state"
+    );
     Ok(())
 }
 
-/// Whether it is a message of a member that has one in the log after a removal. Only MEM-19 says
-/// whether such a message is shown, and so what its sender must be told.
+/// Whether it is a message that did not take effect in time, of a member that has one in the log
+/// after a removal. Only MEM-20 says whether such a message is shown.
 fn may_follow_its_removal(history: &History, call: &Call) -> bool {
-    let mut commits = history.epochs.iter().zip(&history.epochs[1..]);
-    let removal =
-        commits.find(|(before, after)| after.view.members.len() < before.view.members.len());
-    let Some(removal) = removal.and_then(|(_, after)| after.commit.as_ref()) else { return false };
-    history.removed.contains(&call.who)
-        && matches!(call.action, Action::Send { .. } | Action::Queue { .. })
-        && history.log.iter().any(|entry| {
-            entry.kind == ContentType::Application
-                && entry.sender == Some(call.who)
-                && entry.position > removal.position
-        })
+    let Some(text) = call.action.message() else { return false };
+    let shown = history.messages.iter().find(|message| message.text == *text);
+    history.has_a_late_message(call.who) && shown.is_none_or(|message| history.is_late(message))
+}
+
+/// Another member that shows the call's message.
+fn reader_of(history: &History, call: &Call) -> Option<Who> {
+    let text = call.action.message()?;
+    let mut others = history.everyone().filter(|member| member.who != call.who);
+    let reader = others
+        .find(|Account { view, .. }| view.messages.contains(text) || view.streamed.contains(text));
+    reader.map(|member| member.who)
+}
+
+/// A member that was removed, or has lost state, may end a call without any fault.
+fn may_have_stopped(history: &History, call: &Call) -> bool {
+    history.was_removed(call.who) || history.was_restored(call.who)
 }
 
 /// A call that broke no rule may still have left open whether it kept one.
@@ -89,7 +105,7 @@ pub(super) fn decided(history: &History, call: &Call) -> Judged {
     if is_hidden_rename(history, call) {
         return Err(left_out("name"));
     }
-    if !history.removed.contains(&call.who) && !call.is_orphan && is_unaccounted_for(history, call)?
+    if !may_have_stopped(history, call) && !call.is_orphan && is_unaccounted_for(history, call)?
     {
         return Err(Stop::inconclusive(format!(
             "{} is still told unknown after {} faults and the call never took effect, so either its \
@@ -105,6 +121,7 @@ pub(super) fn decided(history: &History, call: &Call) -> Judged {
 fn effect(history: &History, call: &Call) -> Judged<Option<Effect>> {
     Ok(Some(match &call.action {
         Action::Join | Action::Sync | Action::Migrate => return Ok(None),
+        Action::Promote { .. } | Action::Demote { .. } => Effect::Perhaps,
         Action::Send { text, .. } | Action::Queue { text, .. } => message(history, call, text)?,
         Action::Write { value, .. } => write(history, call, value, |view| view.value.as_deref())?,
         Action::Rename { .. } if is_hidden_rename(history, call) => Effect::Perhaps,
@@ -112,8 +129,8 @@ fn effect(history: &History, call: &Call) -> Judged<Option<Effect>> {
         Action::Rename { name } => {
             write(history, call, name, |view| view.name.as_deref().or(Some("")))?
         }
-        Action::Add { inboxes } => moved(history, inboxes, true),
-        Action::Remove { inboxes } => moved(history, inboxes, false),
+        Action::Add { inboxes } => moved(history, call, inboxes, true),
+        Action::Remove { inboxes } => moved(history, call, inboxes, false),
     }))
 }
 
@@ -134,12 +151,13 @@ fn message(history: &History, call: &Call, text: &String) -> Judged<Effect> {
             return Err(differs("INT-10", message, 1, times(member)));
         }
     }
-    let readers = || history.everyone().filter(|it| it.who != call.who && it.joined < call.step);
-    if !readers().any(|member| times(member) > 0 || member.view.streamed.contains(text)) {
+    if reader_of(history, call).is_none() {
         return Ok(Effect::No);
     }
     truthful(call, Effect::Yes)?;
-    match readers().find(|member| times(member) == 0) {
+    // MEM-3 says what those show who were not in the group throughout.
+    let mut readers = history.everyone().filter(|it| it.who != call.who && history.has_stayed(it));
+    match readers.find(|member| times(member) == 0) {
         Some(Account { who, view, .. }) => {
             let message = format!("{who} does not show a message that another member has read");
             Err(differs("INT-9", message, text.as_str(), view.messages.clone()))
@@ -148,14 +166,24 @@ fn message(history: &History, call: &Call, text: &String) -> Judged<Effect> {
     }
 }
 
-/// Whether some commit left all of `inboxes` in the group, or all of them out, when they had not been.
-/// If they were so all along, the call had nothing to do.
-fn moved(history: &History, inboxes: &[String], are_in: bool) -> Effect {
-    let mut is_so = history.epochs.iter().map(|Epoch { view, .. }| {
-        inboxes.iter().all(|inbox| view.members.contains(inbox) == are_in)
-    });
-    let was_ever_not = is_so.any(|so| !so);
-    if !was_ever_not || is_so.any(|so| so) { Effect::Yes } else { Effect::No }
+/// Whether the caller's commit left all of `inboxes` in the group, or all of them out. If they were so
+/// in any epoch that the caller may have been in, the call may have had nothing to do.
+fn moved(history: &History, call: &Call, inboxes: &[String], are_in: bool) -> Effect {
+    let mut epochs = Vec::new();
+    for Epoch { commit, view } in history.epochs.iter().filter(|it| it.view.epoch >= call.epoch) {
+        let is_so = inboxes.iter().all(|inbox| view.members.contains(inbox) == are_in);
+        let is_own = commit.as_ref().is_some_and(|commit| commit.sender == Some(call.who));
+        epochs.push((is_so, is_own));
+    }
+    let has_moved = epochs.windows(2).any(|pair| matches!(pair, [(false, _), (true, true)]));
+    let alike = history.calls.iter().filter(|it| it.who == call.who && it.action == call.action);
+    if has_moved && alike.count() == 1 {
+        Effect::Yes
+    } else if epochs.iter().any(|&(is_so, _)| is_so) {
+        Effect::Perhaps
+    } else {
+        Effect::No
+    }
 }
 
 fn write(
@@ -226,7 +254,7 @@ fn sized(history: &History, call: &Call) -> Judged {
     let too_long =
         matches!(&call.action, Action::Write { value, .. } if value.len() > MAX_WRITE_BYTES);
     let is_told_so = call.result.outcome == Outcome::TooLong;
-    let had_another_reason = call.may_be_unaccepted || history.removed.contains(&call.who);
+    let had_another_reason = call.may_be_unaccepted || may_have_stopped(history, call);
     let (message, expected) = if is_told_so && !too_long {
         ("a call within the limit was refused as too long", "applied")
     } else if too_long && !is_told_so && !had_another_reason {
@@ -245,14 +273,11 @@ fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
         require!(mismatch, "GRD-8", "superseded, though the field only held what was expected");
     }
     let faults = faults_since(history, call);
-    if faults >= ATTEMPTS || call.may_be_unaccepted || history.removed.contains(&call.who) {
+    if faults >= ATTEMPTS || call.may_be_unaccepted || may_have_stopped(history, call) {
         return Ok(());
     }
     // No rule says that a client must accept an empty message.
-    let is_empty = matches!(
-        &call.action,
-        Action::Send { text, .. } | Action::Queue { text, .. } if text.is_empty()
-    );
+    let is_empty = call.action.message().is_some_and(String::is_empty);
     if call.result.outcome == Outcome::Failed && !is_empty && !repeats_a_failure(history, call) {
         let message = format!("the call failed after {faults} faults, and {ATTEMPTS} are allowed");
         return Err(differs("INT-14", message, "applied or unknown", describe_result(call)));
@@ -264,9 +289,9 @@ fn justified(history: &History, call: &Call, effect: Effect) -> Judged {
     Ok(())
 }
 
-/// Whether it is still unknown, has had no effect, and may not have been declined or superseded.
+/// Whether its caller was told no result, and it has had no effect, and may not have been declined or superseded.
 fn is_unaccounted_for(history: &History, call: &Call) -> Judged<bool> {
-    Ok(!call.result.outcome.is_final()
+    Ok((!call.result.outcome.is_final() || call.result.outcome == Outcome::Abandoned)
         && !call.may_be_unaccepted
         && !may_have_mismatched(history, call)
         && effect(history, call)? == Some(Effect::No))

@@ -1,7 +1,9 @@
 //! Judges a history against the requirements, and accepts every choice that they leave open.
 
 mod calls;
+mod membership;
 mod reports;
+mod stays;
 mod streams;
 
 use serde_json::{Value, json};
@@ -17,7 +19,8 @@ pub(super) use self::streams::{check_requests, watchdog, watchdog_limit};
 pub(super) fn judge(history: &History, level: Level) -> Judged {
     core_rules(history)?;
     if level == Level::Hardened {
-        each_call(history, calls::ended_by_removal)?;
+        each_member(history, membership::judge_hardened)?;
+        each_call(history, calls::judge_hardened)?;
         each_member(history, calls::finished_by_removal)?;
         each_member(history, streams::repeats_nothing)?;
     }
@@ -26,11 +29,12 @@ pub(super) fn judge(history: &History, level: Level) -> Judged {
 
 /// A fork comes first, because it is the cause of whatever else is wrong.
 fn core_rules(history: &History) -> Judged {
-    for member in &history.members {
-        if let Err(fork) = agreement(history, member) {
+    for member in history.members.iter().filter(|member| history.has_stayed(member)) {
+        if let Err(fork) = agreement(history, member, "INT-5") {
             return Err(explain(history, fork).during(history.name(history.probed)));
         }
     }
+    each_member(history, membership::judge).map_err(|stop| with_steps(history, stop))?;
     each_call(history, calls::judge)?;
     each_member(history, calls::finished)?;
     each_member(history, reports::judge)?;
@@ -51,8 +55,8 @@ fn each_member(history: &History, rule: fn(&History, &Account) -> Judged) -> Jud
     Ok(())
 }
 
-/// INT-5. Equal epochs and values prove nothing, so messages must also cross, in both directions.
-fn agreement(history: &History, member: &Account) -> Judged {
+/// Equal epochs and values prove nothing, so messages must also cross, in both directions.
+fn agreement(history: &History, member: &Account, requirement: &'static str) -> Judged {
     let witness = &history.witness.view;
     let expected = group_state(history, witness);
     let actual = group_state(history, &member.view);
@@ -60,7 +64,7 @@ fn agreement(history: &History, member: &Account) -> Judged {
         return Ok(());
     }
     let message = format!("{} has forked from a member that read the same log", member.who);
-    Err(differs("INT-5", message, expected, actual))
+    Err(differs(requirement, message, expected, actual))
 }
 
 /// What members must agree on, which includes whose last messages they can read.
@@ -84,15 +88,20 @@ fn group_state(history: &History, view: &View) -> Value {
 }
 
 /// A fork shows only at the end. This adds the steps that led to it, and any caller that it misled.
-fn explain(history: &History, mut fork: Stop) -> Stop {
-    let steps: Vec<_> = (1..history.probed).map(|step| history.name(step)).collect();
-    fork.failure.message += &format!(", after {}", steps.join("; "));
+fn explain(history: &History, fork: Stop) -> Stop {
+    let mut fork = with_steps(history, fork);
     let mut earlier = history.calls.iter().filter(|call| call.step < history.probed);
     if let Some(Stop { failure, .. }) = earlier.find_map(|call| calls::judge(history, call).err()) {
         let broken = failure.broken.unwrap_or_default();
         fork.failure.message += &format!(". It breaks {broken} too: {}", failure.message);
     }
     fork
+}
+
+fn with_steps(history: &History, mut stop: Stop) -> Stop {
+    let steps: Vec<_> = (1..history.probed).map(|step| history.name(step)).collect();
+    stop.failure.message += &format!(", after {}", steps.join("; "));
+    stop
 }
 
 /// A breach that shows both sides.

@@ -10,6 +10,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use lockstep_reference::wire::RawCodec;
+use lockstep_reference::wire::identity::identity_api_client::IdentityApiClient;
+use lockstep_reference::wire::identity::identity_api_server::{IdentityApi, IdentityApiServer};
+use lockstep_reference::wire::identity::{GetIdentityUpdatesRequest, GetIdentityUpdatesResponse};
 use lockstep_reference::wire::v3::mls_api_client::MlsApiClient;
 use lockstep_reference::wire::v3::mls_api_server::{MlsApi, MlsApiServer};
 use lockstep_reference::wire::v3::{self, group_message};
@@ -25,12 +28,21 @@ use tonic::{Request, Response, Status};
 use super::data;
 use super::plan::{Fate, Plan};
 use super::relay::Streams;
+use super::welcomes::SentWelcome;
 
 const MLS_API: &str = "/xmtp.mls.api.v1.MlsApi/";
 
-/// The calls that a [`Plan`] can change. Any other goes to the node as it is.
-const PLANNED_METHODS: [&str; 4] =
-    ["SendGroupMessages", "SendWelcomeMessages", "QueryGroupMessages", "QueryWelcomeMessages"];
+const GET_IDENTITY_UPDATES: &str = "/xmtp.identity.api.v1.IdentityApi/GetIdentityUpdates";
+
+/// The calls of that API that a gate records, or a [`Plan`] can change. Any other goes to the node as
+/// it is.
+const PLANNED_METHODS: [&str; 5] = [
+    "SendGroupMessages",
+    "SendWelcomeMessages",
+    "QueryGroupMessages",
+    "QueryWelcomeMessages",
+    "UploadKeyPackage",
+];
 
 #[derive(Clone)]
 pub(in crate::live::client) struct Gate {
@@ -50,8 +62,13 @@ pub(in crate::live::client) struct State {
     pub(in crate::live::client) parked: Option<Parked>,
     /// The envelopes of each request to publish.
     pub(in crate::live::client) sent: Vec<Vec<Bytes>>,
-    /// Its requests to send welcomes that the node has stored.
-    pub(in crate::live::client) welcomes: usize,
+    /// The case's own group, by whose log the gate tells the time of a welcome.
+    pub(in crate::live::client) group: Bytes,
+    pub(in crate::live::client) welcomes: Vec<SentWelcome>,
+    /// Each lets a held request to send or read welcomes go on. Dropping it gives a transport error.
+    pub(in crate::live::client) parked_welcome_requests: Vec<oneshot::Sender<()>>,
+    /// The key packages that the node has stored for the member.
+    pub(in crate::live::client) uploads: Vec<v3::UploadKeyPackageRequest>,
     /// The member's crashes, and its requests that have failed.
     pub(in crate::live::client) faults: usize,
     /// Those of the faults that were queries.
@@ -100,7 +117,7 @@ impl Gate {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn client(&self) -> MlsApiClient<Channel> {
+    pub(super) fn client(&self) -> MlsApiClient<Channel> {
         MlsApiClient::new(self.node.clone())
     }
 }
@@ -114,7 +131,7 @@ impl State {
     }
 
     /// Fails while a count of the plan lasts.
-    fn spend(&mut self, count: fn(&mut Plan) -> &mut usize) -> Result<(), Status> {
+    pub(super) fn spend(&mut self, count: fn(&mut Plan) -> &mut usize) -> Result<(), Status> {
         let left = count(&mut self.plan);
         let Some(less) = left.checked_sub(1) else { return Ok(()) };
         *left = less;
@@ -170,22 +187,29 @@ impl MlsApi for Gate {
         &self,
         request: Request<v3::SendWelcomeMessagesRequest>,
     ) -> Result<Response<()>, Status> {
-        self.state().spend(|plan| &mut plan.failing_welcomes)?;
-        let response = self.client().send_welcome_messages(request.into_inner()).await?;
-        self.state().welcomes += 1;
-        Ok(response)
+        self.send_welcomes(request.into_inner()).await.map(Response::new)
     }
 
     async fn query_welcome_messages(
         &self,
         request: Request<v3::QueryWelcomeMessagesRequest>,
     ) -> Result<Response<v3::QueryWelcomeMessagesResponse>, Status> {
-        let mut page =
-            self.client().query_welcome_messages(request.into_inner()).await?.into_inner();
-        if self.state().plan.unknown_welcomes {
-            page.messages.fill(v3::WelcomeMessage { version: None });
-        }
-        Ok(Response::new(page))
+        self.query_welcomes(request.into_inner()).await.map(Response::new)
+    }
+
+    async fn upload_key_package(
+        &self,
+        request: Request<v3::UploadKeyPackageRequest>,
+    ) -> Result<Response<()>, Status> {
+        let request = request.into_inner();
+        let gate = self.clone();
+        // In a task of its own, so that a crash of the client cannot leave a stored one unrecorded.
+        let upload = tokio::spawn(async move {
+            let response = gate.client().upload_key_package(request.clone()).await?;
+            gate.state().uploads.push(request);
+            Ok(response)
+        });
+        upload.await.unwrap_or(Err(lost()))
     }
 
     async fn query_group_messages(
@@ -226,6 +250,25 @@ impl MlsApi for Gate {
     }
 }
 
+#[tonic::async_trait]
+impl IdentityApi for Gate {
+    async fn get_identity_updates(
+        &self,
+        request: Request<GetIdentityUpdatesRequest>,
+    ) -> Result<Response<GetIdentityUpdatesResponse>, Status> {
+        let request = request.into_inner();
+        {
+            let mut state = self.state();
+            let broken = state.plan.broken_inbox.as_ref();
+            if request.requests.iter().any(|query| Some(&query.inbox_id) == broken) {
+                state.faults += 1;
+                return Err(lost());
+            }
+        }
+        IdentityApiClient::new(self.node.clone()).get_identity_updates(request).await
+    }
+}
+
 impl Service<http::Request<Body>> for Gate {
     type Response = http::Response<Body>;
     type Error = Infallible;
@@ -257,6 +300,9 @@ async fn answer(
     let method = request.uri().path().strip_prefix(MLS_API);
     if method.is_some_and(|method| PLANNED_METHODS.contains(&method)) {
         return MlsApiServer::new(gate).call(request).await;
+    }
+    if request.uri().path() == GET_IDENTITY_UPDATES {
+        return IdentityApiServer::new(gate).call(request).await;
     }
     let passed = async {
         poll_fn(|cx| gate.node.poll_ready(cx)).await?;

@@ -3,6 +3,7 @@
 mod gate;
 mod plan;
 mod relay;
+mod welcomes;
 
 use std::io;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
 pub(super) use self::gate::{Gate, Parked};
-pub(super) use self::plan::{Fate, Lag, Loss, Scope};
+pub(super) use self::plan::{Fate, Lag, Loss, Scope, WelcomeFate, WelcomeFault};
 pub(super) use self::relay::Order;
 
 /// The node's own keepalive. It never reaps a client that is only slow, because the gates do the pinging.
@@ -54,6 +55,32 @@ impl Network {
         self.runtime.block_on(node.send_group_messages(request)).map(drop)
     }
 
+    /// Appends a welcome to its log, past every gate.
+    pub(super) fn store_welcome(&self, welcome: v3::WelcomeMessageInput) -> Result<(), Status> {
+        let mut node = MlsApiClient::new(self.channel.clone());
+        let request = v3::SendWelcomeMessagesRequest { messages: vec![welcome] };
+        self.runtime.block_on(node.send_welcome_messages(request)).map(drop)
+    }
+
+    /// Stores one of the welcomes that have reached `gate`.
+    pub(super) fn store_sent_welcome(&self, gate: &Gate, index: usize) -> Result<(), Status> {
+        self.runtime.block_on(gate.store_welcomes(&[index]))
+    }
+
+    /// Stores a key package, past every gate.
+    pub(super) fn upload(&self, request: v3::UploadKeyPackageRequest) -> Result<(), Status> {
+        let mut node = MlsApiClient::new(self.channel.clone());
+        self.runtime.block_on(node.upload_key_package(request)).map(drop)
+    }
+
+    /// The last position in a member's welcome log.
+    pub(super) fn end_of_welcomes(&self, installation_key: Bytes) -> Result<u64, Status> {
+        let mut node = MlsApiClient::new(self.channel.clone());
+        let request = v3::QueryWelcomeMessagesRequest { installation_key, paging_info: newest() };
+        let page = self.runtime.block_on(node.query_welcome_messages(request))?.into_inner();
+        Ok(page.messages.first().map_or(0, welcomes::position))
+    }
+
     /// A group's envelopes with their positions.
     pub(super) fn log(&self, group_id: &Bytes) -> Result<Vec<(u64, Bytes)>, Status> {
         let mut node = MlsApiClient::new(self.channel.clone());
@@ -79,6 +106,11 @@ impl Network {
 pub(super) fn input(data: Bytes) -> v3::GroupMessageInput {
     let v1 = group_message_input::V1 { data, ..Default::default() };
     v3::GroupMessageInput { version: Some(group_message_input::Version::V1(v1)) }
+}
+
+/// Asks for the last entry of a log.
+fn newest() -> Option<v3::PagingInfo> {
+    Some(v3::PagingInfo { direction: v3::SortDirection::Descending.into(), limit: 1, id_cursor: 0 })
 }
 
 fn data(input: &v3::GroupMessageInput) -> Option<Bytes> {

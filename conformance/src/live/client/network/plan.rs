@@ -9,17 +9,25 @@ pub(in crate::live::client) struct Plan {
     pub(in crate::live::client) sends: Option<(Fate, Scope)>,
     /// So many queries of the log fail.
     pub(in crate::live::client) failing_queries: usize,
-    /// So many requests to send welcomes fail.
-    pub(in crate::live::client) failing_welcomes: usize,
     /// The next query gets the log from its start.
     pub(in crate::live::client) rewind: bool,
     /// Queries see the log only up to this position.
     pub(in crate::live::client) horizon: Option<u64>,
     pub(in crate::live::client) lag: Option<Lag>,
+    pub(in crate::live::client) welcomes: Option<WelcomeFault>,
+    /// So many queries for welcomes fail.
+    pub(in crate::live::client) failing_welcome_queries: usize,
+    /// The next query for welcomes waits for the case.
+    pub(in crate::live::client) holds_welcome_query: bool,
+    /// The next query for welcomes gets their log from its start.
+    pub(in crate::live::client) rewind_welcomes: bool,
+    pub(in crate::live::client) welcome_lag: Option<Lag>,
     /// Every welcome appears to be of an unknown version.
     pub(in crate::live::client) unknown_welcomes: bool,
     /// Every query for this group fails with INTERNAL.
     pub(in crate::live::client) broken_group: Option<Bytes>,
+    /// Every query for the identity of this inbox fails with UNAVAILABLE.
+    pub(in crate::live::client) broken_inbox: Option<String>,
     /// Queries do not see this part of the log.
     pub(in crate::live::client) loss: Option<Loss>,
 }
@@ -56,6 +64,26 @@ pub(in crate::live::client) enum Fate {
     Forgotten,
 }
 
+/// What happens to the next so many requests to send welcomes.
+pub(in crate::live::client) struct WelcomeFault {
+    pub(in crate::live::client) fate: WelcomeFate,
+    /// At least one.
+    pub(in crate::live::client) times: usize,
+    /// If given, only a request with a welcome for this installation key counts.
+    pub(in crate::live::client) to: Option<Bytes>,
+}
+
+/// Like [`Fate`], for a request to send welcomes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::live::client) enum WelcomeFate {
+    Held,
+    RequestLost,
+    ReplyLost,
+    Refused,
+    /// The node says ok, and stores the welcomes when the case says so.
+    Delayed,
+}
+
 /// The requests that meet a fate.
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::live::client) enum Scope {
@@ -89,12 +117,16 @@ impl Plan {
 
     /// The last position that the next query sees.
     pub(super) fn next_horizon(&mut self) -> u64 {
-        let mut horizon = self.horizon.unwrap_or(u64::MAX);
-        if let Some(lag) = self.lag.as_mut().filter(|lag| lag.queries > 0) {
-            lag.queries -= 1;
-            horizon = horizon.min(lag.horizon);
-        }
-        horizon
+        let lagging = self.lag.as_mut().and_then(Lag::next_horizon);
+        self.horizon.unwrap_or(u64::MAX).min(lagging.unwrap_or(u64::MAX))
+    }
+}
+
+impl Lag {
+    /// Counts a query, and gives its horizon if the replica answers it.
+    pub(super) fn next_horizon(&mut self) -> Option<u64> {
+        self.queries = self.queries.checked_sub(1)?;
+        Some(self.horizon)
     }
 }
 

@@ -30,12 +30,18 @@ pub(in crate::live::client) const FAMILIES: &[Family<Schedule>] = &[
     },
     Family {
         name: "members",
-        requirements: &["INT-5", "INT-11", "INT-15"],
+        requirements: &["INT-5", "INT-11", "INT-15", "MEM-1", "MEM-2", "MEM-3", "MEM-4"],
         schedules: 1,
         draw: |rng| {
             let mut drawing = Drawing::new(rng);
             drawing.change_members();
-            drawing.schedule(&[(4, Move::ChangeMembers), (1, Move::Hold), (1, Move::Decide)])
+            drawing.schedule(&[
+                (10, Move::ChangeMembers),
+                (4, Move::ReadWelcomes),
+                (2, Move::Send),
+                (1, Move::Hold),
+                (2, Move::Decide),
+            ])
         },
     },
     Family {
@@ -67,7 +73,9 @@ enum Move {
     SendFault,
     ReadFault,
     Kill,
+    /// An Add or a Remove, often with a fault.
     ChangeMembers,
+    ReadWelcomes,
     Follow,
 }
 
@@ -90,7 +98,10 @@ struct Drawing<'a> {
     members: Vec<Member>,
     holding: Vec<Member>,
     streaming: Vec<Member>,
-    has_added: bool,
+    /// Those of Carol and Dave who have a leaf.
+    listed: Vec<Member>,
+    /// An adder for each welcome that is delayed.
+    delaying: Vec<Member>,
     texts: BTreeSet<String>,
     values: Vec<String>,
 }
@@ -103,7 +114,8 @@ impl<'a> Drawing<'a> {
             members: vec![Member::Alice, Member::Bob, Member::Carol],
             holding: Vec::new(),
             streaming: Vec::new(),
-            has_added: false,
+            listed: vec![Member::Carol],
+            delaying: Vec::new(),
             texts: BTreeSet::new(),
             values: vec!["s".into()],
         }
@@ -152,6 +164,7 @@ impl<'a> Drawing<'a> {
             }
             Move::Kill => self.kill(who),
             Move::ChangeMembers => self.change_members(),
+            Move::ReadWelcomes => self.read_welcomes(),
             Move::Follow => self.follow(),
         }
     }
@@ -227,35 +240,72 @@ impl<'a> Drawing<'a> {
     }
 
     fn change_members(&mut self) {
-        if self.has_added && !self.members.contains(&Member::Dave) {
-            self.members.push(Member::Dave);
-            self.steps.push(Step::Join {});
+        let whom = pick(self.rng, &[Member::Carol, Member::Dave]);
+        if self.listed.contains(&whom) {
+            // The member goes on making calls, as one does that has not heard of its removal.
+            self.listed.retain(|&member| member != whom);
+            self.prepare_change(Member::Alice);
+            self.steps.push(Step::Remove { whom });
             return;
         }
-        let who = if self.has_added {
-            Member::Alice
-        } else {
-            pick(self.rng, &[Member::Alice, Member::Bob])
-        };
-        match self.rng.u32(..5) {
+        let mut adders = vec![Member::Alice, Member::Alice, Member::Bob];
+        adders.extend(self.listed.iter().filter(|member| self.members.contains(member)));
+        let who = pick(self.rng, &adders);
+        self.prepare_change(who);
+        if self.rng.bool() {
+            self.welcome_fault(who);
+        }
+        self.listed.push(whom);
+        self.steps.push(Step::Add { who, whom });
+        self.make(Move::Send);
+        if self.rng.bool() {
+            self.join(whom);
+        }
+    }
+
+    /// A change does nothing unless its author has read the one before.
+    fn prepare_change(&mut self, who: Member) {
+        if self.holding.contains(&who) {
+            self.holding.retain(|&member| member != who);
+            self.steps.push(Step::Release { who });
+        }
+        self.steps.push(Step::Sync { who });
+        match self.rng.u32(..8) {
             0 => self.hold(who),
             1 => self.send_fault(who),
-            2 if !self.has_added => {
-                let times = self.rng.u8(1..=2);
-                self.steps.push(Step::Fault { who, fault: Fault::FailedWelcome, times });
-            }
             _ => {}
         }
-        if !self.has_added {
-            self.has_added = true;
-            self.steps.push(Step::Add { who });
-        } else if one_in(self.rng, 2) {
-            // The member goes on making calls, as one does that has not heard of its removal.
-            self.steps.push(Step::Remove { whom: pick(self.rng, &[Member::Carol, Member::Dave]) });
-        } else {
-            self.call(who);
-            self.steps.push(Step::Join {});
+    }
+
+    fn welcome_fault(&mut self, who: Member) {
+        if self.rng.bool() {
+            self.delaying.push(who);
+            self.steps.push(Step::Fault { who, fault: Fault::DelayedWelcome, times: 1 });
+            return;
         }
+        let faults = [Fault::FailedWelcome, Fault::LostWelcomeReply, Fault::RefusedWelcome];
+        let fault = pick(self.rng, &faults);
+        self.steps.push(Step::Fault { who, fault, times: pick(self.rng, &[1, 2, MOST_FAULTS]) });
+    }
+
+    fn read_welcomes(&mut self) {
+        if let Some(who) = self.delaying.pop() {
+            self.steps.push(Step::Deliver { who });
+        }
+        let who = pick(self.rng, &[Member::Carol, Member::Dave]);
+        if one_in(self.rng, 3) {
+            let faults = [Fault::FailedWelcomeQuery, Fault::LaggingWelcomeQuery, Fault::LaggingQuery];
+            let fault = pick(self.rng, &faults);
+            self.steps.push(Step::Fault { who, fault, times: self.rng.u8(1..=4) });
+        }
+        self.join(who);
+    }
+
+    fn join(&mut self, who: Member) {
+        if self.listed.contains(&who) && !self.members.contains(&who) {
+            self.members.push(who);
+        }
+        self.steps.push(Step::Join { who });
     }
 
     fn follow(&mut self) {

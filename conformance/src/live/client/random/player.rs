@@ -11,7 +11,7 @@ use crate::areas::client_protocol::{Action, Guard, Outcome};
 use crate::harness::{Judged, require};
 use crate::live::client::group::{ALICE, BOB, CAROL, DAVE, LAST_WORD, Setup, TRIO};
 use crate::live::client::history::Who;
-use crate::live::client::network::{Fate, Lag, Scope};
+use crate::live::client::network::{Fate, Lag, Scope, WelcomeFate};
 use crate::live::client::requests::Held;
 use crate::live::client::stage::Stage;
 
@@ -37,7 +37,6 @@ pub(in crate::live::client) fn play(
         acting: vec![ALICE, BOB, CAROL],
         to_hold: BTreeSet::new(),
         held: BTreeMap::new(),
-        earlier_welcomes: None,
         evicted: BTreeSet::new(),
         due: BTreeMap::new(),
     };
@@ -55,8 +54,6 @@ struct Player<'a, 'b> {
     /// Those whose next call is to be held.
     to_hold: BTreeSet<Who>,
     held: BTreeMap<Who, Held>,
-    /// The welcomes that had been sent when Dave was to be added.
-    earlier_welcomes: Option<usize>,
     /// Those whom Alice has tried to remove.
     evicted: BTreeSet<Who>,
     /// For each member that streams, the texts that it can only have got from its stream.
@@ -78,8 +75,8 @@ impl Player<'_, '_> {
             }
             Step::Rename { who, name } => self.call(who.name(), Action::Rename { name }).map(drop),
             Step::Sync { who } => self.call(who.name(), Action::Sync).map(drop),
-            Step::Add { who } => self.add(who.name()),
-            Step::Join {} => self.join(),
+            Step::Add { who, whom } => self.add(who.name(), whom.name()),
+            Step::Join { who } => self.join(who.name()),
             Step::Remove { whom } => self.remove(whom.name()),
 
             Step::Hold { who } => {
@@ -97,6 +94,7 @@ impl Player<'_, '_> {
             Step::Release { who } => self.release(who.name()),
             Step::Drop { who } => self.drop_request(who.name()),
             Step::Fault { who, fault, times } => self.plan(who.name(), fault, times.into()),
+            Step::Deliver { who } => self.deliver(who.name()),
             Step::Kill {} if self.supports("reopen") => self.kill(),
 
             Step::Stream { who } if self.supports("stream") => self.stream(who.name()),
@@ -174,42 +172,55 @@ impl Player<'_, '_> {
         Ok(())
     }
 
-    /// Dave is added once, by one who stays: rejoins and owed welcomes have only hardened rules.
-    fn add(&mut self, who: Who) -> Judged {
-        if self.stage.members.contains_key(DAVE) || ![ALICE, BOB].contains(&who) {
+    fn add(&mut self, who: Who, whom: Who) -> Judged {
+        if ![CAROL, DAVE].contains(&whom) || who == whom || !self.acting.contains(&who) {
             return Ok(());
         }
-        self.stage.open(DAVE, None)?;
-        self.earlier_welcomes = Some(self.welcomes());
-        self.call(who, Action::Add { inboxes: self.stage.inboxes(&[DAVE]) }).map(drop)
+        if !self.stage.members.contains_key(whom) {
+            self.stage.open(whom, None)?;
+        } else if !self.is_free(who) || self.lists(who, whom)? {
+            return Ok(());
+        }
+        self.call(who, Action::Add { inboxes: self.stage.inboxes(&[whom]) }).map(drop)
     }
 
-    fn join(&mut self) -> Judged {
-        let is_welcomed = self.earlier_welcomes.is_some_and(|earlier| self.welcomes() > earlier);
-        if is_welcomed && !self.acting.contains(&DAVE) {
-            self.stage.run(DAVE, Action::Join)?;
-            if self.stage.is_in_group(DAVE)? {
-                self.acting.push(DAVE);
-            }
+    fn join(&mut self, who: Who) -> Judged {
+        if !self.stage.is_welcomed(who) || self.held.contains_key(who) {
+            return Ok(());
+        }
+        self.due.entry(who).and_modify(Vec::clear);
+        self.stage.join(who)?;
+        if !self.acting.contains(&who) && self.stage.is_in_group(who)? {
+            self.acting.push(who);
         }
         Ok(())
-    }
-
-    fn welcomes(&self) -> usize {
-        [ALICE, BOB].map(|who| self.stage.gate(who).state().welcomes).iter().sum()
     }
 
     fn remove(&mut self, whom: Who) -> Judged {
-        if ![CAROL, DAVE].contains(&whom) || !self.is_free(ALICE) || !self.acting.contains(&whom) {
+        if ![CAROL, DAVE].contains(&whom) || !self.is_free(ALICE) || !self.lists(ALICE, whom)? {
             return Ok(());
         }
-        // A client may refuse to remove a member that it does not know of.
-        let inboxes = self.stage.inboxes(&[whom]);
-        if self.stage.read(ALICE)?.members.contains(&inboxes[0]) && self.evicted.insert(whom) {
-            self.due.entry(whom).and_modify(Vec::clear);
-            self.call(ALICE, Action::Remove { inboxes })?;
+        self.evicted.insert(whom);
+        self.due.entry(whom).and_modify(Vec::clear);
+        self.call(ALICE, Action::Remove { inboxes: self.stage.inboxes(&[whom]) }).map(drop)
+    }
+
+    /// A client may refuse to add a member that it lists, or to remove one that it does not.
+    fn lists(&mut self, who: Who, whom: Who) -> Judged<bool> {
+        let Some(inbox) = self.stage.members.get(whom).map(|it| it.inbox.clone()) else {
+            return Ok(false);
+        };
+        Ok(self.stage.read(who)?.members.contains(&inbox))
+    }
+
+    fn deliver(&mut self, who: Who) -> Judged {
+        if !self.acting.contains(&who) {
+            return Ok(());
         }
-        Ok(())
+        match self.stage.delayed_welcomes(who).pop() {
+            Some(welcome) => self.stage.deliver(welcome),
+            None => Ok(()),
+        }
     }
 
     fn release(&mut self, who: Who) -> Judged {
@@ -243,7 +254,7 @@ impl Player<'_, '_> {
     }
 
     fn plan(&mut self, who: Who, fault: Fault, times: usize) -> Judged {
-        if !self.acting.contains(&who) || times == 0 {
+        if !self.stage.members.contains_key(who) || times == 0 {
             return Ok(());
         }
         let gate = self.stage.gate(who).clone();
@@ -260,10 +271,15 @@ impl Player<'_, '_> {
                 let horizon = self.stage.end_of_log()?;
                 gate.state().plan.lag = Some(Lag { horizon, queries: times });
             }
-            Fault::FailedWelcome => {
-                self.stage.step(format!("{who}'s next {times} requests to send welcomes fail"));
-                gate.state().plan.failing_welcomes = times;
+            Fault::FailedWelcome => self.stage.doom_welcomes(who, WelcomeFate::RequestLost, times),
+            Fault::LostWelcomeReply => self.stage.doom_welcomes(who, WelcomeFate::ReplyLost, times),
+            Fault::RefusedWelcome => self.stage.doom_welcomes(who, WelcomeFate::Refused, times),
+            Fault::DelayedWelcome => self.stage.doom_welcomes(who, WelcomeFate::Delayed, times),
+            Fault::FailedWelcomeQuery => {
+                self.stage.step(format!("{who}'s next {times} queries for welcomes fail"));
+                gate.state().plan.failing_welcome_queries = times;
             }
+            Fault::LaggingWelcomeQuery => self.stage.lag_welcomes(who, times)?,
             Fault::FailedDial => {
                 self.stage.step(format!("{who}'s next {times} Subscribe calls fail"));
                 gate.state().streams.failing_dials = times;
@@ -280,6 +296,7 @@ impl Player<'_, '_> {
         {
             let mut state = self.stage.gate(who).state();
             state.plan.failing_queries = 0;
+            state.plan.failing_welcome_queries = 0;
             state.streams.failing_dials = 0;
         }
         self.due.insert(who, Vec::new());
@@ -298,26 +315,10 @@ impl Player<'_, '_> {
         Ok(())
     }
 
-    /// Ends the faults, and finds out who is in the group after all.
     fn wind_up(&mut self) -> Judged {
         for who in self.acting.clone() {
             self.release(who)?;
             self.listen(who)?;
-        }
-        if self.evicted.is_empty() && !self.stage.members.contains_key(DAVE) {
-            return Ok(());
-        }
-        let step = self.stage.heal()?;
-        self.stage.come_to_rest(step, &self.acting)?;
-        let listed = self.stage.read(ALICE)?.members;
-        for who in [CAROL, DAVE] {
-            let Some(member) = self.stage.members.get(who) else { continue };
-            if !listed.contains(&member.inbox) {
-                self.stage.expect_in_group(who, false);
-            } else if who == DAVE {
-                // Only now is every member sure to build messages that he can read.
-                self.stage.join_once_welcomed(DAVE, &[ALICE, BOB], "INT-15")?;
-            }
         }
         Ok(())
     }

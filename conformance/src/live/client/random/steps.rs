@@ -61,12 +61,17 @@ pub(super) enum Step {
     Sync {
         who: Member,
     },
-    /// Adds Dave.
+    /// Adds Carol or Dave.
     Add {
         who: Member,
+        #[serde(default = "dave")]
+        whom: Member,
     },
-    /// Dave processes his welcomes.
-    Join {},
+    /// Carol or Dave processes the welcomes.
+    Join {
+        #[serde(default = "dave")]
+        who: Member,
+    },
     /// Alice removes Carol or Dave.
     Remove {
         whom: Member,
@@ -98,6 +103,10 @@ pub(super) enum Step {
         fault: Fault,
         times: u8,
     },
+    /// The node stores the newest of the welcomes from `who` that it has delayed.
+    Deliver {
+        who: Member,
+    },
     /// Kills the adapter, and opens every member again.
     Kill {},
 
@@ -124,7 +133,19 @@ pub(super) enum Fault {
     /// A query sees the log as it was at this step.
     LaggingQuery,
     FailedWelcome,
+    LostWelcomeReply,
+    RefusedWelcome,
+    /// The node says ok, and stores the welcome at a later step.
+    DelayedWelcome,
+    FailedWelcomeQuery,
+    /// A query sees the welcome log as it was at this step.
+    LaggingWelcomeQuery,
     FailedDial,
+}
+
+/// The member that a step is about, if it names none.
+fn dave() -> Member {
+    Member::Dave
 }
 
 impl Schedule {

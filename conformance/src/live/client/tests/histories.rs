@@ -13,9 +13,9 @@ use crate::live::client::stage::{Limits, Stage};
 
 /// What the monitor must then say, as a requirement and part of its message. Nothing, if empty, and
 /// `inconclusive` if it cannot decide.
-type Change = (&'static str, &'static str, fn(&mut History));
+pub(super) type Change = (&'static str, &'static str, fn(&mut History));
 
-fn check(id: &str, changes: &[Change]) {
+pub(super) fn check(id: &str, changes: &[Change]) {
     let case = case(id);
     let mut adapter = Adapter::reference();
     let limits = Limits::until(Interrupt::default());
@@ -44,16 +44,16 @@ fn check(id: &str, changes: &[Change]) {
     }
 }
 
-fn alice(history: &mut History) -> &mut View {
+pub(super) fn alice(history: &mut History) -> &mut View {
     &mut history.members[0].view
 }
 
-fn bob(history: &mut History) -> &mut View {
+pub(super) fn bob(history: &mut History) -> &mut View {
     &mut history.members[1].view
 }
 
 /// Bob's, in the races below.
-fn first_call(history: &mut History) -> &mut Call {
+pub(super) fn first_call(history: &mut History) -> &mut Call {
     &mut history.calls[0]
 }
 
@@ -112,14 +112,8 @@ fn forks_and_untrue_results_are_found() {
                 lose(h, Outcome::Failed, None);
                 first_call(h).may_be_unaccepted = true;
             }),
-            ("MEM-19", "was removed", |h| {
-                lose(h, Outcome::Unknown, None);
-                h.removed.push("bob");
-            }),
-            ("MEM-19", "do not finish", |h| {
-                bob(h).pending = 1;
-                h.removed.push("bob");
-            }),
+            ("MEM-24", "has lost no state", |h| first_call(h).result = Outcome::Abandoned.into()),
+            ("INT-16", "never took effect", |h| lose(h, Outcome::Abandoned, None)),
             ("inconclusive", "`name`", |h| {
                 first_call(h).action = Action::Rename { name: "n".into() }
             }),
@@ -143,14 +137,6 @@ fn forks_and_untrue_results_are_found() {
 }
 
 #[test]
-fn a_message_that_follows_its_senders_removal_has_only_a_hardened_rule() {
-    check(
-        "removal-ends-the-requests",
-        &[("MEM-19", "never took effect", |h| first_call(h).result = Outcome::Applied.into())],
-    );
-}
-
-#[test]
 fn wrong_reports_are_found() {
     check(
         "callback-batch-is-in-order",
@@ -170,7 +156,10 @@ fn wrong_messages_and_streams_are_found() {
     check(
         "stream-keeps-the-order",
         &[
-            ("INT-9", "witness does not show", |h| h.witness.view.messages.retain(|m| m != "one")),
+            ("INT-9", "witness does not show", |h| {
+                h.witness.view.messages.retain(|text| text != "one");
+                h.messages.retain(|message| message.text != "one");
+            }),
             ("INT-10", "more than once", |h| alice(h).messages.push("one".into())),
             ("INT-11", "took effect", |h| first_call(h).result = Outcome::Failed.into()),
             ("CON-1", "Pong", |h| h.members[0].streams[0].requests.insert(0, Request::Pong(1))),

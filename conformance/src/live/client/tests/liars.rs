@@ -20,7 +20,7 @@ fn stop(
     trial(id, patience).play(&mut liar(lie), 1).judged.expect_err(id)
 }
 
-fn breaks(id: &str, requirement: &str, lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>) {
+pub(super) fn breaks(id: &str, requirement: &str, lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>) {
     let stop = stop(id, PATIENCE, lie);
     assert_eq!(stop.failure.broken, Some(requirement), "{id}: {stop:?}");
 }
@@ -97,7 +97,7 @@ fn a_client_that_forgets_in_a_crash_fails() {
 }
 
 /// Answers each poll of the calls whose action `is_meant` with `told`, once they have returned.
-fn telling(
+pub(super) fn telling(
     is_meant: fn(&Value) -> bool,
     told: Value,
 ) -> impl FnMut(Value, &mut dyn Link) -> Judged<Value> {
@@ -158,7 +158,7 @@ fn a_client_that_loses_a_message_or_a_welcome_fails() {
     breaks("stream-resumes-after-a-crash", "CON-26", answering("read", skip));
     for (id, requirement, deaf, joins) in [
         ("owed-welcome-outlasts-a-rejoin", "MEM-8", "carol", 0),
-        ("newer-member-adds-one-back", "MEM-17", "bob", 1),
+        ("newer-member-adds-one-back", "MEM-14", "bob", 1),
         ("bad-group-stops-no-other", "INT-32", "bob", 2),
         ("unknown-welcome-is-read-again", "MEM-12", "bob", 2),
     ] {

@@ -3,6 +3,7 @@
 mod histories;
 mod liars;
 mod lines;
+mod membership;
 mod naive_stream;
 mod schedules;
 mod verdicts;

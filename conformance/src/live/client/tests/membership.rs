@@ -1,0 +1,151 @@
+//! The rules of spec/membership.md, on changed histories and on adapters that lie.
+
+use serde_json::{Value, json};
+
+use super::histories::{alice, bob, check, first_call};
+use super::liars::{breaks, telling};
+use super::{Lie, PATIENCE, answering, liar, trial};
+use crate::areas::client_protocol::{Action, Outcome, Standing};
+use crate::harness::{Link, Status};
+use crate::live::client::history::{Call, Entry, History, Message, Welcome};
+
+fn forget(history: &mut History, text: &str) {
+    bob(history).messages.retain(|shown| shown != text);
+}
+
+/// Bob's, in the order in which they were sent. The first is of the setup.
+fn bobs_welcomes(history: &mut History) -> Vec<&mut Welcome> {
+    history.welcomes.iter_mut().filter(|welcome| welcome.to == "bob").collect()
+}
+
+fn bobs_last_word(history: &mut History) -> &mut Call {
+    let last_word = Action::send("last word of bob");
+    history.calls.iter_mut().find(|call| call.action == last_word).unwrap()
+}
+
+#[test]
+fn a_member_is_held_to_its_stays() {
+    check(
+        "rejoin-twice-offline",
+        &[
+            ("MEM-1", "is not active", |h| bob(h).standing = Some(Standing::Removed)),
+            ("MEM-1", "is not active", |h| bob(h).epoch -= 1),
+            ("MEM-4", "bob has forked", |h| bob(h).authenticator = Some("00".into())),
+            ("MEM-23", "has lost no commit", |h| bob(h).standing = Some(Standing::Forked)),
+            ("MEM-3", "does not show \"first\"", |h| forget(h, "first")),
+            ("MEM-3", "does not show \"second\"", |h| forget(h, "second")),
+            ("MEM-3", "none of its stays", |h| bob(h).messages.push("after the first stay".into())),
+            ("", "a stay whose welcome was overtaken may be missed", |h| {
+                forget(h, "second");
+                bobs_welcomes(h)[1].stored_at = Some(h.rested_at);
+            }),
+            ("MEM-2", "has no welcome", |h| bobs_welcomes(h)[2].asked_at -= 1),
+            ("MEM-8", "has no welcome", |h| bobs_welcomes(h)[1].stored_at = None),
+            ("MEM-2", "no such Add", |h| bobs_welcomes(h)[2].sender = "witness"),
+        ],
+    );
+}
+
+#[test]
+fn a_welcome_before_its_add_is_found() {
+    check(
+        "two-add-the-same-member",
+        &[("MEM-5", "before the Add", |h| {
+            let welcome = h.welcomes.iter_mut().find(|welcome| welcome.to == "carol").unwrap();
+            welcome.asked_at -= 1;
+        })],
+    );
+}
+
+#[test]
+fn a_removed_member_is_held_to_its_removal() {
+    fn show_late(history: &mut History) {
+        let built_in = history.epochs[0].view.epoch;
+        history.messages.push(Message { text: "late".into(), built_in, stored_in: built_in + 1 });
+        history.witness.view.messages.push("late".into());
+    }
+    check(
+        "late-message-of-a-removed-member",
+        &[
+            ("MEM-1", "has no leaf", |h| bob(h).standing = Some(Standing::Active)),
+            ("MEM-18", "is applied", |h| bobs_last_word(h).result = Outcome::Applied.into()),
+            ("MEM-18", "still publishes", |h| {
+                let last = h.log[h.log.len() - 1].clone();
+                h.log.push(Entry { sender: Some("bob"), ..last });
+            }),
+            ("MEM-19", "was removed", |h| first_call(h).result = Outcome::Unknown.into()),
+            ("MEM-19", "do not finish", |h| bob(h).pending = 1),
+            ("MEM-20", "never took effect", |h| first_call(h).result = Outcome::Applied.into()),
+            ("MEM-20", "after bob's removal", |h| {
+                show_late(h);
+                first_call(h).result = Outcome::Applied.into();
+            }),
+            ("INT-11", "took effect", |h| alice(h).messages.push("late".into())),
+        ],
+    );
+}
+
+#[test]
+fn a_forked_member_is_held_to_its_fork() {
+    check(
+        "forked-member-says-so",
+        &[("MEM-24", "does not say so", |h| bob(h).standing = Some(Standing::Active))],
+    );
+    check(
+        "forked-member-comes-back",
+        &[("MEM-25", "still says", |h| bob(h).standing = Some(Standing::Forked))],
+    );
+}
+
+/// Has `who` sync in place of each `join` after the first so many.
+fn deaf_to_welcomes(who: &'static str, mut joins: usize) -> impl Lie {
+    move |mut line: Value, link: &mut dyn Link| {
+        if line["member"] == who && line["action"]["do"] == "join" {
+            match joins.checked_sub(1) {
+                Some(left) => joins = left,
+                None => line["action"] = json!({ "do": "sync" }),
+            }
+        }
+        link.exchange(line)
+    }
+}
+
+#[test]
+fn a_client_that_never_acts_on_a_second_welcome_fails() {
+    breaks("rejoin-online", "MEM-14", deaf_to_welcomes("bob", 1));
+    breaks("rejoin-twice-offline", "MEM-1", deaf_to_welcomes("bob", 1));
+    breaks("forked-member-comes-back", "MEM-25", deaf_to_welcomes("bob", 1));
+}
+
+/// After the restart, every call of Alice's that would send her welcome does nothing.
+#[test]
+fn a_client_that_drops_its_owed_welcomes_at_a_restart_fails() {
+    let mut starts = 0;
+    breaks("owed-welcome-outlasts-a-crash", "MEM-6", |mut line, link| {
+        starts += usize::from(line["op"] == "start");
+        if starts > 1 && line["op"] == "call" && line["member"] == "alice" {
+            line["member"] = "bob".into();
+        }
+        link.exchange(line)
+    });
+}
+
+#[test]
+fn a_wrong_result_of_a_change_fails() {
+    let applied = json!({ "outcome": "applied" });
+    let is_add = |action: &Value| action["do"] == "add";
+    breaks("add-is-unknown-while-its-welcome-is-owed", "MEM-7", telling(is_add, applied.clone()));
+    let failed = json!({ "outcome": "failed" });
+    let is_remove = |action: &Value| action["do"] == "remove";
+    breaks("two-remove-the-same-member", "MEM-9", telling(is_remove, failed));
+    breaks("removed-member-stops", "MEM-18", telling(|action| action["text"] == "m", applied));
+}
+
+#[test]
+fn an_adapter_without_a_standing_is_judged_by_what_its_members_do() {
+    for (id, status) in [("rejoin-online", None), ("forked-member-says-so", Some(Status::Skipped))] {
+        let mut silent = liar(answering("read", |view| view["standing"] = Value::Null));
+        let judged = trial(id, PATIENCE).judge(&mut silent);
+        assert_eq!(judged.err().map(|stop| stop.status), status, "{id}");
+    }
+}
