@@ -39,7 +39,7 @@ mod transport;
 mod writer;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -59,6 +59,7 @@ const GRACE: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub struct Node {
     address: SocketAddr,
+    backend: Weak<Backend>,
     /// Ends the streams, and takes no further calls.
     stop: CancellationToken,
     /// Closes the sockets. It implies `stop`.
@@ -92,6 +93,13 @@ impl Node {
     /// The address that the node bound.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// For the tester of clients: the unary calls of the v3 binding, without a socket and outside the
+    /// memory budget. It is `None` once the node has stopped, and is not part of the stable interface.
+    #[doc(hidden)]
+    pub fn v3_in_process(&self) -> Option<tonic::service::Routes> {
+        Some(server::v3_routes(api::Api(self.backend.upgrade()?)).prepare())
     }
 
     /// Ends every stream with UNAVAILABLE (SUB-34), and gives calls in progress a second to finish.
@@ -133,8 +141,9 @@ impl Node {
         let backend =
             Arc::new(Backend::new(config, store, recorder, stop.child_token(), tasks.clone()));
         let sockets = transport::accept(listener, Arc::clone(&backend), cut.clone());
-        tasks.spawn(server::serve(backend, feed, feed_health, sockets, stop.clone()));
-        Ok(Self { address, stop, cut: cut.drop_guard(), tasks, recording })
+        tasks.spawn(server::serve(Arc::clone(&backend), feed, feed_health, sockets, stop.clone()));
+        let backend = Arc::downgrade(&backend);
+        Ok(Self { address, backend, stop, cut: cut.drop_guard(), tasks, recording })
     }
 }
 

@@ -76,11 +76,15 @@ pub(super) async fn serve(
     }
 }
 
+pub(super) fn v3_routes(api: Api) -> Routes {
+    Routes::new(MlsApiServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(IdentityApiServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
+}
+
 fn routes(api: Api) -> Routes {
     let built_in = "the descriptors are compiled in";
     let limit = MAX_MESSAGE_BYTES;
-    Routes::new(MlsApiServer::new(api.clone()).max_decoding_message_size(limit))
-        .add_service(IdentityApiServer::new(api.clone()).max_decoding_message_size(limit))
+    v3_routes(api.clone())
         .add_service(QueryApiServer::new(api.clone()).max_decoding_message_size(limit))
         .add_service(PublishApiServer::new(api.clone()).max_decoding_message_size(limit))
         .add_service(ReplicationApiServer::new(api.clone()).max_decoding_message_size(limit))

@@ -1,7 +1,6 @@
 //! One member's port. It passes calls on to the node, unless the case has other plans for them.
 
 use std::convert::Infallible;
-use std::future::poll_fn;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,6 +20,7 @@ use tokio::sync::oneshot;
 use tonic::body::Body;
 use tonic::codegen::{BoxFuture, Service, http};
 use tonic::server::Grpc;
+use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Server};
 use tonic::{Request, Response, Status};
@@ -47,7 +47,10 @@ const PLANNED_METHODS: [&str; 5] = [
 #[derive(Clone)]
 pub(in crate::live::client) struct Gate {
     pub(in crate::live::client) url: String,
-    pub(super) node: Channel,
+    /// The node's unary calls, which cost half as much without a second socket.
+    node: Routes,
+    /// For Subscribe.
+    pub(super) channel: Channel,
     /// K, as the member is told it.
     pub(super) keepalive: Duration,
     state: Arc<Mutex<State>>,
@@ -104,10 +107,10 @@ impl Drop for Unanswered {
 }
 
 impl Gate {
-    pub(super) async fn open(node: Channel, keepalive: Duration) -> io::Result<Self> {
+    pub(super) async fn open(node: Routes, channel: Channel, keepalive: Duration) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let gate = Self { url, node, keepalive, state: Arc::default() };
+        let gate = Self { url, node, channel, keepalive, state: Arc::default() };
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         tokio::spawn(Server::builder().serve_with_incoming(gate.clone(), incoming));
         Ok(gate)
@@ -117,7 +120,7 @@ impl Gate {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn client(&self) -> MlsApiClient<Channel> {
+    pub(super) fn client(&self) -> MlsApiClient<Routes> {
         MlsApiClient::new(self.node.clone())
     }
 }
@@ -304,9 +307,5 @@ async fn answer(
     if request.uri().path() == GET_IDENTITY_UPDATES {
         return IdentityApiServer::new(gate).call(request).await;
     }
-    let passed = async {
-        poll_fn(|cx| gate.node.poll_ready(cx)).await?;
-        gate.node.call(request).await
-    };
-    Ok(passed.await.unwrap_or_else(|error| Status::from_error(error.into()).into_http()))
+    gate.node.call(request).await
 }

@@ -14,6 +14,7 @@ use lockstep_reference::wire::v3::mls_api_client::MlsApiClient;
 use lockstep_reference::wire::v3::{self, group_message, group_message_input};
 use tokio::runtime::Runtime;
 use tonic::Status;
+use tonic::service::Routes;
 use tonic::transport::{Channel, Endpoint};
 
 pub(super) use self::gate::{Gate, Parked};
@@ -25,6 +26,7 @@ const NODE_KEEPALIVE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) struct Network {
     keepalive: Duration,
+    routes: Routes,
     channel: Channel,
     _node: Node,
     /// Dropping it closes every socket.
@@ -34,30 +36,32 @@ pub(super) struct Network {
 impl Network {
     pub(super) fn start(keepalive: Duration) -> io::Result<Self> {
         let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let mut config = Config::default();
         config.listen.set_port(0);
         config.keepalive = NODE_KEEPALIVE;
         let node = runtime.block_on(Node::start(config)).map_err(io::Error::other)?;
         let endpoint = Endpoint::try_from(format!("http://{}", node.address()));
-        let channel = runtime.block_on(async { endpoint?.connect().await });
-        Ok(Self { keepalive, channel: channel.map_err(io::Error::other)?, _node: node, runtime })
+        let channel = runtime.block_on(async { endpoint.map(|it| it.connect_lazy()) });
+        let channel = channel.map_err(io::Error::other)?;
+        let routes = node.v3_in_process().ok_or_else(|| io::Error::other("the node has stopped"))?;
+        Ok(Self { keepalive, routes, channel, _node: node, runtime })
     }
 
     pub(super) fn gate(&self) -> io::Result<Gate> {
-        self.runtime.block_on(Gate::open(self.channel.clone(), self.keepalive))
+        self.runtime.block_on(Gate::open(self.routes.clone(), self.channel.clone(), self.keepalive))
     }
 
     /// Appends envelopes to the log, past every gate.
     pub(super) fn store(&self, messages: Vec<v3::GroupMessageInput>) -> Result<(), Status> {
-        let mut node = MlsApiClient::new(self.channel.clone());
+        let mut node = MlsApiClient::new(self.routes.clone());
         let request = v3::SendGroupMessagesRequest { messages };
         self.runtime.block_on(node.send_group_messages(request)).map(drop)
     }
 
     /// Appends a welcome to its log, past every gate.
     pub(super) fn store_welcome(&self, welcome: v3::WelcomeMessageInput) -> Result<(), Status> {
-        let mut node = MlsApiClient::new(self.channel.clone());
+        let mut node = MlsApiClient::new(self.routes.clone());
         let request = v3::SendWelcomeMessagesRequest { messages: vec![welcome] };
         self.runtime.block_on(node.send_welcome_messages(request)).map(drop)
     }
@@ -69,13 +73,13 @@ impl Network {
 
     /// Stores a key package, past every gate.
     pub(super) fn upload(&self, request: v3::UploadKeyPackageRequest) -> Result<(), Status> {
-        let mut node = MlsApiClient::new(self.channel.clone());
+        let mut node = MlsApiClient::new(self.routes.clone());
         self.runtime.block_on(node.upload_key_package(request)).map(drop)
     }
 
     /// The last position in a member's welcome log.
     pub(super) fn end_of_welcomes(&self, installation_key: Bytes) -> Result<u64, Status> {
-        let mut node = MlsApiClient::new(self.channel.clone());
+        let mut node = MlsApiClient::new(self.routes.clone());
         let request = v3::QueryWelcomeMessagesRequest { installation_key, paging_info: newest() };
         let page = self.runtime.block_on(node.query_welcome_messages(request))?.into_inner();
         Ok(page.messages.first().map_or(0, welcomes::position))
@@ -83,7 +87,7 @@ impl Network {
 
     /// A group's envelopes with their positions.
     pub(super) fn log(&self, group_id: &Bytes) -> Result<Vec<(u64, Bytes)>, Status> {
-        let mut node = MlsApiClient::new(self.channel.clone());
+        let mut node = MlsApiClient::new(self.routes.clone());
         let mut log: Vec<(u64, Bytes)> = Vec::new();
         loop {
             let paging_info = Some(v3::PagingInfo {
@@ -93,11 +97,12 @@ impl Network {
             });
             let request = v3::QueryGroupMessagesRequest { group_id: group_id.clone(), paging_info };
             let page = self.runtime.block_on(node.query_group_messages(request))?.into_inner();
-            if page.messages.is_empty() {
-                return Ok(log);
-            }
             let stored = page.messages.into_iter().filter_map(|message| message.version);
             log.extend(stored.map(|group_message::Version::V1(v1)| (v1.id, v1.data)));
+            // Only a full page says where the next begins.
+            if page.paging_info.is_none_or(|paging| paging.id_cursor == 0) {
+                return Ok(log);
+            }
         }
     }
 }

@@ -78,7 +78,7 @@ async fn accept(gate: Gate, requests: Streaming<Bytes>) -> Result<Response<Frame
         }
     }
     let (to_node, upward) = unbounded_channel();
-    let mut node = tonic::client::Grpc::new(gate.node.clone());
+    let mut node = tonic::client::Grpc::new(gate.channel.clone());
     node.ready().await.map_err(|error| Status::from_error(error.into()))?;
     let upward = Request::new(UnboundedReceiverStream::new(upward));
     let opened = node.streaming(upward, wire::subscribe_path(Binding::V3), RawCodec).await?;
