@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
 
 use crate::areas::client_protocol::{
-    Action, CallResult, Created, Host, Op, Opened, Outcome, Report, View,
+    Action, CallResult, Created, Host, Op, Opened, Outcome, Report, Standing, View,
 };
 use crate::harness::json::{drop_nulls, parse, to_value};
 use crate::harness::{Handler, Judged, Stop};
@@ -139,7 +139,7 @@ impl Member {
         let state = group.state()?;
         Ok(View {
             epoch: state.epoch,
-            standing: None,
+            standing: Some(standing(group.standing())),
             authenticator: Some(hex::encode(&state.epoch_authenticator)),
             value: state.app_data().map(String::from),
             name: state.name().map(String::from),
@@ -223,7 +223,10 @@ fn perform(
     })
 }
 
-fn super_admins(inboxes: Vec<InboxId>, change: fn(Key<'static>) -> Mutation<'static>) -> Judged<Request> {
+fn super_admins(
+    inboxes: Vec<InboxId>,
+    change: fn(Key<'static>) -> Mutation<'static>,
+) -> Judged<Request> {
     let mutations: Vec<_> = inboxes.into_iter().map(Key::Inbox).map(change).collect();
     let update = Update::delta(ComponentId::SUPER_ADMINS, Shape::InboxSet, &mutations);
     Ok(Request::Update(vec![update.map_err(failed)?]))
@@ -257,7 +260,16 @@ fn told(outcome: &mls::Outcome) -> CallResult {
         mls::Outcome::Refused { code } => {
             CallResult { detail: code.clone(), ..Outcome::Failed.into() }
         }
+        mls::Outcome::Abandoned => Outcome::Abandoned.into(),
         _ => Outcome::Unknown.into(),
+    }
+}
+
+fn standing(standing: mls::Standing) -> Standing {
+    match standing {
+        mls::Standing::Active => Standing::Active,
+        mls::Standing::Removed => Standing::Removed,
+        mls::Standing::Forked => Standing::Forked,
     }
 }
 

@@ -14,8 +14,15 @@ use crate::harness::json::{excerpt, is_default};
 pub(crate) const KIND: &str = "client";
 
 /// What a live client's cases can need, besides the features of the areas.
-pub(crate) const FEATURES: &[&str] =
-    &["queue", "reopen", "stream", "change-callbacks", "idempotency-key", "long-refusals", "super-admins"];
+pub(crate) const FEATURES: &[&str] = &[
+    "queue",
+    "reopen",
+    "stream",
+    "change-callbacks",
+    "idempotency-key",
+    "long-refusals",
+    "super-admins",
+];
 
 /// What the runner says after hello. Each is answered at once, even while calls are running.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -113,7 +113,8 @@ impl Stage<'_> {
             let outlasts = {
                 let state = gate.state();
                 let enough = if Instant::now() < long_enough { ENDURANCE } else { 1 };
-                (state.plan.sends.is_some() || state.plan.welcomes.is_some()) && state.faults >= earlier_faults + enough
+                (state.plan.sends.is_some() || state.plan.welcomes.is_some())
+                    && state.faults >= earlier_faults + enough
             };
             Ok(stage.poll(number)? || outlasts)
         })?;

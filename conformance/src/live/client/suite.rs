@@ -169,7 +169,9 @@ impl ClientSuite {
             session.run_case(
                 &case.id,
                 |session| {
-                    queue.result(index, |next| self.result_of(&self.cases[next], session, has_shrunk))
+                    queue.result(index, |next| {
+                        self.result_of(&self.cases[next], session, has_shrunk)
+                    })
                 },
                 &mut progress,
             );
@@ -186,7 +188,12 @@ impl ClientSuite {
         while queue.play_next(|next| self.result_of(&self.cases[next], &mut session, has_shrunk)) {}
     }
 
-    fn result_of(&self, case: &Entry, session: &mut Session, has_shrunk: &AtomicBool) -> CaseResult {
+    fn result_of(
+        &self,
+        case: &Entry,
+        session: &mut Session,
+        has_shrunk: &AtomicBool,
+    ) -> CaseResult {
         let level = Level::of(&case.requirements).max(self.level);
         let mut schedule = match &case.source {
             Source::Written(written) => return case.result(play_written(written, level, session)),
@@ -201,7 +208,8 @@ impl ClientSuite {
         };
         // Each trial of a hang would cost a timeout.
         let is_hang = stop.failure.mishap == Some(Mishap::Hung);
-        if !is_hang && !self.excused.contains(&case.id) && !has_shrunk.swap(true, Ordering::Relaxed) {
+        if !is_hang && !self.excused.contains(&case.id) && !has_shrunk.swap(true, Ordering::Relaxed)
+        {
             shrink(&mut schedule, &mut stop, level, session);
         }
         let mut result = case.result(Err(stop));

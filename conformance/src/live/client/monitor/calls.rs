@@ -105,8 +105,7 @@ pub(super) fn decided(history: &History, call: &Call) -> Judged {
     if is_hidden_rename(history, call) {
         return Err(left_out("name"));
     }
-    if !may_have_stopped(history, call) && !call.is_orphan && is_unaccounted_for(history, call)?
-    {
+    if !may_have_stopped(history, call) && !call.is_orphan && is_unaccounted_for(history, call)? {
         return Err(Stop::inconclusive(format!(
             "{} is still told unknown after {} faults and the call never took effect, so either its \
              intent has not ended (INT-16), or `poll` does not say that it failed",

@@ -141,7 +141,11 @@ fn has_stopped(history: &History, Account { who, view, .. }: &Account) -> Judged
             && call.action.message().is_some()
             && call.result.outcome == Outcome::Applied
     });
-    require!(!is_told_applied, "MEM-18", "{who} has no leaf, and is told that a message is applied");
+    require!(
+        !is_told_applied,
+        "MEM-18",
+        "{who} has no leaf, and is told that a message is applied"
+    );
     let mut newest = history.log.iter().filter(|entry| entry.position > history.rested_at);
     let has_published = newest.any(|entry| entry.sender == Some(who));
     require!(!has_published, "MEM-18", "{who} has no leaf, and still publishes");

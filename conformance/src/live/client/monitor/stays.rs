@@ -90,9 +90,9 @@ impl History {
 
     /// The envelopes in which `who` has sent messages.
     pub(super) fn envelopes_of(&self, who: Who) -> impl Iterator<Item = &Entry> {
-        self.log
-            .iter()
-            .filter(move |entry| entry.kind == ContentType::Application && entry.sender == Some(who))
+        self.log.iter().filter(move |entry| {
+            entry.kind == ContentType::Application && entry.sender == Some(who)
+        })
     }
 
     fn stays_of(&self, who: Who) -> Vec<Stay<'_>> {

@@ -107,7 +107,11 @@ impl Drop for Unanswered {
 }
 
 impl Gate {
-    pub(super) async fn open(node: Routes, channel: Channel, keepalive: Duration) -> io::Result<Self> {
+    pub(super) async fn open(
+        node: Routes,
+        channel: Channel,
+        keepalive: Duration,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let gate = Self { url, node, channel, keepalive, state: Arc::default() };

@@ -44,7 +44,8 @@ impl Network {
         let endpoint = Endpoint::try_from(format!("http://{}", node.address()));
         let channel = runtime.block_on(async { endpoint.map(|it| it.connect_lazy()) });
         let channel = channel.map_err(io::Error::other)?;
-        let routes = node.v3_in_process().ok_or_else(|| io::Error::other("the node has stopped"))?;
+        let routes =
+            node.v3_in_process().ok_or_else(|| io::Error::other("the node has stopped"))?;
         Ok(Self { keepalive, routes, channel, _node: node, runtime })
     }
 

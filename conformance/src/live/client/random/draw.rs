@@ -294,7 +294,8 @@ impl<'a> Drawing<'a> {
         }
         let who = pick(self.rng, &[Member::Carol, Member::Dave]);
         if one_in(self.rng, 3) {
-            let faults = [Fault::FailedWelcomeQuery, Fault::LaggingWelcomeQuery, Fault::LaggingQuery];
+            let faults =
+                [Fault::FailedWelcomeQuery, Fault::LaggingWelcomeQuery, Fault::LaggingQuery];
             let fault = pick(self.rng, &faults);
             self.steps.push(Step::Fault { who, fault, times: self.rng.u8(1..=4) });
         }

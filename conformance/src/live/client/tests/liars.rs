@@ -20,7 +20,11 @@ fn stop(
     trial(id, patience).play(&mut liar(lie), 1).judged.expect_err(id)
 }
 
-pub(super) fn breaks(id: &str, requirement: &str, lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>) {
+pub(super) fn breaks(
+    id: &str,
+    requirement: &str,
+    lie: impl FnMut(Value, &mut dyn Link) -> Judged<Value>,
+) {
     let stop = stop(id, PATIENCE, lie);
     assert_eq!(stop.failure.broken, Some(requirement), "{id}: {stop:?}");
 }

@@ -49,8 +49,7 @@ fn zero_values_may_be_left_out_or_null_in_both_directions() {
 
 #[test]
 fn a_text_that_was_not_set_reads_as_absent() {
-    let answer =
-        json!({ "standing": "", "authenticator": "", "invited_by": "", "reports": [{ "old": "", "new": "s" }] });
+    let answer = json!({ "standing": "", "authenticator": "", "invited_by": "", "reports": [{ "old": "", "new": "s" }] });
     let mut view: View = parse("answer", &answer).unwrap();
     view.normalize();
     let joining = Report { old: None, new: Some("s".into()), catch_up: false, overlaps: false };

@@ -143,7 +143,8 @@ fn a_wrong_result_of_a_change_fails() {
 
 #[test]
 fn an_adapter_without_a_standing_is_judged_by_what_its_members_do() {
-    for (id, status) in [("rejoin-online", None), ("forked-member-says-so", Some(Status::Skipped))] {
+    for (id, status) in [("rejoin-online", None), ("forked-member-says-so", Some(Status::Skipped))]
+    {
         let mut silent = liar(answering("read", |view| view["standing"] = Value::Null));
         let judged = trial(id, PATIENCE).judge(&mut silent);
         assert_eq!(judged.err().map(|stop| stop.status), status, "{id}");
