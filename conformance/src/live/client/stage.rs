@@ -301,7 +301,7 @@ impl<'a> Stage<'a> {
             if waited > limit {
                 return Ok(false);
             }
-            thread::sleep((waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(50)));
+            thread::sleep((waited / 3).clamp(Duration::from_millis(4), Duration::from_millis(50)));
         }
     }
 

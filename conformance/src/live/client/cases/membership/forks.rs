@@ -6,8 +6,9 @@ use crate::areas::client_protocol::{Action, Outcome, Standing};
 use crate::harness::{Judged, Stop};
 use crate::live::client::cases::{Case, PAIR, Setup, expect, invite, send, write};
 use crate::live::client::group::{ALICE, BOB, CAROL};
-use crate::live::client::network::WelcomeFate;
+use crate::live::client::network::{Lag, WelcomeFate};
 use crate::live::client::stage::{Stage, broken, provoked};
+use crate::live::client::welcomes::ALWAYS;
 
 pub(in crate::live::client) const CASES: &[Case] = &[
     Case {
@@ -54,13 +55,16 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         play: |s| {
             let copied = uploads(s, BOB);
             let backup = s.back_up(BOB)?;
+            let horizon = s.network.end_of_welcomes(s.key_of(BOB)?).map_err(broken)?;
             invite(s, ALICE, BOB)?;
             s.run(BOB, Action::Join)?;
             replaces_key_package(s, BOB, copied)?;
             s.apply(BOB, write("b"))?;
             let lost = s.gate(BOB).state().uploads.clone();
+            // An upload that comes with a welcome or with the start would hide whether a fork brings
+            // one about.
+            s.gate(BOB).state().plan.welcome_lag = Some(Lag { horizon, queries: ALWAYS });
             s.restore(backup, "MEM-25")?;
-            // An upload that comes with the start would hide whether a fork brings one about.
             s.within(REPLACEMENT, |s| Ok(uploads(s, BOB) > lost.len()))?;
             provoked(s.read(BOB)?.standing != Some(Standing::Forked), "a start without a sync")?;
             s.step("bob's last upload from before the crash reaches the node again");
@@ -69,6 +73,7 @@ pub(in crate::live::client) const CASES: &[Case] = &[
             s.sync(BOB)?;
             s.run(BOB, Action::Join)?;
             s.within(MOMENT, |s| Ok(uploads(s, BOB) > before))?;
+            s.gate(BOB).state().plan.welcome_lag = None;
             heal_bob(s)
         },
     },
