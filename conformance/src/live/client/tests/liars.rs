@@ -161,8 +161,6 @@ fn a_client_that_loses_a_message_or_a_welcome_fails() {
         |view: &mut Value| view["streamed"].as_array_mut().unwrap().retain(|it| it != "meanwhile");
     breaks("stream-resumes-after-a-crash", "CON-26", answering("read", skip));
     for (id, requirement, deaf, joins) in [
-        ("owed-welcome-outlasts-a-rejoin", "MEM-8", "carol", 0),
-        ("newer-member-adds-one-back", "MEM-14", "bob", 1),
         ("bad-group-stops-no-other", "INT-32", "bob", 2),
         ("unknown-welcome-is-read-again", "MEM-12", "bob", 2),
     ] {

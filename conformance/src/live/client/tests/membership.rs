@@ -1,6 +1,11 @@
 //! The rules of spec/membership.md, on changed histories and on adapters that lie.
 
+use std::collections::HashMap;
+
+use lockstep_reference::wire::v3::mls_api_client::MlsApiClient;
+use lockstep_reference::wire::v3::{self, welcome_message_input};
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use super::histories::{alice, bob, check, first_call};
 use super::liars::{breaks, telling};
@@ -117,6 +122,55 @@ fn a_client_that_never_acts_on_a_second_welcome_fails() {
     breaks("forked-member-comes-back", "MEM-25", deaf_to_welcomes("bob", 1));
 }
 
+#[test]
+fn a_newcomer_that_does_not_join_fails() {
+    breaks("garbage-welcome-is-passed", "MEM-11", deaf_to_welcomes("carol", 0));
+    breaks("key-package-serves-many-adders", "MEM-21", deaf_to_welcomes("carol", 1));
+}
+
+/// The first member that adds after the setup sends the newcomer something at each `poll` from then on.
+fn welcoming_early() -> impl Lie {
+    let runtime = Runtime::new().unwrap();
+    let mut nodes = HashMap::new();
+    let mut adds = Vec::new();
+    let mut polls = 0;
+    move |line: Value, link: &mut dyn Link| {
+        if let Some(node) = line["node"].as_str() {
+            nodes.insert(line["member"].clone(), node.to_owned());
+        }
+        if line["action"]["do"] == "add" {
+            adds.push(line.clone());
+        }
+        if let Some(add) = adds.get(1).filter(|_| line["op"] == "poll") {
+            polls += 1;
+            let inbox = add["action"]["inboxes"][0].as_str().unwrap();
+            runtime.block_on(send_welcome(nodes[&add["member"]].clone(), inbox, polls));
+        }
+        link.exchange(line)
+    }
+}
+
+/// The reference's installation key is its inbox.
+async fn send_welcome(node: String, inbox: &str, number: usize) {
+    let v1 = welcome_message_input::V1 {
+        installation_key: hex::decode(inbox).unwrap().into(),
+        data: number.to_string().into(),
+        hpke_public_key: vec![0].into(),
+        ..Default::default()
+    };
+    let version = Some(welcome_message_input::Version::V1(v1));
+    let request =
+        v3::SendWelcomeMessagesRequest { messages: vec![v3::WelcomeMessageInput { version }] };
+    MlsApiClient::connect(node).await.unwrap().send_welcome_messages(request).await.unwrap();
+}
+
+#[test]
+fn a_client_that_sends_a_welcome_before_its_echo_fails() {
+    breaks("welcome-waits-for-the-echo", "MEM-5", welcoming_early());
+    breaks("add-that-loses-sends-no-welcome", "MEM-5", welcoming_early());
+    breaks("two-add-the-same-member", "MEM-9", welcoming_early());
+}
+
 /// After the restart, every call of Alice's that would send her welcome does nothing.
 #[test]
 fn a_client_that_drops_its_owed_welcomes_at_a_restart_fails() {
@@ -137,7 +191,10 @@ fn a_wrong_result_of_a_change_fails() {
     breaks("add-is-unknown-while-its-welcome-is-owed", "MEM-7", telling(is_add, applied.clone()));
     let failed = json!({ "outcome": "failed" });
     let is_remove = |action: &Value| action["do"] == "remove";
-    breaks("two-remove-the-same-member", "MEM-9", telling(is_remove, failed));
+    breaks("two-remove-the-same-member", "MEM-9", telling(is_remove, failed.clone()));
+    let is_keyed = |action: &Value| action["key"] == "k";
+    let id = "forked-member-abandons-a-queued-message";
+    breaks(id, "MEM-24", telling(is_keyed, failed));
     breaks("removed-member-stops", "MEM-18", telling(|action| action["text"] == "m", applied));
 }
 
