@@ -94,6 +94,7 @@ fn vectors() {
         "connection-rules",
         "callbacks-rules",
         "components-rules",
+        "membership-rules",
     ];
     let samples: Vec<_> =
         files.iter().flat_map(|name| lines(&format!("vectors/{name}.jsonl"))).collect();

@@ -51,5 +51,6 @@ pub fn models() -> Vec<Model> {
         Model::new(models::connection::connection()),
         Model::new(models::callbacks::callbacks()),
         Model::new(models::components::registry()),
+        Model::new(models::membership::membership()),
     ]
 }

@@ -238,6 +238,7 @@ fn no_property_reads_a_switch() {
     assert_switches_are_not_read(&models::connection::connection());
     assert_switches_are_not_read(&models::callbacks::callbacks());
     assert_switches_are_not_read(&models::components::registry());
+    assert_switches_are_not_read(&models::membership::membership());
 }
 
 #[test]

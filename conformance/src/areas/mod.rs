@@ -10,6 +10,7 @@ pub(crate) mod client_protocol;
 mod components;
 mod connection;
 pub(crate) mod intents;
+mod membership;
 pub(crate) mod subscribe;
 
 #[cfg(feature = "models")]
@@ -95,6 +96,18 @@ const AREAS: &[Area] = &[
         trace_format: None,
         #[cfg(feature = "models")]
         models: || vec![Box::new(models::callbacks::callbacks())],
+    },
+    Area {
+        kinds: &[Kind::of::<membership::Membership>()],
+        features: &[membership::RESTORE],
+        vector_files: &[
+            vector_file!(7, "membership-rules.jsonl"),
+            vector_file!(106, "generated/membership.jsonl"),
+        ],
+        #[cfg(feature = "live")]
+        trace_format: None,
+        #[cfg(feature = "models")]
+        models: || vec![Box::new(models::membership::membership())],
     },
 ];
 

@@ -22,7 +22,7 @@ pub fn walk(model: &Model) -> Walk {
 mod tests {
     use lockstep_model::define::Definition;
     use lockstep_model::models::{
-        callbacks, components as registry, connection, intents, subscribe as seam,
+        callbacks, components as registry, connection, intents, membership, subscribe as seam,
     };
 
     use super::*;
@@ -53,6 +53,7 @@ mod tests {
         assert_eq!(undetected(registry::registry()), [""; 0]);
         assert_eq!(undetected(callbacks::callbacks()), [""; 0]);
         assert_eq!(undetected(connection::connection()), [""; 0]);
+        assert_eq!(undetected(membership::membership()), [""; 0]);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 mod callbacks;
 mod connection;
 mod intents;
+mod membership;
 mod subscribe;
 
 use std::collections::BTreeSet;

@@ -91,12 +91,13 @@ impl Node {
         (1..).map(WelcomeId).zip(&self.welcomes)
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    /// Whether one of its logs has no room left.
+    pub fn is_full(&self) -> bool {
         self.log.is_full() || self.welcomes.is_full()
     }
 
     /// Appends an envelope to the group's log, unless it is there, and gives its position.
-    pub(super) fn store(
+    pub fn store(
         &mut self,
         envelope: Envelope,
         sealed_in: Position,
@@ -112,7 +113,7 @@ impl Node {
     }
 
     /// Appends a welcome to its newcomer's log, unless it is there, and gives its place.
-    pub(super) fn store_welcome(&mut self, welcome: Welcome) -> WelcomeId {
+    pub fn store_welcome(&mut self, welcome: Welcome) -> WelcomeId {
         if let Some((id, _)) = self.welcomes().find(|&(_, stored)| *stored == welcome) {
             return id;
         }

@@ -115,6 +115,12 @@ impl Member {
         let switches = model.switches(self.id());
         self.standing = Standing::Removed;
         story.tell(Event::Removed { member: self.id() });
+        if let Some(owed) = self.owed.first()
+            && switches.stops_welcoming_when_inactive()
+        {
+            // Mistake: from here on, what it owes stays where it is.
+            story.tell(Event::WelcomeWithheld { member: self.id(), newcomer: owed.to });
+        }
         if switches.leaves_intents_open() {
             // Mistake: the intents wait for a sync that a removed member never makes.
             return;
