@@ -51,6 +51,9 @@ def mutants_of(root: Path, folder: str) -> list[Mutant]:
             continue
         if NOT_TRANSITION_FUNCTIONS.search(function["function_name"]):
             continue
+        # An iterator of leaked values has another item type than the function's other copies.
+        if "iter::once(" in entry["replacement"] and "Box::leak" in entry["replacement"]:
+            continue
         file = root / entry["file"]
         text = file.read_text(encoding="utf-8")
         start, end = (offset(text, **entry["span"][side]) for side in ("start", "end"))

@@ -3,7 +3,7 @@
 use lockstep_model::define::{Definition, MemberId, MemberSwitches, Place, Property, Protocol};
 use lockstep_model::define::{Story, View};
 use lockstep_model::internals::Walker;
-use lockstep_model::models::{callbacks, components, intents};
+use lockstep_model::models::{callbacks, components, intents, membership};
 use lockstep_model::{Format, Model, Query, Report, SavedTrace, UsageError, Verdict};
 use lockstep_model::{events, settings, switches};
 
@@ -136,6 +136,7 @@ fn a_design_that_every_member_is_given_is_that_design() {
     }
     walk_both(&intents::intents());
     walk_both(&intents::guard());
+    walk_both(&membership::membership());
     walk_both(&callbacks::callbacks());
     walk_both(&components::registry());
 }
