@@ -171,7 +171,7 @@ impl<C, E> Intent<C, E> {
     }
 
     /// Whether the log has yet to decide it.
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         matches!(self.stage, Stage::ToPublish | Stage::Published { .. })
     }
 

@@ -55,8 +55,8 @@ pub enum Input<'a, G: Group> {
     /// Nobody may have been able to read this Published intent's message, so it is built again, at
     /// no cost (MEM-27).
     Rebuild(IntentId),
-    /// The member will never learn whether this intent took effect. Only one that is ToPublish or
-    /// Published changes.
+    /// The member will never learn whether this intent took effect. It may be ToPublish or Published, or
+    /// have just ended in Error, if its caller has not been told that.
     Abandon(IntentId),
     /// The member has been removed, which ends every intent that has not taken effect (MEM-19). A
     /// Committed intent keeps its follow-up work (MEM-8).

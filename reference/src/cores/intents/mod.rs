@@ -226,7 +226,7 @@ impl<C, E: Clone + PartialEq, P> Queue<C, E, P> {
 
     fn abandon(&mut self, id: IntentId) {
         if let Some(intent) = self.find(id)
-            && intent.is_open()
+            && (intent.is_open() || intent.state() == State::Error)
         {
             intent.stage = Stage::Abandoned;
         }

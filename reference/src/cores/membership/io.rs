@@ -1,7 +1,7 @@
 //! What a membership and its shell say to each other.
 
 use super::{Group, Standing};
-use crate::cores::intents::{CallError, Guard, IntentId};
+use crate::cores::intents::{CallError, Guard, IntentId, Reply};
 
 /// Something that a membership must act on. An input that needs the MLS group lends it.
 #[non_exhaustive]
@@ -21,6 +21,8 @@ pub enum Input<'a, G: Group> {
         /// Builds the attempt.
         group: &'a mut G,
     },
+    /// The request that a publishing step started has ended.
+    Reply(Reply),
     /// The next envelope of the log. It may give [`Output::Stopped`] or [`Output::MessageLost`].
     Receive {
         /// Opens the envelope, and stores what it does.
@@ -63,7 +65,7 @@ pub enum Output<E> {
     Refused(CallError),
     /// Tell the caller that nothing was done, because the member has this standing.
     Inactive(Standing),
-    /// Send these envelopes in one request, each with the member's mark, and give the queue the reply.
+    /// Send these envelopes in one request, each with the member's mark, and answer with [`Input::Reply`].
     Send(Vec<E>),
     /// The envelope has left the member with this standing, and has ended its open intents. In the
     /// same save, put back any that are stored apart, and step with [`Input::Settle`]. After a fork,

@@ -32,6 +32,7 @@ pub use io::{Input, Output};
 pub use joining::{Held, Verdict, Welcome, choose};
 pub use mailbox::{GRACE, Mailbox, MailboxInput, MailboxOutput, Reading};
 pub use outbox::Owed;
+use stop::abandon_if_failed;
 
 use super::intents::{self, Intent, IntentId, Outcome, Shape, State};
 
@@ -107,8 +108,8 @@ impl<M: Clone + Ord, W> Membership<M, W> {
 
     /// Handles `input`, and steps `queue` as that requires. No input has more than one output.
     ///
-    /// Give the queue its calls, publishing steps and envelopes only through this method. Its other
-    /// inputs, such as replies, go to it directly.
+    /// Give the queue its calls, publishing steps, replies and envelopes only through this method. Its
+    /// other inputs go to it directly.
     ///
     /// # Errors
     ///
@@ -119,6 +120,7 @@ impl<M: Clone + Ord, W> Membership<M, W> {
         queue: &mut Queue<G>,
         input: Input<G>,
     ) -> Stepped<G> {
+        let doubtful = self.possible_lost_messages(queue.intents());
         let mut output = None;
         match input {
             // A member that has stopped makes no intent, sends nothing and reads no further
@@ -132,6 +134,9 @@ impl<M: Clone + Ord, W> Membership<M, W> {
                 output = self.call(queue, intents::Input::Call { group, change, guard })?;
             }
             Input::Publish { group } => output = self.publish(queue, group)?,
+            Input::Reply(reply) => {
+                queue.step::<G>(intents::Input::Reply(reply))?;
+            }
             Input::Receive { group, position, envelope, has_own_mark } => {
                 output = self.receive(queue, group, position, envelope, has_own_mark)?;
             }
@@ -144,6 +149,7 @@ impl<M: Clone + Ord, W> Membership<M, W> {
             Input::Joined { epoch, anchor } => self.join::<G>(queue, epoch, anchor)?,
             Input::Settle => {}
         }
+        abandon_if_failed::<G>(queue, &doubtful)?;
         self.settle::<G>(queue)?;
         Ok(output)
     }

@@ -63,7 +63,7 @@ impl Engine {
         self.transact(id, Durability::Now, |cores, group, _| {
             check_usable(cores, group)?;
             // The round that made an earlier request was cancelled, or could not save its reply.
-            cores.queue.step(QueueInput::Reply(Reply::Unknown))?;
+            cores.step(Input::Reply(Reply::Unknown))?;
             let is_unbuilt =
                 record::take_from_backlog(group.provider.db, id, head, &mut cores.queue)?;
             if is_unbuilt && group.pending.spent_keys.needs_renewal() {
@@ -90,7 +90,7 @@ impl Engine {
                 // If it was a renewal that was refused, this is the intent that waits for it.
                 record::take_from_backlog(group.provider.db, id, head, &mut cores.queue)?;
             }
-            cores.queue.step(QueueInput::Reply(reply))?;
+            cores.step(Input::Reply(reply))?;
             Ok(())
         })
     }

@@ -241,6 +241,23 @@ fn a_removal_abandons_the_intent_that_may_be_the_lost_message() {
 }
 
 #[test]
+fn refusals_abandon_the_intent_that_may_be_the_lost_message() {
+    let mut table = Table::new(&["alice", "bob"]);
+    let inherited = table.queue_text("bob", "lost");
+    let backup = table.back_up("bob");
+    table.settle();
+    table.restore("bob", &backup);
+    table.catch_up("bob");
+    let id = table.group;
+    for _ in 0..3 {
+        table.member("bob").next_request(id).unwrap().unwrap();
+        table.member("bob").answer(id, Reply::Refused("full".into()));
+    }
+    assert_eq!(table.texts("alice"), ["lost"]);
+    assert_eq!(table.outcome("bob", &inherited), Outcome::Abandoned);
+}
+
+#[test]
 fn copies_of_own_envelopes_show_no_loss() {
     let mut table = Table::new(&["alice", "bob"]);
     let group = table.group;
