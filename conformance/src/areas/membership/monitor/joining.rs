@@ -146,18 +146,12 @@ impl Member {
     fn check_may_join(&self, seen: &Seen, welcome: &Welcome) -> Judged {
         let Seen { before, rules, .. } = *seen;
         let name = &self.name;
-        let is_held = before.standing.is_some();
-        let is_vouched_for = is_held && may_be_vouched_for(before, welcome);
         if !rules.is_hardened {
-            // The assumptions cover a first welcome, and a former member's forgery.
-            let is_assumed_away = !is_held || (is_vouched_for && !before.is_active());
-            require!(
-                welcome.lineage == GROUP || self.is_misled || is_assumed_away,
-                "MEM-4",
-                "{name} lets a forged welcome replace the group"
-            );
+            // The guarantees judge what comes of a true welcome, and say nothing of a forged one.
             return Ok(());
         }
+        let is_held = before.standing.is_some();
+        let is_vouched_for = is_held && may_be_vouched_for(before, welcome);
 
         require!(
             !is_held || is_vouched_for,

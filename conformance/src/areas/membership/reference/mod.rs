@@ -175,7 +175,7 @@ impl Member {
         match self.request.take() {
             Some(InFlight::Envelopes) => {
                 let reply = if is_ok { intents::Reply::Ok } else { intents::Reply::Unknown };
-                let Ok(_) = queue.step(intents::Input::<PlainGroup>::Reply(reply));
+                let Ok(_) = membership.step(queue, Input::<PlainGroup>::Reply(reply));
             }
             Some(InFlight::Welcomes(addressees)) => {
                 for ((intent, to), reply) in addressees.into_iter().zip(replies) {
