@@ -1,6 +1,7 @@
 //! A set of cases, and how a run selects from it.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use wildmatch::WildMatch;
 
@@ -17,6 +18,8 @@ pub struct Vectors {
     pub(super) kinds: Vec<String>,
     /// The least level at which a case is judged.
     pub(super) level: Level,
+    /// The digest of all the cases. It can take longer than a run of a few, so the runs share it.
+    suite: OnceLock<SuiteId>,
 }
 
 impl Vectors {
@@ -33,12 +36,13 @@ impl Vectors {
 
     fn of(cases: Vec<Vector>) -> Self {
         let selected = (0..cases.len()).collect();
-        Self { cases, selected, kinds: Vec::new(), level: Level::Core }
+        Self { cases, selected, kinds: Vec::new(), level: Level::Core, suite: OnceLock::new() }
     }
 
     /// Adds the random schedules of this `seed`: `count` for each kind, or each kind's usual number.
     /// Call it before you select.
     pub fn with_schedules(mut self, seed: u64, count: Option<u32>) -> Self {
+        self.suite = OnceLock::new();
         for kind in areas::kinds() {
             let families = (kind.families)();
             let usual: Vec<_> = families.iter().map(|family| family.schedules()).collect();
@@ -97,7 +101,7 @@ impl Vectors {
     }
 
     pub(super) fn suite(&self) -> SuiteId {
-        SuiteId::of(self.cases.iter().map(Vector::fingerprint))
+        self.suite.get_or_init(|| SuiteId::of(self.cases.iter().map(Vector::fingerprint))).clone()
     }
 }
 
