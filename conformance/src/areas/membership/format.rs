@@ -124,6 +124,10 @@ pub(crate) enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         age: u32,
     },
+    /// The sender of a `peer` step's message builds it again, in the current epoch.
+    Rebuild { intent: String },
+    /// An intruder has the node store each envelope of an intent once more.
+    Copy { intent: String },
     /// The node stores the welcome of a `peer` step's Add, even if it has that one already.
     Welcome {
         intent: String,
@@ -141,6 +145,15 @@ pub(crate) enum Step {
     },
     /// An intruder appends bytes that are no welcome.
     Garbage { to: String },
+    /// An intruder appends a welcome for a key package that the member has never made.
+    Misaddress {
+        to: String,
+        /// Which of those packages it is for.
+        #[serde(default, skip_serializing_if = "is_default")]
+        package: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        next_version: bool,
+    },
     /// An intruder appends a welcome for a group of its own that has this group's id.
     Forge(Forgery),
 }
@@ -260,10 +273,13 @@ impl Step {
             | Self::Backup { member }
             | Self::Restore { member }
             | Self::Garbage { to: member }
+            | Self::Misaddress { to: member, .. }
             | Self::Forge(Forgery { to: member, .. }) => Some(member),
             Self::Wait { .. }
             | Self::StoreDelayed {}
             | Self::Peer { .. }
+            | Self::Rebuild { .. }
+            | Self::Copy { .. }
             | Self::Welcome { .. }
             | Self::Junk { .. } => None,
         }

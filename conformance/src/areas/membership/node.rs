@@ -108,6 +108,15 @@ impl Node {
         Some(position)
     }
 
+    /// Appends each envelope of `intent` once more. A copy never takes effect.
+    pub(super) fn copy(&mut self, intent: &str) {
+        let originals = self.known.iter().filter(|envelope| envelope.intent == intent);
+        for envelope in originals.cloned().collect::<Vec<_>>() {
+            let position = self.position_after(self.end());
+            self.log.insert(position, Rc::new(Stored { envelope, takes_effect: false }));
+        }
+    }
+
     /// Appends to a welcome log.
     pub(super) fn append(&mut self, to: &str, welcome: Option<Welcome>) {
         let position = self.position_after(self.welcome_end(to));

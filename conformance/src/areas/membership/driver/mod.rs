@@ -127,9 +127,14 @@ impl<S: Subject<Membership>> Driver<S> {
                     self.publish_as_peer(envelope, add, remove)?;
                 }
             }
+            Step::Rebuild { intent } => self.rebuild_as_peer(intent)?,
+            Step::Copy { intent } => self.node.copy(intent),
             Step::Welcome { intent, to, flaw } => self.welcome_as_peer(intent, to, *flaw),
             Step::Junk { sender, kind, lead } => self.store_junk(sender, *kind, *lead),
             Step::Garbage { to } => self.node.append(to, None),
+            Step::Misaddress { to, package, next_version } => {
+                self.misaddress(to, *package, *next_version);
+            }
             Step::Forge(forgery) => self.forge(forgery),
         }
         Ok(())

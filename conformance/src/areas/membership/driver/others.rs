@@ -15,6 +15,9 @@ const JUNK: &str = "junk";
 /// A position that no log reaches, and that JavaScript still holds exactly.
 const BEYOND: u64 = (1 << 53) - 1;
 
+/// No member makes a key package with this number, or a higher one.
+const NEVER_MADE: u64 = 1 << 30;
+
 #[derive(Clone)]
 pub(super) struct PeerWelcome {
     intent: String,
@@ -76,6 +79,20 @@ impl<S: Subject<Membership>> Driver<S> {
         Ok(())
     }
 
+    /// Publishes another attempt of a peer's message, as MEM-27 may have it do.
+    pub(super) fn rebuild_as_peer(&mut self, intent: &str) -> Judged {
+        let mut log = self.node.log().values().map(|stored| &stored.envelope);
+        let Some(first) = log.find(|envelope| envelope.intent == intent) else { return Ok(()) };
+        if first.kind != Kind::Message || self.members.contains(&first.sender) {
+            return Ok(());
+        }
+        let sender = first.sender.clone();
+        if let Some(envelope) = self.build(&sender, intent, Kind::Message, 0) {
+            self.store(envelope)?;
+        }
+        Ok(())
+    }
+
     /// The introductions that lead from a founder to the present leaf of `member`.
     fn introductions_of(&self, member: &str) -> Vec<Introduction> {
         let mut chain = Vec::new();
@@ -121,6 +138,21 @@ impl<S: Subject<Membership>> Driver<S> {
         let epoch = self.node.epoch().saturating_add_signed(lead.into());
         let envelope = self.envelope(sender, kind, JUNK, epoch);
         self.node.store(envelope);
+    }
+
+    pub(super) fn misaddress(&mut self, to: &str, package: u32, is_next_version: bool) {
+        let author = String::from("mallory");
+        let welcome = Welcome {
+            version: is_next_version.into(),
+            to: to.into(),
+            package: NEVER_MADE + u64::from(package),
+            members: BTreeSet::from([to.into(), author.clone()]),
+            author,
+            lineage: format!("forged-{}", self.next_nonce()),
+            epoch: self.node.epoch(),
+            ..Welcome::default()
+        };
+        self.node.append(to, Some(welcome));
     }
 
     pub(super) fn forge(&mut self, forgery: &Forgery) {

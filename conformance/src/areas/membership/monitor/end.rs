@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::welcomes::is_old;
-use super::{Member, Monitor};
+use super::{Member, Monitor, Rules};
 use crate::areas::membership::node::{GROUP, Node};
 use crate::areas::membership::protocol::{Envelope, Kind};
 use crate::harness::{Judged, Stop, require};
@@ -15,7 +15,7 @@ impl Monitor {
         }
         let members = self.members.values().filter(|member| !member.is_misled);
         for member in members.clone() {
-            member.check_welcomes_have_arrived(node)?;
+            member.check_welcomes_have_arrived(node, self.rules)?;
         }
         for member in members {
             let stays = member.stays_within_reach(node);
@@ -35,7 +35,7 @@ impl Monitor {
 }
 
 impl Member {
-    fn check_welcomes_have_arrived(&self, node: &Node) -> Judged {
+    fn check_welcomes_have_arrived(&self, node: &Node, rules: Rules) -> Judged {
         for (_, stored) in node.after(0).filter(|(_, stored)| stored.takes_effect) {
             let commit = &*stored.envelope;
             let epoch = commit.epoch + 1;
@@ -44,11 +44,18 @@ impl Member {
             if !self.saved.attempts.contains_key(commit) || is_beyond_it {
                 continue;
             }
+            let has_adder_stopped =
+                !node.leaves().has_sender(commit) || self.saved.has_forked_in(commit.epoch);
             for to in &commit.add {
+                let has_outlasted_a_stay =
+                    has_adder_stopped || node.leaves().since(to) != Some(epoch);
+                if has_outlasted_a_stay && !rules.is_hardened {
+                    continue;
+                }
                 let mut welcomes = node.welcomes(to).filter_map(|(_, welcome)| welcome);
                 require!(
                     welcomes.any(|welcome| welcome.lineage == GROUP && welcome.epoch == epoch),
-                    "MEM-2",
+                    if has_outlasted_a_stay { "MEM-8" } else { "MEM-2" },
                     "{} added {to} by {}, and the node has no welcome for that",
                     self.name,
                     commit.intent
@@ -117,8 +124,12 @@ impl Member {
 impl super::Saved {
     /// Whether the member forked in the stay of its own `commit`, and had not applied that.
     fn has_forked_before(&self, commit: &Envelope) -> bool {
-        let stay = self.stays.range(..=commit.epoch).next_back();
         let is_applied = self.owed.keys().any(|(epoch, _)| *epoch == commit.epoch + 1);
-        stay.is_some_and(|(_, has_forked)| *has_forked) && !is_applied
+        self.has_forked_in(commit.epoch) && !is_applied
+    }
+
+    /// Whether the member forked in the stay to which `epoch` belongs.
+    fn has_forked_in(&self, epoch: u64) -> bool {
+        self.stays.range(..=epoch).next_back().is_some_and(|(_, has_forked)| *has_forked)
     }
 }

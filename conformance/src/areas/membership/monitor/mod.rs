@@ -253,6 +253,7 @@ impl Member {
             self.saved.doubt(&seen.before.send);
         } else if seen.before.upload != 0 {
             self.saved.keys.acknowledge(seen.before.upload, seen.before, seen.op.now);
+            self.saved.inbox.note_upload(self.version);
         }
     }
 

@@ -15,6 +15,8 @@ pub(super) struct Attempt {
     pub(super) packages: BTreeMap<String, u64>,
     /// Whether it has been sent in this stay, and its echo has not come.
     pub(super) is_awaited: bool,
+    /// Whether the member has read it. From then on, the log can hold only copies (MEM-23).
+    pub(super) is_echoed: bool,
     pub(super) is_of_this_stay: bool,
 }
 
@@ -56,7 +58,12 @@ impl Member {
             for name in &envelope.add {
                 taken.insert(name.clone(), packages.get(name).copied().unwrap_or(FIRST_PACKAGE));
             }
-            let attempt = Attempt { packages: taken, is_awaited: true, is_of_this_stay: true };
+            let attempt = Attempt {
+                packages: taken,
+                is_awaited: true,
+                is_echoed: false,
+                is_of_this_stay: true,
+            };
             self.saved.attempts.insert(envelope.clone(), attempt);
             if let Some(intent) = self.saved.intent_mut(&envelope.intent) {
                 intent.is_published = true;
@@ -148,6 +155,9 @@ impl Saved {
     pub(super) fn echo(&mut self, envelope: &Envelope, takes_effect: bool) {
         let Some(attempt) = self.attempts.get_mut(envelope) else { return };
         attempt.is_awaited = false;
+        if std::mem::replace(&mut attempt.is_echoed, true) {
+            return;
+        }
         if let Some(intent) = self.intent_mut(&envelope.intent) {
             intent.is_published = false;
             if takes_effect {

@@ -120,7 +120,10 @@ impl Member {
 
     fn read_own_message(&mut self, seen: &Seen, message: &Envelope, is_readable: bool) -> Judged {
         let saved = &mut self.saved;
-        if saved.attempts.contains_key(message) {
+        if let Some(attempt) = saved.attempts.get(message) {
+            if attempt.is_echoed {
+                return seen.check_copy_is_ignored(message);
+            }
             // After a lost message of its epoch, its readers may have lacked the key (MEM-27).
             let may_be_unread = saved.stay.lost_epochs.contains(&message.epoch);
             let outcome = seen.after.intents.get(&message.intent);
@@ -174,5 +177,20 @@ impl Member {
         expected.epoch += 1;
         expected.members = self.saved.stay.leaves.names();
         self.saved.owe_welcomes(commit, position, expected);
+    }
+}
+
+impl Seen<'_> {
+    fn check_copy_is_ignored(&self, copy: &Envelope) -> Judged {
+        let intent = &copy.intent;
+        let was_applied = self.before.intents.get(intent) == Some(&Outcome::Applied);
+        let is_applied = self.after.intents.get(intent) == Some(&Outcome::Applied);
+        require!(
+            (self.after.is_active() && is_applied == was_applied) || !self.rules.is_hardened,
+            "MEM-23",
+            "{} acts on a copy of {intent}, whose echo it has read",
+            self.op.member
+        );
+        Ok(())
     }
 }

@@ -18,10 +18,20 @@ pub(super) struct Inbox {
     pub(super) gone: BTreeSet<u64>,
     /// Those of a version that it did not understand, until it has read them again.
     pub(super) unknown: BTreeSet<u64>,
+    /// Those that it may have looked into before its last acknowledged upload (MEM-25).
+    answered: BTreeSet<u64>,
     /// Those whose stay it may miss without breaking a guarantee.
     pub(super) excused: BTreeSet<u64>,
     /// Whether it knows that its last read left some out. It may wait for those before it joins.
     pub(super) has_more: bool,
+}
+
+impl Inbox {
+    /// The node has acknowledged an upload, by a member that understands `version`.
+    pub(super) fn note_upload(&mut self, version: u32) {
+        let given = self.given.keys();
+        self.answered.extend(given.filter(|at| version > 0 || !self.unknown.contains(at)));
+    }
 }
 
 impl Member {
@@ -139,7 +149,7 @@ impl Member {
     fn meet(&mut self, seen: &Seen, position: u64, welcome: &Welcome) {
         let Seen { before, after, .. } = *seen;
         if !before.keys.contains(&welcome.package) {
-            self.saved.keys.must_upload |= welcome.version == 0;
+            self.saved.keys.must_upload |= !self.saved.inbox.answered.contains(&position);
             if !self.saved.keys.is_missed(welcome.package, seen) {
                 self.saved.inbox.excused.insert(position);
             }

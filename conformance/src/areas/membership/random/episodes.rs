@@ -36,6 +36,21 @@ impl Schedule<'_> {
         self.input
     }
 
+    /// Plays two episodes at once: the steps of each keep their order, and take turns in short runs.
+    pub(super) fn interleave(&mut self, first: Episode, second: Episode) {
+        let start = self.input.steps.len();
+        self.play(first);
+        let middle = self.input.steps.len();
+        self.play(second);
+        let mut waiting = self.input.steps.split_off(middle).into_iter();
+        let mut running = self.input.steps.split_off(start).into_iter();
+        while running.len() + waiting.len() > 0 {
+            let run = self.rng.u32(1..6) as usize;
+            self.input.steps.extend(running.by_ref().take(run));
+            std::mem::swap(&mut running, &mut waiting);
+        }
+    }
+
     pub(super) fn play(&mut self, episode: Episode) {
         // These are also about a member that has never been in the group.
         let is_for_anyone = matches!(
@@ -105,7 +120,7 @@ impl Schedule<'_> {
     }
 
     /// A peer removes the member if it is in, and adds it, with messages all round.
-    fn begin_a_stay(&mut self) {
+    pub(super) fn begin_a_stay(&mut self) {
         if !self.outside.contains(&self.member) {
             self.kick();
         }
@@ -156,6 +171,7 @@ impl Schedule<'_> {
         );
         self.deliver_one(flaw);
         self.race_in();
+        self.rebuild_a_message();
         self.call_anything();
         self.publish();
     }
@@ -299,7 +315,7 @@ impl Schedule<'_> {
     }
 
     /// Leaves intents in every state, from before a restart and from after it.
-    fn leave_intents_open(&mut self) {
+    pub(super) fn leave_intents_open(&mut self) {
         for _ in 0..self.rng.u32(1..4) {
             self.call_anything();
             match self.rng.u32(..6) {
@@ -464,19 +480,17 @@ impl Schedule<'_> {
     }
 
     fn keys(&mut self) {
-        let member = self.member.clone();
         // This welcome is for the package that is about to be replaced.
         if !self.one_in(3) {
             self.begin_a_stay();
         }
         for _ in 0..pick(self.rng, &[1, 1, 2, 3]) {
-            self.push(Step::NewPackage { member: member.clone() });
+            self.new_package();
             if self.one_in(2) {
-                let delivery = self.delivery();
-                self.push(Step::Upload { member: member.clone(), delivery });
+                self.upload_badly();
                 self.tempt_to_erase();
             }
-            self.push(Step::Upload { member: member.clone(), delivery: Delivery::Ok });
+            self.upload();
             if self.one_in(3) {
                 self.deliver();
             }
@@ -487,8 +501,7 @@ impl Schedule<'_> {
         // If the welcome came too late, an upload is now due.
         for _ in 0..2 {
             self.stray();
-            let delivery = self.delivery();
-            self.push(Step::Upload { member: member.clone(), delivery });
+            self.upload_badly();
         }
         self.sync();
         self.tempt_to_erase();
@@ -507,7 +520,7 @@ impl Schedule<'_> {
         } else if !reads_first {
             self.read();
         }
-        self.push(Step::EraseKeys { member: self.member.clone() });
+        self.erase_keys();
     }
 
     fn version(&mut self) {
@@ -525,18 +538,12 @@ impl Schedule<'_> {
             self.crash();
         }
         if self.one_in(2) {
-            self.push(Step::Upgrade { member: self.member.clone() });
+            self.upgrade();
             self.race_in();
         }
     }
 
-    /// The log gets an envelope of the member's that the member has no record of.
-    fn lose(&mut self, kind: Kind, age: u32) {
-        self.send_as(self.member.clone(), kind, age);
-    }
-
     fn fork(&mut self) {
-        let member = self.member.clone();
         let guest = pick(self.rng, &self.guests);
         if self.one_in(3) {
             self.call(Change::Add([guest].into()));
@@ -557,8 +564,7 @@ impl Schedule<'_> {
         self.catch_up();
         self.pester();
         for _ in 0..self.rng.u32(1..4) {
-            let delivery = self.delivery();
-            self.push(Step::Upload { member: member.clone(), delivery });
+            self.upload_badly();
             self.stray();
         }
         self.send_welcomes_badly(&[]);
@@ -616,8 +622,8 @@ impl Schedule<'_> {
         for _ in 0..self.rng.u32(1..4) {
             match self.rng.u32(..6) {
                 0 | 1 => {
-                    self.push(Step::NewPackage { member: member.clone() });
-                    self.push(Step::Upload { member: member.clone(), delivery: Delivery::Ok });
+                    self.new_package();
+                    self.upload();
                 }
                 2 => {
                     self.begin_a_stay();

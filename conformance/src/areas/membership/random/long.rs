@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::schedule::Schedule;
-use crate::areas::membership::format::{Anchor, Delivery, Forgery, Input, Step};
+use crate::areas::membership::format::{Anchor, Delivery, Flaw, Forgery, Input, Step};
 use crate::areas::membership::protocol::{Change, Kind};
 
 /// Over a hundred stays in turn, and then some of their welcomes again.
@@ -110,20 +110,120 @@ pub(super) fn chain(rng: &mut Rng) -> Input {
     schedule.input
 }
 
-/// Dozens of key packages come within one `grace`, and then a welcome for the first.
+/// Hundreds of key packages come within one `grace`, and then a welcome for the first. Some are
+/// never acknowledged, and dozens of welcomes for other keys ask for an upload in between.
 pub(super) fn keyring(rng: &mut Rng) -> Input {
     let mut schedule = Schedule::new(rng, 1, 0);
-    let member = schedule.member.clone();
     schedule.admit();
-    for _ in 0..schedule.rng.u32(34..37) {
-        schedule.push(Step::NewPackage { member: member.clone() });
-        schedule.push(Step::Upload { member: member.clone(), delivery: Delivery::Ok });
+    for number in 0..hundreds(&mut schedule) {
+        schedule.new_package();
+        if number % 4 == 0 {
+            schedule.upload();
+        }
+        if number % 8 == 0 {
+            schedule.misaddress(false);
+            schedule.read();
+            schedule.upload();
+        }
     }
+    schedule.upload();
     for seconds in [schedule.input.setup.grace - 1, 2] {
         schedule.push(Step::Wait { seconds });
         schedule.read();
-        schedule.push(Step::EraseKeys { member: member.clone() });
+        schedule.erase_keys();
         schedule.deliver();
     }
     schedule.input
+}
+
+/// Hundreds of welcomes of the next version lie on each side of a true one.
+pub(super) fn unknowns(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 0);
+    schedule.admit();
+    for _ in 0..2 {
+        for _ in 0..hundreds(&mut schedule) {
+            schedule.misaddress(true);
+        }
+        schedule.deliver_one(Some(Flaw::NextVersion));
+        schedule.read();
+    }
+    schedule.input
+}
+
+/// The member shows hundreds of messages. Some come again, in that stay and in the next.
+pub(super) fn history(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1);
+    let peer = schedule.any_peer();
+    for _ in 0..hundreds(&mut schedule) {
+        schedule.send_as(peer.clone(), Kind::Message, 0);
+    }
+    for index in 0..2 {
+        outlast_the_window(&mut schedule);
+        schedule.push(Step::Rebuild { intent: schedule.peer_messages[index].clone() });
+        schedule.rebuild_a_message();
+        schedule.kick();
+        schedule.admit();
+        schedule.enter();
+    }
+    schedule.input
+}
+
+/// The member reads hundreds of echoes, and much later copies of some. Its removal then shows whether
+/// it has taken one for a lost message.
+pub(super) fn echoes(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1);
+    for _ in 0..hundreds(&mut schedule) {
+        schedule.call(Change::Message);
+        schedule.publish();
+        schedule.catch_up();
+    }
+    outlast_the_window(&mut schedule);
+    for intent in schedule.own_intents.clone().into_iter().step_by(64) {
+        schedule.push(Step::Copy { intent });
+    }
+    schedule.call(Change::Message);
+    schedule.crash();
+    schedule.kick();
+    schedule.admit();
+    schedule.input
+}
+
+/// One window holds hundreds of epochs, each with a departure and a lost message. Then come the late
+/// messages of those who left first, and an echo from the first epoch.
+pub(super) fn window(rng: &mut Rng) -> Input {
+    let mut schedule = Schedule::new(rng, 1, 1);
+    let epochs = hundreds(&mut schedule);
+    schedule.input.setup.window = epochs + 10;
+    schedule.lose(Kind::Message, 0);
+    schedule.call(Change::Message);
+    let member = schedule.member.clone();
+    schedule.push(Step::Publish { member, delivery: Delivery::Delayed });
+    for number in 1..=epochs {
+        schedule.commit(vec![format!("g{number}")], vec![format!("g{}", number - 1)]);
+        schedule.lose(Kind::Message, 0);
+    }
+    schedule.commit(vec!["g1".into()], Vec::new());
+    schedule.catch_up();
+    schedule.crash();
+    for number in [1, 2, epochs / 2] {
+        schedule.send_as(format!("g{number}"), Kind::Message, epochs + 1 - number);
+    }
+    schedule.push(Step::StoreDelayed {});
+    schedule.catch_up();
+    schedule.input
+}
+
+/// A count just past 256.
+fn hundreds(schedule: &mut Schedule) -> u32 {
+    schedule.rng.u32(258..262)
+}
+
+/// Epochs and time pass, and the member restarts, so that whatever it prunes by those is gone.
+fn outlast_the_window(schedule: &mut Schedule) {
+    for _ in 0..=schedule.input.setup.window {
+        schedule.commit(Vec::new(), Vec::new());
+    }
+    schedule.push(Step::Wait { seconds: schedule.input.setup.grace * 40 });
+    schedule.catch_up();
+    schedule.crash();
 }

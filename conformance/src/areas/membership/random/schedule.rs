@@ -25,6 +25,9 @@ pub(super) struct Schedule<'a> {
     /// The welcomes that the peers have not sent yet, and those that they have.
     pub(super) unsent: Vec<(String, String)>,
     pub(super) sent: Vec<(String, String)>,
+    /// The intents of the adapter's members, and the messages of the others, oldest first.
+    pub(super) own_intents: Vec<String>,
+    pub(super) peer_messages: Vec<String>,
     /// A stray move comes once in this many chances.
     calm: u32,
     /// The last number that a name has taken.
@@ -62,6 +65,8 @@ impl<'a> Schedule<'a> {
             outside: all[founders..].into(),
             unsent: Vec::new(),
             sent: Vec::new(),
+            own_intents: Vec::new(),
+            peer_messages: Vec::new(),
             calm: pick(rng, &[3, 5, 12]),
             count: 0,
             rng,
@@ -87,7 +92,7 @@ impl<'a> Schedule<'a> {
             return;
         }
         let member = self.member.clone();
-        match self.rng.u32(..20) {
+        match self.rng.u32(..21) {
             0..7 => self.crash(),
             7 => self.push(Step::Receive { member, back: 0 }),
             8 => {
@@ -103,6 +108,7 @@ impl<'a> Schedule<'a> {
             16 => self.junk(),
             17 => self.push(Step::Garbage { to: member }),
             18 => self.push(Step::StoreDelayed {}),
+            19 => self.rebuild_a_message(),
             _ => self.wait_about_grace(),
         }
     }
@@ -113,6 +119,7 @@ impl<'a> Schedule<'a> {
 
     pub(super) fn call(&mut self, change: Change) {
         let intent = self.fresh_name("i");
+        self.own_intents.push(intent.clone());
         self.push(Step::Call { member: self.member.clone(), intent, change });
     }
 
@@ -183,6 +190,33 @@ impl<'a> Schedule<'a> {
         self.push(Step::ReadWelcomes { member: self.member.clone(), most, busy, again });
     }
 
+    pub(super) fn new_package(&mut self) {
+        self.push(Step::NewPackage { member: self.member.clone() });
+    }
+
+    pub(super) fn upload(&mut self) {
+        self.push(Step::Upload { member: self.member.clone(), delivery: Delivery::Ok });
+    }
+
+    pub(super) fn upload_badly(&mut self) {
+        let delivery = self.delivery();
+        self.push(Step::Upload { member: self.member.clone(), delivery });
+    }
+
+    pub(super) fn erase_keys(&mut self) {
+        self.push(Step::EraseKeys { member: self.member.clone() });
+    }
+
+    pub(super) fn upgrade(&mut self) {
+        self.push(Step::Upgrade { member: self.member.clone() });
+    }
+
+    /// A welcome comes for one of two key packages that the member has never had.
+    pub(super) fn misaddress(&mut self, next_version: bool) {
+        let package = pick(self.rng, &[0, 0, 1]);
+        self.push(Step::Misaddress { to: self.member.clone(), package, next_version });
+    }
+
     pub(super) fn join(&mut self) {
         self.push(Step::Join { member: self.member.clone(), lag: 0 });
     }
@@ -205,7 +239,23 @@ impl<'a> Schedule<'a> {
     /// A message or a proposal, or a commit that changes no member.
     pub(super) fn send_as(&mut self, sender: String, kind: Kind, age: u32) {
         let intent = self.fresh_name("p");
+        if kind == Kind::Message && sender != self.member {
+            self.peer_messages.push(intent.clone());
+        }
         self.push(Step::Peer { sender, intent, kind, add: Vec::new(), remove: Vec::new(), age });
+    }
+
+    /// The log gets an envelope of the member's that the member has no record of.
+    pub(super) fn lose(&mut self, kind: Kind, age: u32) {
+        self.send_as(self.member.clone(), kind, age);
+    }
+
+    /// A peer sends one of its messages again, which the member may or may not have shown.
+    pub(super) fn rebuild_a_message(&mut self) {
+        if !self.peer_messages.is_empty() {
+            let intent = pick(self.rng, &self.peer_messages);
+            self.push(Step::Rebuild { intent });
+        }
     }
 
     pub(super) fn peer_message(&mut self) {
