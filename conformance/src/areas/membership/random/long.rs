@@ -172,6 +172,15 @@ pub(super) fn history(rng: &mut Rng) -> Input {
 /// it has taken one for a lost message.
 pub(super) fn echoes(rng: &mut Rng) -> Input {
     let mut schedule = Schedule::new(rng, 1, 1);
+    // The first echo comes too late to be read, so that this message has two attempts.
+    schedule.call(Change::Message);
+    for _ in 0..=schedule.input.setup.window {
+        schedule.commit(Vec::new(), Vec::new());
+    }
+    for _ in 0..2 {
+        schedule.publish();
+        schedule.catch_up();
+    }
     for _ in 0..hundreds(&mut schedule) {
         schedule.call(Change::Message);
         schedule.publish();

@@ -32,7 +32,7 @@ pub(super) const FAMILIES: &[Family<Input>] = &[
     Family {
         name: "losses",
         requirements: &["MEM-26", "MEM-27"],
-        schedules: 36,
+        schedules: 48,
         draw: tangles::losses,
     },
     Family {

@@ -57,13 +57,18 @@ pub(super) fn relapses(rng: &mut Rng) -> Input {
     Schedule::new(rng, 1, 1).tangle(&[OF_LOSS, OF_OTHERS, OF_KEYS].concat(), &[Hazard::Relapse])
 }
 
-/// Several key packages, with any mix of uploads, waits and welcomes.
+/// Several key packages, with any mix of uploads, waits and welcomes, in any standing.
 pub(super) fn packages(rng: &mut Rng) -> Input {
-    let founders = rng.u32(..=1) as usize;
+    let founders = pick(rng, &[0, 1, 1, 1]);
     let mut schedule = Schedule::new(rng, 1, founders);
-    let mut hazards = vec![Hazard::Package, Hazard::Package, Hazard::Grace, Hazard::Grace];
-    hazards.push(pick(schedule.rng, &[Hazard::MissingKeys, Hazard::NextVersion, Hazard::Restart]));
-    for _ in 0..schedule.rng.u32(12..18) {
+    if !schedule.one_in(3) {
+        schedule.stop();
+        schedule.catch_up();
+    }
+    let mut hazards = [Hazard::Package, Hazard::Grace].repeat(3);
+    hazards.push(pick(schedule.rng, &[Hazard::MissingKeys, Hazard::NextVersion]));
+    hazards.push(pick(schedule.rng, &[Hazard::MissingKeys, Hazard::Restart]));
+    for _ in 0..schedule.rng.u32(14..20) {
         schedule.meet_one(&hazards);
         match schedule.rng.u32(..16) {
             0 => schedule.begin_a_stay(),
@@ -97,28 +102,38 @@ impl Schedule<'_> {
 
     /// The results of the intents that are open here show what the member has made of the stay.
     fn end_the_stay(&mut self, hazards: &[Hazard]) {
-        if self.one_in(2) {
-            self.call_anything();
-        }
-        if self.one_in(3) {
-            self.crash();
-            self.call(Change::Message);
-        }
         if self.one_in(3) {
             self.catch_up();
             self.call(Change::Message);
             self.publish_badly();
         }
+        if self.one_in(3) {
+            for intent in self.own_intents.clone().into_iter().rev().take(6) {
+                self.push(Step::Copy { intent });
+            }
+        }
+        self.call_anything();
+        if self.one_in(2) {
+            self.restart();
+            self.call(Change::Message);
+        }
+        self.stop();
+        self.perhaps_meet_one(hazards);
+        self.catch_up();
+        if self.one_in(2) {
+            self.upload_badly();
+        }
+        if self.one_in(2) {
+            self.meet_one(hazards);
+        }
+    }
+
+    /// The log gets the member's removal, or the proof of its fork.
+    fn stop(&mut self) {
         match self.rng.u32(..5) {
             0 => self.lose(Kind::Commit, 0),
             1 => self.lose(Kind::Proposal, 0),
             _ => self.kick(),
-        }
-        self.perhaps_meet_one(hazards);
-        self.catch_up();
-        self.perhaps_meet_one(hazards);
-        if self.one_in(2) {
-            self.upload_badly();
         }
     }
 
@@ -152,8 +167,7 @@ impl Schedule<'_> {
             Hazard::LostRace => self.lose_a_race(),
             Hazard::Echo => self.echo(),
             Hazard::Copy => self.copy(),
-            Hazard::Restart if self.one_in(3) => self.upgrade(),
-            Hazard::Restart => self.crash(),
+            Hazard::Restart => self.restart(),
             Hazard::Rebuild => {
                 self.rebuild_a_message();
                 self.peer_message();
@@ -166,6 +180,14 @@ impl Schedule<'_> {
             Hazard::Grace => self.let_time_pass(),
             Hazard::Relapse => self.relapse(hazards),
         }
+    }
+
+    /// A crash or an upgrade, which may fall between the steps of the hazard before.
+    fn restart(&mut self) {
+        let member = self.member.clone();
+        let step = if self.one_in(3) { Step::Upgrade { member } } else { Step::Crash { member } };
+        let back = pick(self.rng, &[0, 0, 1, 2, 3]);
+        self.input.steps.insert(self.input.steps.len().saturating_sub(back), step);
     }
 
     /// Lost messages of this epoch and of earlier ones, in any order.
@@ -291,6 +313,9 @@ impl Schedule<'_> {
                 self.read_badly();
             } else {
                 self.read();
+            }
+            if self.one_in(4) {
+                self.crash();
             }
             // The upload may be left due, for the next hazard to meet.
             match self.rng.u32(..4) {
