@@ -158,7 +158,7 @@ pub(super) fn history(rng: &mut Rng) -> Input {
         schedule.send_as(peer.clone(), Kind::Message, 0);
     }
     for index in 0..2 {
-        outlast_the_window(&mut schedule);
+        grow_old(&mut schedule);
         schedule.push(Step::Rebuild { intent: schedule.peer_messages[index].clone() });
         schedule.rebuild_a_message();
         schedule.kick();
@@ -174,9 +174,7 @@ pub(super) fn echoes(rng: &mut Rng) -> Input {
     let mut schedule = Schedule::new(rng, 1, 1);
     // The first echo comes too late to be read, so that this message has two attempts.
     schedule.call(Change::Message);
-    for _ in 0..=schedule.input.setup.window {
-        schedule.commit(Vec::new(), Vec::new());
-    }
+    schedule.leave_the_window();
     for _ in 0..2 {
         schedule.publish();
         schedule.catch_up();
@@ -186,7 +184,7 @@ pub(super) fn echoes(rng: &mut Rng) -> Input {
         schedule.publish();
         schedule.catch_up();
     }
-    outlast_the_window(&mut schedule);
+    grow_old(&mut schedule);
     for intent in schedule.own_intents.clone().into_iter().step_by(64) {
         schedule.push(Step::Copy { intent });
     }
@@ -228,10 +226,8 @@ fn hundreds(schedule: &mut Schedule) -> u32 {
 }
 
 /// Epochs and time pass, and the member restarts, so that whatever it prunes by those is gone.
-fn outlast_the_window(schedule: &mut Schedule) {
-    for _ in 0..=schedule.input.setup.window {
-        schedule.commit(Vec::new(), Vec::new());
-    }
+fn grow_old(schedule: &mut Schedule) {
+    schedule.leave_the_window();
     schedule.push(Step::Wait { seconds: schedule.input.setup.grace * 40 });
     schedule.catch_up();
     schedule.crash();

@@ -280,6 +280,13 @@ impl<'a> Schedule<'a> {
         self.commit_as(sender, add, remove);
     }
 
+    /// So many epochs pass that no message of the present one can be read.
+    pub(super) fn leave_the_window(&mut self) {
+        for _ in 0..=self.input.setup.window {
+            self.commit(Vec::new(), Vec::new());
+        }
+    }
+
     /// `adder` brings in a new peer, sometimes beside a guest.
     pub(super) fn add_peer(&mut self, adder: String) -> String {
         let peer = self.fresh_name("n");

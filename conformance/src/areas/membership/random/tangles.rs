@@ -233,8 +233,9 @@ impl Schedule<'_> {
     /// An own envelope, which the member may have lost, is stored some epochs late.
     fn lose_a_race(&mut self) {
         self.catch_up();
-        let epochs = pick(self.rng, &[1, 1, self.input.setup.window + 1]);
-        for _ in 0..epochs {
+        if self.one_in(3) {
+            self.leave_the_window();
+        } else {
             self.commit(Vec::new(), Vec::new());
         }
         if self.one_in(3) {
@@ -261,6 +262,9 @@ impl Schedule<'_> {
     fn copy(&mut self) {
         if self.own_intents.is_empty() || self.one_in(3) {
             self.echo();
+        }
+        if self.one_in(3) {
+            self.leave_the_window();
         }
         let latest = &self.own_intents[self.own_intents.len().saturating_sub(3)..];
         let intent = pick(self.rng, latest);
