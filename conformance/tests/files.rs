@@ -97,6 +97,7 @@ fn an_exact_id_selects_one_case_and_a_requirement_selects_its_own() {
     assert_eq!(count("libxmtp-3292"), Some(2));
     assert_eq!(count("report-*-3292*"), Some(2));
     assert_eq!(count("GRD-11"), Some(3));
+    assert_eq!(count("G?D-11"), Some(3));
     assert_eq!(count("no such case"), None);
 }
 

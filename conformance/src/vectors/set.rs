@@ -119,7 +119,7 @@ pub(crate) fn choose<C, R: AsRef<str>>(
         let (id, requirements) = label(case);
         let loosely = id.contains(pattern)
             || wildcards.matches(id)
-            || requirements.iter().any(|r| r.as_ref() == pattern);
+            || requirements.iter().any(|r| wildcards.matches(r.as_ref()));
         if exact { id == pattern } else { loosely }
     });
     if chosen.is_empty() {

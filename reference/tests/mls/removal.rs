@@ -78,6 +78,28 @@ async fn a_removed_member_still_sends_the_welcomes_that_it_owes() {
 }
 
 #[tokio::test]
+async fn a_removed_member_repeats_a_welcome_that_was_acknowledged_and_lost() {
+    let network = Network::start().await;
+    let gate = Gate::open(&network.endpoint).await;
+    let alice = network.create();
+    let bob = add(&alice, &gate.member(Options::default())).await;
+    let carol = network.open(Options::default());
+    carol.register().await.unwrap();
+    gate.fail("SendWelcomeMessages", Code::Unavailable);
+    ticket(bob.run(Request::Add(vec![carol.inbox()])).await);
+    apply(&alice, Request::Remove(vec![bob.client().inbox()])).await;
+    gate.rule(|call| if call.method == "SendWelcomeMessages" { Fate::Swallow } else { Fate::Pass });
+    assert!(matches!(bob.sync().await, Err(Error::Removed)));
+    gate.heal();
+    // A repeat is given only a moment, which a busy machine may not keep to.
+    for _ in 0..16 {
+        assert!(matches!(bob.sync().await, Err(Error::Removed)));
+    }
+    carol.sync().await.unwrap();
+    assert_agree(&[&alice, &carol.group(alice.id()).unwrap()]).await;
+}
+
+#[tokio::test]
 async fn a_welcome_from_another_log_of_the_group_is_only_an_invitation() {
     let network = Network::start().await;
     let directory = tempfile::tempdir().unwrap();

@@ -27,6 +27,10 @@ impl Tracked {
         self.call.result.outcome
     }
 
+    fn is_open_add(&self) -> bool {
+        matches!(self.call.action, Action::Add { .. }) && !self.outcome().is_final()
+    }
+
     pub(super) fn writes_an_empty_value(&self) -> bool {
         matches!(&self.call.action, Action::Write { value, .. } if value.is_empty())
     }
@@ -39,6 +43,9 @@ impl Stage<'_> {
     }
 
     pub(super) fn begin_during(&mut self, step: usize, who: Who, action: Action) -> Judged<usize> {
+        if self.restarting.contains(&who) {
+            self.restart_if_idle()?;
+        }
         let epoch = match action {
             Action::Add { .. } | Action::Remove { .. } => self.known_epoch(who)?,
             _ => 0,
@@ -54,6 +61,7 @@ impl Stage<'_> {
             earlier_faults,
             may_be_unaccepted: false,
             is_orphan: false,
+            welcomed: Vec::new(),
         };
         let number = self.calls.len();
         let earlier_setbacks = self.setbacks(who);
@@ -80,7 +88,13 @@ impl Stage<'_> {
 
     /// Says whether the call has returned.
     pub(super) fn poll(&mut self, number: usize) -> Judged<bool> {
+        if self.calls[number].call.is_orphan {
+            return Ok(true);
+        }
         let result: CallResult = self.ask(Op::Poll { call: number })?;
+        if result.outcome == Outcome::Applied && self.calls[number].is_open_add() {
+            self.calls[number].call.welcomed = self.welcomed_by(self.calls[number].call.who);
+        }
         let setbacks = self.setbacks(self.calls[number].call.who);
         let Tracked { call, earlier_setbacks, has_published, .. } = &mut self.calls[number];
         let before = call.result.outcome;
@@ -118,7 +132,19 @@ impl Stage<'_> {
             };
             Ok(stage.poll(number)? || outlasts)
         })?;
+        self.poll_unknown_adds()?;
         Ok(self.calls[number].call.result.clone())
+    }
+
+    /// Any call may end an earlier Add, and only a prompt look shows that it was too soon (MEM-7).
+    fn poll_unknown_adds(&mut self) -> Judged {
+        for number in self.open_calls() {
+            let tracked = &self.calls[number];
+            if tracked.is_open_add() && tracked.outcome() == Outcome::Unknown {
+                self.poll(number)?;
+            }
+        }
+        Ok(())
     }
 
     /// Like [`finish`](Self::finish), and then syncs a few times while the outcome is unknown.

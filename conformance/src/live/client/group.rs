@@ -137,6 +137,9 @@ impl Stage<'_> {
 
     /// Stops the faults, and waits for the calls that they have held up.
     fn heal(&mut self) -> Judged<usize> {
+        if !std::mem::take(&mut self.restarting).is_empty() {
+            self.restart_if_idle()?;
+        }
         for sender in self.members.keys().copied().collect::<Vec<_>>() {
             for welcome in self.delayed_welcomes(sender) {
                 self.deliver(welcome)?;

@@ -53,6 +53,9 @@ pub(super) struct Call {
     pub(super) may_be_unaccepted: bool,
     /// Its process has crashed since, so nobody can be asked how it ended.
     pub(super) is_orphan: bool,
+    /// For an Add that is applied: the recipient of each welcome for which the node had told its
+    /// member ok, since the setup, when that outcome was first seen.
+    pub(super) welcomed: Vec<Who>,
 }
 
 /// An envelope, as far as a node can read it.

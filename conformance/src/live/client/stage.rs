@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::calls::Tracked;
 use super::history::{Epoch, Restore, Who};
 use super::network::{Gate, Network};
-use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, View};
+use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, View};
 use crate::harness::{Interrupt, Judged, Link, Status, Stop, ask, json};
 
 /// The longest wait for anything that must happen.
@@ -54,6 +54,8 @@ pub(super) struct Stage<'a> {
     /// Set by a case that takes away what the core rules assume, to the hardened rule that says how to
     /// cope. Whatever goes wrong from then on breaks that rule.
     pub(super) beyond_core: Option<&'static str>,
+    /// Those who make each call in a new process. See [`restart_between_calls`](Self::restart_between_calls).
+    pub(super) restarting: &'static [Who],
     /// Whether the case has failed on a measure of time.
     has_failed_by_the_clock: bool,
     pub(super) network: Network,
@@ -97,6 +99,7 @@ impl<'a> Stage<'a> {
             epochs: Vec::new(),
             has_stopped: false,
             beyond_core: None,
+            restarting: &[],
             has_failed_by_the_clock: false,
             network: Network::start(keepalive).map_err(broken)?,
             directory: TempDir::with_prefix("lockstep-client-").map_err(broken)?,
@@ -238,6 +241,22 @@ impl<'a> Stage<'a> {
     /// Kills the adapter with all its members, and opens them again from their directories.
     pub(super) fn crash(&mut self) -> Judged {
         self.step("every member crashes, and opens again");
+        self.kill()?;
+        self.reopen_all()
+    }
+
+    /// From now on a crash precedes each call of these members, unless a call is running, and one
+    /// more ends the case's own steps. So they know only what they have saved.
+    pub(super) fn restart_between_calls(&mut self, members: &'static [Who]) {
+        self.step(format!("every member crashes before each call of {}", members.join(" or ")));
+        self.restarting = members;
+    }
+
+    /// A crash that interrupts nothing, and so changes nothing that a case can expect.
+    pub(super) fn restart_if_idle(&mut self) -> Judged {
+        if self.calls.iter().any(|tracked| tracked.outcome() == Outcome::Running) {
+            return Ok(());
+        }
         self.kill()?;
         self.reopen_all()
     }

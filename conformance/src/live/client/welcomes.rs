@@ -47,6 +47,17 @@ impl Stage<'_> {
         welcomes.any(|welcome| welcome.to == who && welcome.asked_at > self.end_of_setup)
     }
 
+    /// The recipient of each welcome since the setup for which the node has told `sender` ok.
+    pub(super) fn welcomed_by(&self, sender: Who) -> Vec<Who> {
+        let mut welcomes = self.welcomes();
+        welcomes.retain(|welcome| {
+            welcome.sender == sender
+                && welcome.is_acknowledged
+                && welcome.asked_at > self.end_of_setup
+        });
+        welcomes.iter().map(|welcome| welcome.to).collect()
+    }
+
     /// The key under which the node files `who`'s welcomes.
     pub(super) fn key_of(&self, who: Who) -> Judged<Bytes> {
         let state = self.gate(who).state();
@@ -72,7 +83,27 @@ impl Stage<'_> {
             WelcomeFate::Delayed => "delays",
         };
         self.step(format!("the node {what} {who}'s {which} to send welcomes"));
-        self.gate(who).state().plan.welcomes = Some(WelcomeFault { fate, times, to: None });
+        self.gate(who).state().plan.welcomes =
+            Some(WelcomeFault { fate, times, to: None, among: None });
+    }
+
+    /// The node refuses each of `who`'s requests that has a welcome for `newcomer`.
+    pub(super) fn refuse_welcomes_for(&mut self, who: Who, newcomer: Who) -> Judged {
+        self.step(format!("the node refuses {who}'s welcomes for {newcomer}"));
+        let to = Some(self.key_of(newcomer)?);
+        let fault = WelcomeFault { fate: WelcomeFate::Refused, times: ALWAYS, to, among: None };
+        self.gate(who).state().plan.welcomes = Some(fault);
+        Ok(())
+    }
+
+    /// Narrows `who`'s fault to the welcomes that it has tried to send so far.
+    pub(super) fn spare_later_welcomes(&mut self, who: Who) {
+        self.step(format!("{who}'s new welcomes go through, and the earlier ones still fail"));
+        let mut state = self.gate(who).state();
+        let sent = state.welcomes.len();
+        if let Some(fault) = &mut state.plan.welcomes {
+            fault.among = Some(sent);
+        }
     }
 
     /// Ends that fault, and lets the held requests to send or read welcomes go on.

@@ -35,7 +35,8 @@ impl Group {
     pub async fn sync(&self) -> Result<(), Error> {
         let newest = self.client.snapshot().group(self.id)?.unfinished.keys().next_back().copied();
         let decided = Rounds { group: self, last: newest, has_read: false }.run().await;
-        if decided.is_ok() {
+        // A member that has stopped reads no later envelope, so only its repeats can mend a lost welcome.
+        if matches!(decided, Ok(()) | Err(Error::Removed | Error::Forked(_))) {
             self.repeat_welcomes().await?;
         }
         self.follow_up(decided, None).await

@@ -43,6 +43,7 @@ const FILES: &[(&[Case], &str)] = &[
     (membership::rejoining::CASES, include_str!("membership/rejoining.rs")),
     (membership::removal::CASES, include_str!("membership/removal.rs")),
     (membership::forks::CASES, include_str!("membership/forks.rs")),
+    (membership::restarts::CASES, include_str!("membership/restarts.rs")),
     (migrated::CASES, include_str!("migrated.rs")),
     (guard::CASES, include_str!("guard.rs")),
     (callbacks::CASES, include_str!("callbacks.rs")),

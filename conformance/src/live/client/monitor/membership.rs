@@ -2,11 +2,11 @@
 
 use super::stays::Stay;
 use super::{agreement, differs};
-use crate::areas::client_protocol::{Outcome, Standing};
+use crate::areas::client_protocol::{Action, Outcome, Standing};
 use crate::harness::json::excerpt;
 use crate::harness::{Judged, Stop, require};
 use crate::live::client::group::ALICE;
-use crate::live::client::history::{Account, Entry, History, Message, Welcome};
+use crate::live::client::history::{Account, Call, Entry, History, Message, Welcome};
 
 pub(super) fn judge(history: &History, member: &Account) -> Judged {
     welcomes_follow_adds(history, member)?;
@@ -51,6 +51,45 @@ pub(super) fn judge_hardened(history: &History, member: &Account) -> Judged {
         "{who} was added again, and still says that it has forked"
     );
     Ok(())
+}
+
+/// An Add is not applied before the node has said ok to each of its welcomes (MEM-7).
+///
+/// A welcome does not show which Add it is of, so this counts. At no time may more of a member's Adds
+/// of one newcomer be applied than it has oks for that newcomer, apart from those that added nobody.
+pub(super) fn waits_for_its_welcomes(history: &History, call: &Call) -> Judged {
+    if call.result.outcome != Outcome::Applied {
+        return Ok(());
+    }
+    for newcomer in history.members.iter().filter(|member| adds(call, member)) {
+        let mut calls: Vec<_> = history.calls.iter().collect();
+        calls.retain(|other| other.who == call.who && adds(other, newcomer));
+        let stays = history.stays(newcomer);
+        let commits = stays.iter().filter_map(|stay| stay.add);
+        let own_commits = commits.filter(|add| add.sender == Some(call.who));
+        let without_effect = calls.len().saturating_sub(own_commits.count());
+
+        let oks = oks_for(call, newcomer);
+        let applied_by_then = calls.iter().filter(|other| {
+            other.result.outcome == Outcome::Applied && oks_for(other, newcomer) <= oks
+        });
+        require!(
+            applied_by_then.count() <= oks + without_effect,
+            "MEM-7",
+            "{} is told applied while a welcome for {} is owed",
+            call.who,
+            newcomer.who
+        );
+    }
+    Ok(())
+}
+
+fn adds(call: &Call, member: &Account) -> bool {
+    matches!(&call.action, Action::Add { inboxes } if inboxes.contains(&member.inbox))
+}
+
+fn oks_for(add: &Call, newcomer: &Account) -> usize {
+    add.welcomed.iter().filter(|&&to| to == newcomer.who).count()
 }
 
 /// Only the author of an Add that took effect sends a welcome (MEM-2), and not before that (MEM-5).

@@ -20,6 +20,7 @@ pub(super) fn judge(history: &History, level: Level) -> Judged {
     core_rules(history)?;
     if level == Level::Hardened {
         each_member(history, membership::judge_hardened)?;
+        each_call(history, membership::waits_for_its_welcomes)?;
         each_call(history, calls::judge_hardened)?;
         each_member(history, calls::finished_by_removal)?;
         each_member(history, streams::repeats_nothing)?;

@@ -71,6 +71,8 @@ pub(in crate::live::client) struct WelcomeFault {
     pub(in crate::live::client) times: usize,
     /// If given, only a request with a welcome for this installation key counts.
     pub(in crate::live::client) to: Option<Bytes>,
+    /// If given, only a request with one of the member's first so many welcomes counts.
+    pub(in crate::live::client) among: Option<usize>,
 }
 
 /// Like [`Fate`], for a request to send welcomes.

@@ -60,8 +60,10 @@ impl State {
     /// A fault spares the welcomes that a member only repeats (MEM-8), which would use it up.
     fn welcome_fate(&mut self, indexes: &[usize]) -> Option<WelcomeFate> {
         let fault = self.plan.welcomes.as_mut()?;
-        let is_meant = indexes.iter().map(|&index| &self.welcomes[index]).any(|welcome| {
+        let is_meant = indexes.iter().any(|&index| {
+            let welcome = &self.welcomes[index];
             !welcome.is_acknowledged
+                && fault.among.is_none_or(|among| index < among)
                 && fault.to.as_ref().is_none_or(|to| welcome.recipient() == Some(to))
         });
         if !is_meant {

@@ -38,6 +38,7 @@ pub(in crate::live::client) const FAMILIES: &[Family<Schedule>] = &[
             drawing.schedule(&[
                 (10, Move::ChangeMembers),
                 (4, Move::ReadWelcomes),
+                (5, Move::Kill),
                 (2, Move::Send),
                 (1, Move::Hold),
                 (2, Move::Decide),

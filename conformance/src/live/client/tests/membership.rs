@@ -46,6 +46,10 @@ fn a_member_is_held_to_its_stays() {
             }),
             ("MEM-2", "has no welcome", |h| bobs_welcomes(h)[2].asked_at -= 1),
             ("MEM-8", "has no welcome", |h| bobs_welcomes(h)[1].stored_at = None),
+            ("MEM-7", "a welcome for bob is owed", |h| {
+                // The second Add has only the ok of the first.
+                h.calls.iter_mut().rfind(|call| !call.welcomed.is_empty()).unwrap().welcomed.pop();
+            }),
             ("MEM-2", "no such Add", |h| bobs_welcomes(h)[2].sender = "witness"),
         ],
     );

@@ -7,7 +7,7 @@ use crate::harness::{Judged, require};
 use crate::live::client::cases::{Case, PAIR, Setup, TRIO, expect, send, write};
 use crate::live::client::group::{ALICE, BOB, CAROL, DAVE};
 use crate::live::client::monitor::ATTEMPTS;
-use crate::live::client::network::{WelcomeFate, WelcomeFault};
+use crate::live::client::network::WelcomeFate;
 use crate::live::client::stage::Stage;
 use crate::live::client::welcomes::ALWAYS;
 
@@ -118,13 +118,7 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         id: "client-owed-welcome-outlasts-a-rejoin",
         requirements: &["MEM-8"],
         setup: PAIR,
-        play: |s| {
-            remove_the_adder(s)?;
-            s.add(ALICE, BOB)?;
-            catches_up(s, BOB, ALICE, "MEM-14")?;
-            s.release_welcomes(BOB);
-            catches_up(s, CAROL, BOB, "MEM-8")
-        },
+        play: outlasts_a_rejoin,
     },
     Case {
         id: "client-owed-welcome-outlasts-its-newcomer",
@@ -146,16 +140,42 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         play: |s| {
             s.open(CAROL, None)?;
             s.open(DAVE, None)?;
-            s.step("the node refuses alice's welcomes for carol");
-            let to = Some(s.key_of(CAROL)?);
-            let fault = WelcomeFault { fate: WelcomeFate::Refused, times: ALWAYS, to };
-            s.gate(ALICE).state().plan.welcomes = Some(fault);
+            s.refuse_welcomes_for(ALICE, CAROL)?;
             let call = s.begin(ALICE, add(s, CAROL))?;
             fails_to_welcome(s, ALICE, call)?;
             s.run(ALICE, add(s, DAVE))?;
             s.run(ALICE, send("m"))?;
             catches_up(s, DAVE, ALICE, "MEM-8")?;
             shows(s, DAVE, &["m"], "MEM-8")
+        },
+    },
+    Case {
+        id: "client-two-welcomes-are-owed-to-one-member",
+        requirements: &["MEM-6", "MEM-7", "MEM-8"],
+        setup: PAIR,
+        play: |s| {
+            s.open(CAROL, None)?;
+            owe_a_welcome(s, ALICE, CAROL, WelcomeFate::Refused)?;
+            s.spare_later_welcomes(ALICE);
+            s.apply(ALICE, send("in her first stay"))?;
+            evict(s, CAROL)?;
+            s.apply(ALICE, add(s, CAROL))?;
+            s.sync(ALICE)
+        },
+    },
+    Case {
+        id: "client-one-welcome-of-an-add-fails",
+        requirements: &["MEM-6", "MEM-7", "MEM-8"],
+        setup: PAIR,
+        play: |s| {
+            s.open(CAROL, None)?;
+            s.open(DAVE, None)?;
+            s.refuse_welcomes_for(ALICE, DAVE)?;
+            let call = s.begin(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL, DAVE]) })?;
+            fails_to_welcome(s, ALICE, call)?;
+            catches_up(s, CAROL, ALICE, "MEM-8")?;
+            s.release_welcomes(ALICE);
+            catches_up(s, DAVE, ALICE, "MEM-6")
         },
     },
     Case {
@@ -199,6 +219,15 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         },
     },
 ];
+
+/// Bob is removed and comes back, and all the while owes Carol her welcome.
+pub(super) fn outlasts_a_rejoin(s: &mut Stage) -> Judged {
+    remove_the_adder(s)?;
+    s.add(ALICE, BOB)?;
+    catches_up(s, BOB, ALICE, "MEM-14")?;
+    s.release_welcomes(BOB);
+    catches_up(s, CAROL, BOB, "MEM-8")
+}
 
 /// Alice's welcome meets `fate` more often than an intent may fail.
 fn outlasts(s: &mut Stage, fate: WelcomeFate) -> Judged {

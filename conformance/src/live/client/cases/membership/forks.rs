@@ -126,11 +126,23 @@ pub(in crate::live::client) const CASES: &[Case] = &[
 
 /// Bob does something that Alice reads, and is then restored from a copy that was taken before.
 fn lose(s: &mut Stage, actions: &[Action], requirement: &'static str) -> Judged {
+    lose_steps(s, requirement, |s| {
+        for action in actions {
+            s.apply(BOB, action.clone())?;
+        }
+        Ok(())
+    })
+}
+
+/// Like [`lose`], for steps in which others act too.
+pub(super) fn lose_steps(
+    s: &mut Stage,
+    requirement: &'static str,
+    steps: impl FnOnce(&mut Stage) -> Judged,
+) -> Judged {
     let copied = uploads(s, BOB);
     let backup = s.back_up(BOB)?;
-    for action in actions {
-        s.apply(BOB, action.clone())?;
-    }
+    steps(s)?;
     s.sync(ALICE)?;
     let lost = uploads(s, BOB);
     s.restore(backup, requirement)?;

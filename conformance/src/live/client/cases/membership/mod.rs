@@ -7,6 +7,7 @@ pub(super) mod adding;
 pub(super) mod forks;
 pub(super) mod rejoining;
 pub(super) mod removal;
+pub(super) mod restarts;
 pub(super) mod welcomes;
 
 use std::time::Duration;

@@ -5,7 +5,7 @@ use super::{MOMENT, REOPENS, catches_up, evict, promote_bob, remove, shows};
 use crate::areas::client_protocol::{Action, Standing};
 use crate::harness::Judged;
 use crate::live::client::cases::{Case, PAIR, STREAMING, Setup, expect, send};
-use crate::live::client::group::{ALICE, BOB, CAROL};
+use crate::live::client::group::{ALICE, BOB, CAROL, DAVE};
 use crate::live::client::history::Who;
 use crate::live::client::monitor::left_out;
 use crate::live::client::stage::Stage;
@@ -189,26 +189,57 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         id: "client-newer-member-adds-one-back",
         requirements: &["MEM-17"],
         setup: PAIR,
+        play: |s| add_bob_back(s, &[CAROL]),
+    },
+    Case {
+        id: "client-either-of-two-newcomers-adds-one-back",
+        requirements: &["MEM-14", "MEM-17"],
+        setup: PAIR,
         play: |s| {
-            evict(s, BOB)?;
-            s.sync(BOB)?;
             s.open(CAROL, None)?;
-            s.add(ALICE, CAROL)?;
-            s.join(CAROL)?;
-            s.add(CAROL, BOB)?;
-            catches_up(s, BOB, CAROL, "MEM-14")?;
-            match s.read(BOB)?.invited_by {
-                Some(inviter) => {
-                    expect("MEM-17", "bob's inviter", &s.members[CAROL].inbox, inviter)
-                }
-                None => Err(left_out("invited_by")),
-            }
+            s.open(DAVE, None)?;
+            add_two_and_then_bob(s, DAVE)?;
+            s.sync(ALICE)?;
+            s.apply(ALICE, Action::Remove { inboxes: s.inboxes(&[CAROL, DAVE]) })?;
+            s.sync(CAROL)?;
+            s.sync(DAVE)?;
+            add_two_and_then_bob(s, CAROL)
         },
     },
 ];
 
+/// Bob is removed. Then each of `newcomers` is added by the one before, and the last adds him.
+pub(super) fn add_bob_back(s: &mut Stage, newcomers: &[Who]) -> Judged {
+    evict(s, BOB)?;
+    s.sync(BOB)?;
+    let mut adder = ALICE;
+    for &who in newcomers {
+        s.open(who, None)?;
+        s.add(adder, who)?;
+        s.join(who)?;
+        adder = who;
+    }
+    s.add(adder, BOB)?;
+    catches_up(s, BOB, adder, "MEM-14")?;
+    match s.read(BOB)?.invited_by {
+        Some(inviter) => expect("MEM-17", "bob's inviter", &s.members[adder].inbox, inviter),
+        None => Err(left_out("invited_by")),
+    }
+}
+
+/// Bob is removed. Then one commit adds Carol and Dave, and `adder`, who is one of them, adds him.
+fn add_two_and_then_bob(s: &mut Stage, adder: Who) -> Judged {
+    evict(s, BOB)?;
+    s.sync(BOB)?;
+    s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[CAROL, DAVE]) })?;
+    catches_up(s, CAROL, ALICE, "MEM-1")?;
+    catches_up(s, DAVE, ALICE, "MEM-1")?;
+    s.add(adder, BOB)?;
+    catches_up(s, BOB, adder, "MEM-14")
+}
+
 /// Alice sends `text`, removes `who`, and sends a message that is not for that member.
-fn end_stay(s: &mut Stage, who: Who, text: &str) -> Judged {
+pub(super) fn end_stay(s: &mut Stage, who: Who, text: &str) -> Judged {
     s.apply(ALICE, send(text))?;
     evict(s, who)?;
     s.apply(ALICE, send(&format!("after the {text} stay")))
@@ -242,7 +273,7 @@ fn skip_a_stay(s: &mut Stage) -> Judged<WelcomeId> {
     Ok(earlier)
 }
 
-fn hide_what_follows(s: &mut Stage) -> Judged {
+pub(super) fn hide_what_follows(s: &mut Stage) -> Judged {
     s.step("bob's queries show no more of the group's log");
     s.gate(BOB).state().plan.horizon = Some(s.end_of_log()?);
     Ok(())

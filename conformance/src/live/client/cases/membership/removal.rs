@@ -3,7 +3,7 @@
 use super::{catches_up, evict};
 use crate::areas::client_protocol::{Action, Outcome, Standing};
 use crate::harness::{Judged, require};
-use crate::live::client::cases::{Case, PAIR, Setup, expect, send, write};
+use crate::live::client::cases::{Case, PAIR, Setup, TRIO, expect, send, write};
 use crate::live::client::group::{ALICE, BOB, CAROL};
 use crate::live::client::history::Who;
 use crate::live::client::stage::Stage;
@@ -96,6 +96,34 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         play: |s| {
             s.open(CAROL, None)?;
             late_message(s, Some(CAROL))
+        },
+    },
+    Case {
+        id: "client-late-message-after-a-second-removal",
+        requirements: &["MEM-20"],
+        setup: PAIR,
+        play: |s| {
+            evict(s, BOB)?;
+            s.sync(BOB)?;
+            s.add(ALICE, BOB)?;
+            catches_up(s, BOB, ALICE, "MEM-14")?;
+            // A client may send a commit before the first message of a stay.
+            s.apply(BOB, send("back"))?;
+            s.sync(ALICE)?;
+            late_message(s, None)
+        },
+    },
+    Case {
+        id: "client-late-messages-of-two-removed-at-once",
+        requirements: &["MEM-20"],
+        setup: TRIO,
+        play: |s| {
+            let bob = s.hold(BOB, send("bob's"))?;
+            let carol = s.hold(CAROL, send("carol's"))?;
+            s.apply(ALICE, Action::Remove { inboxes: s.inboxes(&[BOB, CAROL]) })?;
+            s.apply(ALICE, Action::Add { inboxes: s.inboxes(&[BOB, CAROL]) })?;
+            s.release(bob)?;
+            s.release(carol).map(drop)
         },
     },
 ];

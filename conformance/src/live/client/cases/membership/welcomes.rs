@@ -91,12 +91,7 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         id: "client-welcome-comes-again-after-the-removal",
         requirements: &["MEM-1", "MEM-11", "MEM-13"],
         setup: PAIR,
-        play: |s| {
-            let welcome = carol_moves_on(s)?;
-            evict(s, CAROL)?;
-            s.sync(CAROL)?;
-            comes_again(s, welcome)
-        },
+        play: comes_again_after_the_removal,
     },
     Case {
         id: "client-key-package-serves-many-adders",
@@ -128,11 +123,21 @@ pub(in crate::live::client) const CASES: &[Case] = &[
             replaces_key_package(s, CAROL, earlier)?;
             s.run(CAROL, Action::Join)?;
             s.beyond_core = Some("MEM-22");
+            // The old keys must have been saved too.
+            s.crash()?;
             s.deliver(late)?;
             catches_up(s, CAROL, ALICE, "MEM-22")
         },
     },
 ];
+
+/// Carol reads her removal, and is then given the welcome of that stay again.
+pub(super) fn comes_again_after_the_removal(s: &mut Stage) -> Judged {
+    let welcome = carol_moves_on(s)?;
+    evict(s, CAROL)?;
+    s.sync(CAROL)?;
+    comes_again(s, welcome)
+}
 
 /// Carol joins another group, to which `adder` has added her.
 fn joins(s: &mut Stage, group: &Bytes, adder: Who, requirement: &'static str) -> Judged {
