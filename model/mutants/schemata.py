@@ -17,7 +17,9 @@ NOT_TRANSITIONS = re.compile(
     r"/(properties|history|observer|oracle|picture|events|designs|scenarios|bounds|mistakes"
     r"|symmetry)(\.rs$|/)"
 )
-NOT_TRANSITION_FUNCTIONS = re.compile(r"\b(fmt|view|place|canonicalize|has_room|members|set_switches)$")
+NOT_TRANSITION_FUNCTIONS = re.compile(
+    r"\b(fmt|view|place|canonicalize|has_room|members|set_switches)$"
+)
 
 # A statement of one line that does more than bind a name or narrate.
 STATEMENT = re.compile(r"^ +(?!let |use |const |return \S|.*\.tell\()([\w*].*;)$", re.MULTILINE)
