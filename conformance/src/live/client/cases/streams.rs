@@ -184,6 +184,8 @@ fn welcome_carol(s: &mut Stage) -> Judged {
     s.add(ALICE, CAROL)?;
     s.apply(ALICE, send("welcome"))?;
     s.eventually("CON-12", "a Mutate that adds the group", |s| Ok(s.following(CAROL).is_some()))?;
+    // A client may ask for the topic before it has saved the join, and until then a read fails.
+    s.eventually("CON-12", "carol to hold the group", |s| s.is_in_group(CAROL))?;
     s.hears(CAROL, &["welcome"])
 }
 
