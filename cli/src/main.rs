@@ -42,7 +42,7 @@ enum Command {
     Simulate(check::SimulateArgs),
     /// Show what tells two designs apart, and the least that repairs the weaker one
     Compare(compare::Args),
-    /// Run a saved counterexample again, on its own design or another
+    /// Run a saved counterexample again, on its own design, on another, or on a real client
     Replay(replay::Args),
     /// Browse a model's states in stateright's Explorer
     Explore(explore::Args),

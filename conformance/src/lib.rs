@@ -29,6 +29,8 @@ pub use harness::{
     Adapter, CaseResult, Counts, Error, Failure, Interrupt, Level, Report, Requirement, Status,
     SuiteId, Verdict,
 };
+#[cfg(all(feature = "live", feature = "models"))]
+pub use live::client::{ClientReplay, PlayedStep, ReplayError, Sighting, replay_on_client};
 #[cfg(feature = "live")]
 pub use live::{client::ClientSuite, load::Figure, load::Load, node::NodeTester};
 pub use report::{Coverage, Fate, KnownFailures};

@@ -1,8 +1,11 @@
 //! The commands that need the feature `live`, in a build without it. Each says how to get it.
 
 use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
 
 use lockstep_conformance::{KnownFailures, Report};
+use lockstep_model::SavedTrace;
 
 use crate::cases::Cases;
 use crate::output::Stdout;
@@ -49,4 +52,15 @@ pub(crate) fn test_client(
     _: &mut Progress,
 ) -> Result<Report, Error> {
     Err(Error::NeedsLive("conform --client"))
+}
+
+pub(crate) fn replay_on_client(
+    _: &Path,
+    _: &SavedTrace,
+    _: &str,
+    _: Option<Duration>,
+    _: bool,
+    _: &mut Stdout,
+) -> Result<Exit, Error> {
+    Err(Error::NeedsLive("replay --client"))
 }

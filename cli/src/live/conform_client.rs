@@ -10,7 +10,7 @@ use crate::cases::Cases;
 use crate::progress::Progress;
 
 /// An answer may have to wait for new keys, a database and the node, and no rule says how fast.
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn test_client(
     command: &str,

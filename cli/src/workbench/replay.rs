@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use lockstep_conformance::Requirement;
 use lockstep_model::{Model, SavedTrace};
 
 use super::{Output, Settings, print_heading};
 use crate::output::{self, Stdout};
-use crate::{Error, Exit};
+use crate::{Error, Exit, live};
 
 const MAX_MIB: u64 = 64;
 
@@ -25,12 +26,23 @@ pub(crate) struct Args {
     /// Write the schedule to this file as conformance vectors
     #[arg(long, value_name = "FILE")]
     vector_out: Option<PathBuf>,
+    /// Play it on the client whose adapter this command starts, and say whether the violation appears
+    #[arg(long, value_name = "CMD")]
+    #[arg(conflicts_with_all = ["design", "set", "member", "vector_out", "trace_out"])]
+    client: Option<String>,
+    /// With --client: how long to wait for one answer [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration, requires = "client")]
+    timeout: Option<Duration>,
     #[command(flatten)]
     output: Output,
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let saved = read(&args.file).map_err(output::naming(&args.file))?;
+    if let Some(command) = &args.client {
+        let json = args.output.json;
+        return live::replay_on_client(&args.file, &saved, command, args.timeout, json, out);
+    }
     let query = args.design.as_ref().map_or_else(|| saved.query(), |design| saved.query_on(design));
     let query = args.settings.apply(query);
     let replay = Model::named(saved.model()).and_then(|model| model.replay(&saved, &query));

@@ -1,6 +1,8 @@
 //! Judges a history against the requirements, and accepts every choice that they leave open.
 
 mod calls;
+#[cfg(feature = "models")]
+mod every;
 mod membership;
 mod reports;
 mod stays;
@@ -13,6 +15,8 @@ use crate::areas::client_protocol::{Action, View};
 use crate::harness::{Judged, Level, Stop};
 
 pub(super) use self::calls::{ATTEMPTS, WINDOW};
+#[cfg(feature = "models")]
+pub(super) use self::every::every_stop;
 pub(super) use self::streams::{check_requests, watchdog, watchdog_limit};
 
 /// A breach of a core rule comes first, and a doubt last, so that the milder never hides the graver.

@@ -65,6 +65,8 @@ pub(in crate::live::client) struct State {
     pub(in crate::live::client) parked: Option<Parked>,
     /// The envelopes of each request to publish.
     pub(in crate::live::client) sent: Vec<Vec<Bytes>>,
+    /// The highest position that it has been given by a query, or has asked to read on from.
+    pub(in crate::live::client) read_up_to: u64,
     /// The case's own group, by whose log the gate tells the time of a welcome.
     pub(in crate::live::client) group: Bytes,
     pub(in crate::live::client) welcomes: Vec<SentWelcome>,
@@ -242,6 +244,7 @@ impl MlsApi for Gate {
         if let (Some(loss), Some(paging)) = (loss, &mut request.paging_info) {
             paging.id_cursor = loss.real_cursor(paging.id_cursor);
         }
+        let cursor = request.paging_info.as_ref().map_or(0, |paging| paging.id_cursor);
         let mut page = self.client().query_group_messages(request).await?.into_inner();
         if let Some(loss) = loss {
             loss.hide_in(&mut page);
@@ -253,6 +256,10 @@ impl MlsApi for Gate {
         if page.messages.len() < length {
             page.paging_info.get_or_insert_default().id_cursor = 0;
         }
+        let given = page.messages.iter().filter_map(|message| message.version.as_ref());
+        let reached = given.map(|group_message::Version::V1(v1)| v1.id).fold(cursor, u64::max);
+        let read_up_to = &mut self.state().read_up_to;
+        *read_up_to = reached.max(*read_up_to);
         Ok(Response::new(page))
     }
 }

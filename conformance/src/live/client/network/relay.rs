@@ -24,6 +24,8 @@ pub(in crate::live::client) struct Streams {
     pub(in crate::live::client) break_after: Option<usize>,
     /// Commits and proposals are left out, so that messages arrive ahead of their turn.
     pub(in crate::live::client) hide_commits: bool,
+    /// If given, the frames with envelopes end up here, and not at the client.
+    pub(in crate::live::client) withheld: Option<Vec<Frame>>,
     pub(in crate::live::client) calls: Vec<Stream>,
     orders: Vec<UnboundedSender<Order>>,
 }
@@ -185,6 +187,10 @@ impl Relay {
                 continue;
             }
             let frame = Frame::Envelopes { tag, envelopes: vec![envelope] };
+            if let Some(withheld) = &mut self.gate.state().streams.withheld {
+                withheld.push(frame);
+                continue;
+            }
             self.send(wire::encode_frame(Binding::V3, &frame));
             let left = &mut self.gate.state().streams.break_after;
             *left = left.map(|left| left.saturating_sub(1));

@@ -1,0 +1,1 @@
+//! A replay finds what is there, and nothing else.
