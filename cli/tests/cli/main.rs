@@ -5,6 +5,8 @@ mod adapters;
 #[cfg(all(unix, feature = "live"))]
 mod clients;
 mod models;
+#[cfg(all(unix, feature = "live"))]
+mod replays;
 #[cfg(unix)]
 mod reports;
 #[cfg(unix)]

@@ -8,8 +8,6 @@ mod player;
 mod report;
 mod script;
 mod signs;
-#[cfg(test)]
-mod tests;
 
 use lockstep_model::{Model, SavedTrace};
 
@@ -40,7 +38,7 @@ pub fn replay_on_client(
     replayer.run(adapter.link(), &limits, PLAYS)
 }
 
-struct Replayer {
+pub(super) struct Replayer {
     script: Script,
     /// What is known before any play.
     report: ClientReplay,
@@ -60,7 +58,7 @@ struct Play {
 }
 
 impl Replayer {
-    fn new(saved: &SavedTrace) -> Result<Self, ReplayError> {
+    pub(super) fn new(saved: &SavedTrace) -> Result<Self, ReplayError> {
         let Some(script) = Script::of(saved)? else {
             let model = saved.model().escape_debug().take(80).collect();
             return Err(ReplayError::OtherModel { model, valid: MODELS.join(", ") });
@@ -70,7 +68,7 @@ impl Replayer {
         Ok(Self { script, report })
     }
 
-    fn run(
+    pub(super) fn run(
         mut self,
         link: &mut dyn Link,
         limits: &Limits,

@@ -6,7 +6,7 @@
 use lockstep_reference::wire::{self, ContentType};
 
 use super::player::{Record, marker};
-use super::script::Script;
+use super::script::{Cue, Script};
 use crate::areas::client_protocol::{Action, Outcome};
 use crate::harness::Stop;
 use crate::live::client::history::{Call, Entry, History, Who};
@@ -17,10 +17,11 @@ use crate::live::client::stage::Stage;
 pub(super) fn symptoms(property: &str) -> &'static [&'static str] {
     match property {
         // Whoever applies the wrong commit, or skips the right one, has forked.
-        "follows-the-log" | "active-members-agree" => &["INT-5"],
+        "follows-the-log" => &["INT-5"],
+        "active-members-agree" => &["INT-5", "MEM-24"],
         "cursor-advances" => &["INT-5", "INT-9", "INT-16"],
         // An intent that is lost or passed over never ends.
-        "queue-survives" | "publishes-in-order" => &["INT-16"],
+        "queue-survives" | "publishes-in-order" | "resent-for-cause" => &["INT-16"],
         "effect-reported" => &["INT-10", "INT-11", "INT-21"],
         "rebuilt-for-cause" => &["INT-21", "INT-27"],
         "legal-transitions" => &["INT-11"],
@@ -43,7 +44,13 @@ pub(super) fn why_hidden(
 ) -> Option<&'static str> {
     let mut calls = history.calls.iter().filter(|call| script.members.contains(&call.who));
     match property {
-        "faults-cost-attempts" | "resent-for-cause" | "publishes-in-order" => {
+        // A client may also send again what the node has acknowledged and does not show (INT-31).
+        "resent-for-cause"
+            if !script.cues.iter().any(|(_, cue)| matches!(cue, Cue::Crash { .. })) =>
+        {
+            Some("a client does not say why it sends an attempt again")
+        }
+        "faults-cost-attempts" | "publishes-in-order" => {
             Some("a client does not show its queue and its count of failures")
         }
         "message-order" if record.has_racing_calls => {

@@ -5,6 +5,8 @@ mod liars;
 mod lines;
 mod membership;
 mod naive_stream;
+#[cfg(feature = "models")]
+mod replays;
 mod schedules;
 mod verdicts;
 

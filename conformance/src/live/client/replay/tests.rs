@@ -1,1 +1,0 @@
-//! A replay finds what is there, and nothing else.
