@@ -152,8 +152,8 @@ impl Replayer {
             self.sort(stop, true, &mut play);
         }
         if stage.may_have_stalled() {
-            play.doubt =
-                Some("a member stopped waiting for a reply that the trace gives it".into());
+            let why = "a member stopped waiting for a reply that the trace gives it";
+            play.doubt.get_or_insert(why.into());
         }
         stage.close(has_broken);
         play

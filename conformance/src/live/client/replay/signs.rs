@@ -7,7 +7,7 @@ use lockstep_reference::wire::{self, ContentType};
 
 use super::player::{Record, marker};
 use super::script::{Cue, Script};
-use crate::areas::client_protocol::{Action, Outcome};
+use crate::areas::client_protocol::{Action, Outcome, Standing};
 use crate::harness::Stop;
 use crate::live::client::history::{Call, Entry, History, Who};
 use crate::live::client::monitor::WINDOW;
@@ -102,6 +102,7 @@ pub(super) fn own_breaches(
         }
         "acceptable-to-shipped" => swept_peer(script, history),
         "no-lost-update" => swept_and_overwritten(history),
+        "active-only-with-leaf" => false_standing(record, history),
         "stays-in-order" => missed_stay(script, history, "MEM-16"),
         "no-welcome-lost" => missed_stay(script, history, "MEM-11"),
         _ => None,
@@ -221,6 +222,37 @@ fn sweeper_of(history: &History, write: &Call) -> Option<Who> {
 fn first_commit<'a>(history: &'a History, write: &Call) -> Option<&'a Entry> {
     let Action::Write { value, .. } = &write.action else { return None };
     history.epochs.iter().find(|epoch| epoch.view.value.as_ref() == Some(value))?.commit.as_ref()
+}
+
+/// A member stops at its removal and at no other commit (MEM-18), whatever it says in the end.
+fn false_standing(record: &Record, history: &History) -> Option<Stop> {
+    record.standings.iter().find_map(|&(who, position, standing)| {
+        let member = history.members.iter().find(|member| member.who == who)?;
+        let mut epochs = history.epochs.iter();
+        let epoch =
+            epochs.rfind(|it| it.commit.as_ref().is_none_or(|it| it.position <= position))?;
+        let has_leaf = epoch.view.members.contains(&member.inbox);
+        let message = match standing {
+            // A member that has lost state may be unable to read its removal.
+            Standing::Active if !has_leaf && member.restore.is_none() => {
+                format!("{who} has read its removal, and is active")
+            }
+            Standing::Removed if has_leaf && is_first_stay(history, &member.inbox, position) => {
+                format!("{who} says that it is removed, and no commit has removed it")
+            }
+            _ => return None,
+        };
+        Some(Stop::breach("MEM-18", message))
+    })
+}
+
+/// Whether no commit up to `position` has removed this inbox.
+fn is_first_stay(history: &History, inbox: &String, position: u64) -> bool {
+    !history.epochs.iter().zip(&history.epochs[1..]).any(|(before, after)| {
+        before.view.members.contains(inbox)
+            && !after.view.members.contains(inbox)
+            && after.commit.as_ref().is_some_and(|commit| commit.position <= position)
+    })
 }
 
 /// A member that has been given a welcome begins that stay, and so shows its message.

@@ -43,6 +43,8 @@ pub(super) struct Record {
     pub(super) unstaged: Option<(usize, String)>,
     /// What shows only while the steps are played.
     pub(super) breaches: Vec<Stop>,
+    /// Where a member said that it stood, each time that it had read the log as far as a position.
+    pub(super) standings: Vec<(Who, u64, Standing)>,
     /// What narrows the meaning of a pass.
     pub(super) caveats: Vec<String>,
     /// Whether two calls of one member to send messages may have been accepted in either order.
@@ -328,6 +330,9 @@ impl<'a, 'b> Player<'a, 'b> {
         }
         if let Some(view) = self.view(who)? {
             self.note(reads[reads.len() - 1].0, describe(who, &view));
+            if let Some(standing) = view.standing.filter(|_| stopped.is_none()) {
+                self.record.standings.push((who, horizon, standing));
+            }
         }
         Ok(())
     }
@@ -365,11 +370,15 @@ impl<'a, 'b> Player<'a, 'b> {
 
     /// Notes what the member's callers have been told since the last look.
     fn note_results(&mut self, step: usize, who: Who) -> Judged {
+        // To say more of a call that has returned, a client may need a lock that a running one holds.
+        let is_idle = self.is_idle(who)?;
         for (intent, (number, known)) in self.calls.clone() {
             if self.stage.calls[number].call.who != who || known.is_final() {
                 continue;
             }
-            self.stage.poll(number)?;
+            if is_idle {
+                self.stage.poll(number)?;
+            }
             let outcome = self.stage.calls[number].outcome();
             if outcome != known {
                 self.calls.insert(intent, (number, outcome));

@@ -361,7 +361,9 @@ impl Player<'_, '_> {
 
     fn has_ended(&mut self, intent: IntentId) -> Judged<bool> {
         let Some(&(number, _)) = self.calls.get(&intent) else { return Ok(true) };
-        self.stage.poll(number)?;
+        if self.is_idle(self.stage.calls[number].call.who)? {
+            self.stage.poll(number)?;
+        }
         Ok(self.stage.calls[number].outcome().is_final())
     }
 
