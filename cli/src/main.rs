@@ -62,7 +62,11 @@ enum Command {
     /// Watch real MLS members race through a real node
     Demo,
     /// Be an adapter for the reference implementation, on standard input and output
-    Adapter,
+    Adapter {
+        /// Give live clients XMTP identities, and groups that admit XMTP's SDKs
+        #[arg(long)]
+        xmtp: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -124,9 +128,12 @@ fn main() -> ExitCode {
         Command::Node(args) => live::node(args, out),
         Command::Load(args) => live::load(&args, out),
         Command::Demo => live::demo(out),
-        Command::Adapter => lockstep_conformance::serve_reference(io::stdin().lock(), out)
-            .map(|()| Exit::Success)
-            .map_err(Error::from),
+        Command::Adapter { xmtp: true } => live::xmtp_adapter(out),
+        Command::Adapter { xmtp: false } => {
+            lockstep_conformance::serve_reference(io::stdin().lock(), out)
+                .map(|()| Exit::Success)
+                .map_err(Error::from)
+        }
     };
     match result {
         Ok(exit) => ExitCode::from(exit as u8),

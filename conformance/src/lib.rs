@@ -23,6 +23,8 @@ mod vectors;
 mod verify;
 
 pub use adapter::serve_reference;
+#[cfg(feature = "live")]
+pub use adapter::serve_xmtp_reference;
 #[cfg(feature = "models")]
 pub use harness::bridge::{Divergence, Walk};
 pub use harness::{

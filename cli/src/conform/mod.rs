@@ -36,9 +36,10 @@ pub(crate) struct Args {
     /// Test the adapter that this shell command starts
     #[arg(long, value_name = "CMD", group = "subject")]
     adapter: Option<String>,
-    /// Test the live client whose adapter this shell command starts, as its node on loopback
+    /// Test the live client whose adapter this shell command starts, as its node on loopback. Give
+    /// it twice to deal the members to two adapters in turn
     #[arg(long, value_name = "CMD", group = "subject")]
-    client: Option<String>,
+    client: Vec<String>,
     #[command(flatten)]
     cases: Cases,
     /// Excuse the cases that this file lists; one that passes, or a line that matches none, fails
@@ -78,10 +79,10 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let level = args.cases.level;
     let known = args.known_failing.as_deref().map(KnownFailures::read).transpose()?;
     let mut progress = Progress::start(Some(level).filter(|_| args.fail_fast))?;
-    let mut report = match (&args.node.target.node, &args.client) {
+    let mut report = match (&args.node.target.node, &args.client[..]) {
         (Some(_), _) => live::test_node(&args.node, &args.cases, &mut progress)?,
-        (_, Some(command)) => {
-            live::test_client(command, &args.cases, known.as_ref(), &mut progress)?
+        (_, [_, ..]) => {
+            live::test_client(&args.client, &args.cases, known.as_ref(), &mut progress)?
         }
         _ => test_vectors(args, &mut progress)?,
     };

@@ -41,12 +41,16 @@ pub(crate) fn demo(_: &mut Stdout) -> Result<Exit, Error> {
     Err(Error::NeedsLive("demo"))
 }
 
+pub(crate) fn xmtp_adapter(_: &mut Stdout) -> Result<Exit, Error> {
+    Err(Error::NeedsLive("adapter --xmtp"))
+}
+
 pub(crate) fn test_node(_: &NodeCases, _: &Cases, _: &mut Progress) -> Result<Report, Error> {
     Err(Error::NeedsLive("conform --node"))
 }
 
 pub(crate) fn test_client(
-    _: &str,
+    _: &[String],
     _: &Cases,
     _: Option<&KnownFailures>,
     _: &mut Progress,

@@ -13,7 +13,7 @@ use crate::progress::Progress;
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn test_client(
-    command: &str,
+    commands: &[String],
     cases: &Cases,
     known: Option<&KnownFailures>,
     progress: &mut Progress,
@@ -36,7 +36,12 @@ pub(crate) fn test_client(
     progress.expect(suite.ids().len());
     Ok(suite.run_side_by_side(
         cases.jobs.unwrap_or(NonZeroUsize::MIN),
-        || Adapter::command(command, timeout).until(interrupt.clone()),
+        || start(commands, timeout).until(interrupt.clone()),
         |case| progress.note(case),
     )?)
+}
+
+/// One adapter, or several that the members are dealt to.
+pub(super) fn start(commands: &[String], timeout: Duration) -> Adapter {
+    Adapter::mixed(commands.iter().map(|command| Adapter::command(command, timeout)).collect())
 }

@@ -15,3 +15,9 @@ pub(crate) use load::{Args as LoadArgs, run as load};
 pub(crate) use node::{Args as NodeArgs, run as node};
 pub(crate) use replay_client::replay_on_client;
 pub(crate) use validate::{Args as ValidateArgs, run as validate};
+
+/// `lockstep adapter --xmtp`.
+pub(crate) fn xmtp_adapter(out: &mut crate::output::Stdout) -> Result<crate::Exit, crate::Error> {
+    lockstep_conformance::serve_xmtp_reference(std::io::stdin().lock(), out)?;
+    Ok(crate::Exit::Success)
+}

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::fs;
 use std::future::pending;
+use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -11,7 +13,9 @@ use std::time::Duration;
 use hex::FromHex;
 use lockstep_reference::callbacks::Change;
 use lockstep_reference::components::{ComponentId, InboxId, Key, Mutation, Shape};
-use lockstep_reference::mls::{self, Client, Group, GroupId, Options, Request, Update, refusal};
+use lockstep_reference::mls::{
+    self, Client, Group, GroupId, Options, Owner, Request, Update, refusal,
+};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tonic::transport::Endpoint;
@@ -25,13 +29,24 @@ use crate::harness::{Handler, Judged, Stop};
 /// How long a stream rests after an error, which might come again at once.
 const STREAM_PAUSE: Duration = Duration::from_millis(50);
 
-pub(crate) fn handler() -> Box<dyn Handler> {
+const DATABASE: &str = "lockstep.db";
+/// It has the name and the form of the file that the SDK's adapter keeps: the key's 32 bytes.
+const OWNER: &str = "wallet.key";
+
+/// What new members are made with. One that a directory holds already keeps what it has.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Identities {
+    Plain,
+    Xmtp,
+}
+
+pub(super) fn handler(identities: Identities) -> Box<dyn Handler> {
     let mut case = None;
     Box::new(move |line: &Value| {
         let mut line = line.clone();
         drop_nulls(&mut line, &[]);
         match parse("op", &line).map_err(Stop::failed)? {
-            Op::Start { .. } => case = Some(Members::new()?),
+            Op::Start { .. } => case = Some(Members::new(identities)?),
             Op::End => case = None,
             op => return case.as_mut().ok_or_else(|| failed("the case has ended"))?.answer(op),
         }
@@ -41,6 +56,7 @@ pub(crate) fn handler() -> Box<dyn Handler> {
 
 /// Dropping it stops every member where it stands, as a crash does.
 struct Members {
+    identities: Identities,
     runtime: Runtime,
     members: HashMap<String, Member>,
     calls: HashMap<usize, Call>,
@@ -48,6 +64,7 @@ struct Members {
 
 struct Member {
     client: Client,
+    has_owner: bool,
     seen: Arc<Seen>,
 }
 
@@ -65,10 +82,11 @@ struct Seen {
 }
 
 impl Members {
-    fn new() -> Judged<Self> {
+    fn new(identities: Identities) -> Judged<Self> {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
         Ok(Self {
+            identities,
             runtime: runtime.map_err(failed)?,
             members: HashMap::new(),
             calls: HashMap::new(),
@@ -80,13 +98,20 @@ impl Members {
         let _inside = handle.enter();
         match op {
             Op::Open { member, node, directory, host } => {
-                let opened = self.runtime.block_on(Member::open(node, &directory, host))?;
+                let owner = owner(&directory, self.identities)?;
+                let opened = self.runtime.block_on(Member::open(node, &directory, owner, host))?;
                 let inbox = hex::encode(opened.client.inbox().0);
                 self.members.insert(member, opened);
                 return Ok(to_value(&Opened { inbox }));
             }
             Op::Create { member } => {
-                let group = self.member(&member)?.client.create_group().map_err(failed)?;
+                let Member { client, has_owner, .. } = self.member(&member)?;
+                let group = if *has_owner {
+                    self.runtime.block_on(client.create_legacy_group())
+                } else {
+                    client.create_group()
+                };
+                let group = group.map_err(failed)?;
                 return Ok(to_value(&Created { group: hex::encode(group.id().0) }));
             }
             Op::Call { call, member, group, action } => {
@@ -116,10 +141,17 @@ impl Members {
 }
 
 impl Member {
-    async fn open(node: String, directory: &Path, host: Option<Host>) -> Judged<Self> {
+    async fn open(
+        node: String,
+        directory: &Path,
+        owner: Option<Owner>,
+        host: Option<Host>,
+    ) -> Judged<Self> {
         let seen = Arc::<Seen>::default();
         let mut options = Options::default();
-        options.database = Some(directory.join("lockstep.db"));
+        options.database = Some(directory.join(DATABASE));
+        let has_owner = owner.is_some();
+        options.owner = owner;
         if let Some(host) = host {
             if let Some(timeout) = host.timeout_ms {
                 options.callbacks.app_data_timeout = Duration::from_millis(timeout);
@@ -131,7 +163,7 @@ impl Member {
         let client =
             Client::open(Endpoint::try_from(node).map_err(failed)?, options).map_err(failed)?;
         client.register().await.map_err(failed)?;
-        Ok(Self { client, seen })
+        Ok(Self { client, has_owner, seen })
     }
 
     fn read(&self, id: GroupId) -> Result<View, mls::Error> {
@@ -145,7 +177,7 @@ impl Member {
             name: state.name().map(String::from),
             members: state.members.iter().map(|inbox| hex::encode(inbox.0)).collect(),
             invited_by: group.invited_by().map(|inbox| hex::encode(inbox.0)),
-            messages: group.messages()?.iter().map(|message| text(&message.body)).collect(),
+            messages: group.messages()?.iter().filter_map(text_of).collect(),
             streamed: lock(&self.seen.streamed).clone(),
             reports: lock(&self.seen.reports).clone(),
             pending: group.unfinished()?.len(),
@@ -158,7 +190,7 @@ impl Member {
         tokio::spawn(async move {
             loop {
                 match messages.next().await {
-                    Ok(message) => lock(&seen.streamed).push(text(&message.body)),
+                    Ok(message) => lock(&seen.streamed).extend(text_of(&message)),
                     // The line protocol has no place for a stream's errors. A sync meets the same.
                     Err(_) => tokio::time::sleep(STREAM_PAUSE).await,
                 }
@@ -166,6 +198,23 @@ impl Member {
         });
         Ok(())
     }
+}
+
+/// The owner that `directory` holds, or a new one if it is to hold a new XMTP member.
+fn owner(directory: &Path, identities: Identities) -> Judged<Option<Owner>> {
+    let path = directory.join(OWNER);
+    if identities == Identities::Xmtp && !path.exists() && !directory.join(DATABASE).exists() {
+        // A temporary file is for its owner alone, and a crash leaves no half of a key under this name.
+        let mut file = tempfile::NamedTempFile::new_in(directory).map_err(failed)?;
+        file.write_all(&Owner::generate().to_bytes()).map_err(failed)?;
+        file.persist(&path).map_err(failed)?;
+    }
+    if !path.exists() {
+        return Ok(None);
+    }
+    let bytes = fs::read(&path).map_err(failed)?;
+    let owner = bytes.try_into().ok().and_then(|bytes| Owner::from_bytes(&bytes));
+    owner.map(Some).ok_or_else(|| failed(format!("{} holds no secp256k1 key", path.display())))
 }
 
 async fn callback(host: Host, seen: Arc<Seen>, group: Group, change: Change) {
@@ -191,7 +240,8 @@ fn perform(
         inboxes.iter().map(|inbox| FromHex::from_hex(inbox).map(InboxId).map_err(failed)).collect()
     };
     let request = match &action {
-        Action::Join | Action::Sync | Action::Migrate => None,
+        Action::Join | Action::Sync => None,
+        Action::Migrate => Some(Request::Migrate),
         Action::Send { text, .. } | Action::Queue { text, .. } => {
             Some(Request::Send(text.clone().into()))
         }
@@ -217,7 +267,6 @@ fn perform(
             (Action::Queue { .. }, Some(request)) => client.group(id)?.queue(request).await,
             (_, Some(request)) => client.group(id)?.run(request).await,
             (Action::Join, None) => client.sync().await.map(|()| mls::Outcome::Applied),
-            // This client's groups are migrated from the start.
             (_, None) => client.group(id)?.sync().await.map(|()| mls::Outcome::Applied),
         }
     })
@@ -275,6 +324,11 @@ fn standing(standing: mls::Standing) -> Standing {
 
 fn group_id(hex: &str) -> Judged<GroupId> {
     FromHex::from_hex(hex).map(GroupId).map_err(failed)
+}
+
+/// The protocol has no place for other kinds of content.
+fn text_of(message: &mls::Message) -> Option<String> {
+    if message.is_encoded { None } else { Some(text(&message.body)) }
 }
 
 fn text(bytes: &[u8]) -> String {

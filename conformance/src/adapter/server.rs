@@ -4,6 +4,8 @@ use std::io::{self, BufRead, Write};
 
 use serde_json::{Value, json};
 
+#[cfg(feature = "live")]
+use super::reference_client::{self, Identities};
 use crate::areas;
 use crate::harness::lines::{LineError, Lines};
 use crate::harness::{
@@ -13,26 +15,41 @@ use crate::harness::{
 pub(super) struct Server {
     name: String,
     handlers: Handlers,
+    features: Vec<&'static str>,
     /// The handler of the case in progress.
     current: Option<usize>,
 }
 
 impl Server {
     pub(super) fn new(name: String, handlers: Handlers) -> Self {
-        Self { name, handlers, current: None }
+        Self { name, handlers, features: areas::features().collect(), current: None }
     }
 
     pub(super) fn reference() -> Self {
         let handlers = areas::kinds().map(|kind| (kind.name, (kind.reference)()));
         #[cfg(feature = "live")]
-        let handlers =
-            handlers.chain([(areas::client_protocol::KIND, super::reference_client::handler())]);
+        let handlers = handlers
+            .chain([(areas::client_protocol::KIND, reference_client::handler(Identities::Plain))]);
         Self::new(format!("lockstep-reference {}", env!("CARGO_PKG_VERSION")), handlers.collect())
+    }
+
+    #[cfg(feature = "live")]
+    pub(super) fn xmtp_reference() -> Self {
+        let mut server = Self::reference();
+        server.name += " with XMTP identities";
+        for (kind, handler) in &mut server.handlers {
+            if *kind == areas::client_protocol::KIND {
+                *handler = reference_client::handler(Identities::Xmtp);
+            }
+        }
+        // A new XMTP group has empty app data, because the SDKs fail to read an absent one.
+        server.features.retain(|&feature| feature != "expect-absent");
+        server
     }
 
     fn greeting(&self) -> Greeting {
         let kinds = self.handlers.iter().map(|&(kind, _)| kind);
-        let supports = kinds.chain(areas::features()).map(String::from).collect();
+        let supports = kinds.chain(self.features.iter().copied()).map(String::from).collect();
         Greeting { version: PROTOCOL_VERSION, name: self.name.clone(), supports }
     }
 }
@@ -56,8 +73,17 @@ impl Link for Server {
 }
 
 /// Runs the reference implementation as an adapter, until `input` ends.
-pub fn serve_reference(input: impl BufRead, mut output: impl Write) -> io::Result<()> {
-    let mut server = Server::reference();
+pub fn serve_reference(input: impl BufRead, output: impl Write) -> io::Result<()> {
+    serve(Server::reference(), input, output)
+}
+
+/// Like [`serve_reference`], with members that have XMTP identities, and groups that admit XMTP's SDKs.
+#[cfg(feature = "live")]
+pub fn serve_xmtp_reference(input: impl BufRead, output: impl Write) -> io::Result<()> {
+    serve(Server::xmtp_reference(), input, output)
+}
+
+fn serve(mut server: Server, input: impl BufRead, mut output: impl Write) -> io::Result<()> {
     for (_, line) in Lines::new(input).json() {
         let answer = match line {
             Ok(line) => server.exchange(line),

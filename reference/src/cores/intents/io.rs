@@ -49,8 +49,8 @@ pub enum Input<'a, G: Group> {
     EndOfLog,
     /// The follow-up work of this intent is done (INT-15). Only a Committed intent changes.
     FollowedUp(IntentId),
-    /// [`SpentKeys`](super::SpentKeys) needs a renewal (INT-30). This change, which must do nothing
-    /// but begin an epoch, goes ahead of every intent unless a renewal is queued already.
+    /// [`SpentKeys`](super::SpentKeys) needs a renewal (INT-30). This change, which no caller has
+    /// asked for and which begins an epoch, goes ahead of every intent unless a renewal is queued already.
     Renew(G::Change),
     /// Nobody may have been able to read this Published intent's message, so it is built again, at
     /// no cost (MEM-27).

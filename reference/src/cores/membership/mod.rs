@@ -211,7 +211,9 @@ impl<M: Clone + Ord, W> Membership<M, W> {
         // Welcomes are all the follow-up work that an intent can have (INT-15, MEM-6).
         let mut finished = Vec::new();
         for intent in queue.intents() {
-            if intent.state() == State::Committed && !self.owes_welcome_of(intent.id()) {
+            // No caller waits for a renewal, and its number must be free for the next.
+            let is_awaited = intent.id() != IntentId::RENEWAL && self.owes_welcome_of(intent.id());
+            if intent.state() == State::Committed && !is_awaited {
                 finished.push(intent.id());
             }
         }

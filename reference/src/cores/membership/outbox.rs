@@ -38,7 +38,8 @@ impl<M: Clone + Ord, W> Membership<M, W> {
 
     pub(super) fn welcomed(&mut self, intent: IntentId, newcomers: &[M]) {
         let newcomers: BTreeSet<_> = newcomers.iter().collect();
-        if let Some(owed) = self.outbox.iter_mut().find(|owed| owed.intent == intent) {
+        // Renewals share one number, and each may have added someone.
+        for owed in self.outbox.iter_mut().filter(|owed| owed.intent == intent) {
             owed.sent_to.extend(owed.to.extract_if(.., |newcomer| newcomers.contains(newcomer)));
         }
         self.syncs = 0;

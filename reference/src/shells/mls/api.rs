@@ -1,5 +1,6 @@
 //! The calls of the v3 binding that a client makes.
 
+use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::time::Duration;
 
@@ -7,10 +8,12 @@ use bytes::Bytes;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 
-use super::{Error, GroupId};
+use super::{Error, GroupId, InstallationId};
 use crate::cores::components::InboxId;
 use crate::cores::intents::{Landmark, Reply};
 use crate::shells::wire::MAX_MESSAGE_BYTES;
+use crate::shells::wire::identity::identity_api_client::IdentityApiClient;
+use crate::shells::wire::identity::{self, get_identity_updates_request};
 use crate::shells::wire::message_contents::WelcomeWrapperAlgorithm;
 use crate::shells::wire::v3::mls_api_client::MlsApiClient;
 use crate::shells::wire::v3::{
@@ -22,13 +25,19 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// The entries to ask for. Each is tried if the one before is too large for a gRPC message.
 const PAGE_LIMITS: [u32; 3] = [100, 16, 2];
 
-pub(super) struct Api(MlsApiClient<Channel>);
+/// The identity logs, or the key packages, that one request asks for.
+const BATCH: usize = 50;
+
+pub(super) struct Api {
+    mls: MlsApiClient<Channel>,
+    identity: IdentityApiClient<Channel>,
+}
 
 /// A log that the node keeps.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Log {
     Group(GroupId),
-    Welcomes(InboxId),
+    Welcomes(InstallationId),
 }
 
 /// Part of a log. It has no entries only at the log's end.
@@ -48,6 +57,22 @@ pub(super) struct Entry {
     pub(super) data: Bytes,
     /// What its sender put beside it: an envelope's mark, or a welcome's sealed provenance.
     pub(super) metadata: Bytes,
+    /// For a welcome in XMTP's X25519 wrapper, the key that it is encrypted to.
+    pub(super) init_key: Option<Bytes>,
+}
+
+/// A welcome to send.
+pub(super) struct OutgoingWelcome {
+    pub(super) data: Bytes,
+    pub(super) metadata: Bytes,
+    /// As for an [`Entry`].
+    pub(super) init_key: Option<Bytes>,
+}
+
+/// Part of an inbox's identity log. Each update is given with its sequence id.
+pub(super) struct IdentityUpdates {
+    pub(super) inbox: InboxId,
+    pub(super) updates: Vec<(u64, Bytes)>,
 }
 
 /// An envelope to send.
@@ -62,7 +87,11 @@ impl Api {
         // HTTP/2 pings replace a connection that has gone silent. The v3 node wants them 15 s apart.
         let node =
             node.timeout(TIMEOUT).connect_timeout(TIMEOUT).http2_keep_alive_interval(2 * TIMEOUT);
-        Self(MlsApiClient::new(node.connect_lazy()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        let channel = node.connect_lazy();
+        Self {
+            mls: MlsApiClient::new(channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
+            identity: IdentityApiClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        }
     }
 
     /// An error means that the reply is unknown. Only INVALID_ARGUMENT says that the node stored
@@ -79,7 +108,8 @@ impl Api {
                 version: Some(group_message_input::Version::V1(v1)),
             });
         }
-        match self.0.clone().send_group_messages(v3::SendGroupMessagesRequest { messages }).await {
+        match self.mls.clone().send_group_messages(v3::SendGroupMessagesRequest { messages }).await
+        {
             Ok(_) => Ok(Reply::Ok),
             Err(status) if status.code() == Code::InvalidArgument => {
                 Ok(Reply::Refused(status.message().into()))
@@ -126,26 +156,29 @@ impl Api {
         Ok(page)
     }
 
-    /// The welcome is not wrapped. Of XMTP's wrappers, only this one needs no further key.
     pub(super) async fn welcome(
         &self,
         group: GroupId,
-        to: InboxId,
-        welcome: Bytes,
-        metadata: Bytes,
+        to: &[u8; 32],
+        welcome: OutgoingWelcome,
     ) -> Result<(), Error> {
+        let algorithm = match welcome.init_key {
+            Some(_) => WelcomeWrapperAlgorithm::Curve25519,
+            // It is not wrapped. Of XMTP's wrappers, only this one needs no further key.
+            None => WelcomeWrapperAlgorithm::SymmetricKey,
+        };
         let welcome = welcome_message_input::V1 {
             installation_key: key(to),
-            data: welcome,
-            wrapper_algorithm: WelcomeWrapperAlgorithm::SymmetricKey.into(),
-            welcome_metadata: metadata,
-            ..Default::default()
+            data: welcome.data,
+            hpke_public_key: welcome.init_key.unwrap_or_default(),
+            wrapper_algorithm: algorithm.into(),
+            welcome_metadata: welcome.metadata,
         };
         let messages = vec![v3::WelcomeMessageInput {
             version: Some(welcome_message_input::Version::V1(welcome)),
         }];
         match self
-            .0
+            .mls
             .clone()
             .send_welcome_messages(v3::SendWelcomeMessagesRequest { messages })
             .await
@@ -157,19 +190,65 @@ impl Api {
 
     pub(super) async fn upload_key_package(&self, bytes: Vec<u8>) -> Result<(), Error> {
         let key_package = Some(v3::KeyPackageUpload { key_package_tls_serialized: bytes.into() });
-        match self.0.clone().upload_key_package(v3::UploadKeyPackageRequest { key_package }).await {
+        match self.mls.clone().upload_key_package(v3::UploadKeyPackageRequest { key_package }).await
+        {
             Ok(_) => Ok(()),
             Err(status) => Err(failure(status, "uploading a key package")),
         }
     }
 
-    /// Empty if the node has none.
-    pub(super) async fn key_package(&self, inbox: InboxId) -> Result<Bytes, Error> {
-        let request = v3::FetchKeyPackagesRequest { installation_keys: vec![key(inbox)] };
-        let response = self.0.clone().fetch_key_packages(request).await;
-        let response = response.map_err(|status| failure(status, "fetching a key package"))?;
-        let found = response.into_inner().key_packages.pop();
-        Ok(found.map(|package| package.key_package_tls_serialized).unwrap_or_default())
+    /// A package is empty if the node has none.
+    pub(super) async fn key_packages(
+        &self,
+        installations: Vec<[u8; 32]>,
+    ) -> Result<BTreeMap<[u8; 32], Bytes>, Error> {
+        let mut packages = BTreeMap::new();
+        for batch in installations.chunks(BATCH) {
+            let installation_keys = batch.iter().map(key).collect();
+            let request = v3::FetchKeyPackagesRequest { installation_keys };
+            let response = self.mls.clone().fetch_key_packages(request).await;
+            let response = response.map_err(|status| failure(status, "fetching key packages"))?;
+            let mut found = response.into_inner().key_packages.into_iter();
+            for &installation in batch {
+                let package = found.next().unwrap_or_default();
+                packages.insert(installation, package.key_package_tls_serialized);
+            }
+        }
+        Ok(packages)
+    }
+
+    /// What follows each inbox's cursor in its identity log.
+    pub(super) async fn identity_updates(
+        &self,
+        cursors: Vec<(InboxId, u64)>,
+    ) -> Result<Vec<IdentityUpdates>, Error> {
+        let mut answers = Vec::new();
+        for batch in cursors.chunks(BATCH) {
+            let mut asked = BTreeMap::new();
+            let mut requests = Vec::new();
+            for &(inbox, sequence_id) in batch {
+                let inbox_id = hex::encode(inbox.0);
+                asked.insert(inbox_id.clone(), inbox);
+                requests.push(get_identity_updates_request::Request { inbox_id, sequence_id });
+            }
+            let request = identity::GetIdentityUpdatesRequest { requests };
+            let response = self.identity.clone().get_identity_updates(request).await;
+            let response = response.map_err(|status| failure(status, "reading identity logs"))?;
+            for answer in response.into_inner().responses {
+                let Some(inbox) = asked.remove(&answer.inbox_id) else { continue };
+                let updates = answer.updates.into_iter().map(|log| (log.sequence_id, log.update));
+                answers.push(IdentityUpdates { inbox, updates: updates.collect() });
+            }
+        }
+        Ok(answers)
+    }
+
+    pub(super) async fn publish_identity_update(&self, update: Vec<u8>) -> Result<(), Error> {
+        let request = identity::PublishIdentityUpdateRequest { identity_update: update.into() };
+        match self.identity.clone().publish_identity_update(request).await {
+            Ok(_) => Ok(()),
+            Err(status) => Err(failure(status, "publishing an identity update")),
+        }
     }
 
     /// Gives two entries at least, if the log has them: a landmark, and one that is new.
@@ -194,7 +273,7 @@ impl Api {
     async fn query(&self, log: Log, cursor: u64, limit: u32) -> Result<Page, Status> {
         let direction = v3::SortDirection::Ascending.into();
         let paging_info = Some(v3::PagingInfo { direction, limit, id_cursor: cursor });
-        let mut node = self.0.clone();
+        let mut node = self.mls.clone();
         let (entries, next) = match log {
             Log::Group(group) => {
                 let group_id = Bytes::copy_from_slice(&group.0);
@@ -202,9 +281,11 @@ impl Api {
                 let response = node.query_group_messages(request).await?.into_inner();
                 (response.messages.into_iter().map(group_entry).collect(), response.paging_info)
             }
-            Log::Welcomes(inbox) => {
-                let request =
-                    v3::QueryWelcomeMessagesRequest { installation_key: key(inbox), paging_info };
+            Log::Welcomes(installation) => {
+                let request = v3::QueryWelcomeMessagesRequest {
+                    installation_key: key(&installation.0),
+                    paging_info,
+                };
                 let response = node.query_welcome_messages(request).await?.into_inner();
                 (response.messages.into_iter().map(welcome_entry).collect(), response.paging_info)
             }
@@ -220,19 +301,22 @@ impl Api {
 fn group_entry(message: v3::GroupMessage) -> Option<Entry> {
     let group_message::Version::V1(v1) = message.version?;
     let landmark = Landmark::of(v1.id, v1.created_ns, &v1.data);
-    Some(Entry { landmark, data: v1.data, metadata: v1.sender_hmac })
+    Some(Entry { landmark, data: v1.data, metadata: v1.sender_hmac, init_key: None })
 }
 
 fn welcome_entry(message: v3::WelcomeMessage) -> Option<Entry> {
     Some(match message.version? {
         welcome_message::Version::V1(v1) => {
             let landmark = Landmark::of(v1.id, v1.created_ns, &v1.data);
-            Entry { landmark, data: v1.data, metadata: v1.welcome_metadata }
+            // Old adders leave the algorithm out, and mean this one.
+            let is_x25519 = v1.wrapper_algorithm <= WelcomeWrapperAlgorithm::Curve25519.into();
+            let init_key = Some(v1.hpke_public_key).filter(|_| is_x25519);
+            Entry { landmark, data: v1.data, metadata: v1.welcome_metadata, init_key }
         }
         // This client cannot follow a pointer, so it is a welcome that cannot be read.
         welcome_message::Version::WelcomePointer(pointer) => {
             let landmark = Landmark::of(pointer.id, pointer.created_ns, &pointer.welcome_pointer);
-            Entry { landmark, data: Bytes::new(), metadata: Bytes::new() }
+            Entry { landmark, data: Bytes::new(), metadata: Bytes::new(), init_key: None }
         }
     })
 }
@@ -244,6 +328,6 @@ fn failure(status: Status, during: &str) -> Error {
     Status::new(code, format!("{} (while {during})", status.message())).into()
 }
 
-fn key(inbox: InboxId) -> Bytes {
-    Bytes::copy_from_slice(&inbox.0)
+fn key(installation: &[u8; 32]) -> Bytes {
+    Bytes::copy_from_slice(installation)
 }

@@ -15,7 +15,7 @@ use super::backoff::Backoff;
 use super::engine::Engine;
 use super::snapshot::Snapshot;
 use super::worker::Worker;
-use super::{Error, Group, GroupId, Messages, Outcome, Ticket};
+use super::{Error, Group, GroupId, InstallationId, Messages, Outcome, Owner, Ticket};
 use crate::cores::callbacks::{Callbacks, Change};
 use crate::cores::components::{InboxId, Rules};
 
@@ -42,6 +42,9 @@ impl Handler {
 pub struct Options {
     /// The SQLite file, which is created if it is missing. Without one, nothing outlives the client.
     pub database: Option<PathBuf>,
+    /// Makes a new member an installation of this key's XMTP inbox. Once the member has registered, its
+    /// file opens without it. A file of another inbox gives [`Error::OtherInbox`].
+    pub owner: Option<Owner>,
     /// The callbacks.
     pub callbacks: Callbacks<Handler>,
     /// For tests and demonstrations: is given the number of envelopes in each request, and may say
@@ -79,7 +82,8 @@ impl Client {
         let mut callbacks = Callbacks::default();
         callbacks.app_data = options.callbacks.app_data.as_ref().map(drop);
         callbacks.app_data_timeout = options.callbacks.app_data_timeout;
-        let engine = Engine::open(options.database.as_deref(), callbacks)?;
+        let xmtp_inbox = options.owner.as_ref().map(Owner::inbox);
+        let engine = Engine::open(options.database.as_deref(), xmtp_inbox, callbacks)?;
         Ok(Self(Arc::new(Shared {
             snapshot: engine.watch(),
             engine: Worker::start(engine)?,
@@ -104,9 +108,15 @@ impl Client {
         self.snapshot().inbox
     }
 
-    /// A new group under the hardened rules, with this member as its super admin.
+    /// This member's leaf. With a plain identity it has the same bytes as its inbox.
+    pub fn installation(&self) -> InstallationId {
+        self.snapshot().installation
+    }
+
+    /// A new group with this member as its super admin. It is under the hardened rules, unless the member
+    /// has an XMTP identity, for which it must have registered.
     pub fn create_group(&self) -> Result<Group, Error> {
-        self.create_group_with(Rules::Hardened)
+        self.create_group_with(if self.is_xmtp() { Rules::Core } else { Rules::Hardened })
     }
 
     /// A new group. [`Rules::Core`] leaves its floor below the hardened rules.
@@ -118,6 +128,12 @@ impl Client {
     /// Like [`create_group_with`](Self::create_group_with), without blocking the thread.
     pub async fn create_group_async(&self, rules: Rules) -> Result<Group, Error> {
         let id = self.0.engine.run(move |engine| engine.create_group(rules)).await?;
+        Ok(Group::new(self, id))
+    }
+
+    /// A new XMTP group that is not migrated, as XMTP's SDKs make them.
+    pub async fn create_legacy_group(&self) -> Result<Group, Error> {
+        let id = self.0.engine.run(Engine::create_legacy_group).await?;
         Ok(Group::new(self, id))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tonic::Code;
 
-use super::GroupId;
+use super::{GroupId, Obstacle};
 use crate::cores::components::InboxId;
 
 /// None of these says anything about an intent that is already queued.
@@ -46,6 +46,15 @@ pub enum Error {
     /// version. The cursor is held until an upgrade.
     #[error("the group is paused, because it needs a newer client")]
     Paused,
+    /// The next envelope of an XMTP group, or a welcome to it, is one that other members may accept and
+    /// that this client cannot follow. To skip it could fork the member, so the cursor is held, and
+    /// nothing is sent. To get past it, be removed and added again, and accept the invitation.
+    #[error("this client cannot follow the group: {0}")]
+    CannotFollow(Obstacle),
+    /// The group names entries of these inboxes' identity logs that the node does not show. The cursor
+    /// is held, and each sync asks again.
+    #[error("the node does not show the identity updates that the group names")]
+    IdentityLogsLag(Vec<InboxId>),
     /// This member has been removed from the group.
     #[error("this member has been removed from the group")]
     Removed,
@@ -63,12 +72,33 @@ pub enum Error {
     /// The invitation has been accepted or declined, or has expired or is out of date.
     #[error("this client no longer holds that invitation")]
     UnknownInvitation,
+    /// The identity logs of the invitation's members do not confirm it yet, or cannot be verified.
+    #[error("the members of that invitation have not been verified")]
+    UnverifiedInvitation,
     /// The idempotency key belongs to an earlier request with other content. Nothing was queued.
     #[error("the idempotency key was used for another request")]
     KeyReused,
     /// The node has no valid key package for that member.
     #[error("there is no valid key package for {0:?}")]
     NoKeyPackage(InboxId),
+    /// The file holds a member of this inbox, which is not the owner's.
+    #[error("the database belongs to the inbox {0:?}, which is not the owner's")]
+    OtherInbox(InboxId),
+    /// This member is not an installation of its inbox yet. Open it with its owner, and register it.
+    #[error("this installation must first be registered, by a client that has its owner")]
+    NotRegistered,
+    /// The inbox's owner has revoked this installation. Make a new one, with a new file.
+    #[error("this installation has been revoked")]
+    Revoked,
+    /// The identity log does not let that key make the change. Nothing was published.
+    #[error("that key may not change this inbox")]
+    NotTheOwner,
+    /// The call is only for a member that was made with an owner.
+    #[error("this needs a member with an XMTP identity")]
+    NeedsXmtpIdentity,
+    /// The hardened rules would pause every XMTP client, so an XMTP member makes no group under them.
+    #[error("the hardened rules need a member with a plain identity")]
+    NeedsPlainIdentity,
     /// Keys or a group could not be made.
     #[error("MLS failed: {0}")]
     Mls(String),

@@ -1,6 +1,10 @@
 //! One group, as its member uses it.
 
+use std::collections::BTreeSet;
+
+use super::engine::Engine;
 use super::request::{Blob, Change, IdempotencyKey};
+use super::xmtp::content;
 use super::{
     Client, Error, GroupId, GroupState, Message, Outcome, Request, Stall, Standing, Ticket, Update,
     refusal,
@@ -116,40 +120,67 @@ impl Group {
     }
 
     async fn call(&self, request: Request, key: Option<IdempotencyKey>) -> Result<Outcome, Error> {
-        let (change, guard) = match request {
-            Request::Send(body) if body.len() > MAX_MESSAGE_BYTES => {
+        let engine = &self.client.0.engine;
+        let id = self.id;
+        let is_xmtp = self.client.is_xmtp();
+        let mut guard = None;
+        let change = match request {
+            Request::Send(body) | Request::SendEncoded(body) if body.len() > MAX_MESSAGE_BYTES => {
                 return Ok(Outcome::Refused { code: refusal::TOO_LONG.into() });
             }
-            Request::Send(body) => {
-                (self.client.0.engine.run(move |engine| engine.message(&body)).await?, None)
+            Request::Send(body) if is_xmtp => {
+                let Ok(text) = String::from_utf8(body) else {
+                    return Ok(Outcome::Refused { code: refusal::NOT_TEXT.into() });
+                };
+                engine.run(move |engine| engine.message(&content::text(&text))).await?
             }
-            Request::Write(component, value, guard) => {
-                (Change::Write(Update::set(component, value)), guard)
+            Request::SendEncoded(_) if !is_xmtp => return Err(Error::NeedsXmtpIdentity),
+            Request::Send(body) | Request::SendEncoded(body) => {
+                engine.run(move |engine| engine.message(&body)).await?
             }
-            Request::Update(updates) => (Change::Update(updates), None),
-            Request::Add(inboxes) => (Change::Add(self.key_packages(inboxes).await?), None),
-            Request::Remove(inboxes) => {
-                (Change::Remove(distinct(inboxes).iter().map(|inbox| inbox.0).collect()), None)
+            Request::Write(component, value, expected) => {
+                guard = expected;
+                Change::Write(Update::set(component, value))
             }
-            Request::RotateKeys => (Change::RotateKeys, None),
+            Request::Update(updates) => Change::Update(updates),
+            Request::Add(inboxes) if is_xmtp => {
+                let members = self.state()?.members;
+                let mut newcomers = inboxes.clone();
+                newcomers.retain(|inbox| members.binary_search(inbox).is_err());
+                self.client.check_can_be_added(newcomers).await?;
+                Change::Members { add: distinct(inboxes), remove: Vec::new() }
+            }
+            Request::Add(inboxes) => Change::Add(self.key_packages(inboxes).await?),
+            Request::Remove(inboxes) if is_xmtp => {
+                Change::Members { add: Vec::new(), remove: distinct(inboxes) }
+            }
+            Request::Remove(inboxes) => Change::Remove(distinct(inboxes)),
+            Request::RotateKeys => Change::RotateKeys,
+            Request::UpdateInstallations => Change::UPDATE_INSTALLATIONS,
+            Request::Migrate => {
+                engine.run(move |engine| engine.call(id, Change::RaiseFloor, None, None)).await?;
+                Change::Migrate
+            }
         };
-        let id = self.id;
-        self.client.0.engine.run(move |engine| engine.call(id, change, guard, key)).await
+        engine.run(move |engine| engine.call(id, change, guard, key)).await
     }
 
+    /// For an Add of members with plain identities.
     async fn key_packages(&self, inboxes: Vec<InboxId>) -> Result<Vec<Blob>, Error> {
         let shared = &self.client.0;
         let mut packages = Vec::new();
-        for inbox in distinct(inboxes) {
-            let package = shared.api.key_package(inbox).await?;
+        for (key, package) in shared.api.key_packages(distinct(inboxes)).await? {
+            let inbox = InboxId(key);
             let bytes = package.to_vec();
-            match shared.engine.run(move |engine| engine.check_key_package(inbox, &package)).await {
-                Ok(()) => packages.push(Blob(bytes)),
+            let check =
+                move |engine: &mut Engine| Ok(engine.is_key_package_of(inbox, key, &package));
+            if shared.engine.run(check).await? {
+                packages.push(Blob(bytes));
+            } else if self.state()?.members.contains(&inbox) {
                 // A group's creator need never have registered, and adding it is no mistake (MEM-9).
-                Err(Error::NoKeyPackage(_)) if self.state()?.members.contains(&inbox) => {
-                    packages.push(Blob(inbox.0.into()));
-                }
-                Err(error) => return Err(error),
+                packages.push(Blob(key.into()));
+            } else {
+                return Err(Error::NoKeyPackage(inbox));
             }
         }
         Ok(packages)
@@ -164,10 +195,13 @@ impl Group {
             (Ok(outcome), _) => return outcome,
         };
         let cause = match obstacle {
-            Error::Node(_) | Error::Blocked { .. } => return Outcome::Unknown(ticket),
+            Error::Node(_) | Error::Blocked { .. } | Error::IdentityLogsLag(_) => {
+                return Outcome::Unknown(ticket);
+            }
             // Only an Add outlasts its stay, while it owes a welcome (MEM-8).
             Error::Removed | Error::Forked(_) => return Outcome::Unknown(ticket),
             Error::Paused => Stall::Paused,
+            Error::CannotFollow(obstacle) => Stall::CannotFollow(obstacle),
             Error::LogLost(group) => Stall::LogLost(group),
             Error::Storage(cause) => Stall::Storage(cause),
             other => Stall::Storage(other.to_string()),
@@ -176,8 +210,6 @@ impl Group {
     }
 }
 
-fn distinct(mut inboxes: Vec<InboxId>) -> Vec<InboxId> {
-    inboxes.sort();
-    inboxes.dedup();
-    inboxes
+fn distinct(inboxes: Vec<InboxId>) -> Vec<[u8; 32]> {
+    BTreeSet::from_iter(inboxes).into_iter().map(|inbox| inbox.0).collect()
 }

@@ -4,13 +4,11 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::engine::{MemberKey, OwedWelcome};
 use super::{Error, Group};
-use crate::cores::components::InboxId;
 use crate::cores::intents::IntentId;
 
 /// How long a call waits for a welcome that its own result does not depend on.
@@ -64,11 +62,7 @@ impl Group {
         newcomers: &[MemberKey],
     ) -> Vec<Result<(), Error>> {
         let api = &self.client.0.api;
-        let welcome = Bytes::from(owed.welcome.data.0.clone());
-        let metadata = Bytes::from(owed.welcome.metadata.0.clone());
-        let sends = newcomers
-            .iter()
-            .map(|&to| api.welcome(self.id, InboxId(to), welcome.clone(), metadata.clone()));
+        let sends = newcomers.iter().map(|to| api.welcome(self.id, to, owed.welcome.outgoing(to)));
         join_all(sends).await
     }
 }

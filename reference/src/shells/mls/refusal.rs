@@ -17,3 +17,5 @@ pub const INVALID_KEY_PACKAGE: &str = "InvalidKeyPackage";
 pub const INVALID_COMMIT: &str = "InvalidCommit";
 /// This member has no key left that its peers could reach. Another member's commit gives it new ones.
 pub const KEYS_SPENT: &str = "KeysSpent";
+/// An XMTP member was asked to send, as a text, bytes that are not UTF-8.
+pub const NOT_TEXT: &str = "not_text";

@@ -15,8 +15,10 @@ use crate::cores::intents::Guard;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Request {
-    /// Send a message of at most 1 MiB.
+    /// Send a message of at most 1 MiB. In an XMTP group it is a text, and so must be UTF-8.
     Send(Vec<u8>),
+    /// Send an XMTP `EncodedContent` of any type, as it is.
+    SendEncoded(Vec<u8>),
     /// Write one scalar component, if it passes the guard. Without one, the last writer wins.
     Write(ComponentId, Vec<u8>, Option<Guard>),
     /// Make these updates in one commit, in order.
@@ -28,6 +30,12 @@ pub enum Request {
     Remove(Vec<InboxId>),
     /// Replace this member's keys.
     RotateKeys,
+    /// Add the installations that the members' inboxes have gained, and remove those that they have
+    /// revoked. Every other request in an XMTP group does this first.
+    UpdateInstallations,
+    /// Move an XMTP group's state into the XIP-81 dictionary, unless it is there. It takes a super
+    /// admin, and two commits.
+    Migrate,
 }
 
 impl Request {
@@ -107,6 +115,7 @@ impl IdempotencyKey {
     pub(super) fn new(key: &[u8], request: &Request) -> Self {
         let content = match request {
             Request::Send(body) => json!({ "send": hex::encode(body) }),
+            Request::SendEncoded(content) => json!({ "send_encoded": hex::encode(content) }),
             Request::Write(id, value, guard) => {
                 json!({ "write": [id.0, hex::encode(value), guard] })
             }
@@ -114,6 +123,8 @@ impl IdempotencyKey {
             Request::Add(inboxes) => json!({ "add": sorted_keys(inboxes) }),
             Request::Remove(inboxes) => json!({ "remove": sorted_keys(inboxes) }),
             Request::RotateKeys => json!("rotate_keys"),
+            Request::UpdateInstallations => json!("update_installations"),
+            Request::Migrate => json!("migrate"),
         };
         let salted = Sha256::new().chain_update(key).chain_update(content.to_string());
         Self { key: Sha256::digest(key).into(), request: salted.finalize().into() }
@@ -132,7 +143,7 @@ pub(super) struct Blob(#[serde(with = "hex::serde::no_prefix")] pub(super) Vec<u
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Change {
-    /// A random key, which tells attempts of one message from other messages, and then the body.
+    /// The plaintext. It has a random key, which tells attempts of one message from other messages.
     Message(Blob),
     Write(Update),
     Update(Vec<Update>),
@@ -140,8 +151,23 @@ pub(super) enum Change {
     /// id alone: it needs no package unless it has left by the time of the build.
     Add(Vec<Blob>),
     Remove(Vec<[u8; 32]>),
+    /// The inboxes to add to an XMTP group, and to remove. Their installations are looked up at each
+    /// build, and so are those of the other members.
+    Members {
+        add: Vec<[u8; 32]>,
+        remove: Vec<[u8; 32]>,
+    },
     RotateKeys,
+    /// The first commit of a migration.
+    RaiseFloor,
+    /// The second.
+    Migrate,
     /// Queued by a later version. It is kept as it is, and skipped.
     #[serde(untagged)]
     Unknown(serde_json::Value),
+}
+
+impl Change {
+    pub(super) const UPDATE_INSTALLATIONS: Self =
+        Self::Members { add: Vec::new(), remove: Vec::new() };
 }

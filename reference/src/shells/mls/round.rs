@@ -5,9 +5,9 @@
 
 use tonic::Status;
 
-use super::api::{Log, Outgoing, Page};
-use super::engine::Engine;
-use super::{Error, Group, GroupId};
+use super::api::{Entry, Log, Outgoing, Page};
+use super::engine::{Engine, Lookup};
+use super::{Error, Group, GroupId, Obstacle};
 use crate::cores::intents::{IntentId, Reply, State};
 
 /// The rounds that one call spends on an intent before it leaves the outcome unknown.
@@ -16,12 +16,17 @@ const ROUNDS: usize = 16;
 /// The refusals of an attempt that one call takes before it says that the group is blocked.
 const REFUSALS: usize = 3;
 
+/// The tries of one call to bring a group's installations up to date ahead of its own requests. If
+/// each is beaten or cannot be built, the requests go ahead.
+const LOOKUPS: usize = 4;
+
 /// One call's rounds.
 struct Rounds<'a> {
     group: &'a Group,
     /// The newest intent that the call works for.
     last: Option<IntentId>,
     has_read: bool,
+    lookups_left: usize,
 }
 
 impl Group {
@@ -34,7 +39,7 @@ impl Group {
     /// has joined again, for which [`Client::sync`](super::Client::sync) reads the welcomes.
     pub async fn sync(&self) -> Result<(), Error> {
         let newest = self.client.snapshot().group(self.id)?.unfinished.keys().next_back().copied();
-        let decided = Rounds { group: self, last: newest, has_read: false }.run().await;
+        let decided = Rounds::new(self, newest).run().await;
         // A member that has stopped reads no later envelope, so only its repeats can mend a lost welcome.
         if matches!(decided, Ok(()) | Err(Error::Removed | Error::Forked(_))) {
             self.repeat_welcomes().await?;
@@ -44,7 +49,7 @@ impl Group {
 
     /// Syncs as far as one intent needs.
     pub(super) async fn sync_for(&self, intent: IntentId) -> Result<(), Error> {
-        let decided = Rounds { group: self, last: Some(intent), has_read: false }.run().await;
+        let decided = Rounds::new(self, Some(intent)).run().await;
         self.follow_up(decided, Some(intent)).await
     }
 
@@ -89,7 +94,34 @@ impl Group {
             if entries.is_empty() {
                 return Ok(());
             }
-            shared.engine.run(move |engine| engine.receive_page(id, entries)).await?;
+            self.receive_page(entries).await?;
+        }
+    }
+
+    /// A commit of an XMTP group is judged by identity logs, which are read when one needs them. Until
+    /// that has worked, the cursor stays before the commit (INT-12).
+    async fn receive_page(&self, entries: Vec<Option<Entry>>) -> Result<(), Error> {
+        let engine = &self.client.0.engine;
+        let id = self.id;
+        // The cursor at which the logs were last read, and whose they were.
+        let mut last_try = None;
+        loop {
+            let page = entries.clone();
+            let received = engine.run(move |engine| engine.receive_page(id, page)).await;
+            let inboxes = match &received {
+                Err(Error::IdentityLogsLag(inboxes)) => inboxes.clone(),
+                // It may have been an earlier version that could not verify this log.
+                Err(Error::CannotFollow(
+                    Obstacle::SignatureScheme(inbox) | Obstacle::IdentityLog(inbox),
+                )) => vec![*inbox],
+                _ => return received,
+            };
+            let this_try = Some((self.client.snapshot().group(id)?.cursor, inboxes.clone()));
+            if this_try == last_try {
+                return received;
+            }
+            last_try = this_try;
+            self.client.read_identity_logs(inboxes).await?;
         }
     }
 
@@ -106,7 +138,11 @@ impl Group {
     }
 }
 
-impl Rounds<'_> {
+impl<'a> Rounds<'a> {
+    fn new(group: &'a Group, last: Option<IntentId>) -> Self {
+        Self { group, last, has_read: false, lookups_left: LOOKUPS }
+    }
+
     async fn run(&mut self) -> Result<(), Error> {
         loop {
             let head = self.head().map(|(id, _)| id);
@@ -158,8 +194,9 @@ impl Rounds<'_> {
             engine.run(move |engine| engine.end_of_log(id)).await?;
             self.has_read = true;
         }
-        let Some((head, _)) = self.head() else { return Ok(()) };
-        let request = engine.run(move |engine| next_request(engine, id, head)).await?;
+        let Some((head, state)) = self.head() else { return Ok(()) };
+        let lookup = self.look_up(head, state).await?;
+        let request = engine.run(move |engine| next_request(engine, id, head, &lookup)).await?;
         if request.is_empty() {
             return self.group.receive().await;
         }
@@ -178,6 +215,21 @@ impl Rounds<'_> {
         }
     }
 
+    /// Nothing is built for a revoked installation to read, or that a new one would miss. So a call
+    /// looks until the group is up to date, and again for each change of members.
+    async fn look_up(&mut self, head: IntentId, state: State) -> Result<Lookup, Error> {
+        if !self.group.client.is_xmtp() || state != State::ToPublish {
+            return Ok(Lookup::default());
+        }
+        let entering = self.group.entering(head).await?;
+        if entering.is_none() && self.lookups_left == 0 {
+            return Ok(Lookup::default());
+        }
+        let lookup = self.group.look_up(entering.unwrap_or_default()).await?;
+        self.lookups_left = if lookup.has_news { self.lookups_left.saturating_sub(1) } else { 0 };
+        Ok(lookup)
+    }
+
     fn head(&self) -> Option<(IntentId, State)> {
         self.group.client.snapshot().group(self.group.id).ok()?.head(self.last?)
     }
@@ -188,9 +240,14 @@ impl Rounds<'_> {
 }
 
 /// The envelopes to send for `head`, if any.
-fn next_request(engine: &mut Engine, id: GroupId, head: IntentId) -> Result<Vec<Outgoing>, Error> {
+fn next_request(
+    engine: &mut Engine,
+    id: GroupId,
+    head: IntentId,
+    lookup: &Lookup,
+) -> Result<Vec<Outgoing>, Error> {
     let mut request = Vec::new();
-    for envelope in engine.publish(id, head)?.unwrap_or_default() {
+    for envelope in engine.publish(id, head, lookup)?.unwrap_or_default() {
         let mark = engine.mark(id, &envelope)?;
         request.push(Outgoing { data: envelope.0.into(), mark: mark.0.into() });
     }

@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Error, GroupId, GroupState, Invitation, Standing};
+use super::engine::Scheme;
+use super::{Error, GroupId, GroupState, InstallationId, Invitation, Standing};
 use crate::cores::components::InboxId;
 use crate::cores::intents::{IntentId, Landmark, State};
 
 /// Only the engine writes it, after each commit.
 #[derive(Debug)]
 pub(super) struct Snapshot {
+    pub(super) scheme: Scheme,
     pub(super) inbox: InboxId,
+    pub(super) installation: InstallationId,
     pub(super) groups: BTreeMap<GroupId, GroupSnapshot>,
     /// The groups whose standing is `Forked`, so that a stream need not search for them.
     pub(super) forked: BTreeSet<GroupId>,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Error;
+use super::{Error, Obstacle};
 use crate::cores::components::{ComponentId, Dictionary, InboxId};
 use crate::cores::intents::IntentId;
 
@@ -11,6 +11,16 @@ use crate::cores::intents::IntentId;
 pub struct GroupId(pub [u8; 16]);
 
 impl fmt::Debug for GroupId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+/// Names a leaf of a group, by its signature key. An XMTP inbox has one for each device.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstallationId(pub [u8; 32]);
+
+impl fmt::Debug for InstallationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&hex::encode(self.0))
     }
@@ -75,6 +85,9 @@ pub enum Stall {
     /// As [`Error::LogLost`].
     #[error("{}", Error::LogLost(*.0))]
     LogLost(GroupId),
+    /// As [`Error::CannotFollow`].
+    #[error("{}", Error::CannotFollow(*.0))]
+    CannotFollow(Obstacle),
 }
 
 /// A valid welcome that has not been joined.
@@ -87,6 +100,9 @@ pub struct Invitation {
     pub invited_by: InboxId,
     /// The epoch in which the member would join.
     pub epoch: u64,
+    /// Whether its members are who it says. For an XMTP group that takes their identity logs, and until
+    /// then `invited_by` is only a claim, and the invitation cannot be accepted.
+    pub is_verified: bool,
     pub(super) digest: [u8; 32],
 }
 
@@ -100,6 +116,9 @@ pub struct Message {
     pub sender: InboxId,
     /// What it says.
     pub body: Vec<u8>,
+    /// Whether `body` is an XMTP `EncodedContent` that is not plain text, such as a reaction. Otherwise
+    /// it is what the sender gave to [`Request::Send`](super::Request::Send), or an SDK's text.
+    pub is_encoded: bool,
 }
 
 /// A group at the member's cursor.
@@ -110,10 +129,14 @@ pub struct GroupState {
     pub epoch: u64,
     /// Two members agree exactly if this is equal. Equal epochs and values prove nothing (INT-5).
     pub epoch_authenticator: Vec<u8>,
-    /// The members.
+    /// The members. Those of an XMTP group are in ascending order.
     pub members: Vec<InboxId>,
-    /// Every component.
+    /// Their leaves.
+    pub installations: Vec<InstallationId>,
+    /// Every component. Before migration, those that the attributes and the lists of admins stand for.
     pub dictionary: Dictionary,
+    /// Whether the group keeps its state in the XIP-81 dictionary.
+    pub is_migrated: bool,
 }
 
 impl GroupState {

@@ -5,15 +5,26 @@ use std::time::SystemTime;
 use tonic::{Code, Status};
 
 use super::api::Log;
-use super::{Client, Error, Group, GroupId, Invitation};
+use super::{Client, Error, Group, GroupId, Invitation, Obstacle, Standing};
 use crate::cores::intents::Landmark;
 
 impl Client {
     /// Gives the node a key package, which others need to add this member. It is a fresh one, unless
-    /// the last is less than a day old and no welcome has used it.
+    /// the last is less than a day old and no welcome has used it. An XMTP member is then granted its
+    /// place in its inbox, which is created if it is new.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotRegistered`] if that takes an owner and the options have none, and [`Error::Revoked`]
+    /// if the installation has had its place and lost it.
     pub async fn register(&self) -> Result<(), Error> {
         let package = self.0.engine.run(|engine| engine.key_package(SystemTime::now())).await?;
-        self.upload(package).await
+        // An adder that saw the grant before the package would list this installation as failed.
+        self.upload(package).await?;
+        if self.is_xmtp() {
+            self.publish_grant().await?;
+        }
+        Ok(())
     }
 
     /// The welcomes that a sync has not joined by. One that does not continue the group that this
@@ -30,7 +41,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::UnknownInvitation`] also if the sync shows that the invitation is out of date (MEM-13).
+    /// [`Error::UnknownInvitation`] also if the sync shows that the invitation is out of date (MEM-13),
+    /// and [`Error::UnverifiedInvitation`] if its members cannot be confirmed.
     pub async fn accept(&self, invitation: &Invitation) -> Result<Group, Error> {
         let invitation = invitation.clone();
         let group = Group::new(self, invitation.group);
@@ -42,11 +54,14 @@ impl Client {
                 | Error::Removed
                 | Error::Forked(_)
                 | Error::Paused
+                | Error::CannotFollow(_)
+                | Error::IdentityLogsLag(_)
                 | Error::LogLost(_),
             ) => {}
             Err(other) => return Err(other),
         }
         let _round = self.lock_group(group.id).await;
+        self.verify_invitations(group.id).await?;
         self.0.engine.run(move |engine| engine.accept(&invitation)).await?;
         Ok(group)
     }
@@ -73,7 +88,7 @@ impl Client {
     /// Stores every new welcome as an invitation, and returns the last position read.
     pub(super) async fn read_welcomes(&self) -> Result<u64, Error> {
         let started = SystemTime::now();
-        let log = Log::Welcomes(self.inbox());
+        let log = Log::Welcomes(self.installation());
         // `None` after a welcome of an unknown version, which cannot be a landmark.
         let mut landmark = Some(self.snapshot().welcome_cursor);
         let mut cursor = landmark.map_or(0, |landmark| landmark.position());
@@ -143,9 +158,27 @@ impl Client {
             return Ok(false);
         }
         let _round = self.lock_group(id).await;
+        let obstacle = self.verify_invitations(id).await?;
         let anchors = self.0.engine.run(move |engine| engine.anchors_to_check(id)).await?;
         let shown = self.shown_anchors(id, anchors).await?;
-        self.0.engine.run(move |engine| engine.join(id, &shown)).await
+        let has_joined = self.0.engine.run(move |engine| engine.join(id, &shown)).await?;
+        // Anyone can send a welcome, so one must not fail the syncs of a group that works.
+        let is_active = self.group(id).is_ok_and(|group| group.standing() == Standing::Active);
+        match obstacle {
+            Some(obstacle) if !is_active => Err(Error::CannotFollow(obstacle)),
+            _ => Ok(has_joined),
+        }
+    }
+
+    /// Checks the members of a group's welcomes against their identity logs, and gives what keeps this
+    /// client from judging one, if anything.
+    async fn verify_invitations(&self, id: GroupId) -> Result<Option<Obstacle>, Error> {
+        if self.snapshot().invitations.iter().all(|it| it.group != id || it.is_verified) {
+            return Ok(None);
+        }
+        let inboxes = self.0.engine.run(move |engine| engine.claimed_inboxes(id)).await?;
+        self.read_identity_logs(inboxes).await?;
+        self.0.engine.run(move |engine| engine.verify_claims(id)).await
     }
 
     /// Those of `anchors`, which descend, that the node's log holds (MEM-17).

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 
-use super::identity::{MemberKey, inbox_of, read_key_package};
-use super::transaction::{BuiltWelcome, GroupTransaction, Halt, passing, updates};
-use crate::cores::components::{self, Changes, ComponentId, InboxId, Key, Mutation, Shape, Travel};
+use super::context;
+use super::identity::{MemberKey, Scheme};
+use super::sealing::BuiltWelcome;
+use super::transaction::{GroupTransaction, Halt, passing, updates};
+use crate::cores::components::{self, Changes, ComponentId, Key, Mutation, Shape, Travel};
 use crate::cores::intents::{Form, Kind};
 use crate::cores::membership::Group as _;
 use crate::shells::mls::request::{Blob, Change};
+use crate::shells::mls::xmtp::{Leaf, bootstrap};
 use crate::shells::mls::{Update, refusal};
 
 /// A membership value with sequence id 1 and no failed installations (REG-24).
@@ -23,9 +26,19 @@ const MAX_ENVELOPE_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub(super) struct Draft {
     pub(super) updates: Vec<Update>,
-    pub(super) adds: Vec<(InboxId, KeyPackage)>,
-    pub(super) removes: Vec<(InboxId, LeafNodeIndex)>,
+    pub(super) adds: Vec<(Leaf, KeyPackage)>,
+    pub(super) removes: Vec<(Leaf, LeafNodeIndex)>,
+    /// The whole context of an XMTP group that is not migrated, if it changes.
+    pub(super) extensions: Option<Extensions<GroupContext>>,
     pub(super) rotates: bool,
+}
+
+/// A draft that its receivers would accept.
+pub(super) struct Planned {
+    draft: Draft,
+    /// What it does to the dictionary.
+    changes: Changes,
+    travel: Travel,
 }
 
 impl GroupTransaction<'_> {
@@ -45,28 +58,9 @@ impl GroupTransaction<'_> {
             return Ok(vec![encode(&message.map_err(passing)?)?]);
         }
 
-        let draft = self.draft(change)?;
-        if draft.updates.is_empty() && !draft.rotates {
+        let Some(Planned { draft, changes, travel }) = self.plan(change, sweep)? else {
             return Ok(Vec::new());
-        }
-        let dictionary = self.dictionary();
-        let rules = components::Group::open(&dictionary, self.client)?;
-        let body: Vec<_> =
-            draft.updates.iter().map(|update| update.proposal().by(self.identity.inbox)).collect();
-        let moved: Vec<_> = draft
-            .adds
-            .iter()
-            .map(|add| add.0)
-            .chain(draft.removes.iter().map(|remove| remove.0))
-            .collect();
-        // A floor above this client is a refusal here. Only the group's own floor pauses it.
-        let travel = rules.plan(&body, &moved).map_err(|error| Halt::Invalid(error.code()))?;
-        let mut swept = Vec::new();
-        for queued in sweep {
-            swept.extend(self.app_data(queued)?);
-        }
-        let changes = rules.apply(swept.iter().chain(&body).map(|proposed| proposed.proposal))?;
-
+        };
         let mut envelopes = Vec::new();
         self.pending.own_proposal = None;
         if let (Form::ProposalAndCommit, Travel::Standalone, [update]) =
@@ -83,6 +77,46 @@ impl GroupTransaction<'_> {
         Ok(envelopes)
     }
 
+    /// `None` if there is nothing to do.
+    pub(super) fn plan(
+        &self,
+        change: &Change,
+        sweep: &[&QueuedProposal],
+    ) -> Result<Option<Planned>, Halt> {
+        let is_xmtp = self.identity.scheme == Scheme::Xmtp;
+        let draft = if is_xmtp { self.draft_xmtp(change)? } else { self.draft(change)? };
+        if draft.updates.is_empty() && draft.extensions.is_none() && !draft.rotates {
+            return Ok(None);
+        }
+        let planned = if is_xmtp && !context::is_migrated(self.mls.extensions()) {
+            let changes = bootstrap::fold(draft.updates.iter().map(Update::proposal))?;
+            Planned { draft, changes, travel: Travel::ByValue }
+        } else {
+            self.plan_components(draft, sweep)?
+        };
+        if is_xmtp {
+            self.rehearse_xmtp(&planned.draft, &planned.changes)?;
+        }
+        Ok(Some(planned))
+    }
+
+    fn plan_components(&self, draft: Draft, sweep: &[&QueuedProposal]) -> Result<Planned, Halt> {
+        let dictionary = self.dictionary();
+        let rules = components::Group::open(&dictionary, self.client)?;
+        let body: Vec<_> =
+            draft.updates.iter().map(|update| update.proposal().by(self.identity.inbox)).collect();
+        let added = draft.adds.iter().map(|(leaf, _)| leaf.inbox);
+        let moved: Vec<_> = added.chain(draft.removes.iter().map(|(leaf, _)| leaf.inbox)).collect();
+        // A floor above this client is a refusal here. Only the group's own floor pauses it.
+        let travel = rules.plan(&body, &moved).map_err(|error| Halt::Invalid(error.code()))?;
+        let mut swept = Vec::new();
+        for queued in sweep {
+            swept.extend(self.app_data(queued)?);
+        }
+        let changes = rules.apply(swept.iter().chain(&body).map(|proposed| proposed.proposal))?;
+        Ok(Planned { draft, changes, travel })
+    }
+
     fn spend_key(&mut self, kind: Kind) -> Result<(), Halt> {
         if self.pending.spent_keys.spend(kind) {
             Ok(())
@@ -91,47 +125,40 @@ impl GroupTransaction<'_> {
         }
     }
 
-    /// The members that an Add of `packages` adds now, each with its key package.
-    fn adds(&self, packages: &[Blob]) -> Result<Vec<(InboxId, KeyPackage)>, Halt> {
+    /// The members with plain identities that an Add of `packages` adds now.
+    fn adds(&self, packages: &[Blob]) -> Result<Vec<(Leaf, KeyPackage)>, Halt> {
         const INVALID: Halt = Halt::Invalid(refusal::INVALID_KEY_PACKAGE);
         let mut asked = BTreeMap::new();
         for Blob(bytes) in packages {
-            if let Some(inbox) = inbox_of(bytes) {
-                asked.insert(inbox.0, None);
+            if let Ok(key) = MemberKey::try_from(&bytes[..]) {
+                asked.insert(key, None);
             } else {
-                let (inbox, package) = read_key_package(&self.provider, bytes).ok_or(INVALID)?;
-                asked.insert(inbox.0, Some(package));
+                let (leaf, package) =
+                    Scheme::Plain.read_key_package(&self.provider, bytes).ok_or(INVALID)?;
+                asked.insert(leaf.key, Some((leaf, package)));
             }
         }
         let mut adds = Vec::new();
         for newcomer in self.roster().to_add(asked.keys().copied()) {
-            adds.push((InboxId(newcomer), asked.remove(&newcomer).flatten().ok_or(INVALID)?));
+            adds.push(asked.remove(&newcomer).flatten().ok_or(INVALID)?);
         }
         Ok(adds)
     }
 
-    /// The members that a Remove of `asked` removes now, each with its leaf.
-    fn removes(&self, asked: &[MemberKey]) -> Vec<(InboxId, LeafNodeIndex)> {
-        let leaving = self.roster().to_remove(asked.iter().copied());
-        let mut removes = Vec::new();
-        for member in self.mls.members() {
-            if let Some(inbox) = inbox_of(&member.signature_key)
-                && leaving.contains(&inbox.0)
-            {
-                removes.push((inbox, member.index));
-            }
-        }
-        removes
-    }
-
-    fn draft(&self, change: &Change) -> Result<Draft, Halt> {
+    /// For a group whose state is in the dictionary.
+    pub(super) fn draft(&self, change: &Change) -> Result<Draft, Halt> {
         let mut draft = Draft::default();
         match change {
             Change::Write(update) => draft.updates.push(update.clone()),
             Change::Update(updates) => draft.updates.clone_from(updates),
             Change::RotateKeys => draft.rotates = true,
             Change::Add(packages) => draft.adds = self.adds(packages)?,
-            Change::Remove(inboxes) => draft.removes = self.removes(inboxes),
+            Change::Remove(asked) => {
+                let leaving = self.roster().to_remove(asked.iter().copied());
+                draft.removes = self.leaves_with(|key| leaving.contains(key));
+            }
+            // Such a group is migrated, and a plain inbox has one installation for good.
+            Change::RaiseFloor | Change::Migrate | Change::Members { .. } => {}
             Change::Message(_) | Change::Unknown(_) => {}
         }
 
@@ -142,8 +169,9 @@ impl GroupTransaction<'_> {
             return Err(Halt::Invalid(refusal::DUPLICATE_PROPOSAL));
         }
         let entering =
-            draft.adds.iter().map(|&(inbox, _)| Mutation::Insert(Key::Inbox(inbox), MEMBER));
-        let leaving = draft.removes.iter().map(|&(inbox, _)| Mutation::Delete(Key::Inbox(inbox)));
+            draft.adds.iter().map(|(leaf, _)| Mutation::Insert(Key::Inbox(leaf.inbox), MEMBER));
+        let leaving =
+            draft.removes.iter().map(|(leaf, _)| Mutation::Delete(Key::Inbox(leaf.inbox)));
         let moves: Vec<_> = entering.chain(leaving).collect();
         if !moves.is_empty() {
             draft.updates.push(Update::delta(ComponentId::MEMBERSHIP, Shape::InboxMap, &moves)?);
@@ -178,15 +206,19 @@ impl GroupTransaction<'_> {
         for &queued in sweep {
             self.mls.store_pending_proposal(provider.storage(), queued.clone())?;
         }
-        let (to, packages): (Vec<_>, Vec<_>) =
-            draft.adds.into_iter().map(|(inbox, package)| (inbox.0, package)).unzip();
-        let mut builder = self
-            .mls
-            .commit_builder()
+        let newcomers = BuiltWelcome::to(self.identity.scheme, &draft.adds);
+        let mut builder = self.mls.commit_builder();
+        // openmls wants this ahead of every AppDataUpdate.
+        if let Some(extensions) = draft.extensions {
+            builder = builder
+                .propose_group_context_extensions(extensions)
+                .map_err(|_| Halt::Invalid(refusal::INVALID_COMMIT))?;
+        }
+        let mut builder = builder
             .consume_proposal_store(!sweep.is_empty())
             .force_self_update(draft.rotates)
             .add_proposals(draft.updates.iter().map(proposal))
-            .propose_adds(packages)
+            .propose_adds(draft.adds.into_iter().map(|(_, package)| package))
             .propose_removals(draft.removes.into_iter().map(|(_, leaf)| leaf))
             .load_psks(provider.storage())
             .map_err(passing)?;
@@ -204,7 +236,7 @@ impl GroupTransaction<'_> {
         self.mls.clear_pending_proposals(provider.storage())?;
 
         let welcome = bundle.to_welcome_msg().map(|welcome| encode(&welcome)).transpose()?;
-        self.pending.own_welcome = welcome.map(|welcome| BuiltWelcome { to, welcome });
+        self.pending.own_welcome = welcome.map(|welcome| BuiltWelcome { welcome, ..newcomers });
         encode(bundle.commit())
     }
 }

@@ -16,7 +16,7 @@ use super::migration;
 use crate::shells::mls::Error;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"LkCl");
-const VERSION: i32 = 3;
+const VERSION: i32 = 4;
 
 /// When a transaction must be on the disk. A crash of the process undoes none that has committed.
 #[derive(Clone, Copy)]
@@ -63,7 +63,10 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection, Error> {
         if found < 2 {
             migration::to_version_2(&transaction)?;
         }
-        migration::to_version_3(&transaction)?;
+        if found < 3 {
+            migration::to_version_3(&transaction)?;
+        }
+        transaction.execute_batch(include_str!("schema/version-4.sql"))?;
         transaction.pragma_update(None, "user_version", VERSION)?;
         transaction.commit()?;
     }
@@ -150,6 +153,11 @@ pub(super) fn since_1970(time: SystemTime) -> Duration {
 /// A time as the tables hold it.
 pub(super) fn seconds(time: SystemTime) -> u64 {
     since_1970(time).as_secs()
+}
+
+/// A time as identity updates state it.
+pub(super) fn nanoseconds(time: SystemTime) -> u64 {
+    since_1970(time).as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> Result<String, Error> {

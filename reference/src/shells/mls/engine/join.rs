@@ -2,19 +2,19 @@
 
 use std::time::{Duration, SystemTime};
 
-use openmls::prelude::{MlsGroup, OpenMlsProvider, OpenMlsRand};
+use openmls::prelude::{MlsGroup, OpenMlsProvider};
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 
 use super::database::{Durability, Provider, begin, from_json, seconds, to_json};
-use super::identity::MemberKey;
+use super::identity::{MemberKey, Scheme};
 use super::provenance::{Provenance, load_admission, save_admission};
 use super::record::{self, Record};
 use super::reports::START;
 use super::transaction::{Input, PendingState};
-use super::welcomes::{self, Opened};
-use super::{Engine, HARDENED_FLOOR, HeldGroup, group_snapshot, mls_group_id};
+use super::welcomes;
+use super::{Engine, HeldGroup, context, group_snapshot, identity_logs, mls_group_id};
 use crate::cores::callbacks::{self, Mark, Reporter};
-use crate::cores::components::{ComponentId, Dictionary, InboxId, Rules};
+use crate::cores::components::{ComponentId, InboxId};
 use crate::cores::intents::Landmark;
 use crate::cores::membership::{self, Admission, GRACE, Held, Verdict};
 use crate::shells::mls::{Error, GroupId, Invitation};
@@ -22,21 +22,6 @@ use crate::shells::mls::{Error, GroupId, Invitation};
 type Welcome = membership::Welcome<MemberKey>;
 
 impl Engine {
-    pub(in crate::shells::mls) fn create_group(&mut self, rules: Rules) -> Result<GroupId, Error> {
-        let inbox = self.identity.inbox;
-        let mut dictionary = Dictionary::default_preset(inbox, [(inbox, 1)]).map_err(Error::mls)?;
-        if rules == Rules::Hardened {
-            dictionary
-                .merge([(ComponentId::FLOOR, Some(HARDENED_FLOOR.to_string().into()))].into());
-        }
-        let transaction = begin(&self.db, Durability::Now)?;
-        let id = GroupId(self.crypto.random_array().map_err(Error::mls)?);
-        self.identity.create_group(&Provider::new(&transaction, &self.crypto), id, &dictionary)?;
-        let record = self.enter(transaction, id, 0, None, &Admission::default())?;
-        self.hold(id, record);
-        Ok(id)
-    }
-
     /// The anchors that the node must show before the member joins a group without asking, from the
     /// last in the log to the first. It drops the invitations that are old.
     pub(in crate::shells::mls) fn anchors_to_check(
@@ -83,6 +68,10 @@ impl Engine {
     /// the member holds, so without an anchor the member reads the log from its start.
     pub(in crate::shells::mls) fn accept(&mut self, invitation: &Invitation) -> Result<(), Error> {
         let welcome = welcome_of(&self.db, invitation)?;
+        let mut verified = invitations_to(&self.db, invitation.group)?.into_iter();
+        if !verified.any(|it| it.digest == invitation.digest) {
+            return Err(Error::UnverifiedInvitation);
+        }
         let held = self.held_group(invitation.group)?;
         if !welcome.verdict(held.as_ref()).may_be_accepted() {
             self.decline(invitation)?;
@@ -97,8 +86,13 @@ impl Engine {
         let transaction = begin(&self.db, Durability::Now)?;
         transaction.execute("DELETE FROM invitations WHERE digest = ?", [invitation.digest])?;
         transaction.commit()?;
-        self.snapshot.send_modify(|snapshot| snapshot.invitations.retain(|it| it != invitation));
+        self.unlist(invitation);
         Ok(())
+    }
+
+    fn unlist(&self, invitation: &Invitation) {
+        let digest = invitation.digest;
+        self.snapshot.send_modify(|snapshot| snapshot.invitations.retain(|it| it.digest != digest));
     }
 
     /// Drops the invitations whose time is up.
@@ -106,18 +100,18 @@ impl Engine {
         let aged: Vec<(Invitation, u64)> = self
             .db
             .prepare_cached(
-                "SELECT group_id, inviter, epoch, digest, ?1 - received FROM invitations
-                 WHERE ?1 - received >= ?2",
+                "SELECT group_id, inviter, epoch, digest, claims IS NULL, ?1 - received
+                 FROM invitations WHERE ?1 - received >= ?2",
             )?
             .query_map([seconds(now), GRACE.as_secs()], |row| {
-                Ok((invitation_of(row)?, row.get(4)?))
+                Ok((invitation_of(row)?, row.get(5)?))
             })?
             .collect::<Result<_, _>>()?;
         for (invitation, age) in aged {
             // A group whose state cannot be read says so when it is synced, and stops no other.
             let Ok(held) = self.held_group(invitation.group) else { continue };
             let verdict = welcome_of(&self.db, &invitation)?.verdict(held.as_ref());
-            if verdict.drops_after(Duration::from_secs(age)) {
+            if !invitation.is_verified || verdict.drops_after(Duration::from_secs(age)) {
                 self.decline(&invitation)?;
             }
         }
@@ -129,10 +123,17 @@ impl Engine {
         let snapshot = self.snapshot.borrow();
         let Ok(group) = snapshot.group(id) else { return Ok(None) };
         let state = group.state.as_ref().map_err(Clone::clone)?;
+        let mut roster: Vec<_> = state.installations.iter().map(|key| key.0).collect();
+        // A member's new installation speaks for it, and may be the one that adds this member back.
+        if self.identity.scheme == Scheme::Xmtp {
+            for log in identity_logs::load_all(&self.db, state.members.clone())?.0.values() {
+                roster.extend(log.installations());
+            }
+        }
         Ok(Some(Held {
             standing: group.standing,
             epoch: state.epoch,
-            roster: state.members.iter().map(|inbox| inbox.0).collect(),
+            roster: roster.into_iter().collect(),
             cursor: group.cursor,
             admission: load_admission(&self.db, id)?,
         }))
@@ -152,17 +153,17 @@ impl Engine {
         let take = "DELETE FROM invitations WHERE digest = ? RETURNING welcome";
         let welcome: Vec<u8> =
             transaction.query_row(take, [invitation.digest], |row| row.get(0))?;
-        let Opened::Valid(valid) = welcomes::open(&provider, &welcome)? else {
+        let Ok(valid) = welcomes::open(&provider, self.identity.scheme, &welcome)? else {
             return Err(Error::storage("an invitation's welcome can no longer be opened"));
         };
         if let Some(mut old) = MlsGroup::load(provider.storage(), &mls_group_id(id))? {
             old.delete(provider.storage())?;
         }
         let mls = valid.staged.into_group(&provider).map_err(Error::storage)?;
-        let first = super::transaction::value(&mls, ComponentId::APP_DATA);
-        let record = self.enter(transaction, id, invitation.epoch, anchor, admission)?;
+        let first = context::value(mls.extensions(), ComponentId::APP_DATA);
+        let record = self.enter(transaction, id, Some(invitation), anchor, admission)?;
 
-        self.snapshot.send_modify(|snapshot| snapshot.invitations.retain(|it| it != invitation));
+        self.unlist(invitation);
         let reporter = &mut self.hold(id, record).reporter;
         reporter.step(START, callbacks::Input::Joined(&|| Ok(first.clone())));
         Ok(())
@@ -170,34 +171,38 @@ impl Engine {
 
     /// Commits the record of a group whose MLS state is new. From an earlier stay it keeps the
     /// intents' numbers and the welcomes that are owed (MEM-8).
-    fn enter(
+    pub(super) fn enter(
         &self,
         transaction: Transaction,
         id: GroupId,
-        epoch: u64,
+        invitation: Option<&Invitation>,
         anchor: Option<Landmark>,
         admission: &Admission<MemberKey>,
     ) -> Result<Record, Error> {
         let mut record = self.record(id).cloned().unwrap_or_else(|_| Record::new());
         record::take_backlog(&transaction, id, &mut record.queue)?;
+        let epoch = invitation.map_or(0, |invitation| invitation.epoch);
         let joined = Input::Joined { epoch, anchor: anchor.map(|anchor| anchor.position()) };
         record.membership.step(&mut record.queue, joined)?;
         record.landmark = anchor.unwrap_or(record.landmark);
         record.pending = PendingState::default();
+        record.former_leaves.clear();
         transaction.execute(
-            "INSERT INTO groups (id, record, mark) VALUES (?, '', ?) ON CONFLICT DO NOTHING",
-            params![id.0, to_json(&Mark::Seen(None))?],
+            "INSERT INTO groups (id, record, mark, inviter) VALUES (?, '', ?, ?)
+             ON CONFLICT DO UPDATE SET inviter = excluded.inviter",
+            params![id.0, to_json(&Mark::Seen(None))?, invitation.map(|it| it.invited_by.0)],
         )?;
         record.save(&transaction, id)?;
         save_admission(&transaction, id, admission)?;
-        let group = group_snapshot(&Provider::new(&transaction, &self.crypto), id, &record)?;
+        let provider = Provider::new(&transaction, &self.crypto);
+        let group = group_snapshot(&provider, self.identity.scheme, id, &record)?;
         transaction.commit()?;
         self.snapshot.send_modify(|snapshot| snapshot.insert(id, group));
         Ok(record)
     }
 
     /// A member that rejoins keeps its reporter, which knows what the callback has seen.
-    fn hold(&mut self, id: GroupId, record: Record) -> &mut HeldGroup {
+    pub(super) fn hold(&mut self, id: GroupId, record: Record) -> &mut HeldGroup {
         let reporter = match self.groups.remove(&id) {
             Some(old) => old.reporter,
             None => Reporter::new(&self.callbacks, Mark::Seen(None)),
@@ -209,14 +214,16 @@ impl Engine {
 /// All of them, oldest first.
 pub(super) fn invitations(db: &Connection) -> Result<Vec<Invitation>, Error> {
     let mut query = db.prepare_cached(
-        "SELECT group_id, inviter, epoch, digest FROM invitations ORDER BY serial",
+        "SELECT group_id, inviter, epoch, digest, claims IS NULL FROM invitations ORDER BY serial",
     )?;
     Ok(query.query_map([], invitation_of)?.collect::<Result<_, _>>()?)
 }
 
+/// Only those that are verified.
 fn invitations_to(db: &Connection, id: GroupId) -> Result<Vec<Invitation>, Error> {
     let mut query = db.prepare_cached(
-        "SELECT group_id, inviter, epoch, digest FROM invitations WHERE group_id = ? ORDER BY serial",
+        "SELECT group_id, inviter, epoch, digest, true FROM invitations
+         WHERE group_id = ? AND claims IS NULL ORDER BY serial",
     )?;
     Ok(query.query_map([id.0], invitation_of)?.collect::<Result<_, _>>()?)
 }
@@ -227,19 +234,20 @@ fn invitation_of(row: &rusqlite::Row) -> rusqlite::Result<Invitation> {
         invited_by: InboxId(row.get(1)?),
         epoch: row.get::<_, i64>(2)?.cast_unsigned(),
         digest: row.get(3)?,
+        is_verified: row.get(4)?,
     })
 }
 
 /// What an invitation says of its group.
 pub(super) fn welcome_of(db: &Connection, invitation: &Invitation) -> Result<Welcome, Error> {
-    let stored: Option<(String, String)> = db
-        .prepare_cached("SELECT provenance, members FROM invitations WHERE digest = ?")?
+    let stored: Option<(MemberKey, String, String)> = db
+        .prepare_cached("SELECT coalesce(author, inviter), provenance, members FROM invitations WHERE digest = ?")?
         .query_row([invitation.digest], |row| row.try_into())
         .optional()?;
-    let (provenance, members) = stored.ok_or(Error::UnknownInvitation)?;
+    let (author, provenance, members) = stored.ok_or(Error::UnknownInvitation)?;
     let Provenance { anchor, lineage } = from_json(&provenance)?;
     Ok(Welcome {
-        author: invitation.invited_by.0,
+        author,
         epoch: invitation.epoch,
         members: from_json(&members)?,
         anchor,

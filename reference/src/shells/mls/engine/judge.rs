@@ -3,21 +3,21 @@
 use openmls::ciphersuite::hash_ref::ProposalRef;
 use openmls::prelude::*;
 
-use super::identity::{MemberKey, inbox_of, inbox_of_leaf, inbox_of_package};
+use super::context;
+use super::identity::{Scheme, past_epochs};
+use super::judge_xmtp::obstacle_in;
 use super::messages::OpenedMessage;
-use super::provenance::{KEY_BYTES, KEY_LABEL, Provenance, load_admission, sign_introduction};
-use super::transaction::{
-    BuiltWelcome, GroupTransaction, Halt, SealedWelcome, dictionary, parse, passing, updates,
-};
+use super::transaction::{FormerLeaf, GroupTransaction, Halt, parse, passing, updates};
 use crate::cores::components::{self, Changes, ComponentId, InboxId, Key, Proposed, Shape};
 use crate::cores::intents::{IntentId, MISSING_PROPOSAL};
 use crate::shells::mls::Error;
 use crate::shells::mls::request::Blob;
+use crate::shells::mls::xmtp::{Leaf, bootstrap};
 
 /// For everything that MLS itself refuses, and for a sender that is no member.
-const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
+pub(super) const UNAUTHENTIC: Halt = Halt::Invalid("InvalidMlsMessage");
 /// For every other kind of proposal, GroupContextExtensions included (XIP-81, 3.2).
-const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
+pub(super) const UNSUPPORTED: Halt = Halt::Invalid("UnsupportedProposal");
 const MEMBERS_DIFFER: Halt = Halt::Invalid("MembershipMismatch");
 
 /// A commit that has passed every check, and waits to be merged.
@@ -33,12 +33,26 @@ impl GroupTransaction<'_> {
         envelope: &Blob,
     ) -> Result<Option<OpenedMessage>, Halt> {
         let message = self.open(envelope)?;
-        // The sender may have left the tree since. Every leaf's credential is its inbox.
-        let sender = inbox_of(message.credential().serialized_content()).ok_or(UNAUTHENTIC)?;
+        let sender = self.author(&message).ok_or(UNAUTHENTIC)?;
         let ProcessedMessageContent::ApplicationMessage(content) = message.into_content() else {
             return Err(UNAUTHENTIC);
         };
-        Ok(OpenedMessage::new(sender, content.into_bytes()))
+        Ok(OpenedMessage::new(self.identity.scheme, self.id, sender, &content.into_bytes()))
+    }
+
+    /// The leaf that has sent a message, which may have left the tree since.
+    fn author(&self, message: &ProcessedMessage) -> Option<Leaf> {
+        let inbox = self.identity.scheme.inbox_of(message.credential())?;
+        if self.identity.scheme == Scheme::Plain {
+            return Some(Leaf { inbox, key: inbox.0 });
+        }
+        let &Sender::Member(index) = message.sender() else { return None };
+        let epoch = message.epoch().as_u64();
+        let mut former = self.former_leaves.iter();
+        match former.find(|former| former.index == index.u32() && former.last_epoch >= epoch) {
+            Some(former) => Some(Leaf { inbox, key: former.key }),
+            None => self.leaf_at(index),
+        }
     }
 
     /// An own proposal meets the same check as on its receivers.
@@ -54,8 +68,13 @@ impl GroupTransaction<'_> {
                 _ => return Err(UNAUTHENTIC),
             },
         };
-        let proposed = self.app_data(&queued)?.ok_or(UNSUPPORTED)?;
-        components::Group::open(&self.dictionary(), self.client)?.admit(proposed)?;
+        match (self.app_data(&queued)?, self.identity.scheme) {
+            (Some(proposed), _) => {
+                components::Group::open(&self.dictionary(), self.client)?.admit(proposed)?;
+            }
+            (None, Scheme::Xmtp) => self.admit_xmtp(&queued)?,
+            (None, Scheme::Plain) => return Err(UNSUPPORTED),
+        }
         Ok(queued)
     }
 
@@ -73,13 +92,12 @@ impl GroupTransaction<'_> {
         let staged = match message.into_content() {
             ProcessedMessageContent::StagedCommitMessage(staged) => *staged,
             ProcessedMessageContent::UnresolvedAppDataCommit(unresolved) => {
-                let stored = self.dictionary();
-                let rules = components::Group::open(&stored, self.client)?;
-                let changes = rules.apply(unresolved.app_data_update_proposals().map(to_core))?;
+                let changes =
+                    self.apply_stage(unresolved.app_data_update_proposals().map(to_core))?;
                 let updates = updates(self.mls.app_data_dictionary_updater(), &changes);
                 self.mls
                     .stage_app_data_commit(&self.provider, *unresolved, updates)
-                    .map_err(staging)?
+                    .map_err(|error| self.refusal(error.into()))?
             }
             _ => return Err(UNAUTHENTIC),
         };
@@ -91,20 +109,22 @@ impl GroupTransaction<'_> {
     /// Puts the commit whose echo this is through the checks that its receivers make.
     pub(super) fn stage_own(&self) -> Result<(OpenedCommit, Vec<ProposalRef>), Halt> {
         let staged = self.pending_commit()?;
-        self.validate(staged, self.identity.inbox)?;
+        self.validate(staged, self.identity.leaf())?;
         Ok((OpenedCommit::Own, references(staged)))
     }
 
     pub(super) fn merge(&mut self, commit: OpenedCommit) -> Result<(), Error> {
+        if self.identity.scheme == Scheme::Xmtp {
+            self.note_former_leaves(&commit)?;
+        }
         match commit {
             OpenedCommit::Peer(staged) => {
                 self.mls.merge_staged_commit(&self.provider, *staged).map_err(Error::storage)?;
             }
             OpenedCommit::Own => {
                 self.mls.merge_pending_commit(&self.provider).map_err(Error::storage)?;
-                if let Some(BuiltWelcome { to, welcome }) = self.pending.own_welcome.take() {
-                    let metadata = self.seal_provenance(&to)?;
-                    self.merged_welcome = Some((to, SealedWelcome { data: welcome, metadata }));
+                if let Some(built) = self.pending.own_welcome.take() {
+                    self.merged_welcome = Some(self.seal(built)?);
                 }
             }
         }
@@ -116,22 +136,59 @@ impl GroupTransaction<'_> {
         self.mls.pending_commit().ok_or_else(|| Error::storage("the pending commit is missing"))
     }
 
-    /// For the `newcomers` of the commit that has just been merged.
-    fn seal_provenance(&self, newcomers: &[MemberKey]) -> Result<Blob, Error> {
-        let crypto = self.provider.crypto();
-        let epoch = self.mls.epoch().as_u64();
-        let own = sign_introduction(self.identity, self.id, epoch, newcomers)?;
-        let lineage = load_admission(self.provider.db, self.id)?.introduce(own);
-        let provenance = Provenance { anchor: Some(self.landmark), lineage };
-        let key = self.mls.export_secret(crypto, KEY_LABEL, &[], KEY_BYTES).map_err(Error::mls)?;
-        provenance.seal(crypto, &key)
+    fn note_former_leaves(&mut self, commit: &OpenedCommit) -> Result<(), Error> {
+        let staged = match commit {
+            OpenedCommit::Peer(staged) => staged,
+            OpenedCommit::Own => self.pending_commit()?,
+        };
+        let last_epoch = self.mls.epoch().as_u64();
+        let mut leaving = Vec::new();
+        for queued in staged.remove_proposals() {
+            let index = queued.remove_proposal().removed();
+            if let Some(Leaf { key, .. }) = self.leaf_at(index) {
+                leaving.push(FormerLeaf { index: index.u32(), key, last_epoch });
+            }
+        }
+        self.former_leaves.retain(|former| last_epoch - former.last_epoch <= past_epochs() as u64);
+        self.former_leaves.extend(leaving);
+        Ok(())
     }
 
-    /// Judges a staged commit by the registry (REG-22), and makes the checks that spec/components.md
-    /// leaves to an MLS client.
-    fn validate(&self, staged: &StagedCommit, committer: InboxId) -> Result<(), Halt> {
-        if let Some(leaf) = staged.update_path_leaf_node()
-            && inbox_of_leaf(leaf.signature_key().as_slice(), leaf.credential()) != Some(committer)
+    /// What a commit's AppDataUpdates make of the dictionary, which openmls needs in order to stage it.
+    fn apply_stage<'p>(
+        &self,
+        proposals: impl Iterator<Item = components::Proposal<'p>>,
+    ) -> Result<Changes, Halt> {
+        if self.identity.scheme == Scheme::Xmtp && !context::is_migrated(self.mls.extensions()) {
+            return Ok(bootstrap::fold(proposals)?);
+        }
+        Ok(components::Group::open(&self.dictionary(), self.client)?.apply(proposals)?)
+    }
+
+    fn validate(&self, staged: &StagedCommit, committer: Leaf) -> Result<(), Halt> {
+        match self.identity.scheme {
+            Scheme::Plain => self.validate_plain(staged, committer),
+            Scheme::Xmtp => self.validate_xmtp(staged, committer),
+        }
+    }
+
+    /// Judges a commit's AppDataUpdates by the registry (REG-22). `moved` has the inboxes that its Adds
+    /// and Removes name.
+    pub(super) fn check_components(
+        &self,
+        body: &[Proposed],
+        moved: &[InboxId],
+    ) -> Result<(), Halt> {
+        let stored = self.dictionary();
+        let rules = components::Group::open(&stored, self.client)?;
+        let changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
+        Ok(rules.validate(body, moved, &changes)?)
+    }
+
+    /// Makes the checks that spec/components.md leaves to an MLS client, beside the registry's.
+    fn validate_plain(&self, staged: &StagedCommit, committer: Leaf) -> Result<(), Halt> {
+        if let Some(node) = staged.update_path_leaf_node()
+            && Scheme::Plain.leaf_of_node(node) != Some(committer)
         {
             return Err(UNAUTHENTIC);
         }
@@ -142,22 +199,20 @@ impl GroupTransaction<'_> {
             match (self.app_data(queued)?, queued.proposal()) {
                 (Some(proposed), _) => body.push(proposed),
                 (_, Proposal::Add(add)) => {
-                    moves.push((inbox_of_package(add.key_package()).ok_or(UNAUTHENTIC)?, true))
+                    let leaf = Scheme::Plain.leaf_of_package(add.key_package());
+                    moves.push((leaf.ok_or(UNAUTHENTIC)?.inbox, true));
                 }
                 (_, Proposal::Remove(remove)) => {
-                    moves.push((self.inbox_at(remove.removed()).ok_or(UNAUTHENTIC)?, false))
+                    moves.push((self.leaf_at(remove.removed()).ok_or(UNAUTHENTIC)?.inbox, false));
                 }
                 _ => return Err(UNSUPPORTED),
             }
         }
 
-        let stored = self.dictionary();
-        let rules = components::Group::open(&stored, self.client)?;
-        let changes: Changes = rules.apply(body.iter().map(|proposed| proposed.proposal))?;
-        rules.validate(&body, &Vec::from_iter(moves.iter().map(|&(inbox, _)| inbox)), &changes)?;
+        self.check_components(&body, &Vec::from_iter(moves.iter().map(|&(inbox, _)| inbox)))?;
 
         // The membership's policy judges an Add or a Remove, so each needs its mutation there.
-        let after = dictionary(staged.group_context().extensions());
+        let after = context::dictionary(staged.group_context().extensions());
         let members =
             Shape::InboxMap.decode(after.get(ComponentId::MEMBERSHIP).unwrap_or_default())?;
         for (inbox, stays) in moves {
@@ -174,23 +229,38 @@ impl GroupTransaction<'_> {
         &self,
         queued: &'q QueuedProposal,
     ) -> Result<Option<Proposed<'q>>, Halt> {
-        let proposer = self.member(queued.sender())?;
+        let proposer = self.member(queued.sender())?.inbox;
         let Proposal::AppDataUpdate(update) = queued.proposal() else { return Ok(None) };
         Ok(Some(to_core(update).by(proposer)))
     }
 
-    fn member(&self, sender: &Sender) -> Result<InboxId, Halt> {
-        let Sender::Member(leaf) = sender else { return Err(UNAUTHENTIC) };
-        self.inbox_at(*leaf).ok_or(UNAUTHENTIC)
+    pub(super) fn member(&self, sender: &Sender) -> Result<Leaf, Halt> {
+        let Sender::Member(index) = sender else { return Err(UNAUTHENTIC) };
+        self.leaf_at(*index).ok_or(UNAUTHENTIC)
     }
 
     fn open(&mut self, envelope: &Blob) -> Result<ProcessedMessage, Halt> {
         let message = parse(envelope).ok_or(UNAUTHENTIC)?;
-        self.mls.process_message(&self.provider, message).map_err(|error| match error {
+        self.mls.process_message(&self.provider, message).map_err(|error| self.refusal(error))
+    }
+
+    fn refusal(&self, error: ProcessMessageError<rusqlite::Error>) -> Halt {
+        if self.identity.scheme == Scheme::Xmtp
+            && let Some(obstacle) = obstacle_in(&error)
+        {
+            return obstacle.into();
+        }
+        match error {
             ProcessMessageError::StorageError(error) => error.into(),
-            ProcessMessageError::InvalidCommit(error) => staging(error),
+            // openmls reports a failed read of this member's own keys as their absence.
+            ProcessMessageError::InvalidCommit(StageCommitError::MissingDecryptionKey) => {
+                passing(error)
+            }
+            ProcessMessageError::InvalidCommit(StageCommitError::MissingProposal) => {
+                Halt::Invalid(MISSING_PROPOSAL)
+            }
             _ => UNAUTHENTIC,
-        })
+        }
     }
 }
 
@@ -201,15 +271,6 @@ fn references(staged: &StagedCommit) -> Vec<ProposalRef> {
         .filter(|queued| queued.proposal_or_ref_type() == ProposalOrRefType::Reference)
         .map(|queued| queued.proposal_reference_ref().clone())
         .collect()
-}
-
-/// openmls reports a failed read of this member's own keys as their absence.
-fn staging(error: StageCommitError) -> Halt {
-    match error {
-        StageCommitError::MissingDecryptionKey => passing(error),
-        StageCommitError::MissingProposal => Halt::Invalid(MISSING_PROPOSAL),
-        _ => UNAUTHENTIC,
-    }
 }
 
 pub(super) fn to_core(update: &AppDataUpdateProposal) -> components::Proposal<'_> {

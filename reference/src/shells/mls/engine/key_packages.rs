@@ -7,11 +7,13 @@ use openmls::prelude::*;
 use openmls_traits::storage::StorageProvider;
 use rusqlite::Connection;
 
+use super::Engine;
 use super::database::{Durability, Provider, begin, from_json, since_1970, to_json};
-use super::{Engine, identity};
+use super::identity::MemberKey;
 use crate::cores::components::InboxId;
 use crate::cores::membership::{self, MailboxInput, MailboxOutput};
 use crate::shells::mls::Error;
+use crate::shells::mls::xmtp::Leaf;
 
 /// It names a key package as openmls's table does, by its reference as JSON.
 pub(super) type Mailbox = membership::Mailbox<String>;
@@ -42,22 +44,25 @@ impl Engine {
     ) -> Result<(), Error> {
         let transaction = begin(&self.db, Durability::Later)?;
         let provider = Provider::new(&transaction, &self.crypto);
-        let (_, package) = identity::read_key_package(&provider, package)
+        let (_, package) = self
+            .identity
+            .scheme
+            .read_key_package(&provider, package)
             .ok_or_else(|| Error::mls("an own key package is not valid"))?;
         step_mailbox(&transaction, now, MailboxInput::Uploaded(name(&self.crypto, &package)?))?;
         Ok(transaction.commit()?)
     }
 
-    /// Fails unless `bytes` are a valid key package of `inbox`.
-    pub(in crate::shells::mls) fn check_key_package(
+    /// Whether `bytes` are a valid key package of this leaf.
+    pub(in crate::shells::mls) fn is_key_package_of(
         &self,
         inbox: InboxId,
+        key: MemberKey,
         bytes: &[u8],
-    ) -> Result<(), Error> {
-        match identity::read_key_package(&Provider::new(&self.db, &self.crypto), bytes) {
-            Some((owner, _)) if owner == inbox => Ok(()),
-            _ => Err(Error::NoKeyPackage(inbox)),
-        }
+    ) -> bool {
+        let provider = Provider::new(&self.db, &self.crypto);
+        let package = self.identity.scheme.read_key_package(&provider, bytes);
+        package.is_some_and(|(leaf, _)| leaf == Leaf { inbox, key })
     }
 
     /// Its private keys are on the disk by then.
@@ -97,6 +102,23 @@ impl Engine {
 
 pub(super) fn name(crypto: &impl OpenMlsCrypto, package: &KeyPackage) -> Result<String, Error> {
     to_json(&package.hash_ref(crypto).map_err(Error::mls)?)
+}
+
+/// The own key package with this init key, if its private keys are still held.
+pub(super) fn with_init_key(
+    provider: &Provider,
+    init_key: &[u8],
+) -> Result<Option<KeyPackageBundle>, Error> {
+    let query = "SELECT CAST(key_package_ref AS TEXT) FROM openmls_key_packages";
+    for name in provider.db.prepare_cached(query)?.query_map([], |row| row.get::<_, String>(0))? {
+        let bundle: Option<KeyPackageBundle> =
+            provider.storage().key_package(&from_json::<KeyPackageRef>(&name?)?)?;
+        if bundle.as_ref().is_some_and(|it| it.key_package().hpke_init_key().as_slice() == init_key)
+        {
+            return Ok(bundle);
+        }
+    }
+    Ok(None)
 }
 
 pub(super) fn erase(provider: &Provider, name: &str) -> Result<(), Error> {

@@ -3,10 +3,12 @@
 use rusqlite::{Connection, Row, params};
 
 use super::Engine;
+use super::identity::Scheme;
 use crate::cores::components::InboxId;
+use crate::shells::mls::xmtp::{Leaf, content};
 use crate::shells::mls::{Error, GroupId, Message};
 
-/// A message's content starts with a key of this length, which all its attempts share.
+/// The length of the random key that all attempts of a message share.
 pub(super) const KEY_BYTES: usize = 16;
 
 /// A stream takes messages from the table until it has so many bytes, or so many rows.
@@ -15,16 +17,17 @@ const PAGE_ROWS: usize = 1000;
 
 /// A message in the clear. Its sender and its key tell it from every other message of its group.
 pub(super) struct OpenedMessage {
-    pub(super) sender: InboxId,
-    /// The key, and then the body.
-    content: Vec<u8>,
+    pub(super) sender: Leaf,
+    key: Vec<u8>,
+    body: Vec<u8>,
+    is_encoded: bool,
 }
 
 impl Engine {
     /// A group's messages, in the order stored.
     pub(in crate::shells::mls) fn messages(&self, group: GroupId) -> Result<Vec<Message>, Error> {
         let mut query = self.db.prepare_cached(
-            "SELECT group_id, sender, body FROM messages WHERE group_id = ? ORDER BY serial",
+            "SELECT group_id, sender, body, is_encoded FROM messages WHERE group_id = ? ORDER BY serial",
         )?;
         Ok(query.query_map([group.0], message_of)?.collect::<Result<_, _>>()?)
     }
@@ -35,7 +38,8 @@ impl Engine {
         serial: i64,
     ) -> Result<Vec<(i64, Message)>, Error> {
         let mut query = self.db.prepare_cached(
-            "SELECT group_id, sender, body, serial FROM messages WHERE serial > ? ORDER BY serial",
+            "SELECT group_id, sender, body, is_encoded, serial FROM messages
+             WHERE serial > ? ORDER BY serial",
         )?;
         let mut rows = query.query([serial])?;
         let mut page = Vec::new();
@@ -44,32 +48,57 @@ impl Engine {
             let Some(row) = rows.next()? else { break };
             let message = message_of(row)?;
             bytes += message.body.len();
-            page.push((row.get(3)?, message));
+            page.push((row.get(4)?, message));
         }
         Ok(page)
     }
 }
 
+/// What MLS encrypts. For a plain group it is the key, and then the body.
+pub(super) fn plaintext(scheme: Scheme, key: [u8; KEY_BYTES], body: &[u8]) -> Vec<u8> {
+    match scheme {
+        Scheme::Plain => [&key, body].concat(),
+        Scheme::Xmtp => content::encode(body.into(), &key),
+    }
+}
+
 impl OpenedMessage {
-    /// `None` if `content` is too short to have a key.
-    pub(super) fn new(sender: InboxId, content: Vec<u8>) -> Option<Self> {
-        if content.len() < KEY_BYTES {
-            return None;
+    /// `None` if `plaintext` is not that of a message.
+    pub(super) fn new(
+        scheme: Scheme,
+        group: GroupId,
+        sender: Leaf,
+        plaintext: &[u8],
+    ) -> Option<Self> {
+        match scheme {
+            Scheme::Plain => {
+                let (key, body) = plaintext.split_at_checked(KEY_BYTES)?;
+                Some(Self { sender, key: key.into(), body: body.into(), is_encoded: false })
+            }
+            Scheme::Xmtp => {
+                let content::Content { id, body, is_encoded } =
+                    content::decode(&group.0, plaintext)?;
+                Some(Self { sender, key: id.into(), body, is_encoded })
+            }
         }
-        Some(Self { sender, content })
     }
 
     pub(super) fn is_stored(&self, db: &Connection, group: GroupId) -> rusqlite::Result<bool> {
         db.prepare_cached("SELECT 1 FROM messages WHERE group_id = ? AND sender = ? AND key = ?")?
-            .exists(params![group.0, self.sender.0, &self.content[..KEY_BYTES]])
+            .exists(params![group.0, self.sender.inbox.0, self.key])
     }
 
     pub(super) fn store(&self, db: &Connection, group: GroupId) -> rusqlite::Result<()> {
-        let (key, body) = self.content.split_at(KEY_BYTES);
         db.prepare_cached(
-            "INSERT INTO messages (group_id, sender, key, body) VALUES (?, ?, ?, ?)",
+            "INSERT INTO messages (group_id, sender, key, body, is_encoded) VALUES (?, ?, ?, ?, ?)",
         )?
-        .execute(params![group.0, self.sender.0, key, body])?;
+        .execute(params![
+            group.0,
+            self.sender.inbox.0,
+            self.key,
+            self.body,
+            self.is_encoded
+        ])?;
         Ok(())
     }
 }
@@ -80,5 +109,10 @@ pub(super) fn last_serial(db: &Connection) -> rusqlite::Result<i64> {
 }
 
 fn message_of(row: &Row) -> rusqlite::Result<Message> {
-    Ok(Message { group: GroupId(row.get(0)?), sender: InboxId(row.get(1)?), body: row.get(2)? })
+    Ok(Message {
+        group: GroupId(row.get(0)?),
+        sender: InboxId(row.get(1)?),
+        body: row.get(2)?,
+        is_encoded: row.get(3)?,
+    })
 }

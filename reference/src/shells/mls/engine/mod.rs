@@ -2,11 +2,18 @@
 //! cursor and messages change together or not at all.
 
 mod build;
+mod build_xmtp;
+mod claims;
+mod context;
+mod create;
 mod database;
 mod identity;
+mod identity_logs;
 mod join;
 mod judge;
+mod judge_xmtp;
 mod key_packages;
+mod lookup;
 mod mark;
 mod messages;
 mod migration;
@@ -15,6 +22,7 @@ mod outcomes;
 mod provenance;
 mod record;
 mod reports;
+mod sealing;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -32,18 +40,19 @@ use tokio::sync::watch;
 
 use super::request::Blob;
 use super::snapshot::{GroupSnapshot, Snapshot};
-use super::{Error, GroupId, GroupState};
+use super::{Error, GroupId, InstallationId, xmtp};
 use crate::cores::callbacks::{Callbacks, Reporter};
 use crate::cores::components::{self, InboxId, Version};
 use crate::cores::membership::{MailboxInput, Output};
 use database::{Durability, Provider, begin, from_json, to_json};
-pub(super) use identity::MemberKey;
-use identity::{Identity, inbox_of};
+use identity::Identity;
+pub(super) use identity::{MemberKey, Scheme};
+pub(super) use lookup::Lookup;
 use record::Record;
 pub(super) use transaction::OwedWelcome;
 use transaction::{GroupTransaction, Input, Membership, Queue};
 
-/// This client's version, and the floor of the hardened rules. XMTP has assigned none, so it is far
+/// The version of a member with a plain identity, and the floor of the hardened rules. XMTP has assigned none, so it is far
 /// above any version of libxmtp, whose clients would pause under it.
 const HARDENED_FLOOR: Version = Version::new(100, 0, 0);
 
@@ -82,15 +91,22 @@ impl Cores {
 }
 
 impl Engine {
-    pub(super) fn open(path: Option<&Path>, callbacks: Callbacks<()>) -> Result<Self, Error> {
+    /// A new member is an installation of `xmtp_inbox`, if there is one.
+    pub(super) fn open(
+        path: Option<&Path>,
+        xmtp_inbox: Option<InboxId>,
+        callbacks: Callbacks<()>,
+    ) -> Result<Self, Error> {
         let db = database::open(path)?;
         let crypto = RustCrypto::default();
         let transaction = begin(&db, Durability::Now)?;
         let provider = Provider::new(&transaction, &crypto);
-        let identity = Identity::load(&provider)?;
+        let identity = Identity::load(&provider, xmtp_inbox)?;
         key_packages::step_mailbox(&transaction, SystemTime::now(), MailboxInput::Started)?;
         let mut snapshot = Snapshot {
+            scheme: identity.scheme,
             inbox: identity.inbox,
+            installation: InstallationId(identity.key),
             groups: BTreeMap::new(),
             invitations: join::invitations(&transaction)?,
             forked: BTreeSet::new(),
@@ -103,7 +119,10 @@ impl Engine {
         for row in query.query_map([], |row| <([u8; 16], String, String)>::try_from(row))? {
             let (id, record, mark) = row?;
             let record = from_json(&record)?;
-            snapshot.insert(GroupId(id), group_snapshot(&provider, GroupId(id), &record)?);
+            snapshot.insert(
+                GroupId(id),
+                group_snapshot(&provider, identity.scheme, GroupId(id), &record)?,
+            );
             let reporter = Reporter::new(&callbacks, from_json(&mark)?);
             groups.insert(GroupId(id), HeldGroup { record, reporter });
         }
@@ -114,11 +133,14 @@ impl Engine {
             mark_key: mark::key(&crypto, &identity)?,
             db,
             crypto,
-            identity,
-            client: components::Client {
-                version: HARDENED_FLOOR,
-                hardened_floor: Some(HARDENED_FLOOR),
+            client: match identity.scheme {
+                Scheme::Plain => components::Client {
+                    version: HARDENED_FLOOR,
+                    hardened_floor: Some(HARDENED_FLOOR),
+                },
+                Scheme::Xmtp => components::Client::new(xmtp::VERSION),
             },
+            identity,
             callbacks,
             groups,
             loaded: None,
@@ -151,7 +173,7 @@ impl Engine {
         step: impl FnOnce(&mut Cores, &mut GroupTransaction, &mut Reporter) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let held = self.groups.get_mut(&id).ok_or(Error::UnknownGroup)?;
-        let Record { queue, membership, landmark, pending } = held.record.clone();
+        let Record { queue, membership, landmark, pending, former_leaves } = held.record.clone();
         let mut cores = Cores { queue, membership };
         let transaction = begin(&self.db, durability)?;
         let provider = Provider::new(&transaction, &self.crypto);
@@ -167,7 +189,9 @@ impl Engine {
             client: &self.client,
             mls,
             pending,
+            former_leaves,
             landmark,
+            lookup: Lookup::default(),
             merged_welcome: None,
             halted: false,
             interrupted: None,
@@ -176,18 +200,19 @@ impl Engine {
         let result = step(&mut cores, &mut group, &mut held.reporter)?;
         let Cores { queue, membership } = cores;
         group.drop_abandoned_commit(&queue)?;
-        let GroupTransaction { mls, pending, landmark, halted, interrupted, .. } = group;
+        let GroupTransaction { mls, pending, former_leaves, landmark, halted, interrupted, .. } =
+            group;
         if let Some(error) = interrupted {
             return Err(error);
         }
-        let mut record = Record { queue, membership, landmark, pending };
+        let mut record = Record { queue, membership, landmark, pending, former_leaves };
         let intents = record.save(&transaction, id)?;
         let last_message = messages::last_serial(&transaction)?;
         transaction.commit()?;
 
         let standing = record.membership.standing();
         held.record = record;
-        let state = (mls.epoch() != epoch).then(|| state(&mls));
+        let state = (mls.epoch() != epoch).then(|| context::state(&mls, self.identity.scheme));
         self.snapshot.send_modify(|snapshot| {
             snapshot.last_message = last_message;
             snapshot.set_standing(id, standing);
@@ -233,26 +258,22 @@ fn delete_old_tree_keys(db: &Connection, id: GroupId, mls: &MlsGroup) -> Result<
     Ok(())
 }
 
-fn state(mls: &MlsGroup) -> GroupState {
-    GroupState {
-        epoch: mls.epoch().as_u64(),
-        epoch_authenticator: mls.epoch_authenticator().as_slice().into(),
-        members: mls.members().filter_map(|member| inbox_of(&member.signature_key)).collect(),
-        dictionary: transaction::dictionary(mls.extensions()),
-    }
-}
-
 fn group_snapshot(
     provider: &Provider,
+    scheme: Scheme,
     id: GroupId,
     record: &Record,
 ) -> Result<GroupSnapshot, Error> {
     let admission = provenance::load_admission(provider.db, id)?;
+    let inviter: Option<[u8; 32]> =
+        provider
+            .db
+            .query_row("SELECT inviter FROM groups WHERE id = ?", [id.0], |row| row.get(0))?;
     Ok(GroupSnapshot {
         standing: record.membership.standing(),
         joined_at: 0,
-        state: load(provider, id).map(|mls| state(&mls)),
-        invited_by: admission.invited_by().copied().map(InboxId),
+        state: load(provider, id).map(|mls| context::state(&mls, scheme)),
+        invited_by: inviter.or(admission.invited_by().copied()).map(InboxId),
         cursor: record.landmark.position(),
         unfinished: record.unfinished(provider.db, id)?.into_iter().collect(),
     })

@@ -8,7 +8,7 @@ use openmls::prelude::tls_codec::Serialize as _;
 use openmls::prelude::*;
 
 use super::database::Provider;
-use super::{Engine, load};
+use super::{Engine, Lookup, load};
 use crate::cores::callbacks::Callbacks;
 use crate::cores::components::{ComponentId, Rules};
 use crate::cores::intents::{Guard, Landmark, Reply};
@@ -28,7 +28,7 @@ pub struct Bare(Engine, MlsGroup);
 impl Offline {
     /// Creates the file.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mut engine = Engine::open(Some(path), Callbacks::default())?;
+        let mut engine = Engine::open(Some(path), None, Callbacks::default())?;
         Ok(Self { group: engine.create_group(Rules::Hardened)?, engine, guard: Guard::Absent })
     }
 
@@ -41,7 +41,7 @@ impl Offline {
         let Outcome::Unknown(ticket) = engine.call(id, write, Some(guard), None)? else {
             return Err(Error::mls("the write was not queued"));
         };
-        let request = engine.publish(id, ticket.intent)?.unwrap_or_default();
+        let request = engine.publish(id, ticket.intent, &Lookup::default())?.unwrap_or_default();
         engine.reply(id, ticket.intent, Reply::Ok)?;
         for envelope in request {
             let mark = engine.mark(id, &envelope)?;

@@ -74,7 +74,7 @@ pub(super) fn sign_introduction(
 ) -> Result<Introduction<MemberKey>, Error> {
     let signature = sponsor.signer.sign(&signed_text(group, epoch, newcomers));
     Ok(Introduction {
-        sponsor: sponsor.inbox.0,
+        sponsor: sponsor.key,
         epoch,
         newcomers: newcomers.into(),
         signature: signature.map_err(|error| Error::mls(format!("{error:?}")))?,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{from_json, to_json};
 use super::outcomes;
-use super::transaction::{Membership, PendingState, Queue, QueueInput};
+use super::transaction::{FormerLeaf, Membership, PendingState, Queue, QueueInput};
 use crate::cores::intents::{Config, Intent, IntentId, Landmark, Output, State};
 use crate::shells::mls::request::{Blob, Change};
 use crate::shells::mls::{Error, GroupId};
@@ -20,6 +20,9 @@ pub(super) struct Record {
     /// The envelope at the queue's cursor.
     pub(super) landmark: Landmark,
     pub(super) pending: PendingState,
+    /// The leaves of an XMTP group that have been removed within the window, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) former_leaves: Vec<FormerLeaf>,
 }
 
 impl Record {
@@ -29,6 +32,7 @@ impl Record {
             membership: Membership::new(),
             landmark: Landmark::START,
             pending: PendingState::default(),
+            former_leaves: Vec::new(),
         }
     }
 
@@ -97,6 +101,20 @@ pub(super) fn take_from_backlog(
     let Some(intent) = stored else { return Ok(false) };
     queue.step(QueueInput::PutBack(from_json(&intent)?))?;
     Ok(true)
+}
+
+/// What an intent in the backlog asks for.
+pub(super) fn waiting_change(
+    db: &Connection,
+    group: GroupId,
+    id: IntentId,
+) -> Result<Option<Change>, Error> {
+    let stored: Option<String> = db
+        .prepare_cached("SELECT intent FROM backlog WHERE group_id = ? AND id = ?")?
+        .query_row(params![group.0, id.0], |row| row.get(0))
+        .optional()?;
+    let Some(intent) = stored else { return Ok(None) };
+    Ok(Some(from_json::<Intent<Change, Blob>>(&intent)?.change().clone()))
 }
 
 /// Moves every intent from the backlog into `queue`, so that the end of a stay reaches them all.

@@ -7,11 +7,11 @@ use openmls::prelude::{OpenMlsRand, PastEpochDeletion};
 use super::database::Durability;
 use super::identity::MemberKey;
 use super::key_packages::step_mailbox;
-use super::messages::KEY_BYTES;
+use super::messages::plaintext;
 use super::outcomes::{self, StoredOutcome};
 use super::reports::START;
 use super::transaction::{GroupTransaction, Input, OwedWelcome, QueueInput};
-use super::{Cores, Engine, delete_old_tree_keys, record};
+use super::{Cores, Engine, Lookup, delete_old_tree_keys, record};
 use crate::cores::callbacks;
 use crate::cores::components::{self, ComponentId};
 use crate::cores::intents::{Guard, IntentId, Landmark, Reply};
@@ -21,10 +21,10 @@ use crate::shells::mls::request::{Blob, Change, IdempotencyKey};
 use crate::shells::mls::{Error, GroupId, Outcome};
 
 impl Engine {
-    /// The change that sends `body`.
+    /// The change that sends `body`, which for an XMTP member is an `EncodedContent`.
     pub(in crate::shells::mls) fn message(&self, body: &[u8]) -> Result<Change, Error> {
-        let key: [u8; KEY_BYTES] = self.crypto.random_array().map_err(Error::mls)?;
-        Ok(Change::Message(Blob([&key, body].concat())))
+        let key = self.crypto.random_array().map_err(Error::mls)?;
+        Ok(Change::Message(Blob(plaintext(self.identity.scheme, key, body))))
     }
 
     pub(in crate::shells::mls) fn call(
@@ -59,14 +59,20 @@ impl Engine {
         &mut self,
         id: GroupId,
         head: IntentId,
+        lookup: &Lookup,
     ) -> Result<Option<Vec<Blob>>, Error> {
+        // A change of members brings every installation up to date by itself.
+        let may_be_stale = lookup.has_news && self.entering(id, head)?.is_none();
         self.transact(id, Durability::Now, |cores, group, _| {
             check_usable(cores, group)?;
+            group.lookup = lookup.clone();
             // The round that made an earlier request was cancelled, or could not save its reply.
             cores.step(Input::Reply(Reply::Unknown))?;
             let is_unbuilt =
                 record::take_from_backlog(group.provider.db, id, head, &mut cores.queue)?;
-            if is_unbuilt && group.pending.spent_keys.needs_renewal() {
+            if is_unbuilt && may_be_stale && group.has_installations_to_update() {
+                cores.queue.step(QueueInput::Renew(Change::UPDATE_INSTALLATIONS))?;
+            } else if is_unbuilt && group.pending.spent_keys.needs_renewal() {
                 cores.queue.step(QueueInput::Renew(Change::RotateKeys))?;
             }
             match cores.step(Input::Publish { group })? {
@@ -131,7 +137,7 @@ impl Engine {
     ) -> Result<(), Error> {
         for entry in page {
             // An envelope of an unknown version may be a commit, so a member that skipped it could fork.
-            let Entry { landmark, data, metadata } = entry.ok_or(Error::Paused)?;
+            let Entry { landmark, data, metadata, .. } = entry.ok_or(Error::Paused)?;
             self.receive(id, landmark, &Blob(data.into()), &metadata)?;
         }
         Ok(())

@@ -8,16 +8,19 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::database::Provider;
-use super::identity::{Identity, MemberKey, inbox_of};
+use super::identity::{Identity, MemberKey};
 use super::judge::OpenedCommit;
 use super::messages::OpenedMessage;
-use crate::cores::components::{self, ComponentId, Dictionary, InboxId};
+use super::sealing::{BuiltWelcome, SealedWelcome};
+use super::{Lookup, context, lookup};
+use crate::cores::components::{self, ComponentId, Dictionary};
 use crate::cores::intents::{
     self, Built, Form, Group, Header, IntentId, Kind, Landmark, Shape, SpentKeys, Staged, State,
     Unreadable,
 };
 use crate::cores::membership::{self, Roster};
 use crate::shells::mls::request::{Blob, Change};
+use crate::shells::mls::xmtp::{Leaf, Objection};
 use crate::shells::mls::{Error, GroupId};
 
 /// It holds the epoch's proposals itself. openmls refuses to send a message while it holds any, so
@@ -38,6 +41,9 @@ pub(super) struct GroupTransaction<'a> {
     pub(super) client: &'a components::Client,
     pub(super) mls: MlsGroup,
     pub(super) pending: PendingState,
+    pub(super) former_leaves: Vec<FormerLeaf>,
+    /// What a build knows of new installations.
+    pub(super) lookup: Lookup,
     /// The envelope that is being processed, or else the last one that was.
     pub(super) landmark: Landmark,
     /// The newcomers and the welcome of the own commit that has just been merged.
@@ -58,19 +64,14 @@ pub(super) struct PendingState {
     pub(super) spent_keys: SpentKeys,
 }
 
-/// The welcome of a commit that may yet lose its epoch.
+/// A leaf that has been removed, and whose messages may still arrive. They name only its place in the
+/// tree, which another may have taken.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct BuiltWelcome {
-    pub(super) to: Vec<MemberKey>,
-    pub(super) welcome: Blob,
-}
-
-/// A welcome as it is sent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::shells::mls) struct SealedWelcome {
-    pub(in crate::shells::mls) data: Blob,
-    /// The sealed provenance.
-    pub(in crate::shells::mls) metadata: Blob,
+pub(super) struct FormerLeaf {
+    pub(super) index: u32,
+    pub(super) key: MemberKey,
+    /// The last epoch in which it had that place.
+    pub(super) last_epoch: u64,
 }
 
 /// Why a step went no further.
@@ -94,6 +95,17 @@ impl From<components::Error> for Halt {
     }
 }
 
+impl From<Objection> for Halt {
+    fn from(objection: Objection) -> Self {
+        match objection {
+            Objection::Invalid(code) => Self::Invalid(code),
+            Objection::Missing(inboxes) => Self::Passing(Error::IdentityLogsLag(inboxes)),
+            Objection::Paused => Self::Passing(Error::Paused),
+            Objection::CannotFollow(obstacle) => obstacle.into(),
+        }
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Passing(error)
@@ -108,15 +120,31 @@ impl From<rusqlite::Error> for Halt {
 
 impl GroupTransaction<'_> {
     pub(super) fn dictionary(&self) -> Dictionary {
-        dictionary(self.mls.extensions())
+        context::dictionary(self.mls.extensions())
     }
 
-    pub(super) fn inbox_at(&self, leaf: LeafNodeIndex) -> Option<InboxId> {
-        inbox_of(&self.mls.member_at(leaf)?.signature_key)
+    pub(super) fn leaf_at(&self, index: LeafNodeIndex) -> Option<Leaf> {
+        self.identity.scheme.leaf_of_member(&self.mls.member_at(index)?)
+    }
+
+    /// The leaves whose key `is_wanted`, each with its place in the tree.
+    pub(super) fn leaves_with(
+        &self,
+        is_wanted: impl Fn(&MemberKey) -> bool,
+    ) -> Vec<(Leaf, LeafNodeIndex)> {
+        let mut leaves = Vec::new();
+        for member in self.mls.members() {
+            if let Some(leaf) = self.identity.scheme.leaf_of_member(&member)
+                && is_wanted(&leaf.key)
+            {
+                leaves.push((leaf, member.index));
+            }
+        }
+        leaves
     }
 
     pub(super) fn value(&self, id: ComponentId) -> Option<Vec<u8>> {
-        value(&self.mls, id)
+        context::value(self.mls.extensions(), id)
     }
 
     /// Erases a commit that no attempt is waiting on any more. It holds what was to be written (INT-40).
@@ -142,18 +170,6 @@ impl GroupTransaction<'_> {
             Err(Halt::Passing(error)) => Err(error),
         }
     }
-}
-
-pub(super) fn value(mls: &MlsGroup, id: ComponentId) -> Option<Vec<u8>> {
-    Some(mls.extensions().app_data_dictionary()?.dictionary().get(&id.0)?.into())
-}
-
-pub(super) fn dictionary(extensions: &Extensions<GroupContext>) -> Dictionary {
-    let entries = extensions
-        .app_data_dictionary()
-        .into_iter()
-        .flat_map(|extension| extension.dictionary().entries());
-    entries.map(|entry| (ComponentId(entry.id()), entry.data().into())).collect()
 }
 
 /// Gives openmls the result of the apply stage.
@@ -248,7 +264,7 @@ impl Group for GroupTransaction<'_> {
         if self.header(envelope).is_some_and(|header| header.epoch == self.epoch()) {
             self.pending.spent_keys.message_was_read();
         }
-        Ok(OpenedMessage::new(self.identity.inbox, content.clone()))
+        Ok(OpenedMessage::new(self.identity.scheme, self.id, self.identity.leaf(), content))
     }
 
     fn has_shown(&self, message: &OpenedMessage) -> Result<bool, Error> {
@@ -305,16 +321,20 @@ impl membership::Group for GroupTransaction<'_> {
     type Welcome = SealedWelcome;
 
     fn own_member(&self) -> MemberKey {
-        self.identity.inbox.0
+        self.identity.key
     }
 
     fn roster(&self) -> Roster<MemberKey> {
-        let inboxes = self.mls.members().filter_map(|member| inbox_of(&member.signature_key));
-        inboxes.map(|inbox| inbox.0).collect()
+        let mut keys = lookup::tree(&self.mls);
+        // A commit that removes this member and adds it again leaves it without that epoch's keys.
+        if !self.mls.is_active() {
+            keys.remove(&self.identity.key);
+        }
+        keys.into_iter().collect()
     }
 
     fn sender(&self, message: &OpenedMessage) -> MemberKey {
-        message.sender.0
+        message.sender.key
     }
 
     fn take_welcome(&mut self) -> Option<(Vec<MemberKey>, SealedWelcome)> {

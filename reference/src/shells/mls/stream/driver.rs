@@ -258,7 +258,7 @@ async fn sync(client: &Client, source: Source) -> Result<u64, Error> {
 
 fn add(client: &Client, source: Source, id: u64) -> Add {
     let (kind, topic) = match source {
-        Source::Welcomes => (WELCOME, topic(WELCOME, &client.inbox().0)),
+        Source::Welcomes => (WELCOME, topic(WELCOME, &client.installation().0)),
         Source::Group(group) => (GROUP, topic(GROUP, &group.0)),
     };
     Add { topic, cursor: [Position { sequence: kind.into(), id }].into_iter().collect() }
