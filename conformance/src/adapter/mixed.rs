@@ -10,6 +10,8 @@ use crate::harness::{Adapter, Error, Greeting, Interrupt, Judged, Link, Stop};
 
 pub(super) struct Mixed {
     adapters: Vec<Adapter>,
+    /// Whether they have all given the same name.
+    are_alike: bool,
     /// The directory that holds those of this case's members. It outlasts a crash, as the deal must.
     case: Option<PathBuf>,
     /// The index of the adapter that has each member, and each call.
@@ -19,7 +21,13 @@ pub(super) struct Mixed {
 
 impl Mixed {
     pub(super) fn new(adapters: Vec<Adapter>) -> Self {
-        Self { adapters, case: None, members: HashMap::new(), calls: HashMap::new() }
+        Self {
+            adapters,
+            are_alike: true,
+            case: None,
+            members: HashMap::new(),
+            calls: HashMap::new(),
+        }
     }
 
     /// The adapter that `line` is for, unless it is for all of them.
@@ -67,7 +75,10 @@ impl Link for Mixed {
             };
             match &mut together {
                 Some(together) => {
-                    together.name = format!("{} with {}", together.name, greeting.name);
+                    if together.name != greeting.name {
+                        self.are_alike = false;
+                        together.name = format!("{} beside {}", together.name, greeting.name);
+                    }
                     together.supports.retain(|feature| greeting.supports.contains(feature));
                 }
                 None => together = Some(greeting),
@@ -77,10 +88,15 @@ impl Link for Mixed {
     }
 
     fn exchange(&mut self, line: Value) -> Judged<Value> {
-        match self.addressee(&line) {
-            Some(index) => self.adapters[index].link().exchange(line),
-            None => self.tell_all(&line),
+        let Some(index) = self.addressee(&line) else { return self.tell_all(&line) };
+        let mut answer = self.adapters[index].link().exchange(line)?;
+        // Each adapter spells it in its own way, if at all. The messages that cross still show a fork.
+        if !self.are_alike
+            && let Some(view) = answer.as_object_mut()
+        {
+            view.remove("authenticator");
         }
+        Ok(answer)
     }
 
     fn reset(&mut self) {

@@ -22,14 +22,14 @@ async fn a_file_that_is_foreign_or_newer_is_refused_and_left_untouched() {
     drop(network.open(on(&path("newer"))));
     rusqlite::Connection::open(path("newer"))
         .unwrap()
-        .pragma_update(None, "user_version", 4)
+        .pragma_update(None, "user_version", 5)
         .unwrap();
 
     for (name, refusal) in [
         ("text", Error::Foreign),
         ("byte", Error::Foreign),
         ("other", Error::Foreign),
-        ("newer", Error::Newer(4)),
+        ("newer", Error::Newer(5)),
     ] {
         let before = fs::read(path(name)).unwrap();
         let error = Client::open(network.endpoint.clone(), on(&path(name))).err().expect(name);

@@ -13,6 +13,7 @@ mod removal;
 mod retries;
 mod soak;
 mod versions;
+mod xmtp;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -128,10 +128,15 @@ async fn attempt(target: &Arc<Target>, play: &Play, pace: Pace, level: Level) ->
         (_, Some(own)) if own.level() == Some(Level::Core) => Outcome::Settled(Err(own)),
         (Err(stop), _) if stop.status == Status::Failed => Outcome::Settled(Err(stop)),
         (Err(stop), _) => Outcome::Doubtful(stop),
-        (Ok(Some(Doubt { stop, age_ms })), _) => {
+        (Ok(Some(Doubt { stop, age_ms, silence_before_ping_ms })), _) => {
             // No timer of the node's can have ended a stream so young.
             let is_young = Duration::from_millis(age_ms) < target.keepalive / 2;
-            let stands = is_calm || is_young || stop.status != Status::Failed;
+            // A node pings after a silence. A Ping that comes on the heels of other frames has waited
+            // behind them on its way, and that time was taken from its Pong.
+            let was_ping_held_up = silence_before_ping_ms
+                .is_some_and(|silence| Duration::from_millis(silence) < target.keepalive / 2);
+            let stands =
+                (is_calm && !was_ping_held_up) || is_young || stop.status != Status::Failed;
             Outcome::Doubtful(if stands { stop } else { stalled })
         }
         (Ok(None), Some(own)) if own.status == Status::Inconclusive => Outcome::Doubtful(own),

@@ -17,6 +17,8 @@ pub(super) struct Doubt {
     pub(super) stop: Stop,
     /// How long the stream had lasted.
     pub(super) age_ms: u64,
+    /// The silence before the stream's last Ping, if it had one that followed another frame.
+    pub(super) silence_before_ping_ms: Option<u64>,
 }
 
 /// What the node has stored at some point of the journal lies between these two.
@@ -32,6 +34,8 @@ struct StreamJudge {
     observer: Observer,
     opened_ms: u64,
     frames: usize,
+    last_frame_ms: Option<u64>,
+    silence_before_ping_ms: Option<u64>,
     expects_limit: bool,
     /// The open `history_only` waves, each with the entry of its first envelopes.
     replays: BTreeMap<Id, Option<usize>>,
@@ -78,6 +82,8 @@ fn judge_up_to_first_breach(
             observer: Observer::new(journal.binding.into(), level, timing),
             opened_ms: now,
             frames: 0,
+            last_frame_ms: None,
+            silence_before_ping_ms: None,
             expects_limit: false,
             replays: BTreeMap::new(),
             removes: BTreeMap::new(),
@@ -89,7 +95,11 @@ fn judge_up_to_first_breach(
             continue;
         };
         if let Some(stop) = stream.doubt(status, judged)? {
-            doubt.get_or_insert(Doubt { stop, age_ms: now - stream.opened_ms });
+            doubt.get_or_insert(Doubt {
+                stop,
+                age_ms: now - stream.opened_ms,
+                silence_before_ping_ms: stream.silence_before_ping_ms,
+            });
         }
     }
     check_publish_order(journal)?;
@@ -121,6 +131,10 @@ impl StreamJudge {
             Event::HalfClose => self.observer.half_close(now),
             Event::Frame(frame) => {
                 self.frames += 1;
+                let previous_ms = self.last_frame_ms.replace(now);
+                if let Frame::Ping(_) = frame {
+                    self.silence_before_ping_ms = previous_ms.map(|previous| now - previous);
+                }
                 self.observer.frame(frame, now, &journal.store)?;
                 self.check_replay(journal, index, frame)?;
                 if let Frame::CatchupComplete(id) = frame

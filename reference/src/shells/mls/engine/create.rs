@@ -59,7 +59,9 @@ impl Engine {
     }
 }
 
-fn migrated_extensions(components: &Dictionary) -> Result<Extensions<GroupContext>, Error> {
+pub(super) fn migrated_extensions(
+    components: &Dictionary,
+) -> Result<Extensions<GroupContext>, Error> {
     let mut dictionary = AppDataDictionary::new();
     for (id, value) in components.iter() {
         dictionary.insert(id.0, value.into());

@@ -42,7 +42,7 @@ fn malformed_and_unauthorised_envelopes_are_skipped() {
     table.store(damaged);
     assert_skipped(&mut table);
 
-    let alice = (table.members["alice"].identity.inbox, openmls::prelude::LeafNodeIndex::new(0));
+    let alice = (table.members["alice"].identity.leaf(), openmls::prelude::LeafNodeIndex::new(0));
     forge(&mut table, Draft { removes: vec![alice], ..Draft::default() }, &[]);
     assert_skipped(&mut table);
 
@@ -74,17 +74,16 @@ fn group_context_extensions_are_refused_standalone_and_in_a_commit() {
 #[test]
 fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
     let mut table = Table::new(&["alice"]);
-    let guest = Engine::open(None, Callbacks::default()).unwrap();
-    let (provider, Identity { signer, inbox }) =
+    let guest = Engine::open(None, None, Callbacks::default()).unwrap();
+    let (provider, Identity { signer, inbox, key, .. }) =
         (Provider::new(&guest.db, &guest.crypto), &guest.identity);
-    let builder =
-        openmls::prelude::KeyPackage::builder().leaf_node_capabilities(identity::capabilities());
+    let builder = openmls::prelude::KeyPackage::builder()
+        .leaf_node_capabilities(Scheme::Plain.capabilities());
     let bundle = builder
         .build(identity::CIPHERSUITE, &provider, signer, guest.identity.credential())
         .unwrap();
     let package = bundle.key_package().clone();
-    let checked = guest.check_key_package(*inbox, &package.tls_serialize_detached().unwrap());
-    assert!(matches!(checked, Err(Error::NoKeyPackage(_))));
+    assert!(!guest.is_key_package_of(*inbox, *key, &package.tls_serialize_detached().unwrap()));
 
     let entering = [components::Mutation::Insert(components::Key::Inbox(*inbox), build::MEMBER)];
     let update =
@@ -95,8 +94,11 @@ fn a_key_package_that_can_expire_is_refused_by_senders_and_receivers() {
             .unwrap()
             .apply([update.proposal()])
             .unwrap();
-        let draft =
-            Draft { updates: vec![update], adds: vec![(*inbox, package)], ..Draft::default() };
+        let draft = Draft {
+            updates: vec![update],
+            adds: vec![(guest.identity.leaf(), package)],
+            ..Draft::default()
+        };
         group.commit(draft, &changes, &[]).ok().unwrap()
     });
     assert_skipped(&mut table);

@@ -7,6 +7,8 @@ mod replay;
 mod secrets;
 mod stored;
 mod welcomes;
+#[cfg(feature = "node")]
+mod xmtp;
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -22,7 +24,7 @@ use crate::cores::intents::{Group, Guard, IntentId, Landmark, Reply};
 use crate::cores::membership::{GRACE, Standing};
 use crate::shells::mls::api::Entry as LogEntry;
 use crate::shells::mls::request::{Blob, Change};
-use crate::shells::mls::{Outcome, Ticket, Update};
+use crate::shells::mls::{GroupState, Outcome, Ticket, Update};
 
 /// A member that sweeps pending proposals, as libxmtp does. It reads the whole log before it acts.
 const PEER: &str = "peer";
@@ -68,7 +70,7 @@ impl Engine {
     /// The next request, past any intents that end without one.
     fn next_request(&mut self, id: GroupId) -> Result<Option<Vec<Blob>>, Error> {
         while let Some(head) = self.head(id) {
-            let request = self.publish(id, head)?;
+            let request = self.publish(id, head, &Lookup::default())?;
             if request.is_some() || self.head(id) == Some(head) {
                 return Ok(request);
             }
@@ -93,6 +95,7 @@ impl Engine {
             landmark: Landmark::at(previous.position() + 1),
             data: owed.welcome.data.0.clone().into(),
             metadata: owed.welcome.metadata.0.clone().into(),
+            init_key: None,
         };
         self.store_welcomes(Some(previous), vec![Some(entry)], SystemTime::now()).unwrap();
     }
@@ -149,7 +152,8 @@ impl Table {
     fn restart(&mut self, name: &str) {
         self.members.remove(name);
         let engine =
-            Engine::open(Some(&self.directory.path().join(name)), Callbacks::default()).unwrap();
+            Engine::open(Some(&self.directory.path().join(name)), None, Callbacks::default())
+                .unwrap();
         self.members.insert(name.into(), engine);
     }
 

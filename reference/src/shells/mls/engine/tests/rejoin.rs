@@ -131,11 +131,17 @@ fn a_welcome_that_meets_a_storage_error_is_read_again() {
     bob.db.execute_batch(fail).unwrap();
     let data = welcome.welcome.data.0.clone().into();
     let page = vec![
-        Some(LogEntry { landmark: Landmark::at(1), data, metadata: Default::default() }),
+        Some(LogEntry {
+            landmark: Landmark::at(1),
+            data,
+            metadata: Default::default(),
+            init_key: None,
+        }),
         Some(LogEntry {
             landmark: Landmark::at(2),
             data: "x".into(),
             metadata: Default::default(),
+            init_key: None,
         }),
     ];
     let stored = bob.store_welcomes(Some(Landmark::START), page, SystemTime::now());

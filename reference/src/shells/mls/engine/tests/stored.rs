@@ -16,9 +16,9 @@ const VERSION_1_REMOVED: &str = include_str!("version-1-removed.sql");
 fn open_dump(directory: &TempDir, dump: &str) -> (Engine, GroupId) {
     let path = directory.path().join("member");
     Connection::open(&path).unwrap().execute_batch(dump).unwrap();
-    drop(Engine::open(Some(&path), Callbacks::default()).unwrap());
+    drop(Engine::open(Some(&path), None, Callbacks::default()).unwrap());
     // What is tested is the file that the migration has left.
-    let member = Engine::open(Some(&path), Callbacks::default()).unwrap();
+    let member = Engine::open(Some(&path), None, Callbacks::default()).unwrap();
     let group = *member.groups.keys().next().unwrap();
     (member, group)
 }
@@ -140,7 +140,7 @@ fn an_attempt_of_version_1_that_no_peer_can_open_is_not_believed() {
         '$.message_secrets.secret_tree.handshake_sender_ratchets[0].EncryptionRatchet.generation',
         1010) AS BLOB) WHERE data_type = 'message_secrets'"#;
     Connection::open(&path).unwrap().execute_batch(&format!("{VERSION_1}{outrun}")).unwrap();
-    let mut alice = Engine::open(Some(&path), Callbacks::default()).unwrap();
+    let mut alice = Engine::open(Some(&path), None, Callbacks::default()).unwrap();
     let group = *alice.groups.keys().next().unwrap();
     for _ in 0..3 {
         echo(&mut alice, group);
@@ -158,7 +158,8 @@ fn a_landmark_of_version_1_gains_its_digest_for_good() {
     alice.learn_landmark(group, confirmed).unwrap();
     alice.learn_landmark(group, Landmark::of(alice.cursor(group), 8, b"another")).unwrap();
     drop(alice);
-    let alice = Engine::open(Some(&directory.path().join("member")), Callbacks::default()).unwrap();
+    let alice =
+        Engine::open(Some(&directory.path().join("member")), None, Callbacks::default()).unwrap();
     assert_eq!(alice.landmark(group).unwrap(), confirmed);
 }
 

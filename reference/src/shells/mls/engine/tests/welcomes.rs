@@ -54,8 +54,9 @@ impl Table {
         let inbox = engine.identity.inbox;
         let dictionary = Dictionary::default_preset(inbox, [(inbox, 1)]).unwrap();
         let provider = Provider::new(&engine.db, &engine.crypto);
-        engine.identity.create_group(&provider, self.group, &dictionary).unwrap();
-        let copy = "INSERT INTO groups SELECT ?, ?, mark, admission FROM groups";
+        let extensions = create::migrated_extensions(&dictionary).unwrap();
+        engine.identity.create_group(&provider, self.group, extensions).unwrap();
+        let copy = "INSERT INTO groups SELECT ?, ?, mark, admission, inviter FROM groups";
         let record = database::to_json(&Record::new()).unwrap();
         engine.db.execute(copy, rusqlite::params![self.group.0, record]).unwrap();
         stranger.restart("stranger");
