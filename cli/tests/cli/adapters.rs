@@ -26,7 +26,8 @@ fn statuses(report: &Value) -> Vec<&str> {
 fn the_reference_passes_over_pipes() {
     let ran = conform(
         &format!("'{LOCKSTEP}' adapter"),
-        "*",
+        // The walks' thousands of vectors add nothing about pipes, and other tests play them.
+        "*-r*",
         &["--level", "hardened", "--schedules", "2"],
     );
     let report = ran.json();

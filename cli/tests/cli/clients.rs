@@ -36,6 +36,21 @@ fn the_reference_passes_every_case() {
     assert!(cases.iter().map(|case| &case["id"]).eq(suite.ids()));
 }
 
+/// Two processes, so that no member can lean on another's memory.
+#[test]
+fn members_with_xmtp_identities_are_dealt_to_two_adapters() {
+    let directory = tempfile::tempdir().unwrap();
+    let heard = directory.path().join("heard");
+    let first = format!("{} --xmtp", reference());
+    let second = format!("tee -a '{}' | {first}", heard.display());
+    let clients = ["conform", "--client", &first, "--client", &second];
+    let ran =
+        lockstep(&[&clients[..], &["--level", "hardened", "--only", "INT-25", "--json"]].concat());
+    assert_eq!((ran.code, &ran.json()["skipped"]), (0, &json!(0)), "{}", ran.stdout);
+    let heard = fs::read_to_string(heard).unwrap();
+    assert!(heard.contains(r#""member":"bob""#) && !heard.contains(r#""member":"alice""#));
+}
+
 #[test]
 fn a_failure_shows_its_requirement_step_and_both_sides() {
     // Bob's write lands, and is reported as failed.

@@ -63,7 +63,10 @@ impl Listing {
 }
 
 /// An inbox's value in the membership component.
-pub(super) fn encode_entry(sequence_id: u64, failed_installations: Vec<Vec<u8>>) -> Vec<u8> {
+pub(in crate::shells::mls) fn encode_entry(
+    sequence_id: u64,
+    failed_installations: Vec<Vec<u8>>,
+) -> Vec<u8> {
     let v1 = Some(proto::MembershipEntryV1 { sequence_id, failed_installations });
     proto::MembershipEntry { v1 }.encode_to_vec()
 }

@@ -10,7 +10,7 @@ pub(super) mod content;
 mod identity_log;
 pub(super) mod identity_update;
 mod legacy;
-mod listing;
+pub(super) mod listing;
 mod objection;
 mod owner;
 mod plan;

@@ -10,6 +10,7 @@ use openmls::prelude::{
 use super::*;
 use crate::cores::components::{Key, Mutation, Shape};
 use crate::shells::mls::api::Outgoing;
+use crate::shells::mls::xmtp::listing::encode_entry;
 use crate::shells::mls::xmtp::{Leaf, Legacy, bootstrap, credential_of};
 use crate::shells::mls::{self, Client, Obstacle, Options, Owner, Request, Stall};
 use crate::shells::node::{Config, Node};
@@ -161,7 +162,7 @@ fn relist(group: &GroupTransaction, inbox: InboxId, sequence_id: Option<u64>) ->
         legacy.set_listing(listing).unwrap();
         return replacing(legacy.extensions().clone());
     }
-    let entry = [0x0a, 2, 8, u8::try_from(sequence_id.unwrap_or(0)).unwrap()];
+    let entry = encode_entry(sequence_id.unwrap_or(0), Vec::new());
     let mutation = match (was_listed, sequence_id) {
         (_, None) => Mutation::Delete(Key::Inbox(inbox)),
         (false, _) => Mutation::Insert(Key::Inbox(inbox), &entry),
@@ -302,7 +303,7 @@ async fn an_expired_key_package_stops_the_group() {
     let scene = Scene::new(true).await;
     let (_, package, _) = scene.outsider(None, Lifetime::init(1, 2)).await;
     // openmls builds no commit with it, so the proposal stands for an Add that has been stored for long.
-    forge(&scene.alice, |GroupTransaction { mls, provider, identity, .. }| {
+    forge(&scene.alice, move |GroupTransaction { mls, provider, identity, .. }| {
         let (proposal, _) = mls.propose_add_member(provider, &identity.signer, &package).unwrap();
         vec![Blob(proposal.tls_serialize_detached().unwrap())]
     })
@@ -368,7 +369,7 @@ async fn no_leaf_is_taken_for_an_inbox_that_its_log_does_not_prove() {
 async fn a_commit_waits_for_the_identity_update_that_it_names() {
     let scene = Scene::new(true).await;
     let inbox = scene.mallory.client().inbox();
-    forge(&scene.mallory, move |group| commit(group, vec![], relist(group, inbox, Some(127))))
+    forge(&scene.mallory, move |group| commit(group, vec![], relist(group, inbox, Some(1 << 62))))
         .await;
     let cursor = scene.cursor();
     let synced = scene.bob.sync().await;
