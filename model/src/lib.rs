@@ -31,7 +31,7 @@ mod tests;
 pub mod internals {
     pub use crate::check::{Graph, Walker};
     pub use crate::define::{Design, Scenario, sentence, setting_text};
-    pub use crate::report::{page, section};
+    pub use crate::report::{Diagram, page, section};
 }
 
 pub use catalog::Model;

@@ -13,7 +13,7 @@ mod verdict;
 pub use comparison::{Comparison, Difference};
 pub use info::{DesignInfo, ModelInfo, PropertyInfo, ScenarioInfo};
 pub use members::MemberDesign;
-pub use render::{Format, page, section};
+pub use render::{Diagram, Format, page, section};
 pub use replay::Replay;
 pub use trace::Trace;
 pub use verdict::{PropertyResult, Report, Violation, Witness};

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::svg;
+use super::{Diagram, svg};
 use crate::define::View;
 use crate::report::Violation;
 
@@ -41,7 +41,7 @@ pub fn section(violation @ Violation { trace, .. }: &Violation, id: &str, states
                 style { (chosen.collect::<Vec<_>>().join(",")) "{fill:var(--chosen)}" }
             }
             div class="columns" {
-                figure { (svg::draw(trace, &[], id)) }
+                figure { (svg::draw(&Diagram::of(trace, &[]), id)) }
                 div {
                     @if states && count > 0 { p { a href={ "#" (anchor(1)) } { "Step through it" } } }
                     ol {

@@ -1,19 +1,22 @@
 //! A sequence diagram in Mermaid's language.
 
-use crate::report::Trace;
+use super::Diagram;
 
-pub(super) fn draw(trace: &Trace, caption: &[String]) -> String {
-    let parties = &trace.detail.parties;
+pub(super) fn draw(diagram: &Diagram) -> String {
+    let Diagram { caption, parties, .. } = diagram;
     let mut lines = vec!["sequenceDiagram".to_owned()];
     for party in parties {
         lines.push(format!("    participant {} as {}", id(party, parties), label(party)));
     }
     lines.push(banner(caption, parties));
 
-    let repeats_from = trace.repeats_from.filter(|&first| first < trace.steps.len());
-    for (index, strokes) in trace.detail.strokes.iter().enumerate() {
+    let repeats_from = diagram.repeats_from.filter(|&first| first < diagram.steps.len());
+    for (index, strokes) in diagram.steps.iter().enumerate() {
         if Some(index) == repeats_from {
             lines.push("    loop for ever".into());
+        }
+        if Some(index) == diagram.marked {
+            lines.push("    rect rgb(255, 215, 213)".into());
         }
         for (nth, (place, text)) in strokes.iter().enumerate() {
             let number = if nth == 0 { format!("{}. ", index + 1) } else { String::new() };
@@ -27,14 +30,17 @@ pub(super) fn draw(trace: &Trace, caption: &[String]) -> String {
                 lines.push(format!("    {from}{arrow}{to}: {text}"));
             }
         }
+        if Some(index) == diagram.marked {
+            lines.push("    end".into());
+        }
     }
 
     let mut last = Vec::new();
     match repeats_from {
         Some(_) => lines.push("    end".into()),
-        None => last.extend(trace.ending()),
+        None => last.extend(diagram.ending.clone()),
     }
-    last.extend_from_slice(&trace.outcome);
+    last.extend_from_slice(&diagram.outcome);
     if !last.is_empty() {
         lines.push(banner(&last, parties));
     }

@@ -1,5 +1,6 @@
 //! Counterexamples as text, diagrams and files.
 
+mod diagram;
 mod html;
 mod mermaid;
 mod svg;
@@ -9,6 +10,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+pub use self::diagram::Diagram;
 pub use self::html::{page, section};
 use super::{Trace, Violation, itf};
 use crate::check::UsageError;
@@ -52,9 +54,10 @@ impl Format {
 impl Violation {
     /// The contents of a file that shows it.
     pub fn render(&self, format: Format) -> String {
+        let diagram = Diagram::of(&self.trace, &self.caption());
         match format {
-            Format::Svg => svg::draw(&self.trace, &self.caption(), "").into_string() + "\n",
-            Format::Mermaid => mermaid::draw(&self.trace, &self.caption()),
+            Format::Svg => svg::draw(&diagram, "").into_string() + "\n",
+            Format::Mermaid => mermaid::draw(&diagram),
             Format::Html => page(&self.title(), section(self, "trace", true)),
             Format::Itf => itf::write(self),
         }
@@ -99,7 +102,7 @@ impl Trace {
 
 /// A schedule that need not break anything, as SVG.
 pub(crate) fn diagram(trace: &Trace) -> String {
-    svg::draw(trace, &[trace.origin()], "").into_string()
+    svg::draw(&Diagram::of(trace, &[trace.origin()]), "").into_string()
 }
 
 impl fmt::Display for Violation {

@@ -3,8 +3,8 @@
 
 use maud::{Markup, html};
 
+use super::Diagram;
 use crate::define::Place;
-use crate::report::Trace;
 
 /// Lengths in pixels. `LETTER` is a generous width for the 12 px font.
 const LANE: usize = 240;
@@ -16,10 +16,9 @@ const INK: &str = "#1f2328";
 const RULE: &str = "#8c959f";
 const ALARM: &str = "#cf222e";
 
-/// The first line of `caption` is its title. `id` is the prefix of the anchors that each step links
-/// to, if it is not empty.
-pub(super) fn draw(trace: &Trace, caption: &[String], id: &str) -> Markup {
-    let parties = &trace.detail.parties;
+/// `id` is the prefix of the anchors that each step links to, if it is not empty.
+pub(super) fn draw(diagram: &Diagram, id: &str) -> Markup {
+    let Diagram { caption, parties, .. } = diagram;
     let width = MARGIN + LANE * parties.len().max(2);
     let mut pen = Pen { parties, width, y: 12 };
     let caption_lines: Vec<_> =
@@ -30,7 +29,7 @@ pub(super) fn draw(trace: &Trace, caption: &[String], id: &str) -> Markup {
     let mut bands = Vec::new();
     let mut strokes = Vec::new();
     let mut tops = Vec::new();
-    for (index, step) in trace.detail.strokes.iter().enumerate() {
+    for (index, step) in diagram.steps.iter().enumerate() {
         let from = pen.y;
         pen.y += 6;
         strokes.extend(step.iter().map(|(place, text)| pen.stroke(place, text)));
@@ -44,15 +43,15 @@ pub(super) fn draw(trace: &Trace, caption: &[String], id: &str) -> Markup {
     }
     let bottom = pen.y;
     pen.y += 8;
-    let ending = trace.ending().map(|ending| pen.paragraph(&ending, true));
-    let outcome: Vec<_> = trace.outcome.iter().map(|line| pen.paragraph(line, false)).collect();
+    let ending = diagram.ending.as_ref().map(|ending| pen.paragraph(ending, true));
+    let outcome: Vec<_> = diagram.outcome.iter().map(|line| pen.paragraph(line, false)).collect();
     let height = pen.y + 12;
 
     html! {
         svg xmlns="http://www.w3.org/2000/svg" class="diagram" role="img" width=(width) height=(height)
             viewBox={ "0 0 " (width) " " (height) } font-family="Helvetica, Arial, sans-serif" font-size="12" fill=(INK) {
-            title { (caption.first().unwrap_or(&trace.origin())) }
-            desc { (trace.steps.join(" ")) }
+            title { (diagram.title) }
+            desc { (diagram.description) }
             rect class="paper" width=(width) height=(height) fill="#fff" {}
             @for part in caption_lines.iter().chain(&bands) { (part) }
             @for party in parties {
@@ -62,9 +61,14 @@ pub(super) fn draw(trace: &Trace, caption: &[String], id: &str) -> Markup {
                 text x=(x) y=(top + 17) text-anchor="middle" font-weight="bold" { (party) }
             }
             @for part in strokes.iter().chain(&ending).chain(&outcome) { (part) }
-            @if let Some(&from) = trace.repeats_from.and_then(|first| tops.get(first)) {
+            @if let Some(&from) = diagram.repeats_from.and_then(|first| tops.get(first)) {
                 rect class="alarm" x="3" y=(from) width=(width - 6) height=(bottom - from) rx="6" fill="none"
                     stroke=(ALARM) stroke-width="2" stroke-dasharray="6 4" {}
+            }
+            @if let Some(step) = diagram.marked.filter(|&step| step < tops.len()) {
+                @let to = tops.get(step + 1).unwrap_or(&bottom);
+                rect class="alarm" x="3" y=(tops[step]) width=(width - 6) height=(to - tops[step]) rx="6" fill="none"
+                    stroke=(ALARM) stroke-width="2" {}
             }
         }
     }
