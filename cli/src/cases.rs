@@ -12,6 +12,10 @@ pub(crate) struct Cases {
     /// Use the cases of this file or directory in place of the built-in ones
     #[arg(long, value_name = "PATH")]
     pub(crate) vectors: Option<PathBuf>,
+    /// With --client: play only this schedule, as the Replay line of a failure gives it
+    #[arg(long, value_name = "JSON", requires = "client")]
+    #[arg(conflicts_with_all = ["node", "adapter", "vectors", "schedules"])]
+    pub(crate) play: Option<String>,
     /// Run only the cases of this kind, such as intents or subscribe; repeatable
     #[arg(long, conflicts_with_all = ["node", "client"])]
     pub(crate) kind: Vec<String>,

@@ -31,6 +31,7 @@ pub use harness::{
     Adapter, CaseResult, Counts, Error, Failure, Interrupt, Level, Report, Requirement, Status,
     SuiteId, Verdict,
 };
+pub use harness::{Diagram, Stroke};
 #[cfg(all(feature = "live", feature = "models"))]
 pub use live::client::{ClientReplay, PlayedStep, ReplayError, Sighting, replay_on_client};
 #[cfg(feature = "live")]

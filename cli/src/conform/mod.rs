@@ -1,12 +1,15 @@
 //! `lockstep conform`.
 
 mod print;
+mod replay;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lockstep_conformance::{Adapter, CaseResult, Coverage, KnownFailures, Level, Report, Status};
+use lockstep_conformance::{Adapter, CaseResult, Coverage, KnownFailures, Report, Status};
 use lockstep_conformance::{Vectors, Verdict};
+use lockstep_model::Format;
 use serde::Serialize;
 
 pub(crate) use self::print::failures;
@@ -15,20 +18,6 @@ use crate::output::{self, Stdout};
 use crate::progress::Progress;
 use crate::target::NodeCases;
 use crate::{Error, Exit, live};
-
-/// The flags that a replay leaves out, and whether each takes a value.
-const NOT_REPLAYED: [(&str, bool); 10] = [
-    ("--jobs", true),
-    ("--only", true),
-    ("--kind", true),
-    ("--level", true),
-    ("--known-failing", true),
-    ("--junit", true),
-    ("--save", true),
-    ("--fail-fast", false),
-    ("--coverage", false),
-    ("--json", false),
-];
 
 #[derive(clap::Args)]
 #[command(mut_arg("node", |node| node.group("subject")))]
@@ -51,6 +40,10 @@ pub(crate) struct Args {
     /// Write the random schedules that failed to this file, as cases for --vectors
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// With --client: draw the first failure in a .svg, .mmd or .html file; repeatable
+    #[arg(long, value_name = "FILE", value_parser = diagram_file)]
+    #[arg(requires = "client", conflicts_with_all = ["node", "adapter"])]
+    trace_out: Vec<(PathBuf, Format)>,
     /// Stop at the first failure that changes the exit code
     #[arg(long, conflicts_with = "known_failing")]
     fail_fast: bool,
@@ -92,7 +85,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     }
     for case in &mut report.cases {
         if matches!(case.status, Status::Failed | Status::Inconclusive) {
-            case.replay = Some(replay(&case.id, case.level));
+            case.replay = Some(replay::command(case));
         }
     }
 
@@ -147,6 +140,29 @@ fn write_files(args: &Args, report: &Report) -> Result<(), Error> {
     if let Some(path) = &args.save {
         save(path, report.cases.iter().filter(|case| case.fails_at(args.cases.level)))?;
     }
+    for (path, format) in &args.trace_out {
+        draw(path, *format, report)?;
+    }
+    Ok(())
+}
+
+fn diagram_file(text: &str) -> Result<(PathBuf, Format), &'static str> {
+    match Format::of(text.as_ref()) {
+        Ok(Format::Itf) | Err(_) => Err("the file's name must end in .svg, .mmd or .html"),
+        Ok(format) => Ok((text.into(), format)),
+    }
+}
+
+fn draw(path: &Path, format: Format, report: &Report) -> Result<(), Error> {
+    let mut failed = print::in_order_of_interest(report).into_iter();
+    let said = match failed.find_map(|case| Some((case, case.render(format)?))) {
+        Some((case, contents)) => {
+            output::save(path, &contents)?;
+            format!("{} shows {}.", path.display(), case.id)
+        }
+        None => format!("There is no failure to draw, so {} was not written.", path.display()),
+    };
+    writeln!(io::stderr(), "{said}").ok();
     Ok(())
 }
 
@@ -160,29 +176,4 @@ fn save<'a>(path: &Path, failed: impl Iterator<Item = &'a CaseResult>) -> Result
         output::save(path, &text)?;
     }
     Ok(())
-}
-
-/// This process's command line, narrowed to one case.
-fn replay(id: &str, level: Level) -> String {
-    let mut given = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let mut words = Vec::new();
-    while let Some(word) = given.next() {
-        match NOT_REPLAYED.iter().find(|(flag, _)| word.split('=').next() == Some(flag)) {
-            Some(&(flag, true)) if word == flag => {
-                // Its value is the next word.
-                given.next();
-            }
-            Some(_) => {}
-            None => words.push(word),
-        }
-    }
-    if level != Level::Core {
-        words.extend(["--level".into(), level.to_string()]);
-    }
-    if id.starts_with('-') {
-        words.push(format!("--only={id}"));
-    } else {
-        words.extend(["--only".into(), id.into()]);
-    }
-    shlex::try_join(words.iter().map(String::as_str)).expect("no argument or id holds a NUL")
 }

@@ -29,11 +29,19 @@ pub(super) fn outcome(outcome: &Outcome, args: &Args, out: &mut Stdout) -> io::R
     Ok(())
 }
 
-/// Those that are not known, and core failures first.
-pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
+/// The failures that are not known. Core ones come first, and among them the shrunk ones, a fork foremost.
+pub(super) fn in_order_of_interest(report: &Report) -> Vec<&CaseResult> {
     let mut failed: Vec<_> =
         with(report, Status::Failed).filter(|case| !case.known_failure).collect();
-    failed.sort_by_key(|case| case.level);
+    failed.sort_by_key(|case| {
+        let is_fork = case.failure.as_ref().is_some_and(|failure| failure.broken == Some("INT-5"));
+        (case.level, !case.shrunk, !(case.shrunk && is_fork))
+    });
+    failed
+}
+
+pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
+    let failed = in_order_of_interest(report);
     for case in failed.iter().take(DETAILED) {
         writeln!(out, "FAILED {} ({})\n  {}", case.id, case.level, clip(message(case).into()))?;
         let mut rows = schedule(case);
@@ -41,10 +49,26 @@ pub(crate) fn failures(report: &Report, out: &mut Stdout) -> io::Result<()> {
             rows.push([label.into(), if label == "Replay" { text } else { clip(text) }]);
         }
         out.table("  ", &rows)?;
+        diagram(case, out)?;
         writeln!(out)?;
     }
     if failed.len() > DETAILED {
         writeln!(out, "{} more cases failed; --json lists them all.\n", failed.len() - DETAILED)?;
+    }
+    Ok(())
+}
+
+fn diagram(case: &CaseResult, out: &mut Stdout) -> io::Result<()> {
+    let Some(diagram) = case.failure.as_ref().and_then(|failure| failure.diagram.as_ref()) else {
+        return Ok(());
+    };
+    // The replay of a long schedule shrinks it, and then draws it.
+    if case.vector.is_some() && !case.shrunk && diagram.steps.len() > STEPS {
+        return Ok(());
+    }
+    writeln!(out)?;
+    for line in diagram.to_string().lines() {
+        writeln!(out, "  {}", clip(line.into()))?;
     }
     Ok(())
 }
@@ -57,7 +81,7 @@ fn schedule(case: &CaseResult) -> Vec<[String; 2]> {
     };
     let steps = input.shift_remove("steps").unwrap_or_default();
     let steps = steps.as_array().map_or(&[][..], Vec::as_slice);
-    if steps.len() > STEPS {
+    if steps.len() > STEPS && !case.shrunk {
         let text = format!("{} steps. A replay shrinks it, and --save keeps it.", steps.len());
         return vec![["Schedule".into(), text]];
     }

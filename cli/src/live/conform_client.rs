@@ -18,11 +18,12 @@ pub(crate) fn test_client(
     known: Option<&KnownFailures>,
     progress: &mut Progress,
 ) -> Result<Report, Error> {
-    let mut suite = match &cases.vectors {
-        Some(path) => {
+    let mut suite = match (&cases.play, &cases.vectors) {
+        (Some(schedule), _) => ClientSuite::of_schedule(schedule)?,
+        (_, Some(path)) => {
             ClientSuite::read(path)?.with_schedules(cases.seed, cases.schedules.or(Some(0)))
         }
-        None => ClientSuite::built_in().with_schedules(cases.seed, cases.schedules),
+        _ => ClientSuite::built_in().with_schedules(cases.seed, cases.schedules),
     };
     if let Some(pattern) = &cases.only {
         suite = suite.only(pattern)?;

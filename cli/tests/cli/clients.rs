@@ -73,15 +73,26 @@ fn a_failure_shows_its_requirement_step_and_both_sides() {
 }
 
 #[test]
-fn a_schedule_that_fails_is_shrunk_and_saved_and_plays_again() {
+fn a_schedule_that_fails_is_shrunk_drawn_and_saved_and_plays_again() {
     // Every member shows an intent that never ends.
     let client = format!(r#"{} | sed -u 's/"pending":0/"pending":1/'"#, reference());
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("saved.jsonl");
     let file = file.to_str().unwrap();
     let only = "client-random-races-5-1";
-    let flags = ["--seed", "5", "--only", only, "--save", file];
-    assert_eq!(lockstep(&[&["conform", "--client", &client], &flags[..]].concat()).code, 1);
+    let svg = directory.path().join("failure.svg");
+    let svg = svg.to_str().unwrap();
+    let flags = ["--seed", "5", "--only", only, "--save", file, "--trace-out", svg];
+    let ran = lockstep(&[&["conform", "--client", &client], &flags[..]].concat());
+    assert_eq!(ran.code, 1);
+    assert!(ran.stdout.contains("!     BREAKS INT-16: alice has intents"), "{}", ran.stdout);
+    assert!(fs::read_to_string(svg).unwrap().contains("Violated: INT-16"));
+
+    let replay = ran.stdout.lines().find_map(|line| line.trim().strip_prefix("Replay")).unwrap();
+    let words = shlex::split(replay).unwrap();
+    assert_eq!(words[1..], ["conform", "--client", &client, "--play", r#"{"steps":[]}"#]);
+    let replayed = lockstep(&words[1..].iter().map(String::as_str).collect::<Vec<_>>());
+    assert!(replayed.code == 1 && replayed.stdout.contains("BREAKS INT-16"), "{}", replayed.stdout);
 
     let saved: Value = serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
     assert_eq!(json!([saved["kind"], saved["input"]["steps"]]), json!(["client", []]));
@@ -134,6 +145,11 @@ fn bad_usage_exits_2() {
         (lockstep(&["conform", "--client", "a", "--jobs", "0"]), "--jobs"),
         (lockstep(&["conform", "--adapter", "a", "--jobs", "2"]), "cannot be used with"),
         (lockstep(&["conform", "--client", "a", "--vectors", "no-such-file"]), "no-such-file"),
+        (lockstep(&["conform", "--client", "a", "--play", "{"]), "the schedule is malformed"),
+        (
+            lockstep(&["conform", "--client", "a", "--trace-out", "a.itf.json"]),
+            ".svg, .mmd or .html",
+        ),
     ] {
         assert_eq!((ran.code, ran.stdout.as_str()), (2, ""));
         assert!(ran.stderr.contains(hint), "{}", ran.stderr);

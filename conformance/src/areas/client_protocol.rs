@@ -282,6 +282,14 @@ impl Action {
         Self::Queue { text: text.into(), key: None }
     }
 
+    /// Its idempotency key.
+    pub(crate) fn key(&self) -> Option<&String> {
+        match self {
+            Self::Send { key, .. } | Self::Queue { key, .. } => key.as_ref(),
+            _ => None,
+        }
+    }
+
     /// The text that it sends or queues.
     pub(crate) fn message(&self) -> Option<&String> {
         match self {

@@ -25,6 +25,9 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A schedule that was given as text is not one.
+    #[error("the schedule is malformed: {}", super::json::printable(.0))]
+    BadSchedule(String),
     /// A file or directory holds no case.
     #[error("{} holds no vector", .0.display())]
     NoVectors(PathBuf),

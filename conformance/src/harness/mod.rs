@@ -3,6 +3,7 @@
 mod area;
 #[cfg(feature = "models")]
 pub(crate) mod bridge;
+mod diagram;
 mod error;
 mod interrupt;
 pub(crate) mod json;
@@ -20,6 +21,7 @@ mod trace;
 mod vector_line;
 
 pub(crate) use area::{Area, VectorFile, vector_file};
+pub use diagram::{Diagram, Stroke};
 pub use error::Error;
 pub use interrupt::Interrupt;
 #[cfg(feature = "models")]

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::json::printable;
-use super::{Level, Line, Requirement};
+use super::{Diagram, Level, Line, Requirement};
 
 /// The result of one case.
 #[derive(Clone, Debug, Serialize)]
@@ -32,6 +32,9 @@ pub struct CaseResult {
     /// A random schedule that failed, as a line of a vector file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vector: Option<Value>,
+    /// Whether that schedule has been shrunk, in a test of a live client.
+    #[serde(skip_serializing_if = "crate::harness::json::is_default")]
+    pub shrunk: bool,
     /// Whether a list of known failures names it.
     #[serde(skip)]
     pub(crate) is_listed: bool,
@@ -55,6 +58,7 @@ impl CaseResult {
             known_failure: false,
             replay: None,
             vector: None,
+            shrunk: false,
             is_listed: false,
         }
     }
@@ -147,8 +151,14 @@ pub struct Failure {
     /// What the implementation gave.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actual: Option<Value>,
+    /// What happened, in a test of a live client.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagram: Option<Diagram>,
     #[serde(skip)]
     pub(crate) mishap: Option<Mishap>,
+    /// Whether it is only that something did not happen in time.
+    #[serde(skip)]
+    pub(crate) is_timeout: bool,
 }
 
 /// Why an adapter has to be started again.
@@ -192,7 +202,9 @@ impl Stop {
             step: None,
             expected: None,
             actual: None,
+            diagram: None,
             mishap: None,
+            is_timeout: false,
         };
         Self { status: Status::Failed, failure: Box::new(failure) }
     }

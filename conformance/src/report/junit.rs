@@ -47,7 +47,8 @@ fn test_case(case: &CaseResult, level: Level) -> TestCase {
     if let Some(failure) = &case.failure {
         let details = case.details().into_iter().map(|(label, text)| format!("{label}: {text}\n"));
         status.set_message(xml(&format!("{prefix}{}", failure.message)));
-        status.set_description(xml(&details.collect::<String>()));
+        let diagram = failure.diagram.iter().map(ToString::to_string);
+        status.set_description(xml(&details.chain(diagram).collect::<String>()));
     }
     let mut test = TestCase::new(xml(&case.id), status);
     test.set_classname(case.level.to_string());

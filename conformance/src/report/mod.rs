@@ -1,6 +1,8 @@
 //! What becomes of results: JUnit XML, lists of known failures, and the HTML overview.
 
 mod coverage;
+#[cfg(feature = "models")]
+mod diagram;
 mod junit;
 mod known;
 #[cfg(feature = "models")]

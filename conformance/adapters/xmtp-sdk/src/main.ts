@@ -2,14 +2,14 @@
 
 import { createInterface } from "node:readline";
 import manifest from "../package.json" with { type: "json" };
-import { Member } from "./member.js";
+import { Member, type Result } from "./member.js";
 import { line, type Line, type Told } from "./protocol.js";
 
 // XIP-83's Subscribe is opt-in. The SDK reads this when it opens a stream.
 process.env.XMTP_BIDI_STREAMS_ENABLED = "1";
 
 const members = new Map<string, Member>();
-const calls = new Map<number, Extract<Line, { op: "call" }> & { told: Told }>();
+const calls = new Map<number, Extract<Line, { op: "call" }> & Result>();
 
 function member(name: string): Member {
   const found = members.get(name);
@@ -44,15 +44,23 @@ async function answer(line: Line): Promise<object> {
       calls.set(line.call, call);
       void member(line.member)
         .call(line.group, line.action)
-        .then((told) => (call.told = told));
+        .then((result) => Object.assign(call, result));
       return {};
     }
     case "poll": {
       const call = calls.get(line.call);
       if (!call) throw new Error("there is no such call");
-      return call.told.outcome === "unknown" && "text" in call.action
-        ? member(call.member).status(call.group, call.action.text)
-        : call.told;
+      // The SDK shows no message while a call of that group waits for the node.
+      const isBusy = [...calls.values()].some(
+        (other) =>
+          other.member === call.member &&
+          other.group === call.group &&
+          other.told.outcome === "running",
+      );
+      if (call.message && !isBusy) {
+        call.told = await member(call.member).status(call.group, call.message);
+      }
+      return call.told;
     }
     case "read":
       return member(line.member).read(line.group);

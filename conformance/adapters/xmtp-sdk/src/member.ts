@@ -6,6 +6,12 @@ import { migrate } from "./migrate.js";
 import type { Action, Told, View } from "./protocol.js";
 import { wallet } from "./wallet.js";
 
+export interface Result {
+  told: Told;
+  /** The id of the call's message, if only that can tell how the call ends. */
+  message?: string;
+}
+
 export class Member {
   readonly #client: Client;
   readonly #streamed: string[] = [];
@@ -43,8 +49,26 @@ export class Member {
     });
   }
 
+  /** Two calls may send equal texts, so a call's message is the one with its text that is new. */
+  async call(id: string, action: Action): Promise<Result> {
+    if (!("text" in action)) return { told: await this.#tell(id, action) };
+    const earlier = await this.#ownMessages(id, action.text);
+    const told = await this.#tell(id, action);
+    if (told.outcome !== "unknown") return { told };
+    const own = await this.#ownMessages(id, action.text);
+    return { told, message: own.find((message) => !earlier.includes(message)) };
+  }
+
+  async #ownMessages(id: string, text: string): Promise<string[]> {
+    // If the member lacks the group, the call itself says so.
+    const messages = await this.#group(id).then((group) => group.messages(), () => []);
+    return messages
+      .filter((message) => message.senderInboxId === this.inbox && message.content === text)
+      .map((message) => message.id);
+  }
+
   /** Gives what the caller is told. */
-  async call(id: string, action: Action): Promise<Told> {
+  async #tell(id: string, action: Action): Promise<Told> {
     try {
       await this.#perform(id, action);
       return { outcome: action.do === "queue" ? "unknown" : "applied" };
@@ -59,9 +83,9 @@ export class Member {
   }
 
   /** What the SDK says later of a message, whose delivery status follows its intent. */
-  async status(id: string, text: string): Promise<Told> {
+  async status(id: string, message: string): Promise<Told> {
     const messages = await (await this.#group(id)).messages();
-    switch (messages.filter(isText).find(({ content }) => content === text)?.deliveryStatus) {
+    switch (messages.find((other) => other.id === message)?.deliveryStatus) {
       case DeliveryStatus.Published:
         return { outcome: "applied" };
       case DeliveryStatus.Failed:

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::history::{Call, Who};
+use super::history::{Call, End, Who};
 use super::monitor::ATTEMPTS;
-use super::stage::Stage;
+use super::stage::{PATIENCE, Stage, broken};
 use crate::areas::client_protocol::{Action, CallResult, Done, Op, Outcome};
 use crate::harness::{Judged, require};
 
@@ -27,6 +27,10 @@ impl Tracked {
         self.call.result.outcome
     }
 
+    fn makes_an_intent(&self) -> bool {
+        !matches!(self.call.action, Action::Join | Action::Sync | Action::Migrate)
+    }
+
     fn is_open_add(&self) -> bool {
         matches!(self.call.action, Action::Add { .. }) && !self.outcome().is_final()
     }
@@ -38,8 +42,20 @@ impl Tracked {
 
 impl Stage<'_> {
     pub(super) fn begin(&mut self, who: Who, action: Action) -> Judged<usize> {
-        let step = self.step(format!("{who} {action}"));
+        let step = self.step(self.in_words(who, &action));
         self.begin_during(step, who, action)
+    }
+
+    pub(super) fn in_words(&self, who: Who, action: &Action) -> String {
+        let (verb, inboxes) = match action {
+            Action::Join => return format!("{who} {action}"),
+            Action::Add { inboxes } => ("adds", inboxes),
+            Action::Remove { inboxes } => ("removes", inboxes),
+            _ => return format!("{who} {action}{}", self.place()),
+        };
+        let named = self.members.iter().filter(|(_, member)| inboxes.contains(&member.inbox));
+        let names: Vec<_> = named.map(|(&name, _)| name).collect();
+        format!("{who} {verb} {}{}", names.join(" and "), self.place())
     }
 
     pub(super) fn begin_during(&mut self, step: usize, who: Who, action: Action) -> Judged<usize> {
@@ -47,10 +63,13 @@ impl Stage<'_> {
             self.restart_if_idle()?;
         }
         let epoch = match action {
-            Action::Add { .. } | Action::Remove { .. } => self.known_epoch(who)?,
+            Action::Add { .. } | Action::Remove { .. } | Action::Write { guard: Some(_), .. } => {
+                self.known_epoch(who)?
+            }
             _ => 0,
         };
-        let earlier_faults = self.gate(who).state().faults;
+        let begun_at = if let Action::Add { .. } = action { self.now()? } else { 0 };
+        let earlier_faults = self.gate(who).state().faults_for(&self.group);
         let call = Call {
             who,
             group: self.group.clone(),
@@ -58,7 +77,10 @@ impl Stage<'_> {
             result: Outcome::Running.into(),
             step,
             epoch,
+            begun_at,
+            overlaps: !self.running_calls(who).is_empty(),
             earlier_faults,
+            end: None,
             may_be_unaccepted: false,
             is_orphan: false,
             welcomed: Vec::new(),
@@ -73,11 +95,19 @@ impl Stage<'_> {
 
     /// A member whose call is still running may not answer a `read`, and then this is 0.
     fn known_epoch(&mut self, who: Who) -> Judged<u64> {
-        let mut own = self.calls.iter().filter(|tracked| tracked.call.who == who);
-        if own.any(|tracked| tracked.outcome() == Outcome::Running) {
+        if !self.running_calls(who).is_empty() {
             return Ok(0);
         }
         Ok(self.read(who)?.epoch)
+    }
+
+    /// The calls of `who` that have not been seen to return.
+    pub(super) fn running_calls(&self, who: Who) -> Vec<usize> {
+        let mut numbers = self.open_calls();
+        numbers.retain(|&number| {
+            self.calls[number].call.who == who && self.calls[number].outcome() == Outcome::Running
+        });
+        numbers
     }
 
     /// What can end a call before its member has accepted it.
@@ -109,8 +139,39 @@ impl Stage<'_> {
         if before == Outcome::Running {
             call.may_be_unaccepted = !*has_published && setbacks > *earlier_setbacks;
         }
+        let outcome = result.outcome;
         call.result = result;
-        Ok(call.result.outcome != Outcome::Running)
+        if outcome != before {
+            self.note_outcome(number)?;
+        }
+        Ok(outcome != Outcome::Running)
+    }
+
+    fn note_outcome(&mut self, number: usize) -> Judged {
+        let tracked = &self.calls[number];
+        let Call { who, group, step, .. } = &tracked.call;
+        let outcome = tracked.outcome();
+        if tracked.makes_an_intent() || outcome != Outcome::Applied {
+            let is_earlier = step + 1 < self.steps.len();
+            let of = if is_earlier { format!(" of step {step}") } else { String::new() };
+            self.timeline.note(who, format!("{who} is told {outcome}{of}"));
+        }
+        if tracked.makes_an_intent() && outcome.is_final() {
+            let at = self.network.end_of_logs(std::slice::from_ref(group)).map_err(broken)?;
+            let faults = self.gate(who).state().faults_for(group);
+            self.calls[number].call.end = Some(End { at, faults });
+        }
+        Ok(())
+    }
+
+    /// Asks once more about each call that has ended in this process, which must not have changed.
+    pub(super) fn poll_final_calls(&mut self) -> Judged {
+        for number in self.first_call_of_process..self.calls.len() {
+            if self.calls[number].makes_an_intent() && self.calls[number].outcome().is_final() {
+                self.poll(number)?;
+            }
+        }
+        Ok(())
     }
 
     /// Waits until the call returns, unless it outlasts the faults that keep it from doing so.
@@ -122,16 +183,22 @@ impl Stage<'_> {
         let gate = self.gate(who).clone();
         let earlier_faults = gate.state().faults;
         // A client may pause for long between its tries, and owes no result while they all fail.
-        let long_enough = Instant::now() + self.limits.patience / 2;
-        self.eventually("INT-16", &format!("a result when {who} {action}"), |stage| {
-            let outlasts = {
+        let long_enough = Instant::now() + PATIENCE / 2;
+        let mut has_ended = false;
+        while !has_ended {
+            let faults = gate.state().faults;
+            self.eventually("INT-16", &format!("a result when {who} {action}"), |stage| {
+                has_ended = stage.poll(number)?;
                 let state = gate.state();
+                let plan = &state.plan;
+                let is_failing =
+                    plan.sends.is_some() || plan.welcomes.is_some() || plan.has_query_outage;
                 let enough = if Instant::now() < long_enough { ENDURANCE } else { 1 };
-                (state.plan.sends.is_some() || state.plan.welcomes.is_some())
-                    && state.faults >= earlier_faults + enough
-            };
-            Ok(stage.poll(number)? || outlasts)
-        })?;
+                has_ended |= is_failing && state.faults >= earlier_faults + enough;
+                // The wait begins anew with each planned fault.
+                Ok(has_ended || (is_failing && state.faults > faults))
+            })?;
+        }
         self.poll_unknown_adds()?;
         Ok(self.calls[number].call.result.clone())
     }
@@ -202,6 +269,7 @@ impl Stage<'_> {
                 call.may_be_unaccepted = !*has_published;
             }
         }
+        self.first_call_of_process = self.calls.len();
         Ok(())
     }
 }

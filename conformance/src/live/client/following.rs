@@ -20,13 +20,20 @@ impl Stage<'_> {
     /// welcomed, any topic will do.
     pub(super) fn following(&self, who: Who) -> Option<usize> {
         let group = Topic::new([&[0], &self.group[..]].concat());
-        let is_in = self.members[who].is_founder || self.is_welcomed(who);
+        let is_in = self.is_founder(who) || self.is_welcomed(who);
         self.gate(who).state().streams.calls.iter().rposition(|call| {
             let mut frames = call.frames.iter();
             call.ending.is_none()
                 && frames.any(|frame| {
                     matches!(frame, Frame::TopicsLive(topics) if !is_in || topics.contains(&group))
                 })
+        })
+    }
+
+    /// Whether `who` has an open call that follows any topic.
+    pub(super) fn has_live_call(&self, who: Who) -> bool {
+        self.gate(who).state().streams.calls.iter().any(|call| {
+            call.ending.is_none() && call.frames.iter().any(|it| matches!(it, Frame::TopicsLive(_)))
         })
     }
 
@@ -55,17 +62,25 @@ impl Stage<'_> {
         Ok(())
     }
 
-    /// Waits until the stream has yielded all of `texts`. The monitor judges order and repeats.
+    /// Waits until the stream has yielded each of `texts`, as often as it is listed. The monitor judges
+    /// order and repeats.
     pub(super) fn hears(&mut self, who: Who, texts: &[impl AsRef<str>]) -> Judged {
-        let shown: Vec<_> = texts.iter().map(|text| excerpt(text.as_ref())).collect();
-        let heard =
-            self.eventually("CON-12", &format!("{who}'s stream to yield {shown:?}"), |stage| {
-                let streamed = stage.read(who)?.streamed;
-                Ok(texts.iter().all(|text| streamed.iter().any(|it| it == text.as_ref())))
-            });
+        let mut missing = Vec::new();
+        let heard = self.eventually("CON-12", &format!("{who}'s stream"), |stage| {
+            missing = texts.iter().map(AsRef::as_ref).collect();
+            for text in stage.read(who)?.streamed {
+                if let Some(index) = missing.iter().position(|&due| due == text) {
+                    missing.remove(index);
+                }
+            }
+            Ok(missing.is_empty())
+        });
+        let Err(mut stop) = heard else { return Ok(()) };
+        if stop.failure.is_timeout {
+            let missing: Vec<_> = missing.into_iter().map(excerpt).collect();
+            stop.failure.message += &format!(" to yield {missing:?}");
+        }
         // A client that has given up may have told its caller so, which the adapter cannot pass on.
-        heard.map_err(
-            |stop| if self.following(who).is_none() { charge_to("CON-14", stop) } else { stop },
-        )
+        Err(if self.has_live_call(who) { stop } else { charge_to("CON-14", stop) })
     }
 }

@@ -1,10 +1,11 @@
-//! What every case begins and ends with: a group is set up, and at last everything comes to rest.
+//! What every case begins with: a group is set up. A schedule may set up more.
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use lockstep_reference::wire::ContentType;
 
-use super::history::{Account, Epoch, History, Who};
+use super::history::{Look, Who, in_group};
 use super::monitor::left_out;
 use super::stage::Stage;
 use super::witness::WITNESS;
@@ -17,11 +18,23 @@ pub(super) const BOB: Who = "bob";
 pub(super) const CAROL: Who = "carol";
 pub(super) const DAVE: Who = "dave";
 
-/// How the message begins that each member sends at the end.
-pub(super) const LAST_WORD: &str = "last word of";
+/// How often a member processes its welcomes before it must hold a group that is being set up.
+const JOINS: usize = 3;
 
-/// The rounds of syncs that a group has to come to rest, and one more for each call that is open.
-const ROUNDS: usize = 12;
+/// A group that the monitor judges.
+pub(super) struct Group {
+    pub(super) id: Bytes,
+    pub(super) creator: Who,
+    /// Those whom its setup has put in it, the creator and the witness too.
+    pub(super) founders: Vec<Who>,
+    /// The calls before this one were not the script's.
+    pub(super) first_judged_call: usize,
+    /// The last position that its setup has put in the log.
+    pub(super) end_of_setup: u64,
+    /// What the witness showed then.
+    pub(super) first_view: View,
+    pub(super) looks: Vec<Look>,
+}
 
 /// The group that a case starts from. Alice has created it, and each member has sent a message.
 #[derive(Clone, Copy)]
@@ -68,37 +81,133 @@ impl Stage<'_> {
             self.open(who, host)?;
         }
         self.group = self.create_group(ALICE)?;
-        for member in self.members.values_mut() {
-            member.is_founder = true;
-            member.gate.state().group = self.group.clone();
-        }
-
-        if let Some(value) = setup.value {
-            self.prepare(ALICE, Action::Write { value: value.into(), guard: None })?;
-        }
-        self.prepare(ALICE, Action::Add { inboxes: self.inboxes(&invited) })?;
-        for who in &invited {
-            self.join(who)?;
-        }
-        if setup.migrated {
-            self.prepare(ALICE, Action::Migrate)?;
-        }
-        // libxmtp rotates a joiner's keys before its first message, which would upset a schedule.
-        for who in setup.others {
-            self.prepare(who, Action::Sync)?;
-            self.prepare(who, Action::send(format!("{who} is here")))?;
-        }
-        for who in [ALICE].iter().chain(&invited) {
-            self.prepare(who, Action::Sync)?;
-        }
-
+        self.found(ALICE, setup.others, setup.value.map(String::from), setup.migrated)?;
         let view = self.read(WITNESS)?;
         self.check_that_reads_tell(setup, &view)?;
-        self.epochs.push(Epoch { commit: None, view });
-        self.first_judged_call = self.calls.len();
+        self.end_setup(view)?;
         self.end_of_setup = self.end_of_log()?;
         // The case's own steps count from 1.
         self.steps = vec!["the setup".into()];
+        self.timeline.resume();
+        Ok(())
+    }
+
+    /// Sets up another group for the monitor to judge, in one step, and gives its id. No call of these
+    /// members may be running. Their faults pause meanwhile.
+    pub(super) fn set_up_another(
+        &mut self,
+        creator: Who,
+        others: &[Who],
+        migrated: bool,
+    ) -> Judged<Bytes> {
+        let index = self.groups.len();
+        let kind = if migrated { ", migrated," } else { "" };
+        let with = if others.is_empty() { "nobody".into() } else { others.join(" and ") };
+        let step = self.step(format!("{creator} sets up group {}{kind} with {with}", index + 1));
+        self.timeline.pause();
+        let mut plans = Vec::new();
+        for &who in [creator].iter().chain(others) {
+            plans.push((who, std::mem::take(&mut self.gate(who).state().plan)));
+        }
+        // A client may read all its groups when it joins one, and the witness must not read ahead.
+        for group in &self.groups {
+            self.gate(WITNESS).state().horizons.insert(group.id.clone(), group.end_of_setup);
+        }
+
+        let id = self.create_group(creator)?;
+        let founded = self.in_group(&id, |stage| {
+            stage.found(creator, others, Some(format!("s{}", in_group(index))), migrated)?;
+            let view = stage.read(WITNESS)?;
+            stage.end_setup(view)
+        });
+        if founded.is_err() {
+            self.groups.truncate(index);
+        }
+        self.steps.truncate(step + 1);
+        self.timeline.resume();
+        for (who, plan) in plans {
+            self.gate(who).state().plan = plan;
+        }
+        founded.map(|()| id)
+    }
+
+    /// Whether its setup has put `who` in the present group, or in the first if that is not judged.
+    pub(super) fn is_founder(&self, who: Who) -> bool {
+        let group = self.groups.iter().find(|group| group.id == self.group);
+        group.or(self.groups.first()).is_some_and(|group| group.founders.contains(&who))
+    }
+
+    /// The group whose setup has made that call, if any has.
+    pub(super) fn setup_of(&self, call: usize) -> Option<&Group> {
+        let id = &self.calls[call].call.group;
+        self.groups.iter().find(|group| group.id == id && call < group.first_judged_call)
+    }
+
+    /// Fills the present group, which `creator` has just made.
+    fn found(
+        &mut self,
+        creator: Who,
+        others: &[Who],
+        value: Option<String>,
+        migrated: bool,
+    ) -> Judged {
+        let invited = [others, &[WITNESS]].concat();
+        self.groups.push(Group {
+            id: self.group.clone(),
+            creator,
+            founders: [&[creator], &invited[..]].concat(),
+            first_judged_call: 0,
+            end_of_setup: 0,
+            first_view: View::default(),
+            looks: Vec::new(),
+        });
+        for member in self.members.values() {
+            member.gate.state().groups.push(self.group.clone());
+        }
+
+        if let Some(value) = value {
+            self.prepare(creator, Action::Write { value, guard: None })?;
+        }
+        self.prepare(creator, Action::Add { inboxes: self.inboxes(&invited) })?;
+        for who in &invited {
+            if self.groups.len() == 1 { self.join(who)? } else { self.join_another(who)? }
+        }
+        if migrated {
+            self.prepare(creator, Action::Migrate)?;
+        }
+        // libxmtp rotates a joiner's keys before its first message, which would upset a schedule.
+        for who in others {
+            self.prepare(who, Action::Sync)?;
+            self.prepare(who, Action::send(format!("{who} is here{}", self.place())))?;
+        }
+        for who in [creator].iter().chain(&invited) {
+            self.prepare(who, Action::Sync)?;
+        }
+        Ok(())
+    }
+
+    /// A member that streams has to join without a call.
+    fn join_another(&mut self, who: Who) -> Judged {
+        if self.has_live_call(who) {
+            let what = format!("{who}'s stream to join a new group");
+            return self.eventually("CON-12", &what, |stage| stage.is_in_group(who));
+        }
+        for _ in 0..JOINS {
+            self.join(who)?;
+            if self.is_in_group(who)? {
+                return Ok(());
+            }
+        }
+        Err(Stop::breach("MEM-1", format!("{who} has a welcome to a new group, and does not join")))
+    }
+
+    fn end_setup(&mut self, witness: View) -> Judged {
+        let end_of_setup = self.end_of_log()?;
+        if let Some(group) = self.groups.last_mut() {
+            group.first_judged_call = self.calls.len();
+            group.end_of_setup = end_of_setup;
+            group.first_view = witness;
+        }
         Ok(())
     }
 
@@ -133,131 +242,5 @@ impl Stage<'_> {
                 Err(Stop::failed(format!("told {other} in the setup: {detail}")))
             }
         }
-    }
-
-    /// Stops the faults, and waits for the calls that they have held up.
-    fn heal(&mut self) -> Judged<usize> {
-        if !std::mem::take(&mut self.restarting).is_empty() {
-            self.restart_if_idle()?;
-        }
-        for sender in self.members.keys().copied().collect::<Vec<_>>() {
-            for welcome in self.delayed_welcomes(sender) {
-                self.deliver(welcome)?;
-            }
-        }
-        let step = self.step("the faults stop, and every member syncs");
-        for member in self.members.values() {
-            let mut state = member.gate.state();
-            state.plan = Default::default();
-            state.parked = None;
-            state.parked_welcome_requests.clear();
-            state.streams.failing_dials = 0;
-            state.streams.break_after = None;
-            state.streams.hide_commits = false;
-        }
-        self.finish_open_calls()?;
-        Ok(step)
-    }
-
-    fn finish_open_calls(&mut self) -> Judged {
-        for call in self.open_calls() {
-            self.finish(call)?;
-        }
-        Ok(())
-    }
-
-    /// Stops the faults, lets the group come to rest, and gathers what each member shows.
-    pub(super) fn settle(&mut self) -> Judged<History> {
-        let step = self.heal()?;
-        let mut members: Vec<_> = self.members.keys().copied().collect();
-        members.retain(|&who| who != WITNESS);
-        self.come_to_rest(step, &members)?;
-        let rested_at = self.end_of_log()?;
-
-        // Those who have been removed try too, which shows whether they have stopped.
-        let probed = self.step("every member sends a last message, and syncs");
-        for who in &members {
-            if self.holds_group(who)? {
-                self.run_during(probed, who, Action::send(format!("{LAST_WORD} {who}")))?;
-            }
-        }
-        self.come_to_rest(probed, &members)?;
-        let messages = self.walk_the_witness(probed)?;
-
-        self.finish_open_calls()?;
-        let judged = &self.calls[self.first_judged_call..];
-        let mut calls: Vec<_> = judged.iter().map(|tracked| tracked.call.clone()).collect();
-        calls.retain(|call| call.group == self.group);
-        let has_other_groups = calls.len() < judged.len();
-        Ok(History {
-            witness: self.account(WITNESS)?,
-            members: members.iter().map(|who| self.account(who)).collect::<Judged<_>>()?,
-            steps: self.steps.clone(),
-            calls,
-            log: self.log()?,
-            epochs: self.epochs.clone(),
-            messages,
-            welcomes: self.welcomes(),
-            has_other_groups,
-            end_of_setup: self.end_of_setup,
-            rested_at,
-            probed,
-        })
-    }
-
-    /// A sync may only requeue an intent, so rest takes two rounds in which nothing happens.
-    fn come_to_rest(&mut self, step: usize, members: &[Who]) -> Judged {
-        let mut states = vec![self.progress(members)?];
-        let rounds = ROUNDS + self.open_calls().len();
-        for _ in 0..rounds {
-            for who in members {
-                if self.is_welcomed(who) {
-                    self.run_during(step, who, Action::Join)?;
-                }
-                if self.holds_group(who)? {
-                    self.run_during(step, who, Action::Sync)?;
-                }
-            }
-            states.push(self.progress(members)?);
-            if matches!(&states[..], [.., before, _, after] if before == after) {
-                return Ok(());
-            }
-        }
-        Err(Stop::breach("INT-16", format!("members still publish after {rounds} rounds of syncs")))
-    }
-
-    /// What changes until the group is at rest. A member that has several stays to go through
-    /// publishes nothing meanwhile, so its epoch counts too.
-    fn progress(&mut self, members: &[Who]) -> Judged<Vec<u64>> {
-        let mut progress = vec![self.end_of_log()?];
-        for who in members {
-            if self.is_welcomed(who) {
-                progress.push(self.view(who)?.epoch);
-            }
-        }
-        Ok(progress)
-    }
-
-    fn holds_group(&mut self, who: Who) -> Judged<bool> {
-        Ok(self.members[who].is_founder || self.is_in_group(who)?)
-    }
-
-    fn view(&mut self, who: Who) -> Judged<View> {
-        if self.holds_group(who)? { self.read(who) } else { Ok(View::default()) }
-    }
-
-    fn account(&mut self, who: Who) -> Judged<Account> {
-        let view = self.view(who)?;
-        let member = &self.members[who];
-        let state = member.gate.state();
-        Ok(Account {
-            who,
-            inbox: member.inbox.clone(),
-            view,
-            restore: member.restore,
-            host: member.host.clone(),
-            faults: state.faults,
-            streams: state.streams.calls.clone(),
-        })
     }
 }

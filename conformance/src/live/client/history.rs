@@ -1,5 +1,6 @@
 //! What a case saw. The monitor reads nothing else.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,12 +12,19 @@ use crate::areas::client_protocol::{Action, CallResult, Host, View};
 /// A member's name.
 pub(super) type Who = &'static str;
 
-/// A whole run, after its faults have stopped and every member has read the log to its end.
+/// Words to follow what happens in the judged group at `index`. The first group needs none.
+pub(super) fn in_group(index: usize) -> String {
+    if index == 0 { String::new() } else { format!(" in group {}", index + 1) }
+}
+
+/// A whole run in one group, after its faults have stopped and every member has read the log to its
+/// end. Each time in it is a position, which the node counts across all groups.
 #[derive(Clone, Debug)]
 pub(super) struct History {
+    pub(super) creator: Who,
     /// The schedule in words. Other fields name a step by its index.
     pub(super) steps: Vec<String>,
-    /// No two of these write the same value, or send the same text unless they share a key.
+    /// No two of these write the same value.
     pub(super) calls: Vec<Call>,
     pub(super) log: Vec<Entry>,
     /// The group in each epoch since the setup, as the witness found it.
@@ -28,8 +36,10 @@ pub(super) struct History {
     /// What the witness shows, those of the setup too.
     pub(super) messages: Vec<Message>,
     pub(super) welcomes: Vec<Welcome>,
-    /// Whether some of the welcomes may be for another group than the case's own.
-    pub(super) has_other_groups: bool,
+    pub(super) other_adds: Vec<OtherAdd>,
+    pub(super) looks: Vec<Look>,
+    /// The rounds of syncs after which members still published, if they never came to rest.
+    pub(super) restless_after: Option<usize>,
     /// The last position in the log before the case's own steps.
     pub(super) end_of_setup: u64,
     /// The last position in the log before the last messages.
@@ -45,10 +55,17 @@ pub(super) struct Call {
     pub(super) action: Action,
     pub(super) result: CallResult,
     pub(super) step: usize,
-    /// For an Add or a Remove: an epoch that its member had reached when it began, or else 0.
+    /// For an Add, a Remove or a guarded write: an epoch that its member had reached when it began,
+    /// or else 0.
     pub(super) epoch: u64,
-    /// The faults that its member had met before it began.
+    /// For an Add: the time when it began.
+    pub(super) begun_at: u64,
+    /// Whether it began while another call of its member was running.
+    pub(super) overlaps: bool,
+    /// The faults that its member had met before it began, but for those of other groups.
     pub(super) earlier_faults: usize,
+    /// For a call that makes an intent, once it has been seen to be final.
+    pub(super) end: Option<End>,
     /// A failed query or a crash may have ended it before the member had accepted it (INT-2).
     pub(super) may_be_unaccepted: bool,
     /// Its process has crashed since, so nobody can be asked how it ended.
@@ -56,6 +73,36 @@ pub(super) struct Call {
     /// For an Add that is applied: the recipient of each welcome for which the node had told its
     /// member ok, since the setup, when that outcome was first seen.
     pub(super) welcomed: Vec<Who>,
+}
+
+/// How things stood just after a call was first seen to be final.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct End {
+    pub(super) at: u64,
+    /// Counted as `earlier_faults` are.
+    pub(super) faults: usize,
+}
+
+/// An Add that was called in another group. A welcome does not show its group, so one from `adder`
+/// to `newcomer` that is first sent at such a time may be of this Add.
+#[derive(Clone, Debug)]
+pub(super) struct OtherAdd {
+    pub(super) adder: Who,
+    pub(super) newcomer: Who,
+    pub(super) during: RangeInclusive<u64>,
+}
+
+/// What a member showed after one of its calls, in the middle of the run.
+#[derive(Clone, Debug)]
+pub(super) struct Look {
+    pub(super) who: Who,
+    pub(super) step: usize,
+    pub(super) view: View,
+    pub(super) at: u64,
+    /// When the call began, if it was a sync that succeeded with nothing in its way.
+    pub(super) synced_at: Option<u64>,
+    /// Whether nothing can have changed the member while the adapter read its fields.
+    pub(super) is_still: bool,
 }
 
 /// An envelope, as far as a node can read it.
@@ -113,11 +160,16 @@ impl Restore {
 pub(super) struct Account {
     pub(super) who: Who,
     pub(super) inbox: String,
-    /// It is empty if the member does not hold the group.
+    /// It is empty if the member does not hold the group. What its stream and its callback have had
+    /// from other groups is left out.
     pub(super) view: View,
+    /// What it showed before each crash, where that is known. Only `streamed` and `reports` count.
+    pub(super) before_crashes: Vec<View>,
+    /// When it last crashed.
+    pub(super) crashed_at: Option<u64>,
     pub(super) restore: Option<Restore>,
     pub(super) host: Option<Host>,
-    /// Its crashes, and its requests that failed.
+    /// Its crashes, and its requests that failed, but for those of other groups.
     pub(super) faults: usize,
     pub(super) streams: Vec<Stream>,
 }

@@ -24,7 +24,13 @@ impl Stage<'_> {
     }
 
     pub(super) fn end_of_log(&self) -> Judged<u64> {
-        Ok(self.log()?.last().map_or(0, |entry| entry.position))
+        self.network.end_of_logs(std::slice::from_ref(&self.group)).map_err(broken)
+    }
+
+    /// The last position in any judged group's log. The node numbers all groups' envelopes together,
+    /// so this serves as a clock.
+    pub(super) fn now(&self) -> Judged<u64> {
+        self.network.end_of_logs(&self.group_ids()).map_err(broken)
     }
 
     /// An envelope does not name its sender in the clear, so this asks whose gate it passed.
@@ -50,7 +56,8 @@ impl Stage<'_> {
 
     /// Stores envelopes that look like `kind` for `epoch`, and that nobody can open.
     pub(super) fn store_garbage(&mut self, kind: ContentType, epoch: u64, count: usize) -> Judged {
-        let step = self.step(format!("the node stores {count} of garbage as {kind:?}"));
+        let step =
+            self.step(format!("the node stores {count} of garbage as {kind:?}{}", self.place()));
         let garbage = |number| {
             let body = format!("garbage number {number} of step {step}, which has no key");
             network::input(wire::private_message(&self.group, epoch, kind, body.as_bytes()))

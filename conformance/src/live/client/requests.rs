@@ -1,6 +1,8 @@
 //! What the network does with a member's requests to publish: it holds, splits and loses them.
 
-use super::history::Who;
+use lockstep_reference::wire::v3;
+
+use super::history::{Call, Who};
 use super::monitor::ATTEMPTS;
 use super::network::{Fate, Parked, Scope};
 use super::stage::{Stage, broken, provoked};
@@ -18,14 +20,25 @@ impl Held {
     pub(super) fn is_batch(&self) -> bool {
         self.request.envelopes.len() == 2
     }
+
+    /// Whether the client has stopped waiting for the reply.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.request.reply.is_closed()
+    }
+
+    /// Loses the reply, and gives the envelopes that have not been stored.
+    pub(super) fn into_rest(self) -> Vec<v3::GroupMessageInput> {
+        self.request.envelopes
+    }
 }
 
 impl Stage<'_> {
     pub(super) fn doom(&mut self, who: Who, fate: Fate, scope: Scope) {
         let which = match scope {
-            Scope::Next | Scope::Times(1) => "next request".into(),
+            Scope::Next | Scope::NextIn(_) | Scope::Times(1) => "next request".into(),
             Scope::Times(times) => format!("next {times} requests"),
             Scope::All => "requests from now on".into(),
+            Scope::AllIn(_) => format!("requests for group {} from now on", self.group_number()),
             Scope::NextAttempt | Scope::Attempt(_) => "next request and its resends".into(),
         };
         let what = match fate {
@@ -62,17 +75,30 @@ impl Stage<'_> {
     /// Like [`hold`](Self::hold), for an action that may need no request.
     pub(super) fn try_to_hold(&mut self, who: Who, action: Action) -> Judged<Option<Held>> {
         // A newcomer may first send a commit of its own accord, and an earlier call may still publish.
-        let is_only_cause = self.members[who].is_founder
-            && !self.is_welcomed(who)
-            && self.calls.iter().all(|other| other.call.who != who || other.outcome().is_final());
-        self.gate(who).state().plan.sends = Some((Fate::Held, Scope::Next));
-        let step = self.step(format!("{who} {action}, and the request is held"));
+        let is_only_cause = self.is_founder(who)
+            && self.removals_of(who).next().is_none()
+            && self.calls.iter().all(|other| {
+                other.call.who != who
+                    || other.call.group != self.group
+                    || other.outcome().is_final()
+            });
+        self.gate(who).state().plan.sends = Some((Fate::Held, Scope::NextIn(self.group.clone())));
+        let step = self.step(format!("{}, and the request is held", self.in_words(who, &action)));
         let call = self.begin_during(step, who, action)?;
         let held = self.catch(call)?;
         if held.is_some() && is_only_cause {
             self.calls[call].has_published = true;
         }
         Ok(held)
+    }
+
+    /// The calls that were made to remove `who` from the present group.
+    pub(super) fn removals_of(&self, who: Who) -> impl Iterator<Item = &Call> {
+        let inbox = &self.members[who].inbox;
+        self.calls.iter().map(|tracked| &tracked.call).filter(move |call| {
+            call.group == self.group
+                && matches!(&call.action, Action::Remove { inboxes } if inboxes.contains(inbox))
+        })
     }
 
     fn catch(&mut self, call: usize) -> Judged<Option<Held>> {

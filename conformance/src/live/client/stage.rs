@@ -11,13 +11,15 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::calls::Tracked;
-use super::history::{Epoch, Restore, Who};
+use super::group::Group;
+use super::history::{Restore, Who, in_group};
 use super::network::{Gate, Network};
+use super::timeline::{Timeline, lane_of};
 use crate::areas::client_protocol::{Action, Created, Done, Host, KIND, Op, Opened, Outcome, View};
 use crate::harness::{Interrupt, Judged, Link, Status, Stop, ask, json};
 
 /// The longest wait for anything that must happen.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// How long a killed adapter's own children may go on writing to their directory.
 const LAST_WRITES: Duration = Duration::from_millis(200);
@@ -41,14 +43,22 @@ pub(super) struct Stage<'a> {
     pub(super) limits: Limits,
     pub(super) keepalive: Duration,
     pub(super) members: BTreeMap<Who, Member>,
+    /// The group that calls and reads are for. See [`in_group`](Self::in_group).
     pub(super) group: Bytes,
+    /// Those that the monitor judges, in the order in which they were set up.
+    pub(super) groups: Vec<Group>,
     pub(super) steps: Vec<String>,
+    pub(super) timeline: Timeline,
     pub(super) calls: Vec<Tracked>,
-    /// The calls before this one were the setup's.
-    pub(super) first_judged_call: usize,
-    /// The last position that the setup has put in the log.
+    /// The calls before this one were made in a process that has been killed.
+    pub(super) first_call_of_process: usize,
+    /// The last position that the setup of the first group has put in the log.
     pub(super) end_of_setup: u64,
-    pub(super) epochs: Vec<Epoch>,
+    /// The time of the last crash.
+    pub(super) crashed_at: Option<u64>,
+    /// Set by a script that knows nothing of causes. If one of its own checks fails, the monitor
+    /// still looks for what lies behind that, such as a fork.
+    pub(super) seeks_causes: bool,
     /// Set by a case that leaves the group unusable on purpose, so that it cannot come to rest.
     pub(super) has_stopped: bool,
     /// Set by a case that takes away what the core rules assume, to the hardened rule that says how to
@@ -66,8 +76,8 @@ pub(super) struct Member {
     pub(super) gate: Gate,
     pub(super) inbox: String,
     pub(super) host: Option<Host>,
-    /// Whether the setup has put it in the group.
-    pub(super) is_founder: bool,
+    /// What it showed before each crash, if the script has asked.
+    pub(super) before_crashes: Vec<View>,
     pub(super) restore: Option<Restore>,
 }
 
@@ -92,11 +102,14 @@ impl<'a> Stage<'a> {
             keepalive,
             members: BTreeMap::new(),
             group: Bytes::new(),
+            groups: Vec::new(),
             steps: Vec::new(),
+            timeline: Timeline::default(),
             calls: Vec::new(),
-            first_judged_call: 0,
+            first_call_of_process: 0,
             end_of_setup: 0,
-            epochs: Vec::new(),
+            crashed_at: None,
+            seeks_causes: false,
             has_stopped: false,
             beyond_core: None,
             restarting: &[],
@@ -146,8 +159,23 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn step(&mut self, what: impl Into<String>) -> usize {
-        self.steps.push(what.into());
+        let what = what.into();
+        self.timeline.begin_step(lane_of(&what, self.members.keys().copied()), what.clone());
+        self.steps.push(what);
         self.steps.len() - 1
+    }
+
+    /// Words to follow a step that is taken in the present group.
+    pub(super) fn place(&self) -> String {
+        match self.groups.iter().position(|group| group.id == self.group) {
+            Some(index) => in_group(index),
+            None => " in another group".into(),
+        }
+    }
+
+    /// The present group's place among the judged ones, from 1.
+    pub(super) fn group_number(&self) -> usize {
+        self.groups.iter().take_while(|group| group.id != self.group).count() + 1
     }
 
     pub(super) fn at_last_step(&self, stop: Stop) -> Stop {
@@ -165,8 +193,14 @@ impl<'a> Stage<'a> {
     pub(super) fn open(&mut self, who: Who, host: Option<Host>) -> Judged {
         self.step(format!("{who} opens"));
         let gate = self.network.gate().map_err(broken)?;
-        gate.state().group = self.group.clone();
-        let member = Member { gate, inbox: String::new(), host, is_founder: false, restore: None };
+        {
+            let mut state = gate.state();
+            state.who = who;
+            state.timeline = self.timeline.clone();
+            state.groups = self.group_ids();
+        }
+        let member =
+            Member { gate, inbox: String::new(), host, before_crashes: Vec::new(), restore: None };
         self.members.insert(who, member);
         self.reopen(who)
     }
@@ -226,7 +260,8 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Takes `steps` in another group than the case's own. The monitor does not judge their calls.
+    /// Takes `steps` in that group. The monitor judges their calls if the group has been
+    /// [set up](Self::set_up_another).
     pub(super) fn in_group<T>(
         &mut self,
         group: &Bytes,
@@ -270,7 +305,9 @@ impl<'a> Stage<'a> {
             state.crashes += 1;
         }
         self.link.reset();
-        self.ask::<Done>(Op::Start { kind: KIND.into() }).map(drop)
+        self.ask::<Done>(Op::Start { kind: KIND.into() })?;
+        self.crashed_at = Some(self.now()?);
+        Ok(())
     }
 
     pub(super) fn reopen_all(&mut self) -> Judged {
@@ -320,7 +357,7 @@ impl<'a> Stage<'a> {
             if waited > limit {
                 return Ok(false);
             }
-            thread::sleep((waited / 3).clamp(Duration::from_millis(4), Duration::from_millis(50)));
+            thread::sleep((waited / 4).clamp(Duration::from_millis(2), Duration::from_millis(50)));
         }
     }
 
@@ -333,7 +370,9 @@ impl<'a> Stage<'a> {
     ) -> Judged {
         let patience = self.limits.patience;
         if !self.within(patience, holds)? {
-            return Err(Stop::breach(requirement, format!("waited {patience:?} for {what}")));
+            let mut stop = Stop::breach(requirement, format!("waited {patience:?} for {what}"));
+            stop.failure.is_timeout = true;
+            return Err(stop);
         }
         Ok(())
     }

@@ -3,25 +3,22 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use super::cases::{self, Case};
 use super::queue::Queue;
-use super::random::{self, FAMILIES, Schedule, saved};
+use super::random::{FAMILIES, Schedule, Search, play_saved, saved};
 use super::stage::Limits;
 use super::trial::Trial;
 use crate::areas::client_protocol::KIND;
 use crate::harness::json::to_value;
 use crate::harness::random::{deal, id, rng_for};
-use crate::harness::{Adapter, CaseResult, Error, Family, Judged, Level, Mishap, Report};
-use crate::harness::{Session, Shrinker, Status, Stop, SuiteId};
+use crate::harness::{Adapter, CaseResult, Error, Family, Judged, Level, Report};
+use crate::harness::{Session, Status, SuiteId};
 use crate::vectors::{choose, unknown_names};
 
-/// Each trial of a shorter schedule sets up a group, so a run has few, for its first failure only.
-const SHRINK_TRIALS: usize = 40;
-const SHRINK_TIME: Duration = Duration::from_secs(45);
+/// The id of a schedule that is given as text.
+const GIVEN: &str = "client-random-given";
 
 /// The cases that test a live client.
 pub struct ClientSuite {
@@ -64,6 +61,16 @@ impl ClientSuite {
             cases.push(Entry::new(&line.id, &line.requirements, Source::Saved(schedule)));
         }
         Ok(Self::of(cases, fingerprints))
+    }
+
+    /// One schedule, given as the JSON of a saved schedule's `input`.
+    pub fn of_schedule(json: &str) -> Result<Self, Error> {
+        let input =
+            serde_json::from_str(json).map_err(|error| Error::BadSchedule(error.to_string()))?;
+        let schedule = Schedule::parse(&input).map_err(Error::BadSchedule)?;
+        // The rules that the monitor applies to any schedule.
+        let case = Entry::new(GIVEN, &["INT-5", "INT-10", "INT-11"], Source::Saved(schedule));
+        Ok(Self::of(vec![case], vec![format!("{GIVEN} {input}")]))
     }
 
     fn of(cases: Vec<Entry>, fingerprints: Vec<String>) -> Self {
@@ -134,7 +141,7 @@ impl ClientSuite {
         progress: impl FnMut(&CaseResult),
     ) -> Result<Report, Error> {
         let session = Session::begin(adapter)?;
-        Ok(self.lead(session, &Queue::new(self.cases.len()), &AtomicBool::default(), progress))
+        Ok(self.lead(session, &Queue::new(self.cases.len()), &Search::default(), progress))
     }
 
     /// Like [`run`](Self::run), with up to `jobs` cases at a time. Each job has an adapter of its own,
@@ -148,12 +155,12 @@ impl ClientSuite {
         let mut adapter = start();
         let session = Session::begin(&mut adapter)?;
         let queue = Queue::new(self.cases.len());
-        let has_shrunk = AtomicBool::default();
+        let search = Search::default();
         Ok(thread::scope(|scope| {
             for _ in 1..jobs.get().min(self.cases.len()) {
-                scope.spawn(|| self.assist(start(), &queue, &has_shrunk));
+                scope.spawn(|| self.assist(start(), &queue, &search));
             }
-            self.lead(session, &queue, &has_shrunk, progress)
+            self.lead(session, &queue, &search, progress)
         }))
     }
 
@@ -162,16 +169,14 @@ impl ClientSuite {
         &self,
         mut session: Session,
         queue: &Queue,
-        has_shrunk: &AtomicBool,
+        search: &Search,
         mut progress: impl FnMut(&CaseResult),
     ) -> Report {
         for (index, case) in self.cases.iter().enumerate() {
             session.run_case(
                 &case.id,
                 |session| {
-                    queue.result(index, |next| {
-                        self.result_of(&self.cases[next], session, has_shrunk)
-                    })
+                    queue.result(index, |next| self.result_of(&self.cases[next], session, search))
                 },
                 &mut progress,
             );
@@ -183,36 +188,25 @@ impl ClientSuite {
     }
 
     /// Plays cases until none is left. If its adapter does not start, the other jobs play them.
-    fn assist(&self, mut adapter: Adapter, queue: &Queue, has_shrunk: &AtomicBool) {
+    fn assist(&self, mut adapter: Adapter, queue: &Queue, search: &Search) {
         let Ok(mut session) = Session::begin(&mut adapter) else { return };
-        while queue.play_next(|next| self.result_of(&self.cases[next], &mut session, has_shrunk)) {}
+        while queue.play_next(|next| self.result_of(&self.cases[next], &mut session, search)) {}
     }
 
-    fn result_of(
-        &self,
-        case: &Entry,
-        session: &mut Session,
-        has_shrunk: &AtomicBool,
-    ) -> CaseResult {
+    fn result_of(&self, case: &Entry, session: &mut Session, search: &Search) -> CaseResult {
         let level = Level::of(&case.requirements).max(self.level);
         let mut schedule = match &case.source {
             Source::Written(written) => return case.result(play_written(written, level, session)),
-            Source::Saved(schedule) => return case.result(play_schedule(schedule, level, session)),
+            Source::Saved(schedule) => return case.result(play_saved(schedule, level, session)),
             Source::Random(family) => (family.draw)(&mut rng_for(&case.id)),
         };
-        let mut stop = match play_schedule(&schedule, level, session) {
-            Err(stop) if stop.status == Status::Failed && session.check_supports([]).is_ok() => {
-                stop
-            }
-            other => return case.result(other),
-        };
-        // Each trial of a hang would cost a timeout.
-        let is_hang = stop.failure.mishap == Some(Mishap::Hung);
-        if !is_hang && !self.excused.contains(&case.id) && !has_shrunk.swap(true, Ordering::Relaxed)
-        {
-            shrink(&mut schedule, &mut stop, level, session);
+        let is_excused = self.excused.contains(&case.id);
+        let (judged, is_shrunk) = search.judge(&mut schedule, is_excused, level, session);
+        let mut result = case.result(judged);
+        if result.status != Status::Failed || session.check_supports([]).is_err() {
+            return result;
         }
-        let mut result = case.result(Err(stop));
+        result.shrunk = is_shrunk;
         result.keep_schedule(to_value(&schedule), saved::expect());
         result
     }
@@ -233,38 +227,4 @@ fn play_written(case: &Case, level: Level, session: &mut Session) -> Judged {
     session.check_supports(case.setup.needs())?;
     let limits = Limits::until(session.adapter.interrupt().clone());
     Trial { setup: case.setup, script: &case.play, level, limits }.judge(session.adapter.link())
-}
-
-fn play_schedule(schedule: &Schedule, level: Level, session: &mut Session) -> Judged {
-    session.check_supports([KIND])?;
-    let mut features = random::FEATURES.to_vec();
-    features.retain(|&feature| session.check_supports([feature]).is_ok());
-    let trial = Trial {
-        setup: random::setup(schedule, &features),
-        script: &|stage| random::play(stage, schedule, &features),
-        level,
-        limits: Limits::until(session.adapter.interrupt().clone()),
-    };
-    trial.judge(session.adapter.link())
-}
-
-/// Leaves out steps for as long as `schedule` still fails as `stop` says, and updates both.
-fn shrink(schedule: &mut Schedule, stop: &mut Stop, level: Level, session: &mut Session) {
-    let started = Instant::now();
-    let mut shrinker = Shrinker::new(to_value(schedule), SHRINK_TRIALS);
-    while started.elapsed() < SHRINK_TIME
-        && !session.adapter.interrupt().is_requested()
-        && let Some(candidate) = shrinker.candidate()
-    {
-        let Ok(shorter) = Schedule::parse(&candidate) else { continue };
-        match play_schedule(&shorter, level, session) {
-            Err(again) if again.is_like(stop) => {
-                *stop = again;
-                *schedule = shorter;
-                shrinker.keep(candidate);
-            }
-            Err(other) if other.failure.mishap == Some(Mishap::Hung) => break,
-            _ => {}
-        }
-    }
 }

@@ -61,12 +61,17 @@ impl Trial<'_> {
 
         let has_broken = judged.as_ref().is_err_and(|stop| stop.failure.mishap.is_some());
         let is_spoilt = has_missed_its_race && has_status(&judged, Status::Inconclusive);
-        let may_be_bad_luck = judged.is_err() && stage.may_have_stalled();
+        // No stall excuses a fork, and another play of a random schedule might not meet it again.
+        let is_sure = stage.seeks_causes && judged.as_ref().is_err_and(monitor::is_fork);
+        let may_be_bad_luck = judged.is_err() && stage.may_have_stalled() && !is_sure;
+        if let Err(Stop { status: Status::Failed, failure }) = &mut judged {
+            failure.diagram = stage.timeline.diagram(&stage.actors(), failure);
+        }
         stage.close(has_broken);
         Play { judged, deserves_another: !has_broken && (is_spoilt || may_be_bad_luck) }
     }
 
-    /// Lets the group come to rest and judges its history, given how the case's `own` checks went.
+    /// Lets the groups come to rest and judges their histories, given how the case's `own` checks went.
     fn conclude(&self, stage: &mut Stage, own: Judged) -> Judged {
         // A case that stops its group has made all its checks itself.
         if stage.has_stopped {
@@ -76,19 +81,21 @@ impl Trial<'_> {
         // Neither a hardened breach nor a doubt may hide the breach of a core rule.
         let is_milder =
             stop.level() == Some(Level::Hardened) || stop.status == Status::Inconclusive;
-        if is_milder && stage.beyond_core.is_none() {
-            let second = settle(stage).and_then(|history| monitor::judge(&history, Level::Core));
-            if let Err(second) = second
-                && (second.level() == Some(Level::Core) || second.failure.mishap.is_some())
-            {
-                return Err(second);
-            }
+        let seeks_cause = stage.seeks_causes && stop.failure.mishap.is_none();
+        if stage.beyond_core.is_some() || !(is_milder || seeks_cause) {
+            return Err(stop);
         }
-        Err(stop)
+        let second = settle(stage).and_then(|histories| monitor::judge(&histories, Level::Core));
+        let Err(second) = second else { return Err(stop) };
+        let is_core = second.level() == Some(Level::Core);
+        let is_graver = is_milder && (is_core || second.failure.mishap.is_some());
+        // A wait that ran out says less than what the monitor has seen.
+        let explains_a_wait = stop.failure.is_timeout && is_core && !second.failure.is_timeout;
+        Err(if is_graver || explains_a_wait || monitor::is_fork(&second) { second } else { stop })
     }
 }
 
-fn settle(stage: &mut Stage) -> Judged<History> {
+fn settle(stage: &mut Stage) -> Judged<Vec<History>> {
     stage.settle().map_err(|stop| stage.at_last_step(stop))
 }
 

@@ -170,15 +170,22 @@ impl Stage<'_> {
 
     /// Stores bytes that are no welcome in `who`'s welcome log.
     pub(super) fn store_garbage_welcome(&mut self, who: Who) -> Judged {
-        let step = self.step(format!("the node stores garbage as a welcome for {who}"));
-        let v1 = v3::welcome_message_input::V1 {
-            installation_key: self.key_of(who)?,
-            data: format!("garbage of step {step}, which has no key").into(),
-            hpke_public_key: vec![0; 32].into(),
-            ..Default::default()
-        };
-        let version = Some(v3::welcome_message_input::Version::V1(v1));
-        self.network.store_welcome(v3::WelcomeMessageInput { version }).map_err(broken)
+        self.store_garbage_welcomes(who, 1)
+    }
+
+    pub(super) fn store_garbage_welcomes(&mut self, who: Who, count: usize) -> Judged {
+        let step = self.step(format!("the node stores {count} of garbage as welcomes for {who}"));
+        for number in 0..count {
+            let v1 = v3::welcome_message_input::V1 {
+                installation_key: self.key_of(who)?,
+                data: format!("garbage number {number} of step {step}, which has no key").into(),
+                hpke_public_key: vec![0; 32].into(),
+                ..Default::default()
+            };
+            let version = Some(v3::welcome_message_input::Version::V1(v1));
+            self.network.store_welcome(v3::WelcomeMessageInput { version }).map_err(broken)?;
+        }
+        Ok(())
     }
 
     /// The next so many of `who`'s queries see its welcome log as it is now.

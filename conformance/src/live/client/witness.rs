@@ -13,12 +13,21 @@ pub(super) const WITNESS: Who = "witness";
 impl Stage<'_> {
     /// Stops the witness at each commit, so that every value that the group held is seen, and around
     /// each message of an earlier epoch. So every text that it shows has one epoch that it can be of.
-    pub(super) fn walk_the_witness(&mut self, step: usize) -> Judged<Vec<Message>> {
-        let mut epoch = self.epochs[0].view.epoch;
+    ///
+    /// The present group must be the judged one at `index`.
+    pub(super) fn walk_the_witness(
+        &mut self,
+        index: usize,
+        step: usize,
+    ) -> Judged<(Vec<Epoch>, Vec<Message>)> {
+        let end_of_setup = self.groups[index].end_of_setup;
+        let view = self.groups[index].first_view.clone();
+        let mut epoch = view.epoch;
         let mut messages = Vec::new();
-        note_new(&mut messages, &self.epochs[0].view, epoch, epoch);
+        note_new(&mut messages, &view, epoch, epoch);
+        let mut epochs = vec![Epoch { commit: None, view }];
         for entry in self.log()? {
-            if entry.position <= self.end_of_setup {
+            if entry.position <= end_of_setup {
                 continue;
             }
             if entry.kind == ContentType::Commit && entry.epoch == epoch {
@@ -26,7 +35,7 @@ impl Stage<'_> {
                 note_new(&mut messages, &view, epoch, epoch);
                 if view.epoch > epoch {
                     epoch = view.epoch;
-                    self.epochs.push(Epoch { commit: Some(entry), view });
+                    epochs.push(Epoch { commit: Some(entry), view });
                 }
             } else if entry.kind == ContentType::Application
                 && entry.sender.is_some()
@@ -40,11 +49,12 @@ impl Stage<'_> {
         }
         let last = self.show_witness(step, None)?;
         note_new(&mut messages, &last, epoch, epoch);
-        Ok(messages)
+        Ok((epochs, messages))
     }
 
     fn show_witness(&mut self, step: usize, horizon: Option<u64>) -> Judged<View> {
-        self.gate(WITNESS).state().plan.horizon = horizon;
+        let horizon = horizon.unwrap_or(u64::MAX);
+        self.gate(WITNESS).state().horizons.insert(self.group.clone(), horizon);
         self.run_during(step, WITNESS, Action::Sync)?;
         self.read(WITNESS)
     }

@@ -70,6 +70,16 @@ pub(super) fn judge_hardened(history: &History, call: &Call) -> Judged {
         let message = format!("{who} was removed, and is still told unknown");
         return Err(differs("MEM-19", message, "failed", describe_result(call)));
     }
+    if let (Outcome::Superseded, Some(found)) = (call.result.outcome, &call.result.found) {
+        // Go writes an absent value as an empty one.
+        let mut values = mismatches(history, call).map(Option::unwrap_or_default);
+        require!(
+            found.is_empty() || values.any(|value| value == found),
+            "GRD-15",
+            "{who} was told of {:?}, which is not a value that failed the guard",
+            excerpt(found)
+        );
+    }
     require!(
         call.result.outcome != Outcome::Abandoned || history.was_restored(who),
         "MEM-24",
@@ -150,12 +160,19 @@ fn message(history: &History, call: &Call, text: &String) -> Judged<Effect> {
             return Err(differs("INT-10", message, 1, times(member)));
         }
     }
+    let sender = history.members.iter().find(|member| member.who == call.who);
     if reader_of(history, call).is_none() {
+        require!(
+            call.result.outcome != Outcome::Failed || sender.is_none_or(|it| times(it) == 0),
+            "INT-11",
+            "{} was told failed, and shows the message as delivered",
+            call.who
+        );
         return Ok(Effect::No);
     }
     truthful(call, Effect::Yes)?;
     // MEM-3 says what those show who were not in the group throughout.
-    let mut readers = history.everyone().filter(|it| it.who != call.who && history.has_stayed(it));
+    let mut readers = history.everyone().filter(|member| history.has_stayed(member));
     match readers.find(|member| times(member) == 0) {
         Some(Account { who, view, .. }) => {
             let message = format!("{who} does not show a message that another member has read");
@@ -175,8 +192,17 @@ fn moved(history: &History, call: &Call, inboxes: &[String], are_in: bool) -> Ef
         epochs.push((is_so, is_own));
     }
     let has_moved = epochs.windows(2).any(|pair| matches!(pair, [(false, _), (true, true)]));
-    let alike = history.calls.iter().filter(|it| it.who == call.who && it.action == call.action);
-    if has_moved && alike.count() == 1 {
+    let rivals = history.calls.iter().filter(|other| {
+        other.who == call.who
+            && match (&other.action, are_in) {
+                (Action::Add { inboxes: others }, true)
+                | (Action::Remove { inboxes: others }, false) => {
+                    others.iter().any(|inbox| inboxes.contains(inbox))
+                }
+                _ => false,
+            }
+    });
+    if has_moved && rivals.count() == 1 {
         Effect::Yes
     } else if epochs.iter().any(|&(is_so, _)| is_so) {
         Effect::Perhaps
@@ -302,16 +328,36 @@ fn repeats_a_failure(history: &History, call: &Call) -> bool {
     earlier.any(|other| other.action == call.action && other.result.outcome == Outcome::Failed)
 }
 
+/// The calls of its member with the same action, which share one intent if they have a key.
+fn alike<'a>(history: &'a History, call: &Call) -> impl Iterator<Item = &'a Call> {
+    history.calls.iter().filter(|other| other.who == call.who && other.action == call.action)
+}
+
 /// The faults that may have counted against it (INT-14).
 fn faults_since(history: &History, call: &Call) -> usize {
+    let first = alike(history, call).next().filter(|_| call.action.key().is_some()).unwrap_or(call);
     let member = history.everyone().find(|member| member.who == call.who);
-    member.map_or(0, |member| member.faults.saturating_sub(call.earlier_faults))
+    let in_the_end = member.map_or(0, |member| member.faults);
+    call.end.map_or(in_the_end, |end| end.faults).saturating_sub(first.earlier_faults)
+}
+
+/// Whether its message must have taken effect, by what its caller was told and what it has met.
+pub(super) fn is_owed(history: &History, call: &Call) -> bool {
+    let had_no_reason = faults_since(history, call) < ATTEMPTS && !call.may_be_unaccepted;
+    let is_empty = call.action.message().is_some_and(String::is_empty);
+    !may_have_stopped(history, call)
+        && (call.result.outcome == Outcome::Applied || (had_no_reason && !is_empty))
 }
 
 fn may_have_mismatched(history: &History, call: &Call) -> bool {
-    guard(call).is_some_and(|guard| {
-        history.epochs.iter().any(|epoch| epoch.view.value.as_deref() != guard.expected())
-    })
+    mismatches(history, call).next().is_some()
+}
+
+/// The values that fail its guard, of those that its member can have seen while it was open.
+fn mismatches<'a>(history: &'a History, call: &Call) -> impl Iterator<Item = Option<&'a str>> {
+    let epochs = history.epochs_between(call.epoch, call.end.map_or(u64::MAX, |end| end.at));
+    let values = epochs.map(|epoch| epoch.view.value.as_deref());
+    values.filter(|&value| guard(call).is_some_and(|guard| guard.expected() != value))
 }
 
 fn guard(call: &Call) -> Option<&Guard> {

@@ -1,11 +1,14 @@
 //! Every breach in a history, for whoever looks for one in particular.
 
-use super::{agreement, calls, membership, reports, streams};
+use super::forks::agreement;
+use super::{calls, comes_to_rest, membership, origins, reports, streams, timing};
 use crate::harness::{Judged, Stop};
 use crate::live::client::history::{Account, Call, History, Who};
 
-const OF_MEMBERS: [fn(&History, &Account) -> Judged; 7] = [
+const OF_MEMBERS: [fn(&History, &Account) -> Judged; 9] = [
+    agrees_as_a_newcomer,
     membership::judge,
+    origins::of_messages,
     calls::finished,
     reports::judge,
     streams::judge,
@@ -14,8 +17,13 @@ const OF_MEMBERS: [fn(&History, &Account) -> Judged; 7] = [
     streams::repeats_nothing,
 ];
 
-const OF_CALLS: [fn(&History, &Call) -> Judged; 4] =
-    [calls::judge, membership::waits_for_its_welcomes, calls::judge_hardened, calls::decided];
+const OF_CALLS: [fn(&History, &Call) -> Judged; 5] = [
+    calls::judge,
+    timing::is_not_told_early,
+    membership::waits_for_its_welcomes,
+    calls::judge_hardened,
+    calls::decided,
+];
 
 /// What each rule, of any level, has against each member and each call, doubts included.
 pub(in crate::live::client) fn every_stop(history: &History) -> Vec<(Who, Stop)> {
@@ -25,6 +33,9 @@ pub(in crate::live::client) fn every_stop(history: &History) -> Vec<(Who, Stop)>
     }
     // A fork stops the last messages, so that what their callers are told is only a sign of it.
     let has_fork = !stops.is_empty();
+    if let Err(stop) = comes_to_rest(history) {
+        stops.extend(history.members.iter().map(|member| (member.who, stop.clone())));
+    }
     for rule in OF_MEMBERS {
         for member in history.everyone() {
             let Err(stop) = rule(history, member) else { continue };
@@ -43,4 +54,12 @@ pub(in crate::live::client) fn every_stop(history: &History) -> Vec<(Who, Stop)>
         }
     }
     stops
+}
+
+fn agrees_as_a_newcomer(history: &History, member: &Account) -> Judged {
+    if membership::has_joined(history, member) {
+        agreement(history, member, "MEM-4")
+    } else {
+        Ok(())
+    }
 }

@@ -1,12 +1,11 @@
 //! Each member's welcomes, standing and messages, against its stays (spec/membership.md).
 
+use super::differs;
 use super::stays::Stay;
-use super::{agreement, differs};
 use crate::areas::client_protocol::{Action, Outcome, Standing};
 use crate::harness::json::excerpt;
 use crate::harness::{Judged, Stop, require};
-use crate::live::client::group::ALICE;
-use crate::live::client::history::{Account, Call, Entry, History, Message, Welcome};
+use crate::live::client::history::{Account, Call, Entry, History, Message, OtherAdd, Welcome};
 
 pub(super) fn judge(history: &History, member: &Account) -> Judged {
     welcomes_follow_adds(history, member)?;
@@ -16,7 +15,7 @@ pub(super) fn judge(history: &History, member: &Account) -> Judged {
         }
     }
     match history.present_stay(member) {
-        Some(stay) if can_follow(history, member, &stay) => is_active(history, member, &stay)?,
+        Some(stay) if can_follow(history, member, &stay) => is_active(member, &stay)?,
         Some(_) => {}
         None => has_stopped(history, member)?,
     }
@@ -94,15 +93,15 @@ fn oks_for(add: &Call, newcomer: &Account) -> usize {
 
 /// Only the author of an Add that took effect sends a welcome (MEM-2), and not before that (MEM-5).
 fn welcomes_follow_adds(history: &History, member: &Account) -> Judged {
-    // A welcome does not show which group it is for.
-    if history.has_other_groups {
-        return Ok(());
-    }
     let stays = history.stays(member);
     for Welcome { sender, to, asked_at, .. } in welcomes_for(history, member) {
+        // A welcome does not show which group it is for, and may be sent again at any later time.
+        if other_adds(history, member, sender).any(|other| other.during.start() <= asked_at) {
+            continue;
+        }
         let first_add = stays.iter().find_map(|stay| match stay.add {
             Some(add) => (add.sender == Some(sender)).then_some(add.position),
-            None => (*sender == ALICE).then_some(0),
+            None => (*sender == history.creator).then_some(0),
         });
         let Some(position) = first_add else {
             let message = format!("{sender} sent {to} a welcome, and no such Add took effect");
@@ -156,19 +155,44 @@ fn can_follow(history: &History, member: &Account, stay: &Stay) -> bool {
 fn can_join(history: &History, member: &Account, stay: &Stay) -> bool {
     let may_lack_keys =
         member.restore.zip(stay.add).is_some_and(|(restore, add)| restore.has_lost(add.position));
-    is_welcomed(history, member, stay) && !may_lack_keys
+    let is_in_doubt = may_go_unwelcomed(history, stay) && may_be_confused(history, member, stay);
+    is_welcomed(history, member, stay) && !may_lack_keys && !is_in_doubt
 }
 
-/// A member with a leaf is active (MEM-1), and holds the group's state (MEM-4).
-fn is_active(history: &History, member: &Account, stay: &Stay) -> Judged {
-    let Account { who, view, .. } = member;
+/// Whether a welcome to another group could be taken for that of `stay`.
+fn may_be_confused(history: &History, member: &Account, stay: &Stay) -> bool {
+    let Some(&Entry { sender: Some(adder), position, .. }) = stay.add else { return false };
+    other_adds(history, member, adder).any(|other| position <= *other.during.end())
+}
+
+fn other_adds<'a>(
+    history: &'a History,
+    member: &Account,
+    adder: &str,
+) -> impl Iterator<Item = &'a OtherAdd> {
+    history.other_adds.iter().filter(move |add| add.adder == adder && add.newcomer == member.who)
+}
+
+/// Whether it has joined its present stay, and so must hold the group's state (MEM-4).
+pub(super) fn has_joined(history: &History, member: &Account) -> bool {
+    let stay = history.present_stay(member);
+    stay.is_some_and(|stay| can_follow(history, member, &stay) && is_in(member, &stay))
+}
+
+fn is_in(Account { view, .. }: &Account, stay: &Stay) -> bool {
+    view.epoch >= stay.first_epoch && view.standing != Some(Standing::Removed)
+}
+
+/// A member with a leaf is active (MEM-1).
+fn is_active(member: &Account, stay: &Stay) -> Judged {
+    let who = member.who;
     require!(
-        view.epoch >= stay.first_epoch && view.standing != Some(Standing::Removed),
+        is_in(member, stay),
         "MEM-1",
         "{who} has had a leaf since epoch {}, and is not active in that stay",
         stay.first_epoch
     );
-    agreement(history, member, "MEM-4")
+    Ok(())
 }
 
 /// A member without a leaf is not active (MEM-1), whether or not its adapter gives a standing.
@@ -199,6 +223,7 @@ fn shows_its_stays(history: &History, member: &Account) -> Judged {
         let next = stays.get(index + 1).and_then(|next| next.add);
         if let (Some(add), Some(next)) = (stay.add, next) {
             // A welcome that was not acknowledged may come again, and look like the next one.
+            are_welcomes_in_order &= !may_be_confused(history, member, stay);
             are_welcomes_in_order &= welcomes_of(history, member, add).any(|welcome| {
                 welcome.is_acknowledged && welcome.stored_at.is_some_and(|at| at < next.position)
             });

@@ -3,47 +3,84 @@
 mod calls;
 #[cfg(feature = "models")]
 mod every;
+mod forks;
 mod membership;
+mod order;
+mod origins;
+mod repeats;
 mod reports;
 mod stays;
 mod streams;
+mod timing;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::history::{Account, Call, History};
-use crate::areas::client_protocol::{Action, View};
 use crate::harness::{Judged, Level, Stop};
 
 pub(super) use self::calls::{ATTEMPTS, WINDOW};
 #[cfg(feature = "models")]
 pub(super) use self::every::every_stop;
+pub(super) use self::forks::is_fork;
 pub(super) use self::streams::{check_requests, watchdog, watchdog_limit};
 
-/// A breach of a core rule comes first, and a doubt last, so that the milder never hides the graver.
-pub(super) fn judge(history: &History, level: Level) -> Judged {
-    core_rules(history)?;
+/// Judges the histories of a run's groups. A fork in any of them comes first, because it is the cause of
+/// whatever else is wrong. Then come the other core rules, and a doubt is last, so that the milder never
+/// hides the graver.
+pub(super) fn judge(histories: &[History], level: Level) -> Judged {
+    let plain: Vec<_> = histories.iter().map(repeats::without_them).collect();
+    each_group(&plain, forks::of_founders)?;
+    each_group(&plain, forks::of_newcomers)?;
+    each_group(&plain, core_rules)?;
+    each_group(histories, |history| each_call(history, repeats::judge))?;
     if level == Level::Hardened {
-        each_member(history, membership::judge_hardened)?;
-        each_call(history, membership::waits_for_its_welcomes)?;
-        each_call(history, calls::judge_hardened)?;
-        each_member(history, calls::finished_by_removal)?;
-        each_member(history, streams::repeats_nothing)?;
+        each_group(&plain, hardened_rules)?;
+        each_group(histories, |history| each_call(history, repeats::judge_hardened))?;
     }
-    each_call(history, calls::decided)
+    each_group(&plain, |history| each_call(history, calls::decided))
 }
 
-/// A fork comes first, because it is the cause of whatever else is wrong.
 fn core_rules(history: &History) -> Judged {
-    for member in history.members.iter().filter(|member| history.has_stayed(member)) {
-        if let Err(fork) = agreement(history, member, "INT-5") {
-            return Err(explain(history, fork).during(history.name(history.probed)));
-        }
-    }
-    each_member(history, membership::judge).map_err(|stop| with_steps(history, stop))?;
+    comes_to_rest(history)?;
+    each_member(history, membership::judge)?;
+    each_member(history, origins::of_messages)?;
     each_call(history, calls::judge)?;
     each_member(history, calls::finished)?;
+    origins::of_changes(history).map_err(|stop| stop.during(history.name(history.probed)))?;
+    each_call(history, timing::is_not_told_early)?;
+    for look in &history.looks {
+        timing::judge_look(history, look).map_err(|stop| stop.during(history.name(look.step)))?;
+    }
+    each_member(history, order::is_the_logs)?;
     each_member(history, reports::judge)?;
     each_member(history, streams::judge)
+}
+
+fn hardened_rules(history: &History) -> Judged {
+    each_member(history, membership::judge_hardened)?;
+    each_call(history, membership::waits_for_its_welcomes)?;
+    each_call(history, calls::judge_hardened)?;
+    each_member(history, calls::finished_by_removal)?;
+    each_call(history, order::is_the_senders)?;
+    each_member(history, streams::repeats_nothing)
+}
+
+fn comes_to_rest(history: &History) -> Judged {
+    let Some(rounds) = history.restless_after else { return Ok(()) };
+    let message = format!("members still publish after {rounds} rounds of syncs");
+    Err(Stop::breach("INT-16", message).during(history.name(history.probed)))
+}
+
+fn each_group(histories: &[History], rule: fn(&History) -> Judged) -> Judged {
+    for (index, history) in histories.iter().enumerate() {
+        if let Err(mut stop) = rule(history) {
+            if histories.len() > 1 {
+                stop.failure.message += &format!(" (group {})", index + 1);
+            }
+            return Err(stop);
+        }
+    }
+    Ok(())
 }
 
 fn each_call(history: &History, rule: fn(&History, &Call) -> Judged) -> Judged {
@@ -58,55 +95,6 @@ fn each_member(history: &History, rule: fn(&History, &Account) -> Judged) -> Jud
         rule(history, member).map_err(|stop| stop.during(history.name(history.probed)))?;
     }
     Ok(())
-}
-
-/// Equal epochs and values prove nothing, so messages must also cross, in both directions.
-fn agreement(history: &History, member: &Account, requirement: &'static str) -> Judged {
-    let witness = &history.witness.view;
-    let expected = group_state(history, witness);
-    let actual = group_state(history, &member.view);
-    if expected == actual && witness.members == member.view.members {
-        return Ok(());
-    }
-    let message = format!("{} has forked from a member that read the same log", member.who);
-    Err(differs(requirement, message, expected, actual))
-}
-
-/// What members must agree on, which includes whose last messages they can read.
-fn group_state(history: &History, view: &View) -> Value {
-    let last_words = history.calls.iter().filter(|call| call.step == history.probed);
-    let read = last_words.filter(|call| match &call.action {
-        Action::Send { text, .. } => view.messages.contains(text),
-        _ => false,
-    });
-    let mut state = json!({
-        "epoch": view.epoch,
-        "value": view.value,
-        "name": view.name,
-        "members": view.members.len(),
-        "reads": read.map(|call| call.who).collect::<Vec<_>>(),
-    });
-    if let Some(authenticator) = &view.authenticator {
-        state["authenticator"] = authenticator.as_str().into();
-    }
-    state
-}
-
-/// A fork shows only at the end. This adds the steps that led to it, and any caller that it misled.
-fn explain(history: &History, fork: Stop) -> Stop {
-    let mut fork = with_steps(history, fork);
-    let mut earlier = history.calls.iter().filter(|call| call.step < history.probed);
-    if let Some(Stop { failure, .. }) = earlier.find_map(|call| calls::judge(history, call).err()) {
-        let broken = failure.broken.unwrap_or_default();
-        fork.failure.message += &format!(". It breaks {broken} too: {}", failure.message);
-    }
-    fork
-}
-
-fn with_steps(history: &History, mut stop: Stop) -> Stop {
-    let steps: Vec<_> = (1..history.probed).map(|step| history.name(step)).collect();
-    stop.failure.message += &format!(", after {}", steps.join("; "));
-    stop
 }
 
 /// A breach that shows both sides.

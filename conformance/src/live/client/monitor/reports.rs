@@ -6,32 +6,60 @@ use super::{differs, is_subsequence};
 use crate::harness::{Judged, require};
 use crate::live::client::history::{Account, History};
 
-pub(super) fn judge(history: &History, Account { who, view, host, .. }: &Account) -> Judged {
-    let Some(host) = host else { return Ok(()) };
-    let values = || history.epochs.iter().map(|epoch| &epoch.view.value);
-    let changes: Vec<_> = values().zip(values().skip(1)).filter(|(old, new)| old != new).collect();
-    let reports = view.reports.iter().filter(|report| !report.catch_up);
+/// A change's old and new value.
+type Change<'a> = (&'a Option<String>, &'a Option<String>);
+
+pub(super) fn judge(history: &History, member: &Account) -> Judged {
+    let Account { who, view, host: Some(host), .. } = member else { return Ok(()) };
+    if !history.has_stayed(member) {
+        return Ok(());
+    }
+    let reported = reported(history, member);
+    let changes = changes_after(history, 0);
+    // A crash drops the changes that wait (CBK-1).
+    let owed = changes_after(history, member.crashed_at.unwrap_or(0));
+    // After a timeout, changes are dropped and the abandoned callback runs on (CBK-6).
+    let stalls = host.stall.is_some();
+    let (requirement, wrong) =
+        if reported.iter().any(|change| times(&reported, change) > times(&changes, change)) {
+            ("CBK-2", "was told of a change that did not happen, or twice of one")
+        } else if !is_subsequence(&reported, &changes) {
+            ("CBK-5", "was told of changes out of order")
+        } else if !is_subsequence(&owed, &reported) && !stalls {
+            ("CBK-1", "was not told of a change")
+        } else {
+            // Reports of different groups may run at once, and the adapter does not tell them apart.
+            let may_overlap = stalls || !history.other_adds.is_empty();
+            let overlaps = view.reports.iter().any(|report| report.overlaps);
+            require!(may_overlap || !overlaps, "CBK-4", "two of {who}'s reports ran at once");
+            return Ok(());
+        };
+    Err(differs(requirement, format!("{who}'s callback {wrong}"), json!(changes), json!(reported)))
+}
+
+fn reported<'a>(history: &History, member: &'a Account) -> Vec<Change<'a>> {
+    let reports = member.before_crashes.iter().chain([&member.view]).flat_map(|view| &view.reports);
+    let reports = reports.filter(|report| !report.catch_up);
     let mut reported: Vec<_> = reports.map(|report| (&report.old, &report.new)).collect();
     // Joining may count as a change (CBK-11).
     let first = &history.epochs[0].view.value;
     if first.is_some() && reported.first() == Some(&(&None, first)) {
         reported.remove(0);
     }
+    reported
+}
 
-    let times = |list: &[_], change| list.iter().filter(|&other| other == change).count();
-    // After a timeout, changes are dropped and the abandoned callback runs on (CBK-6).
-    let stalls = host.stall.is_some();
-    let (requirement, wrong) =
-        if reported.iter().any(|it| times(&reported, it) > times(&changes, it)) {
-            ("CBK-2", "was told of a change that did not happen, or twice of one")
-        } else if !is_subsequence(&reported, &changes) {
-            ("CBK-5", "was told of changes out of order")
-        } else if reported.len() < changes.len() && !stalls {
-            ("CBK-1", "was not told of a change")
-        } else {
-            let overlaps = view.reports.iter().any(|report| report.overlaps);
-            require!(stalls || !overlaps, "CBK-4", "two of {who}'s reports ran at once");
-            return Ok(());
-        };
-    Err(differs(requirement, format!("{who}'s callback {wrong}"), json!(changes), json!(reported)))
+fn changes_after(history: &History, time: u64) -> Vec<Change<'_>> {
+    let mut changes = Vec::new();
+    for (before, after) in history.epochs.iter().zip(&history.epochs[1..]) {
+        let is_later = after.commit.as_ref().is_some_and(|commit| commit.position > time);
+        if is_later && before.view.value != after.view.value {
+            changes.push((&before.view.value, &after.view.value));
+        }
+    }
+    changes
+}
+
+fn times(list: &[Change], change: &Change) -> usize {
+    list.iter().filter(|&other| other == change).count()
 }

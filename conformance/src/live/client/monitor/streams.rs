@@ -18,14 +18,33 @@ pub(super) fn judge(history: &History, member: &Account) -> Judged {
     for stream in &member.streams {
         check_requests(stream)?;
     }
-    // Unless an envelope came again, a text that is yielded twice is two attempts of one intent.
-    if !carried_a_repeat(&member.streams) {
-        yields_each_once(member, "INT-10")?;
+    for streamed in streamed(member) {
+        // Unless an envelope came again, a text that is yielded twice is two attempts of one intent.
+        if !carried_a_repeat(&member.streams) {
+            yields_each_once(member, streamed, "INT-10")?;
+        }
+        follows_the_log(history, member, streamed)?;
     }
+    Ok(())
+}
 
+/// Even an envelope that comes again is yielded once (CON-13).
+pub(super) fn repeats_nothing(_: &History, member: &Account) -> Judged {
+    for streamed in streamed(member) {
+        yields_each_once(member, streamed, "CON-13")?;
+    }
+    Ok(())
+}
+
+/// What it has yielded in each process.
+fn streamed(member: &Account) -> impl Iterator<Item = &[String]> {
+    member.before_crashes.iter().chain([&member.view]).map(|view| &view.streamed[..])
+}
+
+fn follows_the_log(history: &History, member: &Account, streamed: &[String]) -> Judged {
     let log = &history.witness.view.messages;
     let mut seen = BTreeSet::new();
-    let mut streamed = member.view.streamed.clone();
+    let mut streamed = streamed.to_vec();
     streamed.retain(|text| seen.insert(text.clone()));
     // A stream may yield an attempt that is too old at its place, and the next attempt comes later.
     let is_in_order = if has_a_message_past_the_window(history) {
@@ -40,16 +59,11 @@ pub(super) fn judge(history: &History, member: &Account) -> Judged {
     Ok(())
 }
 
-/// Even an envelope that comes again is yielded once (CON-13).
-pub(super) fn repeats_nothing(_: &History, member: &Account) -> Judged {
-    yields_each_once(member, "CON-13")
-}
-
-fn yields_each_once(Account { who, view, .. }: &Account, requirement: &'static str) -> Judged {
+fn yields_each_once(member: &Account, streamed: &[String], requirement: &'static str) -> Judged {
     let mut seen = BTreeSet::new();
-    let Some(again) = view.streamed.iter().find(|&text| !seen.insert(text)) else { return Ok(()) };
-    let message = format!("{who}'s stream yielded {:?} twice", excerpt(again));
-    Err(differs(requirement, message, "each message once", view.streamed.clone()))
+    let Some(again) = streamed.iter().find(|&text| !seen.insert(text)) else { return Ok(()) };
+    let message = format!("{}'s stream yielded {:?} twice", member.who, excerpt(again));
+    Err(differs(requirement, message, "each message once", streamed))
 }
 
 fn carried_a_repeat(streams: &[Stream]) -> bool {
@@ -60,7 +74,7 @@ fn carried_a_repeat(streams: &[Stream]) -> bool {
     })
 }
 
-fn has_a_message_past_the_window(history: &History) -> bool {
+pub(super) fn has_a_message_past_the_window(history: &History) -> bool {
     let mut messages = history.log.iter().filter(|entry| entry.kind == ContentType::Application);
     messages.any(|message| {
         let mut commits = history.epochs.iter().filter_map(|epoch| epoch.commit.as_ref());

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::Bytes;
 use lockstep_reference::wire::RawCodec;
 use lockstep_reference::wire::identity::identity_api_client::IdentityApiClient;
 use lockstep_reference::wire::identity::identity_api_server::{IdentityApi, IdentityApiServer};
@@ -26,15 +25,14 @@ use tonic::transport::{Channel, Server};
 use tonic::{Request, Response, Status};
 
 use super::data;
-use super::plan::{Fate, Plan};
-use super::relay::Streams;
-use super::welcomes::SentWelcome;
+use super::plan::Fate;
+use super::state::{State, group_of};
 
 const MLS_API: &str = "/xmtp.mls.api.v1.MlsApi/";
 
 const GET_IDENTITY_UPDATES: &str = "/xmtp.identity.api.v1.IdentityApi/GetIdentityUpdates";
 
-/// The calls of that API that a gate records, or a [`Plan`] can change. Any other goes to the node as
+/// The calls of that API that a gate records, or a plan can change. Any other goes to the node as
 /// it is.
 const PLANNED_METHODS: [&str; 5] = [
     "SendGroupMessages",
@@ -54,33 +52,6 @@ pub(in crate::live::client) struct Gate {
     /// K, as the member is told it.
     pub(super) keepalive: Duration,
     state: Arc<Mutex<State>>,
-}
-
-/// What the case has planned, and what the gate has seen.
-#[derive(Default)]
-pub(in crate::live::client) struct State {
-    pub(in crate::live::client) plan: Plan,
-    pub(in crate::live::client) streams: Streams,
-    /// The request that [`Fate::Held`] has caught.
-    pub(in crate::live::client) parked: Option<Parked>,
-    /// The envelopes of each request to publish.
-    pub(in crate::live::client) sent: Vec<Vec<Bytes>>,
-    /// The highest position that it has been given by a query, or has asked to read on from.
-    pub(in crate::live::client) read_up_to: u64,
-    /// The case's own group, by whose log the gate tells the time of a welcome.
-    pub(in crate::live::client) group: Bytes,
-    pub(in crate::live::client) welcomes: Vec<SentWelcome>,
-    /// Each lets a held request to send or read welcomes go on. Dropping it gives a transport error.
-    pub(in crate::live::client) parked_welcome_requests: Vec<oneshot::Sender<()>>,
-    /// The key packages that the node has stored for the member.
-    pub(in crate::live::client) uploads: Vec<v3::UploadKeyPackageRequest>,
-    /// The member's crashes, and its requests that have failed.
-    pub(in crate::live::client) faults: usize,
-    /// Those of the faults that were queries.
-    pub(in crate::live::client) failed_queries: usize,
-    /// Those of the faults that no case planned: the client stopped waiting for its reply.
-    pub(in crate::live::client) timeouts: usize,
-    pub(in crate::live::client) crashes: usize,
 }
 
 /// A request that waits for its reply. Dropping it gives the client a transport error.
@@ -131,24 +102,6 @@ impl Gate {
     }
 }
 
-impl State {
-    fn fate(&mut self, envelopes: Vec<Bytes>) -> Option<Fate> {
-        self.sent.push(envelopes.clone());
-        let fate = self.plan.fate(envelopes)?;
-        self.faults += usize::from(fate != Fate::Held);
-        Some(fate)
-    }
-
-    /// Fails while a count of the plan lasts.
-    pub(super) fn spend(&mut self, count: fn(&mut Plan) -> &mut usize) -> Result<(), Status> {
-        let left = count(&mut self.plan);
-        let Some(less) = left.checked_sub(1) else { return Ok(()) };
-        *left = less;
-        self.faults += 1;
-        Err(lost())
-    }
-}
-
 pub(super) fn lost() -> Status {
     Status::unavailable("the runner lost this on purpose")
 }
@@ -166,11 +119,13 @@ impl MlsApi for Gate {
         request: Request<v3::SendGroupMessagesRequest>,
     ) -> Result<Response<()>, Status> {
         let request = request.into_inner();
+        let envelopes: Vec<_> = request.messages.iter().filter_map(data).collect();
+        let group = group_of(&envelopes);
         let (reply, replied) = oneshot::channel();
         let fate = {
             // Under one lock, so that a case finds either its plan or the request that met it.
             let mut state = self.state();
-            let fate = state.fate(request.messages.iter().filter_map(data).collect());
+            let fate = state.fate(envelopes);
             if fate == Some(Fate::Held) {
                 state.parked = Some(Parked { envelopes: request.messages.clone(), reply });
             }
@@ -186,7 +141,9 @@ impl MlsApi for Gate {
             Some(Fate::Forgotten) => Ok(Response::new(())),
             Some(Fate::Held) => {
                 let reply = replied.await.unwrap_or(Err(lost()));
-                self.state().faults += usize::from(reply.is_err());
+                if reply.is_err() {
+                    self.state().count_fault_in(&group);
+                }
                 reply.map(Response::new)
             }
         }
@@ -229,17 +186,21 @@ impl MlsApi for Gate {
         let (horizon, loss) = {
             let mut state = self.state();
             if state.plan.broken_group.as_ref() == Some(&request.group_id) {
-                state.faults += 1;
+                state.count_fault_in(&request.group_id);
+                state.failed_queries += 1;
+                let what = format!("query{}", state.name_of(&request.group_id));
+                state.draw_request(&what, Some(Fate::RequestLost));
                 return Err(Status::internal("the runner fails every query for this group"));
             }
-            if let Err(status) = state.spend(|plan| &mut plan.failing_queries) {
+            if let Err(status) = state.spend("query", |plan| &mut plan.failing_queries) {
                 state.failed_queries += 1;
                 return Err(status);
             }
             if std::mem::take(&mut state.plan.rewind) {
                 request.paging_info.get_or_insert_default().id_cursor = 0;
             }
-            (state.plan.next_horizon(), state.plan.loss)
+            let lasting = state.horizons.get(&request.group_id).copied().unwrap_or(u64::MAX);
+            (state.plan.next_horizon().min(lasting), state.plan.loss)
         };
         if let (Some(loss), Some(paging)) = (loss, &mut request.paging_info) {
             paging.id_cursor = loss.real_cursor(paging.id_cursor);

@@ -3,6 +3,7 @@
 mod gate;
 mod plan;
 mod relay;
+mod state;
 mod welcomes;
 
 use std::io;
@@ -18,7 +19,7 @@ use tonic::service::Routes;
 use tonic::transport::{Channel, Endpoint};
 
 pub(super) use self::gate::{Gate, Parked};
-pub(super) use self::plan::{Fate, Lag, Loss, Scope, WelcomeFate, WelcomeFault};
+pub(super) use self::plan::{Fate, Lag, Loss, Plan, Scope, WelcomeFate, WelcomeFault};
 pub(super) use self::relay::Order;
 
 /// The node's own keepalive. It never reaps a client that is only slow, because the gates do the pinging.
@@ -86,6 +87,11 @@ impl Network {
         Ok(page.messages.first().map_or(0, welcomes::position))
     }
 
+    /// The last position in any of these groups' logs.
+    pub(super) fn end_of_logs(&self, groups: &[Bytes]) -> Result<u64, Status> {
+        self.runtime.block_on(end_of_logs(MlsApiClient::new(self.routes.clone()), groups))
+    }
+
     /// A group's envelopes with their positions.
     pub(super) fn log(&self, group_id: &Bytes) -> Result<Vec<(u64, Bytes)>, Status> {
         let mut node = MlsApiClient::new(self.routes.clone());
@@ -112,6 +118,18 @@ impl Network {
 pub(super) fn input(data: Bytes) -> v3::GroupMessageInput {
     let v1 = group_message_input::V1 { data, ..Default::default() };
     v3::GroupMessageInput { version: Some(group_message_input::Version::V1(v1)) }
+}
+
+async fn end_of_logs(mut node: MlsApiClient<Routes>, groups: &[Bytes]) -> Result<u64, Status> {
+    let mut end = 0;
+    for group in groups {
+        let request =
+            v3::QueryGroupMessagesRequest { group_id: group.clone(), paging_info: newest() };
+        let mut page = node.query_group_messages(request).await?.into_inner();
+        let newest = page.messages.pop().and_then(|message| message.version);
+        end = end.max(newest.map_or(0, |group_message::Version::V1(v1)| v1.id));
+    }
+    Ok(end)
 }
 
 /// Asks for the last entry of a log.

@@ -30,6 +30,8 @@ pub(in crate::live::client) struct Plan {
     pub(in crate::live::client) broken_inbox: Option<String>,
     /// Queries do not see this part of the log.
     pub(in crate::live::client) loss: Option<Loss>,
+    /// Whether queries fail until the schedule says otherwise, so that no call owes a result.
+    pub(in crate::live::client) has_query_outage: bool,
 }
 
 /// A replica that is behind answers so many queries, which see the log only up to `horizon`.
@@ -97,14 +99,19 @@ pub(in crate::live::client) enum Scope {
     /// Those with these envelopes.
     Attempt(Vec<Bytes>),
     All,
+    /// The next for this group.
+    NextIn(Bytes),
+    /// All for this group.
+    AllIn(Bytes),
 }
 
 impl Plan {
-    /// What happens to a request with these envelopes.
-    pub(super) fn fate(&mut self, envelopes: Vec<Bytes>) -> Option<Fate> {
+    /// What happens to a request with these envelopes for `group`.
+    pub(super) fn fate(&mut self, group: &Bytes, envelopes: Vec<Bytes>) -> Option<Fate> {
         let (fate, scope) = self.sends.clone()?;
         let scope = match scope {
-            Scope::Next | Scope::Times(..=1) => None,
+            Scope::NextIn(meant) | Scope::AllIn(meant) if meant != group => return None,
+            Scope::Next | Scope::NextIn(_) | Scope::Times(..=1) => None,
             Scope::Times(times) => Some(Scope::Times(times - 1)),
             Scope::NextAttempt => Some(Scope::Attempt(envelopes)),
             Scope::Attempt(doomed) if doomed != envelopes => {

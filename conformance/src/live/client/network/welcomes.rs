@@ -1,20 +1,21 @@
 //! Welcomes on their way through a gate.
 
 use bytes::Bytes;
-use lockstep_reference::wire::v3::{self, group_message, welcome_message, welcome_message_input};
+use lockstep_reference::wire::v3::{self, welcome_message, welcome_message_input};
 use tokio::sync::oneshot;
 use tonic::Status;
 
-use super::gate::{Gate, Parked, State, lost};
-use super::newest;
-use super::plan::{Plan, WelcomeFate};
+use super::end_of_logs;
+use super::gate::{Gate, Parked, lost};
+use super::plan::{Fate, Plan, WelcomeFate};
+use super::state::State;
 
 /// The node drops a welcome that it has already. With this after its data it stores it again, and
 /// the reader's gate takes this off.
 const REPEAT_MARK: &[u8] = b"the runner repeats this welcome";
 
 /// A welcome that a member has asked the node to store, however often. Its times are positions in
-/// the log of the case's group.
+/// the logs of the case's groups, which the node numbers together.
 pub(in crate::live::client) struct SentWelcome {
     pub(in crate::live::client) input: v3::WelcomeMessageInput,
     pub(in crate::live::client) asked_at: u64,
@@ -38,6 +39,19 @@ impl SentWelcome {
         let Some(welcome_message_input::Version::V1(v1)) = &mut input.version else { return None };
         v1.data = [&v1.data, REPEAT_MARK].concat().into();
         Some(input)
+    }
+}
+
+impl WelcomeFate {
+    /// What it looks like at the time.
+    fn as_seen(self) -> Fate {
+        match self {
+            Self::Held => Fate::Held,
+            Self::RequestLost => Fate::RequestLost,
+            Self::ReplyLost => Fate::ReplyLost,
+            Self::Refused => Fate::Refused,
+            Self::Delayed => Fate::Forgotten,
+        }
     }
 }
 
@@ -92,6 +106,7 @@ impl Gate {
         let now = self.end_of_log().await?;
         let indexes = self.state().note_welcomes(request.messages, now);
         let fate = self.state().welcome_fate(&indexes);
+        self.state().draw_request("welcome", fate.map(WelcomeFate::as_seen));
         match fate {
             None => self.store_undelayed(&indexes).await?,
             Some(WelcomeFate::Held) => {
@@ -120,7 +135,7 @@ impl Gate {
     ) -> Result<v3::QueryWelcomeMessagesResponse, Status> {
         let parked = {
             let mut state = self.state();
-            state.spend(|plan| &mut plan.failing_welcome_queries)?;
+            state.spend("query for welcomes", |plan| &mut plan.failing_welcome_queries)?;
             if std::mem::take(&mut state.plan.rewind_welcomes) {
                 request.paging_info.get_or_insert_default().id_cursor = 0;
             }
@@ -162,11 +177,8 @@ impl Gate {
     }
 
     async fn end_of_log(&self) -> Result<u64, Status> {
-        let group_id = self.state().group.clone();
-        let request = v3::QueryGroupMessagesRequest { group_id, paging_info: newest() };
-        let mut page = self.client().query_group_messages(request).await?.into_inner();
-        let newest = page.messages.pop().and_then(|message| message.version);
-        Ok(newest.map_or(0, |group_message::Version::V1(v1)| v1.id))
+        let groups = self.state().groups.clone();
+        end_of_logs(self.client(), &groups).await
     }
 }
 

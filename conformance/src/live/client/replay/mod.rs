@@ -169,7 +169,8 @@ impl Replayer {
         let (played, judged) = Player::new(stage, &self.script).play();
         *record = played;
         judged?;
-        stage.settle()
+        // The setup has made one group, and a trace has no other.
+        Ok(stage.settle()?.swap_remove(0))
     }
 
     fn judge(&self, stage: &Stage, history: &History, play: &mut Play) {

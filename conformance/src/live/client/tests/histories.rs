@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use lockstep_reference::subscribe::Request;
+use lockstep_reference::wire::ContentType;
 
 use super::case;
 use crate::areas::client_protocol::{Action, Guard, Outcome, View};
-use crate::harness::{Adapter, Interrupt, Level, Status};
-use crate::live::client::history::{Call, Ending, History, Stream};
+use crate::harness::{Adapter, Interrupt, Judged, Level, Status};
+use crate::live::client::group::Setup;
+use crate::live::client::history::{Call, End, Ending, History, Stream};
 use crate::live::client::monitor;
 use crate::live::client::stage::{Limits, Stage};
 
@@ -17,17 +19,25 @@ pub(super) type Change = (&'static str, &'static str, fn(&mut History));
 
 pub(super) fn check(id: &str, changes: &[Change]) {
     let case = case(id);
+    check_last_group(&histories_of(&case.setup, case.play), changes);
+}
+
+pub(super) fn histories_of(setup: &Setup, script: impl Fn(&mut Stage) -> Judged) -> Vec<History> {
     let mut adapter = Adapter::reference();
     let limits = Limits::until(Interrupt::default());
-    let mut stage = Stage::new(adapter.link(), case.setup.keepalive, limits).unwrap();
-    stage.set_up(&case.setup, 1).unwrap();
-    (case.play)(&mut stage).unwrap();
-    let history = stage.settle().unwrap();
+    let mut stage = Stage::new(adapter.link(), setup.keepalive, limits).unwrap();
+    stage.set_up(setup, 1).unwrap();
+    script(&mut stage).unwrap();
+    let histories = stage.settle().unwrap();
     stage.close(false);
-    assert_eq!(monitor::judge(&history, Level::Hardened), Ok(()));
+    histories
+}
+
+pub(super) fn check_last_group(histories: &[History], changes: &[Change]) {
+    assert_eq!(monitor::judge(histories, Level::Hardened), Ok(()));
     for &(requirement, words, change) in changes {
-        let mut changed = history.clone();
-        change(&mut changed);
+        let mut changed = histories.to_vec();
+        change(changed.last_mut().unwrap());
         if let Err(stop) = monitor::judge(&changed, Level::Core) {
             assert_ne!(stop.level(), Some(Level::Hardened), "{stop:?}");
         }
@@ -60,10 +70,13 @@ pub(super) fn first_call(history: &mut History) -> &mut Call {
 /// Makes it a write that the group never held, with this outcome.
 fn lose(history: &mut History, outcome: Outcome, guard: Option<&str>) {
     let guard = guard.map(|expected| Guard::Equals(expected.into()));
+    let real = first_call(history).clone();
+    history.calls.push(real);
     first_call(history).action = Action::Write { value: "lost".into(), guard };
     first_call(history).result = outcome.into();
+    first_call(history).end = None;
     // Its proposal could have been swept.
-    history.log.clear();
+    history.log.retain(|entry| entry.kind != ContentType::Proposal);
 }
 
 #[test]
@@ -89,6 +102,29 @@ fn forks_and_untrue_results_are_found() {
             ("INT-14", "after 0 faults", |h| lose(h, Outcome::Failed, None)),
             ("INT-16", "never took effect", |h| lose(h, Outcome::Unknown, None)),
             ("INT-16", "do not finish", |h| bob(h).pending = 1),
+            ("INT-16", "still publish", |h| {
+                h.restless_after = Some(12);
+                bob(h).epoch += 1;
+            }),
+            ("INT-5", "alice has forked", |h| {
+                h.restless_after = Some(12);
+                alice(h).messages.pop();
+            }),
+            ("INT-14", "after 0 faults", |h| {
+                // The faults came when the call had failed already.
+                lose(h, Outcome::Failed, None);
+                first_call(h).end = Some(End { at: h.rested_at, faults: 0 });
+                h.members[1].faults = 3;
+            }),
+            ("GRD-8", "only held", |h| {
+                // The field changed when the call had been superseded already.
+                lose(h, Outcome::Superseded, Some("s"));
+                first_call(h).end = Some(End { at: h.end_of_setup, faults: 0 });
+            }),
+            ("GRD-15", "not a value that failed", |h| {
+                lose(h, Outcome::Superseded, Some("s"));
+                first_call(h).result.found = Some("s".into());
+            }),
             ("", "unknown is always true", |h| first_call(h).result = Outcome::Unknown.into()),
             ("", "three faults may end in an error", |h| {
                 lose(h, Outcome::Failed, None);
@@ -115,6 +151,7 @@ fn forks_and_untrue_results_are_found() {
             ("MEM-24", "has lost no state", |h| first_call(h).result = Outcome::Abandoned.into()),
             ("INT-16", "never took effect", |h| lose(h, Outcome::Abandoned, None)),
             ("inconclusive", "`name`", |h| {
+                lose(h, Outcome::Applied, None);
                 first_call(h).action = Action::Rename { name: "n".into() }
             }),
             ("GRD-4", "did not expect", |h| {

@@ -175,17 +175,23 @@ fn a_client_that_sends_a_welcome_before_its_echo_fails() {
     breaks("two-add-the-same-member", "MEM-9", welcoming_early());
 }
 
-/// After the restart, every call of Alice's that would send her welcome does nothing.
-#[test]
-fn a_client_that_drops_its_owed_welcomes_at_a_restart_fails() {
+/// After a restart, every call of Alice's that would send her welcome does nothing.
+fn dropping_owed_welcomes() -> impl Lie {
     let mut starts = 0;
-    breaks("owed-welcome-outlasts-a-crash", "MEM-6", |mut line, link| {
+    move |mut line: Value, link: &mut dyn Link| {
         starts += usize::from(line["op"] == "start");
         if starts > 1 && line["op"] == "call" && line["member"] == "alice" {
             line["member"] = "bob".into();
         }
         link.exchange(line)
-    });
+    }
+}
+
+#[test]
+fn a_client_that_drops_its_owed_welcomes_at_a_restart_fails() {
+    for fate in ["owed", "lost", "refused"] {
+        breaks(&format!("{fate}-welcome-outlasts-a-crash"), "MEM-6", dropping_owed_welcomes());
+    }
 }
 
 #[test]

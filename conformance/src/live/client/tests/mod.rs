@@ -1,5 +1,6 @@
 //! Every check can fail. The reference passes every case in the command's tests.
 
+mod groups;
 mod histories;
 mod liars;
 mod lines;
@@ -8,6 +9,7 @@ mod naive_stream;
 #[cfg(feature = "models")]
 mod replays;
 mod schedules;
+mod shrinking;
 mod verdicts;
 
 use std::collections::BTreeSet;

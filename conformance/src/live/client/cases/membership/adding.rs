@@ -65,6 +65,18 @@ pub(in crate::live::client) const CASES: &[Case] = &[
         },
     },
     Case {
+        id: "client-lost-welcome-outlasts-a-crash",
+        requirements: &["MEM-2", "MEM-6"],
+        setup: REOPENS,
+        play: |s| outlasts_a_crash(s, WelcomeFate::RequestLost),
+    },
+    Case {
+        id: "client-refused-welcome-outlasts-a-crash",
+        requirements: &["MEM-2", "MEM-6"],
+        setup: REOPENS,
+        play: |s| outlasts_a_crash(s, WelcomeFate::Refused),
+    },
+    Case {
         id: "client-owed-welcome-outlasts-lost-requests",
         requirements: &["MEM-2", "MEM-6"],
         setup: PAIR,
@@ -238,6 +250,17 @@ fn outlasts(s: &mut Stage, fate: WelcomeFate) -> Judged {
             s.sync(ALICE)?;
         }
     }
+    s.release_welcomes(ALICE);
+    catches_up(s, CAROL, ALICE, "MEM-6")
+}
+
+/// Alice has seen her welcome meet `fate`, and then crashes twice, with a failed try in between.
+fn outlasts_a_crash(s: &mut Stage, fate: WelcomeFate) -> Judged {
+    s.open(CAROL, None)?;
+    owe_a_welcome(s, ALICE, CAROL, fate)?;
+    s.crash()?;
+    s.sync(ALICE)?;
+    s.crash()?;
     s.release_welcomes(ALICE);
     catches_up(s, CAROL, ALICE, "MEM-6")
 }
