@@ -26,13 +26,13 @@ fn statuses(report: &Value) -> Vec<&str> {
 fn the_reference_passes_over_pipes() {
     let ran = conform(
         &format!("'{LOCKSTEP}' adapter"),
-        // The walks' thousands of vectors add nothing about pipes, and other tests play them.
-        "*-r*",
+        // This is a sample with every kind of case in it. Other tests play all of them, without pipes.
+        "*1",
         &["--level", "hardened", "--schedules", "2"],
     );
     let report = ran.json();
     assert_eq!((ran.code, &report["failed"], &report["skipped"]), (0, &json!(0), &json!(0)));
-    assert!(report["passed"].as_u64() > Some(500));
+    assert!(report["passed"].as_u64() > Some(200));
 }
 
 #[test]

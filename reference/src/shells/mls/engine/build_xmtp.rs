@@ -74,8 +74,12 @@ impl GroupTransaction<'_> {
     }
 
     /// Whether a commit that only follows the identity logs has anything to do, and may be made.
-    pub(super) fn has_installations_to_update(&self) -> bool {
-        self.plan(&Change::UPDATE_INSTALLATIONS, &[]).is_ok_and(|planned| planned.is_some())
+    pub(super) fn has_installations_to_update(&self) -> Result<bool, Error> {
+        match self.plan(&Change::UPDATE_INSTALLATIONS, &[]) {
+            Ok(planned) => Ok(planned.is_some()),
+            Err(Halt::Invalid(_)) => Ok(false),
+            Err(Halt::Passing(error)) => Err(error),
+        }
     }
 
     fn draft_members(

@@ -70,7 +70,7 @@ impl Engine {
             cores.step(Input::Reply(Reply::Unknown))?;
             let is_unbuilt =
                 record::take_from_backlog(group.provider.db, id, head, &mut cores.queue)?;
-            if is_unbuilt && may_be_stale && group.has_installations_to_update() {
+            if is_unbuilt && may_be_stale && group.has_installations_to_update()? {
                 cores.queue.step(QueueInput::Renew(Change::UPDATE_INSTALLATIONS))?;
             } else if is_unbuilt && group.pending.spent_keys.needs_renewal() {
                 cores.queue.step(QueueInput::Renew(Change::RotateKeys))?;
