@@ -115,3 +115,14 @@ fn every_repair_holds_and_needs_each_rule_that_it_states() {
         }
     }
 }
+
+#[test]
+fn every_finding_says_what_its_replay_on_the_sdk_shows() {
+    let (_, table) = FINDINGS.split_once("\n## Replays on the SDK\n").unwrap();
+    for finding in FINDINGS.lines().filter_map(|line| line.strip_prefix("### ")) {
+        let row = table.lines().find(|line| line.starts_with(&format!("| [{finding}]")));
+        let result = row.expect(finding).split(" | ").last().unwrap().trim_start_matches("| ");
+        let results = ["Seen", "Not seen", "Not stageable"];
+        assert!(results.iter().any(|word| result.starts_with(word)), "{finding}: {result}");
+    }
+}

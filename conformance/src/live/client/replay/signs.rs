@@ -95,7 +95,7 @@ pub(super) fn own_breaches(
     let mut members = script.members.iter();
     let breach = match property {
         "message-order" if !record.has_racing_calls => {
-            members.find_map(|who| overtaking(history, who))
+            members.find_map(|who| overtaking(record, history, who))
         }
         "effect-reported" | "rebuilt-for-cause" => {
             members.find_map(|who| needless_build(record, stage, history, who))
@@ -111,11 +111,15 @@ pub(super) fn own_breaches(
 }
 
 /// Every reader shows one sender's messages in the order of their calls (INT-33).
-fn overtaking(history: &History, sender: Who) -> Option<Stop> {
+fn overtaking(record: &Record, history: &History, sender: Who) -> Option<Stop> {
     let calls = history.calls.iter().filter(|call| call.who == sender);
     let sent: Vec<_> = calls.filter_map(|call| call.action.message()).collect();
     for reader in history.members.iter().filter(|reader| reader.who != sender) {
-        for shown in [&reader.view.messages, &reader.view.streamed] {
+        // A list may be sorted, although the application was given the later message first.
+        let in_turn =
+            [&record.shown.get(reader.who).cloned().unwrap_or_default()[..], &reader.view.messages]
+                .concat();
+        for shown in [&reader.view.messages, &reader.view.streamed, &in_turn] {
             let mut places = Vec::new();
             for text in shown {
                 let place = sent.iter().position(|sent| *sent == text);

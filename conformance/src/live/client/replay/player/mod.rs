@@ -45,6 +45,8 @@ pub(super) struct Record {
     pub(super) breaches: Vec<Stop>,
     /// Where a member said that it stood, each time that it had read the log as far as a position.
     pub(super) standings: Vec<(Who, u64, Standing)>,
+    /// The messages that each member has shown, in the order in which they first turned up.
+    pub(super) shown: BTreeMap<Who, Vec<String>>,
     /// What narrows the meaning of a pass.
     pub(super) caveats: Vec<String>,
     /// Whether two calls of one member to send messages may have been accepted in either order.
@@ -356,7 +358,14 @@ impl<'a, 'b> Player<'a, 'b> {
         if !self.is_idle(who)? || !self.stage.is_in_group(who)? {
             return Ok(None);
         }
-        self.stage.read(who).map(Some)
+        let view = self.stage.read(who)?;
+        let shown = self.record.shown.entry(who).or_default();
+        for text in view.messages.iter().chain(&view.streamed) {
+            if !shown.contains(text) {
+                shown.push(text.clone());
+            }
+        }
+        Ok(Some(view))
     }
 
     fn is_idle(&mut self, who: Who) -> Judged<bool> {

@@ -210,6 +210,7 @@ impl Player<'_, '_> {
             Ok(view.streamed != before.streamed || view.messages != before.messages)
         })?;
         if has_shown {
+            self.view(who)?;
             self.note(step, format!("{who} shows a message at once"));
             let message = format!("{who} shows a message that has come ahead of its turn");
             self.record.breaches.push(Stop::breach("INT-28", message));
