@@ -61,7 +61,7 @@ pub(crate) fn test_client(
 pub(crate) fn replay_on_client(
     _: &Path,
     _: &SavedTrace,
-    _: &str,
+    _: &[String],
     _: Option<Duration>,
     _: bool,
     _: &mut Stdout,

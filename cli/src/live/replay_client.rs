@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use lockstep_conformance::{Adapter, ClientReplay, Failure, ReplayError, Sighting};
+use lockstep_conformance::{ClientReplay, Failure, ReplayError, Sighting};
 use lockstep_model::SavedTrace;
 
-use super::conform_client::TIMEOUT;
+use super::conform_client::{TIMEOUT, start};
 use crate::output::{self, Stdout};
 use crate::progress::Progress;
 use crate::{Error, Exit};
@@ -15,14 +15,13 @@ use crate::{Error, Exit};
 pub(crate) fn replay_on_client(
     file: &Path,
     saved: &SavedTrace,
-    command: &str,
+    commands: &[String],
     timeout: Option<Duration>,
     json: bool,
     out: &mut Stdout,
 ) -> Result<Exit, Error> {
     let progress = Progress::start(None)?;
-    let mut adapter =
-        Adapter::command(command, timeout.unwrap_or(TIMEOUT)).until(progress.interrupt.clone());
+    let mut adapter = start(commands, timeout.unwrap_or(TIMEOUT)).until(progress.interrupt.clone());
     let replay = match lockstep_conformance::replay_on_client(saved, &mut adapter) {
         Ok(replay) => replay,
         Err(ReplayError::Adapter(error)) => return Err(error.into()),

@@ -26,10 +26,11 @@ pub(crate) struct Args {
     /// Write the schedule to this file as conformance vectors
     #[arg(long, value_name = "FILE")]
     vector_out: Option<PathBuf>,
-    /// Play it on the client whose adapter this command starts, and say whether the violation appears
+    /// Play it on the client whose adapter this command starts, and say whether the violation appears.
+    /// Give it twice to deal the members to two adapters in turn
     #[arg(long, value_name = "CMD")]
     #[arg(conflicts_with_all = ["design", "set", "member", "vector_out", "trace_out"])]
-    client: Option<String>,
+    client: Vec<String>,
     /// With --client: how long to wait for one answer [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = crate::duration, requires = "client")]
     timeout: Option<Duration>,
@@ -39,9 +40,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     let saved = read(&args.file).map_err(output::naming(&args.file))?;
-    if let Some(command) = &args.client {
+    if !args.client.is_empty() {
         let json = args.output.json;
-        return live::replay_on_client(&args.file, &saved, command, args.timeout, json, out);
+        return live::replay_on_client(&args.file, &saved, &args.client, args.timeout, json, out);
     }
     let query = args.design.as_ref().map_or_else(|| saved.query(), |design| saved.query_on(design));
     let query = args.settings.apply(query);

@@ -107,8 +107,8 @@ impl Player<'_, '_> {
         self.has_declined = true;
         self.note(step, "unlike the model's peer, it leaves the pending proposals alone");
         self.record.caveats.push(format!(
-            "The client played the peer too, and swept no proposal in step {}. So this says nothing of \
-             a group in which another client does.",
+            "The peer's client swept no proposal in step {}, where the model's peer does. So this says \
+             nothing of a group with a client that sweeps.",
             step + 1
         ));
         Ok(())
