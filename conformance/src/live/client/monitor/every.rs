@@ -1,14 +1,15 @@
 //! Every breach in a history, for whoever looks for one in particular.
 
 use super::forks::agreement;
-use super::{calls, comes_to_rest, membership, origins, reports, streams, timing};
+use super::{calls, comes_to_rest, membership, order, origins, reports, streams, timing};
 use crate::harness::{Judged, Stop};
 use crate::live::client::history::{Account, Call, History, Who};
 
-const OF_MEMBERS: [fn(&History, &Account) -> Judged; 9] = [
+const OF_MEMBERS: [fn(&History, &Account) -> Judged; 10] = [
     agrees_as_a_newcomer,
     membership::judge,
     origins::of_messages,
+    order::is_the_logs,
     calls::finished,
     reports::judge,
     streams::judge,
@@ -17,11 +18,12 @@ const OF_MEMBERS: [fn(&History, &Account) -> Judged; 9] = [
     streams::repeats_nothing,
 ];
 
-const OF_CALLS: [fn(&History, &Call) -> Judged; 5] = [
+const OF_CALLS: [fn(&History, &Call) -> Judged; 6] = [
     calls::judge,
     timing::is_not_told_early,
     membership::waits_for_its_welcomes,
     calls::judge_hardened,
+    order::is_the_senders,
     calls::decided,
 ];
 
@@ -33,7 +35,9 @@ pub(in crate::live::client) fn every_stop(history: &History) -> Vec<(Who, Stop)>
     }
     // A fork stops the last messages, so that what their callers are told is only a sign of it.
     let has_fork = !stops.is_empty();
-    if let Err(stop) = comes_to_rest(history) {
+    for stop in
+        [comes_to_rest(history), origins::of_changes(history)].into_iter().filter_map(Result::err)
+    {
         stops.extend(history.members.iter().map(|member| (member.who, stop.clone())));
     }
     for rule in OF_MEMBERS {
