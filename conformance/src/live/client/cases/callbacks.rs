@@ -109,6 +109,23 @@ pub(super) const CASES: &[Case] = &[
         },
     },
     Case {
+        id: "client-callback-catches-up-until-it-returns",
+        requirements: &["CBK-6", "CBK-13"],
+        setup: STALLING,
+        play: |s| {
+            s.apply(ALICE, write("a"))?;
+            for _ in 0..3 {
+                let before = s.read(BOB)?.reports.len();
+                let sync = s.begin(BOB, Action::Sync)?;
+                s.eventually("CBK-6", "the sync to abandon its callback", |s| s.poll(sync))?;
+                let has_reported = s.read(BOB)?.reports.len() > before;
+                let what = "whether a report follows one that has timed out";
+                s.by_the_clock(expect("CBK-13", what, true, has_reported))?;
+            }
+            s.apply(ALICE, write("d"))
+        },
+    },
+    Case {
         // The design `silent-welcome`.
         id: "client-callback-hears-of-joining",
         requirements: &["CBK-11"],

@@ -121,6 +121,21 @@ pub(super) const CASES: &[Case] = &[
         },
     },
     Case {
+        id: "client-guard-outlasts-a-crash",
+        requirements: &["GRD-3", "GRD-4"],
+        setup: Setup { uses: &["guard", "reopen"], ..PAIR },
+        play: |s| is_superseded_after_a_crash(s, Guard::Equals("s".into())),
+    },
+    Case {
+        id: "client-guard-of-absence-outlasts-a-crash",
+        requirements: &["GRD-4", "GRD-12"],
+        setup: Setup { value: None, uses: &["guard", "expect-absent", "reopen"], ..PAIR },
+        play: |s| {
+            provoked(s.read(BOB)?.value.is_none(), "a group without app data")?;
+            is_superseded_after_a_crash(s, Guard::Absent)
+        },
+    },
+    Case {
         // The design `no-expect-absent`.
         id: "client-guard-expects-absence",
         requirements: &["GRD-4", "GRD-12"],
@@ -132,6 +147,16 @@ pub(super) const CASES: &[Case] = &[
         },
     },
 ];
+
+/// Bob's write loses its epoch while he is down, so only the guard that he has saved can stop it.
+fn is_superseded_after_a_crash(s: &mut Stage, guard: Guard) -> Judged {
+    let _never_stored = s.hold(BOB, Action::Write { value: "b".into(), guard: Some(guard) })?;
+    s.apply(ALICE, write("a"))?;
+    s.crash()?;
+    s.sync(BOB)?;
+    s.sync(ALICE)?;
+    expect("GRD-4", "alice's value after bob's guard has failed", "a", s.read(ALICE)?.value)
+}
 
 /// Bob's write of "b" loses its epoch to what Alice does, and is built again.
 fn race(s: &mut Stage, write: Action, winners: &[Action], outcome: Outcome) -> Judged {

@@ -326,12 +326,12 @@ fn break_a_group(s: &mut Stage) -> Judged<Bytes> {
     Ok(bad)
 }
 
-fn keyed(text: &str) -> Action {
+pub(super) fn keyed(text: &str) -> Action {
     Action::Send { text: text.into(), key: Some("k".into()) }
 }
 
 /// Bob sends his message again, under its key.
-fn repeat(s: &mut Stage, first: Outcome, copies: usize) -> Judged {
+pub(super) fn repeat(s: &mut Stage, first: Outcome, copies: usize) -> Judged {
     // By the core rules alone, two calls are two messages.
     s.beyond_core = Some("INT-34");
     let call = s.begin(BOB, keyed("m"))?;

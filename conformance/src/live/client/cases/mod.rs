@@ -42,6 +42,7 @@ const FILES: &[(&[Case], &str)] = &[
     (membership::welcomes::CASES, include_str!("membership/welcomes.rs")),
     (membership::rejoining::CASES, include_str!("membership/rejoining.rs")),
     (membership::removal::CASES, include_str!("membership/removal.rs")),
+    (membership::lasting::CASES, include_str!("membership/lasting.rs")),
     (membership::forks::CASES, include_str!("membership/forks.rs")),
     (membership::restarts::CASES, include_str!("membership/restarts.rs")),
     (migrated::CASES, include_str!("migrated.rs")),

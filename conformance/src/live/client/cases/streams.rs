@@ -1,5 +1,7 @@
 //! Alice follows her messages over Subscribe (spec/connection.md).
 
+use std::time::Duration;
+
 use lockstep_reference::subscribe::{Binding, Frame, Request};
 use lockstep_reference::wire::encode_frame;
 
@@ -13,6 +15,12 @@ use crate::live::client::group::{ALICE, BOB, CAROL};
 use crate::live::client::network::{Fate, Order, Scope};
 use crate::live::client::requests::Held;
 use crate::live::client::stage::{Stage, provoked};
+
+/// More messages than a page of a query holds.
+const BACKLOG: usize = 110;
+
+/// How long a case waits for a query that a client need not make.
+const MOMENT: Duration = Duration::from_secs(1);
 
 pub(super) const CASES: &[Case] = &[
     Case {
@@ -106,6 +114,43 @@ pub(super) const CASES: &[Case] = &[
             s.hears(ALICE, &["during"])?;
             s.apply(BOB, send("after"))?;
             s.hears(ALICE, &["after"])
+        },
+    },
+    Case {
+        id: "client-stream-yields-a-long-backlog",
+        requirements: &["CON-12", "CON-14"],
+        setup: STREAMING,
+        play: |s| {
+            let texts: Vec<_> = (1..=BACKLOG).map(|number| number.to_string()).collect();
+            s.stream(ALICE)?;
+            outage(s, &Vec::from_iter(texts.iter().map(String::as_str)))?;
+            reconnects(s)?;
+            s.hears(ALICE, &texts)
+        },
+    },
+    Case {
+        // Whatever query a streamed envelope sets off, its answer may be older than the next envelope.
+        id: "client-stream-overtakes-a-query",
+        requirements: &["CON-12"],
+        setup: STREAMING,
+        play: |s| {
+            s.stream(ALICE)?;
+            for passing in 0..3 {
+                s.step(format!("the reply to alice's query is held, after {passing} others"));
+                let gate = s.gate(ALICE).clone();
+                gate.state().plan.holds_query_reply_after = Some(passing);
+                let texts = ["first", "second"].map(|text| format!("{text} of round {passing}"));
+                s.apply(BOB, send(&texts[0]))?;
+                s.within(MOMENT, |_| Ok(gate.state().held_query_reply.is_some()))?;
+                gate.state().plan.holds_query_reply_after = None;
+                s.apply(BOB, send(&texts[1]))?;
+                // She need not be able to yield it yet, but has had the time to hear of it.
+                s.within(MOMENT / 4, |s| Ok(s.read(ALICE)?.streamed.contains(&texts[1])))?;
+                s.step("the node replies to alice's query");
+                gate.state().held_query_reply = None;
+                s.hears(ALICE, &texts)?;
+            }
+            Ok(())
         },
     },
     Case {

@@ -219,6 +219,10 @@ impl MlsApi for Gate {
         }
         let given = page.messages.iter().filter_map(|message| message.version.as_ref());
         let reached = given.map(|group_message::Version::V1(v1)| v1.id).fold(cursor, u64::max);
+        let held = self.state().hold_query_reply();
+        if let Some(released) = held {
+            released.await.ok();
+        }
         let read_up_to = &mut self.state().read_up_to;
         *read_up_to = reached.max(*read_up_to);
         Ok(Response::new(page))

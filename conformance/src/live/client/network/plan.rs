@@ -11,6 +11,8 @@ pub(in crate::live::client) struct Plan {
     pub(in crate::live::client) failing_queries: usize,
     /// The next query gets the log from its start.
     pub(in crate::live::client) rewind: bool,
+    /// So many queries of the log are answered, and the reply to the next waits for the case.
+    pub(in crate::live::client) holds_query_reply_after: Option<usize>,
     /// Queries see the log only up to this position.
     pub(in crate::live::client) horizon: Option<u64>,
     pub(in crate::live::client) lag: Option<Lag>,

@@ -23,6 +23,8 @@ pub(in crate::live::client) struct State {
     pub(in crate::live::client) streams: Streams,
     /// The request that [`Fate::Held`] has caught.
     pub(in crate::live::client) parked: Option<Parked>,
+    /// Dropping it lets a held reply to a query go.
+    pub(in crate::live::client) held_query_reply: Option<oneshot::Sender<()>>,
     /// The envelopes of each request to publish.
     pub(in crate::live::client) sent: Vec<Vec<Bytes>>,
     /// The highest position that it has been given by a query, or has asked to read on from.
@@ -70,6 +72,18 @@ impl State {
         }
         self.draw_request(&what, fate);
         fate
+    }
+
+    /// What the reply to a query must wait for, if it is the one to hold.
+    pub(super) fn hold_query_reply(&mut self) -> Option<oneshot::Receiver<()>> {
+        let passing = self.plan.holds_query_reply_after?;
+        self.plan.holds_query_reply_after = passing.checked_sub(1);
+        if passing > 0 {
+            return None;
+        }
+        let (release, released) = oneshot::channel();
+        self.held_query_reply = Some(release);
+        Some(released)
     }
 
     /// Fails a query while a count of the plan lasts.

@@ -5,6 +5,7 @@
 
 pub(super) mod adding;
 pub(super) mod forks;
+pub(super) mod lasting;
 pub(super) mod rejoining;
 pub(super) mod removal;
 pub(super) mod restarts;
