@@ -45,7 +45,7 @@ fn members_with_xmtp_identities_are_dealt_to_two_adapters() {
     let second = format!("tee -a '{}' | {first}", heard.display());
     let clients = ["conform", "--client", &first, "--client", &second];
     let ran =
-        lockstep(&[&clients[..], &["--level", "hardened", "--only", "INT-25", "--json"]].concat());
+        lockstep(&[&clients[..], &["--level", "hardened", "--only", "swept-proposal", "--json"]].concat());
     assert_eq!((ran.code, &ran.json()["skipped"]), (0, &json!(0)), "{}", ran.stdout);
     let heard = fs::read_to_string(heard).unwrap();
     assert!(heard.contains(r#""member":"bob""#) && !heard.contains(r#""member":"alice""#));
@@ -53,11 +53,11 @@ fn members_with_xmtp_identities_are_dealt_to_two_adapters() {
 
 #[test]
 fn a_failure_shows_its_requirement_step_and_both_sides() {
-    // Bob's write lands, and is reported as failed.
-    let lie = r#"while read -r line; do
-        case $line in *'"value":"b"'*) lying=1 ;; *'"op":"call"'*) lying= ;; esac
+    // Bob's write lands, and is reported as failed whenever the tester asks about that call.
+    let lie = r#"call=none; while read -r line; do
+        case $line in *'"value":"b"'*) call=${line#*'"call":'}; call=${call%%[!0-9]*} ;; esac
         printf '%s\n' "$line" >&3; read -r answer <&4
-        case $lying$answer in 1*applied*) answer='{"outcome":"failed"}' ;; esac
+        case $line$answer in *'"call":'$call[!0-9]*applied*) answer='{"outcome":"failed"}' ;; esac
         printf '%s\n' "$answer"
     done"#;
     let directory = tempfile::tempdir().unwrap();
