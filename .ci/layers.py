@@ -13,7 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 LAYERS = {
-    "model": ["define", "check", "report", "models"],
+    "model": ["define", "check", "report", "models", "cli"],
     "reference": ["cores", "shells"],
     "conformance": ["harness", "areas", "vectors", "adapter", "verify", "live", "report"],
     "cli": [],

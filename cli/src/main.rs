@@ -1,23 +1,22 @@
 //! The `lockstep` command: arguments and printing only.
 
 mod cases;
-mod completions;
 mod conform;
 #[cfg_attr(not(feature = "live"), path = "live/absent.rs")]
 mod live;
 mod output;
 mod progress;
+mod replay;
 mod target;
 mod vectors;
 mod verify;
-mod workbench;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-
-use self::workbench::{check, compare, explore, list, replay, report};
+use clap::{CommandFactory, Parser, Subcommand};
+use lockstep_conformance::Requirement;
+use lockstep_model::cli::{self, Completions, EXIT_CODES, Exit, Workbench, duration};
 
 /// An executable specification of the parts of XMTP where races lose data.
 #[derive(Parser)]
@@ -27,27 +26,14 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 holds or passed; 1 violated or failed; 2 bad usage or input; 3 incomplete.";
-
 #[derive(Subcommand)]
 enum Command {
     /// Check every model and design, walk the reference in lockstep, and run every vector
     Verify(verify::Args),
-    /// Show the models, or one model's designs, switches, bounds and properties
-    List(list::Args),
-    /// Search every schedule of one design of one model
-    Check(check::Args),
-    /// Take random walks past the bounds that a search can finish, and shrink what they find
-    Simulate(check::SimulateArgs),
-    /// Show what tells two designs apart, and the least that repairs the weaker one
-    Compare(compare::Args),
+    #[command(flatten)]
+    Workbench(cli::Command),
     /// Run a saved counterexample again, on its own design, on another, or on a real client
     Replay(replay::Args),
-    /// Browse a model's states in stateright's Explorer
-    Explore(explore::Args),
-    /// Write one HTML page of every design, counterexample and requirement
-    Report(report::Args),
     /// Run the conformance suite, on the reference implementation by default
     Conform(conform::Args),
     /// Judge a recorded Subscribe trace or intent log
@@ -68,21 +54,7 @@ enum Command {
         xmtp: bool,
     },
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
-}
-
-/// How a command that could run came out.
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Success = 0,
-    Failure = 1,
-    Incomplete = 3,
-}
-
-impl From<bool> for Exit {
-    fn from(success: bool) -> Self {
-        if success { Self::Success } else { Self::Failure }
-    }
+    Completions(Completions),
 }
 
 /// Why a command could not run.
@@ -90,6 +62,8 @@ impl From<bool> for Exit {
 enum Error {
     #[error(transparent)]
     Model(#[from] lockstep_model::UsageError),
+    #[error(transparent)]
+    Workbench(#[from] cli::Error),
     #[error(transparent)]
     Conformance(#[from] lockstep_conformance::Error),
     #[cfg(feature = "live")]
@@ -112,16 +86,18 @@ enum Error {
 
 fn main() -> ExitCode {
     let out = &mut output::Stdout::default();
+    let workbench = Workbench {
+        program: "lockstep".into(),
+        models: lockstep_model::models(),
+        explain: Requirement::explain,
+    };
     let result = match Cli::parse().command {
         Command::Verify(args) => verify::run(&args, out),
-        Command::List(args) => list::run(&args, out),
-        Command::Check(args) => check::run(&args, out),
-        Command::Simulate(args) => check::simulate(&args, out),
-        Command::Compare(args) => compare::run(&args, out),
-        Command::Replay(args) => replay::run(&args, out),
-        Command::Explore(args) => explore::run(&args, out),
-        Command::Report(args) => report::run(&args, out),
-        Command::Completions { shell } => completions::run(shell, out),
+        Command::Workbench(command) => workbench.run(&command, out).map_err(Error::from),
+        Command::Replay(args) => replay::run(&args, &workbench, out),
+        Command::Completions(args) => {
+            args.run(Cli::command(), &workbench, out).map_err(Error::from)
+        }
         Command::Conform(args) => conform::run(&args, out),
         Command::Validate(args) => live::validate(&args, out),
         Command::Vectors(command) => vectors::run(&command, out),
@@ -135,20 +111,5 @@ fn main() -> ExitCode {
                 .map_err(Error::from)
         }
     };
-    match result {
-        Ok(exit) => ExitCode::from(exit as u8),
-        Err(error) => {
-            writeln!(io::stderr(), "error: {error}").ok();
-            ExitCode::from(2)
-        }
-    }
-}
-
-/// Any longer one could overflow a clock that it is added to.
-fn duration(text: &str) -> Result<std::time::Duration, String> {
-    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    if duration.as_secs() > 366 * 24 * 60 * 60 {
-        return Err("it must be at most a year".into());
-    }
-    Ok(duration)
+    cli::exit_code(result)
 }

@@ -38,19 +38,19 @@ def offline(browser, path, scheme):
 
 def test_report(browser):
     path = OUT / "report.html"
-    # Every model is drawn by the same code, and each one takes a search of all its designs.
-    subprocess.run([LOCKSTEP, "report", "guard", "seam", "--out", path], check=True)
+    # Every model is drawn by the same code.
+    subprocess.run([LOCKSTEP, "report", "seam", "callbacks", "--out", path], check=True)
     backgrounds = set()
     for scheme in ["light", "dark"]:
         page = offline(browser, path, scheme)
         backgrounds.add(page.evaluate(BACKGROUND))
         page.screenshot(path=OUT / f"report-{scheme}.png")
-        row = page.get_by_role("row").filter(has_text="unsorted-fold").first
-        row.get_by_role("link", name="violated").first.click()
-        expect(page.locator("section:target h2")).to_contain_text("wave-order")
+        row = page.get_by_role("row").filter(has_text="node-unnamed-originator")
+        expect(row).to_be_in_viewport()
+        row.get_by_role("link", name="no-gap").click()
+        expect(page.locator("section:target h2")).to_contain_text("no-gap")
         expect(page.locator("section:target svg")).to_be_in_viewport()
         page.screenshot(path=OUT / f"counterexample-{scheme}.png")
-        expect(page.locator("#SUB-12")).to_contain_text("seam: wave-order")
     assert len(backgrounds) == 2
 
 
@@ -91,6 +91,8 @@ def test_explorer(browser):
                 choices.get_by_text(sentence).click()
                 expect(page.locator("svg.diagram .band")).to_have_count(step)
             expect(page.get_by_text("VIOLATED: agreement")).to_be_visible()
+            expect(page.locator("svg.diagram")).to_contain_text("design forget-on-send-error")
+            expect(page.locator("svg.diagram")).to_contain_text("scenario=race members=2")
             page.screenshot(path=OUT / "explorer.png")
         finally:
             server.send_signal(signal.SIGTERM)

@@ -38,8 +38,6 @@ pub use live::client::{ClientReplay, PlayedStep, ReplayError, Sighting, replay_o
 pub use live::{client::ClientSuite, load::Figure, load::Load, node::NodeTester};
 pub use report::{Coverage, Fate, KnownFailures};
 #[cfg(feature = "models")]
-pub use report::{Overview, overview};
-#[cfg(feature = "models")]
 pub use vectors::{GeneratedFile, generate, vectors_of_trace};
 pub use vectors::{Vector, Vectors, export, run};
 #[cfg(feature = "models")]

@@ -41,7 +41,9 @@ fn a_sound_design_fails_no_vector() {
 fn every_faulty_design_fails_its_vector_on_a_visible_result() {
     for model in models() {
         let vectors = Vectors::built_in().only(&format!("{}-design-*", model.name())).unwrap();
-        for design in model.info().designs.iter().filter(|design| design.breaks.is_some()) {
+        for design in
+            model.info().designs.iter().filter(|it| it.breaks.is_some() && !it.alternative)
+        {
             let own = format!("{}-design-{}", model.name(), design.name);
             let report = play(&vectors, Adapter::model(model.name(), design.name).unwrap());
             let mut failures = report

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use crate::check::{Budget, Plan, Query, SavedTrace, UsageError};
+use crate::check::question::Question;
+use crate::check::{Budget, Method, Plan, Query, SavedTrace, UsageError};
 use crate::check::{compare, find, needs, search, simulate, wider};
 use crate::define::{Definition, Protocol};
-use crate::report::{Comparison, ModelInfo, Replay, Report, explore};
+use crate::report::{Assessment, Audit, Comparison, ModelInfo, Replay, Report, explore};
 
 /// A model, and everything that can be asked of it.
 #[derive(Clone)]
@@ -59,6 +60,16 @@ impl Model {
         self.0.compare(first, second)
     }
 
+    /// Turns each switch of the query's design off in turn, and says whether the design needs it.
+    pub fn audit(&self, query: &Query) -> Result<Audit, UsageError> {
+        self.0.audit(query)
+    }
+
+    /// Checks a design, and gives each violation its smallest repair and its evidence.
+    pub fn assess(&self, query: &Query) -> Result<Assessment, UsageError> {
+        self.0.assess(query)
+    }
+
     /// Runs a saved schedule again. [`SavedTrace::query`] gives the query for its own design, and
     /// [`SavedTrace::query_on`] for another.
     pub fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError> {
@@ -68,6 +79,16 @@ impl Model {
     /// Starts stateright's Explorer on one scenario, and returns its address once it answers. It
     /// has no authentication, and runs until the process ends.
     pub fn explore(&self, query: &Query, address: SocketAddr) -> Result<SocketAddr, UsageError> {
+        Ok(self.0.explore(query, address)?.0)
+    }
+
+    /// The same, and the design and the bounds in words.
+    #[cfg(feature = "cli")]
+    pub(crate) fn explore_with_heading(
+        &self,
+        query: &Query,
+        address: SocketAddr,
+    ) -> Result<(SocketAddr, String), UsageError> {
         self.0.explore(query, address)
     }
 }
@@ -81,8 +102,10 @@ trait Erased: Send + Sync {
     fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError>;
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError>;
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError>;
+    fn audit(&self, query: &Query) -> Result<Audit, UsageError>;
+    fn assess(&self, query: &Query) -> Result<Assessment, UsageError>;
     fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError>;
-    fn explore(&self, query: &Query, address: SocketAddr) -> Result<SocketAddr, UsageError>;
+    fn explore(&self, query: &Query, at: SocketAddr) -> Result<(SocketAddr, String), UsageError>;
 }
 
 impl<P: Protocol> Erased for Definition<P> {
@@ -97,27 +120,26 @@ impl<P: Protocol> Erased for Definition<P> {
     fn check(&self, query: &Query) -> Result<Report, UsageError> {
         let definition = self.as_asked(query)?;
         let plan = definition.plan(query)?;
-        let budget = Budget::new(query);
+        let Some(question) = Question::of(query, &plan)? else {
+            let budget = Budget::new(query);
+            return Ok(conclude(&plan, &search::run(&plan, &budget), query, &budget));
+        };
+
+        // The run must be the shortest of any scenario, however many states that takes.
+        let budget = Budget::new(&query.clone().after_violation(usize::MAX));
+        let plan = question.ask(plan)?;
         let outcome = search::run(&plan, &budget);
         let mut report = Report::of_search(&plan, &outcome);
-        if !outcome.is_clean() {
-            return Ok(report);
+        match outcome.counterexample(0) {
+            Some((scenario, run)) => question.confirm(&plan.protocol(scenario), run)?,
+            None => report.notes.extend(question.note_on_texts()),
         }
-        if !plan.has_own_bounds
-            && let Some((wider, walked)) = wider::walk(self, &plan, &budget)
-        {
-            report.add_wider_walks(&wider, &walked);
-        }
-        if report.violations.is_empty() {
-            for switch in outcome.untested_switches(&plan) {
-                report.needs.push(needs::of(switch, self, &plan, query, &budget));
-            }
-        }
+        report.answer(question.kind);
         Ok(report)
     }
 
     fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError> {
-        let definition = self.as_asked(query)?;
+        let definition = self.as_asked(without_question(query)?)?;
         let plan = Plan { witnesses: false, ..definition.plan(query)? };
         Ok(search::broken_properties(&plan, &Budget::new(query)))
     }
@@ -125,27 +147,92 @@ impl<P: Protocol> Erased for Definition<P> {
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError> {
         let scenarios = [&self.wide[..], &self.scenarios].concat();
         let definition = self.as_asked(query)?;
-        let plan = definition.plan_in(scenarios, query)?;
-        Ok(Report::of_simulation(&plan, &simulate::run(&plan, &Budget::new(query), seed)))
+        let plan =
+            Plan { method: Method::Simulation(seed), ..definition.plan_in(scenarios, query)? };
+        let budget = Budget::new(query);
+        let Some(question) = Question::of(query, &plan)? else {
+            return Ok(Report::of_simulation(&plan, &simulate::run(&plan, &budget, seed)));
+        };
+
+        let plan = question.ask(plan)?;
+        let simulation = simulate::run(&plan, &budget, seed);
+        if let Some((_, (scenario, run))) = &simulation.violation {
+            question.confirm(&plan.protocol(*scenario), run)?;
+        }
+        let mut report = Report::of_simulation(&plan, &simulation);
+        report.answer(question.kind);
+        Ok(report)
     }
 
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError> {
-        let definition = self.as_asked(first)?;
+        let definition = self.as_asked(without_question(first)?)?;
         let plan = definition.plan(first)?;
-        let other = Plan { scenarios: plan.scenarios.clone(), ..definition.plan(second)? };
+        let other = Plan {
+            scenarios: plan.scenarios.clone(),
+            ..definition.plan(without_question(second)?)?
+        };
         if !plan.has_members_of(&other) || plan.concerning != other.concerning {
             let conflict = "both sides of a comparison must say the same of their members";
             return Err(UsageError::Conflict(conflict.into()));
         }
         let plans = [&plan, &other];
-        Ok(Comparison::new(plans, compare::run(self, plans, first)))
+        Ok(Comparison::new(plans, compare::run(plans, first)))
+    }
+
+    fn audit(&self, query: &Query) -> Result<Audit, UsageError> {
+        let definition = self.as_asked(without_question(query)?)?;
+        Ok(Audit::new(&definition.plan(query)?, &Budget::new(query)))
+    }
+
+    fn assess(&self, query: &Query) -> Result<Assessment, UsageError> {
+        let definition = self.as_asked(without_question(query)?)?;
+        let plan = definition.plan(query)?;
+        let budget = Budget::new(query);
+        let outcome = search::decide(&plan, &budget);
+        let report = conclude(&plan, &outcome, query, &budget);
+        let repairs = compare::repairs_by_safeguards(&plan, outcome, &budget);
+        Ok(Assessment::new(&plan, report, &repairs))
     }
 
     fn replay(&self, saved: &SavedTrace, query: &Query) -> Result<Replay, UsageError> {
-        Ok(Replay::new(self.as_asked(query)?.replayed(saved, query)?, saved))
+        Replay::new(self.as_asked(without_question(query)?)?.replayed(saved, query)?, saved)
     }
 
-    fn explore(&self, query: &Query, address: SocketAddr) -> Result<SocketAddr, UsageError> {
-        explore::serve(&self.as_asked(query)?.plan(query)?, address)
+    fn explore(&self, query: &Query, at: SocketAddr) -> Result<(SocketAddr, String), UsageError> {
+        explore::serve(self.as_asked(without_question(query)?)?, query, at)
+    }
+}
+
+/// Reports on a search. One that found nothing goes on beyond its bounds, and says what it did not test.
+fn conclude<P: Protocol>(
+    plan: &Plan<P>,
+    outcome: &search::Outcome<P>,
+    query: &Query,
+    budget: &Budget,
+) -> Report {
+    let mut report = Report::of_search(plan, outcome);
+    if !outcome.is_clean() {
+        return report;
+    }
+    if !plan.has_own_bounds
+        && let Some((wider, walked)) = wider::walk(plan, budget)
+    {
+        report.add_wider_walks(&wider, &walked);
+    }
+    if report.violations.is_empty() {
+        for switch in outcome.untested_switches(plan) {
+            report.needs.push(needs::of(switch, plan, query, budget));
+        }
+    }
+    report
+}
+
+/// To pass over a question would look like an answer to it.
+fn without_question(query: &Query) -> Result<&Query, UsageError> {
+    match query.question {
+        Some(_) => {
+            Err(UsageError::Conflict("only a check or a simulation takes an expression".into()))
+        }
+        None => Ok(query),
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Each model gives bounds, a state, actions, transitions and properties. A *design*
 //! turns some of its safeguards off. [`Model::check`] searches every schedule within the bounds.
-//! With [`define`], a model of your own gets the same tools.
+//! With [`define`], a model of your own gets the same tools, and with the feature `cli` the same
+//! command line.
 //!
 //! ```
 //! use lockstep_model::{Format, Model, Query, Verdict};
@@ -17,6 +18,8 @@
 
 mod catalog;
 mod check;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod define;
 // The conformance crate drives these step by step. They change whenever a model does, so they are
 // not part of the stable interface.
@@ -31,15 +34,19 @@ mod tests;
 pub mod internals {
     pub use crate::check::{Graph, Walker};
     pub use crate::define::{Design, Scenario, sentence, setting_text};
-    pub use crate::report::{Diagram, page, section};
+    pub use crate::report::Diagram;
+    pub use crate::report::text::{bounds_text, count};
 }
 
 pub use catalog::Model;
+pub use check::audit::Worth;
 pub use check::compare::{Repair, SwitchValues};
+pub use check::question::QuestionError;
 pub use check::{Need, Progress, Query, SavedTrace, TraceError, UsageError, Verdict};
 pub use define::Setting;
+pub use report::{Assessment, Audit, AuditedSwitch, Finding, dossier};
 pub use report::{Comparison, Difference, Format, Replay, Trace};
-pub use report::{DesignInfo, MemberDesign, ModelInfo, PropertyInfo, ScenarioInfo};
+pub use report::{DesignInfo, MemberDesign, ModelInfo, PropertyInfo, ScenarioInfo, VariableInfo};
 pub use report::{PropertyResult, Report, Violation, Witness};
 
 /// Every built-in model.

@@ -197,7 +197,7 @@ fn answers<P: Protocol>(
     actions: &[P::Action],
 ) -> [bool; 2] {
     let state = &states[actions.len()];
-    let claim = match property.rule {
+    let claim = match &property.rule {
         Rule::Always(invariant) => invariant.admits_end(protocol, states, actions),
         Rule::Eventually { goal, .. } => goal.admits_state(protocol, state),
         Rule::Possible => true,
@@ -343,12 +343,12 @@ fn symmetry_leaves_out_states_and_changes_no_verdict() {
         };
         let protocol = plan.protocol(0);
         for property in &plan.properties {
-            let Rule::Always(holds) = property.rule else { continue };
+            let Rule::Always(holds) = &property.rule else { continue };
             let [reduced, plain] = [query.clone(), query.clone().no_symmetry()].map(|query| {
                 search_in(
                     Order::DepthFirst,
                     &Stepper::plain(protocol.clone()),
-                    &[Some(holds)],
+                    &[Some(holds.clone())],
                     &Budget::new(&query),
                     false,
                 )

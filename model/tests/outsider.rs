@@ -7,7 +7,9 @@
 #[path = "../src/models/mod.rs"]
 mod models;
 
-use lockstep_model::{Model, Query, Verdict, define, events, settings, small_id, switches};
+use lockstep_model::{
+    Model, Query, Verdict, choices, define, events, settings, small_id, switches,
+};
 
 #[test]
 fn a_copy_of_a_built_in_model_gives_the_same_verdict() {

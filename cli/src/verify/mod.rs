@@ -7,13 +7,13 @@ use std::io::Write;
 use std::time::Instant;
 
 use lockstep_conformance::{Adapter, Level, Vectors, Walk};
-use lockstep_model::{DesignInfo, Model, Query, Report, UsageError, Verdict};
+use lockstep_model::cli::{Checked, Limits, Watch};
+use lockstep_model::{DesignInfo, Model, Query, UsageError};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::output::Stdout;
-use crate::workbench::watch::{Limits, Watch};
 use crate::{Error, Exit};
 
 #[derive(clap::Args)]
@@ -73,16 +73,6 @@ struct Verified {
     walk: Option<Walk>,
     #[serde(skip)]
     branches: &'static [&'static str],
-}
-
-/// One design's search.
-#[derive(Serialize)]
-struct Checked {
-    /// The property that it is known to break.
-    breaks: Option<&'static str>,
-    as_expected: bool,
-    #[serde(flatten)]
-    report: Report,
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
@@ -175,8 +165,9 @@ impl Part {
         let (designs, walk) = rayon::join(
             || {
                 let searches = self.searches.par_iter().with_min_len(in_turn(deep));
-                let checks =
-                    searches.map(|(design, query)| self.check(design, &watch.limit(query.clone())));
+                let checks = searches.map(|(design, query)| {
+                    Checked::new(&self.model, design, &watch.limit(query.clone()))
+                });
                 checks.collect::<Result<Vec<_>, _>>()
             },
             || {
@@ -195,28 +186,12 @@ impl Part {
             branches: self.model.info().branches,
         })
     }
-
-    fn check(&self, design: &DesignInfo, query: &Query) -> Result<Checked, UsageError> {
-        let report = self.model.check(query)?;
-        let expected = if design.breaks.is_some() { Verdict::Violated } else { Verdict::Holds };
-        let as_expected = report.verdict == expected;
-        Ok(Checked { breaks: design.breaks, as_expected, report })
-    }
 }
 
 impl Verified {
     fn has_failed(&self) -> bool {
         let diverges = self.walk.as_ref().is_some_and(|walk| walk.divergence.is_some());
         let has_dead_branch = self.never_taken.as_ref().is_some_and(|dead| !dead.is_empty());
-        let surprises =
-            self.designs.iter().any(|design| !design.as_expected && !design.is_cut_off());
-        diverges || has_dead_branch || surprises
-    }
-}
-
-impl Checked {
-    /// A search that ends without a witness is incomplete too, but that is a fault of the model.
-    fn is_cut_off(&self) -> bool {
-        self.report.verdict == Verdict::Incomplete && !self.report.exhaustive
+        diverges || has_dead_branch || self.designs.iter().any(Checked::has_failed)
     }
 }

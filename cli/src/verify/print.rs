@@ -3,12 +3,10 @@
 use std::io::{self, Write};
 
 use lockstep_conformance::{Level, Walk};
-use lockstep_model::Report;
 
 use super::{Checked, Verified};
 use crate::conform;
 use crate::output::{Stdout, bounds_text, count};
-use crate::workbench::check;
 
 pub(super) fn results(
     models: &[Verified],
@@ -91,18 +89,8 @@ fn deep_row(Checked { report, .. }: &Checked) -> [String; 6] {
 
 fn surprises(verified: &Verified, out: &mut Stdout) -> io::Result<()> {
     let Verified { model, designs, never_taken, walk, .. } = verified;
-    for design in designs.iter().filter(|design| !design.as_expected) {
-        let Report { design: name, cut_off, .. } = design.report;
-        if design.is_cut_off()
-            && let Some(reason) = cut_off
-        {
-            writeln!(out, "The search of {model}, design {name}, is incomplete: {reason}.")?;
-            continue;
-        }
-        let expected = design.breaks.map_or("hold".into(), |property| format!("break {property}"));
-        writeln!(out, "UNEXPECTED: this design should {expected}.")?;
-        check::print(&design.report, out)?;
-        writeln!(out)?;
+    for surprise in designs.iter().filter_map(Checked::surprise) {
+        writeln!(out, "{surprise}")?;
     }
     for branch in never_taken.iter().flatten() {
         writeln!(

@@ -44,8 +44,9 @@ fn members_with_xmtp_identities_are_dealt_to_two_adapters() {
     let first = format!("{} --xmtp", reference());
     let second = format!("tee -a '{}' | {first}", heard.display());
     let clients = ["conform", "--client", &first, "--client", &second];
-    let ran =
-        lockstep(&[&clients[..], &["--level", "hardened", "--only", "swept-proposal", "--json"]].concat());
+    let ran = lockstep(
+        &[&clients[..], &["--level", "hardened", "--only", "swept-proposal", "--json"]].concat(),
+    );
     assert_eq!((ran.code, &ran.json()["skipped"]), (0, &json!(0)), "{}", ran.stdout);
     let heard = fs::read_to_string(heard).unwrap();
     assert!(heard.contains(r#""member":"bob""#) && !heard.contains(r#""member":"alice""#));

@@ -64,9 +64,17 @@ fn bounds_that_contradict_each_other_exit_2() {
 #[test]
 fn list_explains_every_part_of_a_model() {
     let text = words("list seam").stdout;
-    for part in
-        ["unsorted-fold", "sorted_fold", "wave-order", "envelopes", "d14n-overlap", "assuming that"]
-    {
+    for part in [
+        "unsorted-fold",
+        "sorted_fold",
+        "wave-order",
+        "envelopes",
+        "d14n-overlap",
+        "assuming that",
+        "Remove and add one topic",
+        "client.still_owed",
+        "--find",
+    ] {
         assert!(text.contains(part), "{part}");
     }
 }

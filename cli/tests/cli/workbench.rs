@@ -72,14 +72,14 @@ fn a_mixed_group_says_who_ran_what_and_its_trace_replays_and_becomes_vectors() {
 }
 
 #[test]
-fn without_a_violation_no_trace_is_written() {
+fn without_a_violation_or_a_witness_no_trace_is_written() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("none.svg");
     let ran = lockstep(&[
         "check",
         "guard",
         "--set",
-        "scenario=aba",
+        "scenario=garbage",
         "--trace-out",
         path.to_str().unwrap(),
     ]);
@@ -126,6 +126,55 @@ fn a_report_that_is_cut_off_is_written_and_exits_3() {
     let ran = lockstep(&["report", "guard", "--max-states", "10", "--out", path.to_str().unwrap()]);
     assert_eq!((ran.code, path.exists()), (3, true), "{}", ran.stderr);
     assert!(ran.stdout.contains("its searches were cut off"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_report_is_on_the_design_and_the_bounds_that_were_asked_for() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("report.html");
+    let line = "report seam seam --design no-gate --set scenario=commits --out";
+    let mut args: Vec<_> = line.split(' ').collect();
+    args.push(path.to_str().unwrap());
+    assert_eq!(lockstep(&args).code, 0);
+    let page = std::fs::read_to_string(path).unwrap();
+    assert_eq!(page.matches("Model seam, design no-gate: ").count(), 1);
+    assert!(
+        page.contains("scenario=commits") && !page.contains("d14n-fold") && !page.contains("INT-")
+    );
+}
+
+#[test]
+fn find_exits_0_with_a_run_that_is_drawn_and_1_without() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("run.svg");
+    let find = |expression| {
+        let bounds = ["check", "guard", "--set", "scenario=aba"];
+        lockstep(
+            &[&bounds[..], &["--find", expression, "--trace-out", path.to_str().unwrap()]].concat(),
+        )
+    };
+    assert_eq!((find("alice.epoch == 9").code, path.exists()), (1, false));
+    let misspelt = find("alice.epcoh == 1");
+    assert_eq!((misspelt.code, misspelt.stderr.contains("cursor, epoch")), (2, true));
+
+    let found = find("alice.value == 'a' && bob.epoch < 1");
+    assert_eq!((found.code, path.exists()), (0, true));
+    let command = found.stdout.lines().find_map(|line| line.split_once(": lockstep ")).unwrap().1;
+    let again =
+        lockstep(&shlex::split(command).unwrap().iter().map(String::as_str).collect::<Vec<_>>());
+    assert!(again.code == 0 && again.stdout.contains(command), "{}", again.stderr);
+}
+
+#[test]
+fn an_audit_of_the_v3_binding_needs_every_switch_but_that_of_originators() {
+    let ran = words("audit seam --set binding=v3 --set sequences=1 --json");
+    let audit = ran.json();
+    assert_eq!(ran.code, 0);
+    for switch in audit["switches"].as_array().unwrap() {
+        let is_needed = switch["name"] != "fresh_originators";
+        assert_eq!(switch["verdict"], if is_needed { "needed" } else { "unexercised" }, "{switch}");
+        assert_eq!(switch["property"].is_string() && switch["trace"].is_array(), is_needed);
+    }
 }
 
 #[test]

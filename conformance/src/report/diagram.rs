@@ -35,6 +35,7 @@ impl CaseResult {
             marked: run.marked,
             ending: Some(failure.message.clone()),
             outcome,
+            footer: Vec::new(),
         };
         diagram.render(format)
     }

@@ -35,7 +35,9 @@ mod tests {
         definition.wide.clear();
         let mut undetected = Vec::new();
         for design in definition.designs.clone() {
-            let Some((_, shown_in)) = design.breaks else { continue };
+            let Some((_, shown_in)) = design.breaks.filter(|_| !design.is_alternative) else {
+                continue;
+            };
             definition.scenarios = scenarios.clone();
             definition.scenarios.retain(|scenario| scenario.name == shown_in);
             if bridge::walk::walk(&definition, &definition.switches(&design)).divergence.is_none() {

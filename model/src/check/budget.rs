@@ -24,6 +24,8 @@ pub(super) const STRIDE: usize = 256;
 #[derive(Clone)]
 pub(crate) struct Budget {
     pub(super) states: Option<usize>,
+    /// If a schedule is known already, the most steps that a shorter one has.
+    pub(super) steps: Option<usize>,
     after_violation: usize,
     deadline: Option<Instant>,
     pub(super) symmetry: bool,
@@ -37,6 +39,7 @@ impl Budget {
     pub(crate) fn new(query: &Query) -> Self {
         Self {
             states: query.max_states,
+            steps: None,
             after_violation: query.after_violation,
             deadline: query.time.and_then(|time| Instant::now().checked_add(time)),
             symmetry: query.symmetry,

@@ -142,8 +142,8 @@ impl<P: Protocol> Plan<'_, P> {
         !self.members.is_empty()
     }
 
-    /// What a report calls the design of the whole group.
-    pub(crate) fn label(&self) -> &'static str {
+    /// What JSON gives as the design of the whole group.
+    pub(crate) fn group_design(&self) -> &'static str {
         if self.is_mixed() { MIXED } else { self.design }
     }
 

@@ -1,6 +1,7 @@
-//! Asking questions of a model: searching it, walking it at random, replaying a schedule, and comparing
-//! two designs. The answers are schedules of actions, which `report` puts into words.
+//! Asking questions of a model: searching it, walking it at random, replaying a schedule, comparing
+//! two designs, and auditing one. The answers are schedules of actions, which `report` puts into words.
 
+pub(crate) mod audit;
 pub(crate) mod budget;
 pub(crate) mod compare;
 pub(crate) mod coverage;
@@ -10,6 +11,7 @@ mod members;
 pub(crate) mod needs;
 mod plan;
 mod query;
+pub(crate) mod question;
 pub(crate) mod replay;
 pub(crate) mod safety;
 mod saved;
@@ -23,7 +25,7 @@ pub(crate) use budget::{Budget, CutOff};
 pub use graph::Graph;
 pub(crate) use members::{MIXED, Member, OwnDesign};
 pub use needs::Need;
-pub(crate) use plan::{OffSwitch, Plan, off_in};
+pub(crate) use plan::{Method, OffSwitch, Plan, off_in};
 pub(crate) use query::find;
 pub use query::{Progress, Query, UsageError};
 pub(crate) use saved::{ACTION, Origin, SavedMember, VERSION};

@@ -40,14 +40,13 @@ struct Inquiry<'a, P: Protocol> {
 
 pub(crate) fn of<P: Protocol>(
     switch: OffSwitch,
-    definition: &Definition<P>,
     plan: &Plan<P>,
     query: &Query,
     budget: &Budget,
 ) -> Need {
     let scenario = plan.scenarios[0].name;
     let query = query.clone().set("scenario", scenario);
-    let inquiry = Inquiry { definition, query, switch, budget };
+    let inquiry = Inquiry { definition: plan.definition, query, switch, budget };
     let member = switch.member.map(|member| member.name);
     let mut need = Need { switch: switch.key, member, set: Vec::new() };
     let Some(mut changes) = inquiry.candidates(plan).into_iter().find(|c| inquiry.acts_with(c))
@@ -131,7 +130,7 @@ impl<P: Protocol> Inquiry<'_, P> {
 }
 
 /// What turns the settings `from` into the settings `to`.
-pub(super) fn changes(from: &[Setting], to: &[Setting]) -> Vec<Change> {
+pub(crate) fn changes(from: &[Setting], to: &[Setting]) -> Vec<Change> {
     let differing = from.iter().zip(to).filter(|(from, to)| from != to);
     differing.map(|(_, to)| (to.key, to.text())).collect()
 }

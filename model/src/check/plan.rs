@@ -4,7 +4,10 @@ use super::{Budget, Member, OwnDesign, Query, UsageError, find, needs, search};
 use crate::define::{Definition, Design, Fitting, Property, Protocol, Scenario, Setting, Settings};
 
 pub(crate) struct Plan<'a, P: Protocol> {
-    pub(crate) model: &'static str,
+    pub(crate) definition: &'a Definition<P>,
+    /// The command that would ask the same.
+    pub(crate) program: String,
+    pub(crate) method: Method,
     /// What runs everywhere but in `members`.
     pub(crate) design: &'static str,
     pub(crate) switches: P::Switches,
@@ -30,6 +33,17 @@ pub(crate) struct Plan<'a, P: Protocol> {
     pub(crate) suspect: bool,
 }
 
+/// How a plan's schedules come about.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Method {
+    Search,
+    /// The walks that follow a search, beyond its bounds.
+    WiderWalks,
+    /// Random walks from this seed.
+    Simulation(u64),
+    Replay,
+}
+
 /// A switch that is off: in one member's own design, or else in the plan's.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct OffSwitch {
@@ -49,7 +63,7 @@ impl<P: Protocol> Definition<P> {
         self.try_switches(design).expect("a built-in design names only switches that exist")
     }
 
-    pub(super) fn try_switches(&self, design: &Design) -> Result<P::Switches, UsageError> {
+    pub(crate) fn try_switches(&self, design: &Design) -> Result<P::Switches, UsageError> {
         let mut switches = self.safeguards.clone();
         for key in design.off {
             set_switch(&mut switches, key, "off")?;
@@ -120,7 +134,7 @@ impl<P: Protocol> Definition<P> {
         Ok(notes.iter().map(|note| format!("In {}, {note}.", scenario.name)).collect())
     }
 
-    fn scenario_named(&self, name: &str) -> Result<&Scenario<P::Bounds>, UsageError> {
+    pub(crate) fn scenario_named(&self, name: &str) -> Result<&Scenario<P::Bounds>, UsageError> {
         let all = self.scenarios.iter().chain(&self.deep).chain(&self.wide);
         find("scenario", name, all, |scenario| scenario.name)
     }
@@ -132,9 +146,12 @@ impl<P: Protocol> Definition<P> {
         query: &Query,
     ) -> Result<Plan<'_, P>, UsageError> {
         let design = self.design_named(&query.design)?;
-        let known = design.breaks.filter(|_| query.first_violation && query.members.is_empty());
+        let is_plain = query.members.is_empty() && query.question.is_none();
+        let known = design.breaks.filter(|_| query.first_violation && is_plain);
         let mut plan = Plan {
-            model: self.name,
+            definition: self,
+            program: query.program.clone(),
+            method: Method::Search,
             design: design.name,
             switches: self.try_switches(design)?,
             members: Vec::new(),
@@ -158,7 +175,7 @@ impl<P: Protocol> Definition<P> {
             plan.properties = vec![find("property", name, plan.properties, |p| p.name)?];
         }
         plan.properties.retain(|p| !query.safety_only || p.invariant().is_some());
-        if plan.properties.is_empty() || plan.scenarios.is_empty() {
+        if (plan.properties.is_empty() && query.question.is_none()) || plan.scenarios.is_empty() {
             let lacking = if plan.scenarios.is_empty() { "scenario" } else { "property" };
             return Err(UsageError::Nothing(lacking));
         }
@@ -232,6 +249,7 @@ impl<P: Protocol> Plan<'_, P> {
 impl<P: Protocol> Clone for Plan<'_, P> {
     fn clone(&self) -> Self {
         Self {
+            program: self.program.clone(),
             switches: self.switches.clone(),
             members: self.members.clone(),
             scenarios: self.scenarios.clone(),

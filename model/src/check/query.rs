@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::question::{Kind, QuestionError};
+
 /// What to search.
 #[derive(Clone, Debug)]
 pub struct Query {
@@ -13,6 +15,8 @@ pub struct Query {
     pub(crate) members: Vec<MemberQuery>,
     pub(crate) concerning: Option<String>,
     pub(crate) property: Option<String>,
+    pub(crate) question: Option<(Kind, String)>,
+    pub(crate) program: String,
     pub(crate) max_states: Option<usize>,
     pub(crate) after_violation: usize,
     pub(crate) time: Option<Duration>,
@@ -41,6 +45,8 @@ impl Query {
             members: Vec::new(),
             concerning: None,
             property: None,
+            question: None,
+            program: "lockstep".into(),
             max_states: None,
             after_violation: 250_000,
             time: None,
@@ -79,6 +85,26 @@ impl Query {
     /// Checks this property alone. It then holds only if the search reaches its witness.
     pub fn property(mut self, name: impl Into<String>) -> Self {
         self.property = Some(name.into());
+        self
+    }
+
+    /// Checks that this CEL expression is true in every state, in place of the model's properties.
+    /// [`ModelInfo::state`](crate::ModelInfo::state) has the names that it can read.
+    pub fn always(mut self, expression: impl Into<String>) -> Self {
+        self.question = Some((Kind::Always, expression.into()));
+        self
+    }
+
+    /// Looks for the shortest run to a state in which this CEL expression is true. The report has it as
+    /// its witness. Its verdict is `Holds` if there is one, and `Violated` if a whole search finds none.
+    pub fn find(mut self, expression: impl Into<String>) -> Self {
+        self.question = Some((Kind::Find, expression.into()));
+        self
+    }
+
+    /// Has the commands that reports quote begin with this, in place of `lockstep`.
+    pub fn program(mut self, program: impl Into<String>) -> Self {
+        self.program = program.into();
         self
     }
 
@@ -211,6 +237,9 @@ pub enum UsageError {
         /// Its action.
         action: String,
     },
+    /// The expression of [`Query::always`] or [`Query::find`] cannot be answered.
+    #[error(transparent)]
+    Question(#[from] QuestionError),
     /// The Explorer cannot bind its address.
     #[error("cannot listen on {address}: {cause}")]
     Listen {

@@ -1,7 +1,7 @@
 //! Runs a saved schedule again.
 
 use super::schedule::{after, enabled};
-use super::{Plan, Query, SavedTrace, UsageError, find};
+use super::{Method, Plan, Query, SavedTrace, UsageError, find};
 use crate::define::{Definition, Protocol, Scenario, Settings};
 
 /// A saved schedule, as one design takes it.
@@ -42,7 +42,9 @@ impl<P: Protocol> Definition<P> {
         let mut scenarios = [&self.scenarios[..], &self.deep, &self.wide].concat();
         scenarios.sort_by_key(|scenario| scenario.name != saved.scenario());
         scenarios.truncate(1);
-        find("property", saved.property(), &self.properties, |property| property.name)?;
+        if saved.question().is_none() {
+            find("property", saved.property(), &self.properties, |property| property.name)?;
+        }
         if let Some((_, value)) = query.settings.iter().find(|(key, _)| key == "scenario") {
             let accepts = "nothing in a replay, whose file gives the bounds".into();
             return Err(UsageError::BadValue {
@@ -97,6 +99,7 @@ impl<P: Protocol> Definition<P> {
             }
         }
         let mut plan = self.plan_as_given(scenarios, &query)?;
+        plan.method = Method::Replay;
         self.add_members(&mut plan, &query)?;
         Ok(plan)
     }

@@ -51,7 +51,7 @@ pub(crate) fn search<P: Protocol>(
     reports: bool,
 ) -> Outcome<P::Action> {
     let is_small = budget.states.is_some_and(|limit| limit <= SMALL);
-    if suspect || budget.violated.load(Relaxed) || is_small {
+    if suspect || budget.violated.load(Relaxed) || budget.steps.is_some() || is_small {
         return search_in(Order::BreadthFirst, stepper, invariants, budget, reports);
     }
     let mut small = budget.clone();
@@ -94,7 +94,7 @@ pub(crate) fn search_in<P: Protocol>(
     let counterexamples = vec![None; open.len()];
     let mut outcome = Outcome { states: 0, generated: 0, depth: 0, cut_off: None, counterexamples };
     while open.iter().any(Option::is_some) {
-        let invariants: Vec<_> = open.iter().flatten().copied().collect();
+        let invariants: Vec<_> = open.iter().flatten().cloned().collect();
         let renames = order == Order::DepthFirst && budget.symmetry;
         let watcher = Watcher {
             stepper: stepper.clone(),
@@ -108,7 +108,12 @@ pub(crate) fn search_in<P: Protocol>(
             outgrown: OnceLock::new(),
         };
         let found = match order {
-            Order::BreadthFirst => finish(watcher.checker().threads(1).spawn_bfs(), &mut outcome),
+            Order::BreadthFirst => {
+                // The first state has depth 1, and stateright stops short of its target. 0 is no limit.
+                let target = budget.steps.map_or(0, |steps| steps + 2);
+                let checker = watcher.checker().threads(1).target_max_depth(target);
+                finish(checker.spawn_bfs(), &mut outcome)
+            }
             Order::DepthFirst => {
                 let threads = rayon::current_num_threads();
                 finish(watcher.checker().threads(threads).spawn_dfs(), &mut outcome)

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Query;
 use super::query::MemberQuery;
+use super::question::Kind;
 use crate::define::setting_text;
 
 /// The newest version of `#meta.lockstep`.
@@ -34,7 +35,10 @@ pub(crate) struct Origin {
     /// and so refuses the file where it would otherwise replay it wrongly.
     pub(crate) design: String,
     pub(crate) scenario: String,
+    /// It is `always` or `find` if there is an `expression`, and an earlier release then refuses the file.
     pub(crate) property: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expression: Option<String>,
     pub(crate) bounds: Map<String, Value>,
     /// Those of everyone but `members`.
     pub(crate) switches: Map<String, Value>,
@@ -99,7 +103,7 @@ impl SavedTrace {
         &self.origin.model
     }
 
-    /// The property that it broke.
+    /// The property that it broke, or that it is a witness of.
     pub fn property(&self) -> &str {
         &self.origin.property
     }
@@ -122,6 +126,11 @@ impl SavedTrace {
     /// Its bounds, with another design for everyone.
     pub fn query_on(&self, design: &str) -> Query {
         set(Query::new(design), &self.origin.bounds)
+    }
+
+    /// The question that it answers, if it is the user's own.
+    pub(crate) fn question(&self) -> Option<(Kind, &str)> {
+        Some((self.property().parse().ok()?, self.origin.expression.as_deref()?))
     }
 
     pub(crate) fn scenario(&self) -> &str {

@@ -34,6 +34,15 @@ pub(crate) fn after<P: Protocol>(protocol: &P, state: &P::State, action: P::Acti
     next
 }
 
+/// The first state, and that after each of `actions`.
+pub(crate) fn states<P: Protocol>(protocol: &P, actions: &[P::Action]) -> Vec<P::State> {
+    let mut states = vec![protocol.initial()];
+    for (step, &action) in actions.iter().enumerate() {
+        states.push(after(protocol, &states[step], action));
+    }
+    states
+}
+
 /// Takes the actions that `choose` picks among those enabled, until it picks none or a property is
 /// broken. The error is the schedule of a run that broke nothing.
 pub(crate) fn run<P: Protocol>(
@@ -48,7 +57,7 @@ pub(crate) fn run<P: Protocol>(
         let now = path.actions.len();
         let state = &path.states[now];
         for (index, (property, visits)) in properties.iter().zip(&mut since_goal).enumerate() {
-            match property.rule {
+            match &property.rule {
                 Rule::Always(invariant)
                     if !invariant.admits_end(protocol, &path.states, &path.actions) =>
                 {
@@ -61,7 +70,7 @@ pub(crate) fn run<P: Protocol>(
                     // The run may stay where it is, or go round from its first visit here.
                     let first = *visits.entry(state.clone()).or_insert(now);
                     let repeats_from =
-                        [now, first].into_iter().find(|&at| path.is_fair_loop(at, fair));
+                        [now, first].into_iter().find(|&at| path.is_fair_loop(at, *fair));
                     if repeats_from.is_some() {
                         return Ok((index, Schedule { actions: path.actions, repeats_from }));
                     }

@@ -74,6 +74,12 @@ pub(crate) fn run<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
     let mut searches = Vec::new();
     for scenario in 0..plan.scenarios.len() {
         let search = Search::run(plan, &Stepper::noting(plan, scenario, &coverage), &budget);
+        // Once the only invariant is broken, the other scenarios can add nothing but a shorter schedule.
+        if let [Finding { counterexample: Some(found), .. }] = &search.findings[..]
+            && found.repeats_from.is_none()
+        {
+            budget.steps = Some(found.actions.len().saturating_sub(1));
+        }
         let violated = search.findings.iter().any(|finding| finding.counterexample.is_some());
         budget.violated.fetch_or(violated, Ordering::Relaxed);
         budget.states = budget.states.map(|left| left.saturating_sub(search.states));
@@ -120,15 +126,25 @@ pub(crate) fn broken_properties<P: Protocol>(
     Ok(broken)
 }
 
+/// A search that leaves no property undecided because of another's violation.
+pub(crate) fn decide<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
+    let mut outcome = run(plan, budget);
+    outcome.settle(plan, budget);
+    outcome
+}
+
 impl<P: Protocol> Search<P> {
     fn run(plan: &Plan<P>, stepper: &Stepper<P>, budget: &Budget) -> Self {
         // Members are not interchangeable if they run different designs, or if the question is about one.
         let mut budget = budget.clone();
         budget.symmetry &= !plan.is_mixed() && plan.concerning.is_none();
+        // Nor is anything that an expression can name.
+        budget.symmetry &= plan.properties.iter().all(|property| property.expression.is_none());
         let budget = &budget;
         let protocol = &stepper.protocol;
         let invariants: Vec<_> = plan.properties.iter().map(|p| p.invariant()).collect();
-        let needs_graph = plan.witnesses || invariants.iter().any(Option::is_none);
+        let wants_witnesses = plan.witnesses && budget.steps.is_none();
+        let needs_graph = wants_witnesses || invariants.iter().any(Option::is_none);
         // Both traversals take the same steps, so one of them is enough to note what they reach.
         let plain = Stepper::plain(protocol.clone());
         let for_safety = if needs_graph { &plain } else { stepper };
@@ -180,16 +196,16 @@ fn analyse<P: Protocol>(
     if wants_witness && let Some((_, is_reached)) = property.witness {
         finding.witness = graph.find(|state| is_reached(protocol, state)).map(Schedule::from);
     }
-    if let Rule::Eventually { goal, fair, .. } = property.rule {
+    if let Rule::Eventually { goal, fair, .. } = &property.rule {
         finding.counterexample =
-            liveness::counterexample(graph, |state| goal.admits_state(protocol, state), fair);
+            liveness::counterexample(graph, |state| goal.admits_state(protocol, state), *fair);
     }
     finding
 }
 
 impl<P: Protocol> Outcome<P> {
     /// Searches again for the properties that another's violation left undecided.
-    pub(crate) fn settle(&mut self, plan: &Plan<P>, budget: &Budget) {
+    fn settle(&mut self, plan: &Plan<P>, budget: &Budget) {
         for scenario in 0..plan.scenarios.len() {
             // Invariants go by themselves, because they can be searched much further.
             for are_invariants in [true, false] {
@@ -240,8 +256,19 @@ impl<P: Protocol> Outcome<P> {
 
     /// Whether every search was finished, and found no violation.
     pub(crate) fn is_clean(&self) -> bool {
-        let mut findings = self.searches.iter().flat_map(|search| &search.findings);
-        findings.all(|finding| finding.counterexample.is_none() && finding.cut_off.is_none())
+        !self.is_violated() && self.first_cut_off().is_none()
+    }
+
+    pub(crate) fn is_violated(&self) -> bool {
+        self.findings().any(|finding| finding.counterexample.is_some())
+    }
+
+    pub(crate) fn first_cut_off(&self) -> Option<CutOff> {
+        self.findings().find_map(|finding| finding.cut_off)
+    }
+
+    fn findings(&self) -> impl Iterator<Item = &Finding<P::Action>> {
+        self.searches.iter().flat_map(|search| &search.findings)
     }
 
     /// The switches that are off for someone, and acted for nobody.

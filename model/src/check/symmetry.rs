@@ -24,7 +24,7 @@ pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Invariant<P>]) -
         for _ in 0..STEPS {
             let stand_in = canonical(protocol, state.clone());
             if stand_in != state {
-                let same_verdicts = invariants.iter().all(|&invariant| {
+                let same_verdicts = invariants.iter().all(|invariant| {
                     admits(protocol, invariant, &stand_in) == admits(protocol, invariant, &state)
                 });
                 if !same_verdicts || successors(protocol, &stand_in) != successors(protocol, &state)
@@ -40,17 +40,13 @@ pub(crate) fn is_sound<P: Protocol>(protocol: &P, invariants: &[Invariant<P>]) -
 }
 
 /// Whether the invariant holds in `state`, and of each step from there.
-fn admits<P: Protocol>(protocol: &P, invariant: Invariant<P>, state: &P::State) -> bool {
-    match invariant {
-        Invariant::OfStates(_) | Invariant::FocusedStates(..) => {
-            invariant.admits_state(protocol, state)
-        }
-        Invariant::OfSteps(_) | Invariant::FocusedSteps(..) => {
-            enabled(protocol, state).into_iter().all(|action| {
-                invariant.admits_step(protocol, state, action, &after(protocol, state, action))
-            })
-        }
+fn admits<P: Protocol>(protocol: &P, invariant: &Invariant<P>, state: &P::State) -> bool {
+    if !invariant.is_of_steps() {
+        return invariant.admits_state(protocol, state);
     }
+    enabled(protocol, state).into_iter().all(|action| {
+        invariant.admits_step(protocol, state, action, &after(protocol, state, action))
+    })
 }
 
 fn successors<P: Protocol>(protocol: &P, state: &P::State) -> AHashSet<P::State> {

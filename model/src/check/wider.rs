@@ -7,7 +7,7 @@
 use serde_json::Value;
 
 use super::simulate::{self, Simulation};
-use super::{Budget, Plan};
+use super::{Budget, Method, Plan};
 use crate::define::{Definition, Protocol, Scenario, Setting, Settings, setting_text};
 
 /// The name of each mixture.
@@ -19,15 +19,14 @@ const STATES: usize = 300_000;
 
 /// Walks the wide scenarios and many mixtures. Returns the plan that has those scenarios too.
 pub(crate) fn walk<'a, P: Protocol>(
-    definition: &Definition<P>,
     plan: &Plan<'a, P>,
     budget: &Budget,
 ) -> Option<(Plan<'a, P>, Simulation<P>)> {
-    let scenarios = scenarios(definition, MIXTURES);
+    let scenarios = scenarios(plan.definition, MIXTURES);
     if scenarios.is_empty() {
         return None;
     }
-    let plan = Plan { scenarios, ..plan.clone() };
+    let plan = Plan { scenarios, method: Method::WiderWalks, ..plan.clone() };
     let mut budget = budget.clone();
     budget.states = Some(STATES);
     let simulation = simulate::run(&plan, &budget, 0);

@@ -1,5 +1,6 @@
 //! Everything that makes up one model.
 
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::define::{Fitting, Property, Protocol, Settings, by_key};
@@ -30,6 +31,25 @@ pub struct Definition<P: Protocol> {
     pub designs: Vec<Design>,
     #[doc(hidden)]
     pub properties: Vec<Property<P>>,
+    /// The properties whose violation does the most harm, worst first.
+    pub(crate) gravest: &'static [&'static str],
+    /// The software that it was read from.
+    pub(crate) revision: Option<&'static str>,
+    pub(crate) sightings: Vec<Sighting>,
+}
+
+/// A violation that was seen on real code.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sighting {
+    /// The design that makes the same mistake.
+    pub design: &'static str,
+    /// The property that was broken.
+    pub property: &'static str,
+    /// What it was seen on.
+    pub software: &'static str,
+    /// The test that shows it again.
+    pub case: &'static str,
 }
 
 /// Bounds with a name.
@@ -63,11 +83,21 @@ pub struct Design {
     pub off: &'static [&'static str],
     /// The property that it breaks, and a scenario that shows it.
     pub breaks: Option<(&'static str, &'static str)>,
+    /// Whether it is another protocol or another world, and no mistake in following this one.
+    pub is_alternative: bool,
+    /// The software that it describes, if that is not the model's own revision.
+    pub revision: Option<&'static str>,
 }
 
 impl Design {
-    pub(crate) const REFERENCE: Self =
-        Self { name: "reference", about: "Every safeguard is on", off: &[], breaks: None };
+    pub(crate) const REFERENCE: Self = Self {
+        name: "reference",
+        about: "Every safeguard is on",
+        off: &[],
+        breaks: None,
+        is_alternative: false,
+        revision: None,
+    };
 
     /// Whether this is the scenario that shows the design's mistake.
     pub(crate) fn is_shown_in(&self, scenario: &str) -> bool {
@@ -89,7 +119,26 @@ impl<P: Protocol> Definition<P> {
             added_safeguards: Vec::new(),
             designs: vec![Design::REFERENCE],
             properties: Vec::new(),
+            gravest: &[],
+            revision: None,
+            sightings: Vec::new(),
         }
+    }
+
+    /// Names the software and the revision that the model was read from. Reports cite it.
+    pub fn revision(self, revision: &'static str) -> Self {
+        Self { revision: Some(revision), ..self }
+    }
+
+    /// Ranks the properties whose violation does the most harm, worst first. Of several violations, the
+    /// gravest is printed first and drawn.
+    pub fn gravest(self, properties: &'static [&'static str]) -> Self {
+        Self { gravest: properties, ..self }
+    }
+
+    /// The lower, the more harm a violation of `property` does.
+    pub(crate) fn rank(&self, property: &str) -> usize {
+        self.gravest.iter().position(|&name| name == property).unwrap_or(usize::MAX)
     }
 
     /// Adds bounds that a search covers by default.
@@ -139,7 +188,41 @@ impl<P: Protocol> Definition<P> {
         about: &'static str,
         off: &'static [&'static str],
     ) -> Self {
-        self.designs.push(Design { name, about, off, breaks: None });
+        self.designs.push(Design { name, about, off, ..Design::REFERENCE });
+        self
+    }
+
+    /// Adds a design that is no mistake in following the protocol: it follows another, or drops an
+    /// assumption about the world. It is searched like any design, and gives no conformance case.
+    pub fn alternative(
+        mut self,
+        name: &'static str,
+        about: &'static str,
+        off: &'static [&'static str],
+    ) -> Self {
+        self.designs.push(Design { name, about, off, is_alternative: true, ..Design::REFERENCE });
+        self
+    }
+
+    /// Says that the design added last describes this software, in place of the model's own revision.
+    pub fn describes(mut self, revision: &'static str) -> Self {
+        if let Some(design) = self.designs.last_mut() {
+            design.revision = Some(revision);
+        }
+        self
+    }
+
+    /// Says that the mistake of the design added last was seen to break `property` on real `software`,
+    /// and that the test `case` shows it. Reports give that as evidence.
+    pub fn seen(
+        mut self,
+        property: &'static str,
+        software: &'static str,
+        case: &'static str,
+    ) -> Self {
+        if let Some(design) = self.designs.last() {
+            self.sightings.push(Sighting { design: design.name, property, software, case });
+        }
         self
     }
 

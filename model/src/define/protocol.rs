@@ -2,9 +2,10 @@
 
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::sync::Arc;
 
 use crate::define::{Concern, Event, Focus, MemberId, MemberPredicate, MemberStepPredicate};
-use crate::define::{Place, Settings, Story, View};
+use crate::define::{Place, Settings, Story, Variable, View};
 
 /// A transition system, fixed by its bounds and switches.
 pub trait Protocol: Clone + Send + Sync + 'static {
@@ -13,7 +14,7 @@ pub trait Protocol: Clone + Send + Sync + 'static {
     /// The safeguards. The reference design has all of them on.
     type Switches: Settings;
     /// The whole world at one instant.
-    type State: Clone + Eq + Hash + Debug + Send + Sync;
+    type State: Clone + Eq + Hash + Debug + Send + Sync + 'static;
     /// One atomic step of one actor. A saved trace names it by its `Debug` text.
     type Action: Copy + Eq + Debug + Send + Sync;
     /// One branch that a step can take.
@@ -59,7 +60,8 @@ pub trait Protocol: Clone + Send + Sync + 'static {
     /// does without this if they do, or if members run different designs.
     fn canonicalize(&self, _state: &mut Self::State) {}
 
-    /// Gives what a reader should see of a state: the same variables for every state.
+    /// Gives what a reader should see of a state, and a question can ask about: the same variables for
+    /// every state.
     fn view(&self, state: &Self::State, view: &mut View);
 
     /// Where an event belongs in a sequence diagram, if `action` causes it in the state `before`.
@@ -85,6 +87,18 @@ pub struct Property<P: Protocol> {
     /// A situation that puts the claim to the test.
     pub(crate) witness: Option<(&'static str, Predicate<P>)>,
     pub(crate) concern: Concern<P>,
+    /// The names of the variables that it compares.
+    pub(crate) compares: &'static [&'static str],
+    /// The user's expression, if it stands for one.
+    pub(crate) expression: Option<Expression>,
+}
+
+/// What reports need of an expression.
+#[derive(Clone)]
+pub(crate) struct Expression {
+    pub(crate) text: String,
+    /// The party and the name of each variable that it reads.
+    pub(crate) reads: Vec<(String, String)>,
 }
 
 impl<P: Protocol> Property<P> {
@@ -127,6 +141,12 @@ impl<P: Protocol> Property<P> {
         Self { requirements, ..self }
     }
 
+    /// Names the variables of the [view](Protocol::view) that it compares, so that a diagram shows those
+    /// and leaves the rest out. `"intent"` stands for "intent 1" and "intent 2" as well.
+    pub fn compares(self, variables: &'static [&'static str]) -> Self {
+        Self { compares: variables, ..self }
+    }
+
     /// Says which members a violation is about: those of whom `is_concerned` is true in the state
     /// that breaks the claim, or that falls short of its goal. Without this, or if it is true of
     /// nobody, a violation is about them all.
@@ -142,26 +162,45 @@ impl<P: Protocol> Property<P> {
     /// The same claim, which only a violation that concerns `member` breaks.
     pub(crate) fn concerning(&self, member: MemberId) -> Self {
         let focus = Focus { concern: self.concern, member };
-        let rule = match self.rule {
+        let rule = match self.rule.clone() {
             Rule::Always(invariant) => Rule::Always(invariant.focused(focus)),
             Rule::Eventually { goal, fair, fairness } => {
                 Rule::Eventually { goal: goal.focused(focus), fair, fairness }
             }
             Rule::Possible => Rule::Possible,
         };
-        Self { rule, ..*self }
+        Self { rule, ..self.clone() }
     }
 
     /// What must always be true, if this is a safety property.
     pub(crate) fn invariant(&self) -> Option<Invariant<P>> {
-        match self.rule {
-            Rule::Always(holds) => Some(holds),
+        match &self.rule {
+            Rule::Always(holds) => Some(holds.clone()),
             Rule::Eventually { .. } | Rule::Possible => None,
         }
     }
 
-    fn new(name: &'static str, about: &'static str, rule: Rule<P>) -> Self {
-        Self { name, about, requirements: &[], rule, witness: None, concern: Concern::Everyone }
+    /// Whether it is known to compare this variable.
+    pub(crate) fn reads(&self, Variable { party, name, .. }: &Variable) -> bool {
+        if let Some(expression) = &self.expression {
+            return expression.reads.iter().any(|read| (&read.0, &read.1) == (party, name));
+        }
+        self.compares.iter().any(|compared| {
+            name.strip_prefix(compared).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        })
+    }
+
+    pub(crate) fn new(name: &'static str, about: &'static str, rule: Rule<P>) -> Self {
+        Self {
+            name,
+            about,
+            requirements: &[],
+            rule,
+            witness: None,
+            concern: Concern::Everyone,
+            compares: &[],
+            expression: None,
+        }
     }
 }
 
@@ -192,10 +231,9 @@ pub(crate) enum Invariant<P: Protocol> {
     FocusedStates(Predicate<P>, Focus<P>),
     /// The same of a bad step.
     FocusedSteps(StepPredicate<P>, Focus<P>),
+    /// It judges what a state shows, as a user's question does.
+    OfViews(Arc<dyn Fn(View) -> bool + Send + Sync>),
 }
-
-// A derive would ask for `P: Copy`.
-impl<P: Protocol> Copy for Invariant<P> {}
 
 impl<P: Protocol> Invariant<P> {
     fn focused(self, focus: Focus<P>) -> Self {
@@ -204,12 +242,19 @@ impl<P: Protocol> Invariant<P> {
                 Self::FocusedStates(holds, focus)
             }
             Self::OfSteps(holds) | Self::FocusedSteps(holds, _) => Self::FocusedSteps(holds, focus),
+            Self::OfViews(_) => self,
         }
     }
 
+    /// Whether it judges a step, and not the state that the step leads to.
+    pub(crate) fn is_of_steps(&self) -> bool {
+        matches!(self, Self::OfSteps(_) | Self::FocusedSteps(..))
+    }
+
     /// An invariant of steps says nothing of one state.
-    pub(crate) fn admits_state(self, protocol: &P, state: &P::State) -> bool {
+    pub(crate) fn admits_state(&self, protocol: &P, state: &P::State) -> bool {
         match self {
+            Self::OfViews(holds) => holds(View::of(protocol, state)),
             Self::OfStates(holds) => holds(protocol, state),
             Self::FocusedStates(holds, focus) => {
                 holds(protocol, state) || focus.is_spared(protocol, None, state)
@@ -220,14 +265,14 @@ impl<P: Protocol> Invariant<P> {
 
     /// An invariant of states says nothing of the step itself.
     pub(crate) fn admits_step(
-        self,
+        &self,
         protocol: &P,
         before: &P::State,
         action: P::Action,
         after: &P::State,
     ) -> bool {
         match self {
-            Self::OfStates(_) | Self::FocusedStates(..) => true,
+            Self::OfStates(_) | Self::FocusedStates(..) | Self::OfViews(_) => true,
             Self::OfSteps(holds) => holds(protocol, before, action, after),
             Self::FocusedSteps(holds, focus) => {
                 holds(protocol, before, action, after)
@@ -239,7 +284,7 @@ impl<P: Protocol> Invariant<P> {
     /// Judges the end of a schedule: its last step, if it has one, and its last state. `states` has
     /// one item more than `actions`.
     pub(crate) fn admits_end(
-        self,
+        &self,
         protocol: &P,
         states: &[P::State],
         actions: &[P::Action],

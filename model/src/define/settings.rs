@@ -1,10 +1,9 @@
 //! Bounds and switches by name, as `--set KEY=VALUE` needs them.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
 use serde::Serialize;
 use serde_json::{Map, Value};
+
+use crate::define::{Meaning, Parse};
 
 /// One bound or switch, with its current value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -16,6 +15,9 @@ pub struct Setting {
     pub about: &'static str,
     /// The values it can take, in words.
     pub accepts: String,
+    /// What each of those means, if they have names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Meaning>,
     /// Its value.
     pub value: Value,
 }
@@ -43,13 +45,14 @@ pub(crate) fn by_key(settings: &[Setting]) -> Map<String, Value> {
 }
 
 /// For `settings!`, which cannot build one in another crate.
-pub fn setting(
+pub fn setting<T: Parse>(
     key: &'static str,
     about: &'static str,
-    accepts: String,
-    value: &impl Parse,
+    limit: &[String],
+    value: &T,
 ) -> Setting {
-    Setting { key, about: about.trim(), accepts, value: value.to_json() }
+    let accepts = T::accepts() + &limit.concat();
+    Setting { key, about: about.trim(), accepts, values: T::meanings(), value: value.to_json() }
 }
 
 /// A struct whose fields can be listed and set by name. Declared with
@@ -62,146 +65,66 @@ pub trait Settings: Clone + Send + Sync + 'static {
     fn set(&mut self, key: &str, value: &str) -> bool;
 }
 
-/// The type of a bound or a switch.
-pub trait Parse: Sized {
-    /// Reads what `--set` gives.
-    fn parse(text: &str) -> Option<Self>;
-    /// The values that it can take, in words.
-    fn accepts() -> String;
-    /// Its value in reports.
-    fn to_json(&self) -> Value;
-}
-
-impl Parse for bool {
-    fn parse(text: &str) -> Option<Self> {
-        match text {
-            "on" | "true" => Some(true),
-            "off" | "false" => Some(false),
-            _ => None,
-        }
-    }
-
-    fn accepts() -> String {
-        "on or off".into()
-    }
-
-    fn to_json(&self) -> Value {
-        (*self).into()
-    }
-}
-
-impl Parse for u8 {
-    fn parse(text: &str) -> Option<Self> {
-        text.parse().ok()
-    }
-
-    fn accepts() -> String {
-        "a number".into()
-    }
-
-    fn to_json(&self) -> Value {
-        (*self).into()
-    }
-}
-
-/// An enum that can be a bound, alone or in a `Vec`. Its variants are given by name.
-pub trait Named: std::str::FromStr + Display + strum::VariantNames {}
-
-impl<T: Named> Parse for T {
-    fn parse(text: &str) -> Option<Self> {
-        text.parse().ok()
-    }
-
-    fn accepts() -> String {
-        format!("one of {}", T::VARIANTS.join(", "))
-    }
-
-    fn to_json(&self) -> Value {
-        self.to_string().into()
-    }
-}
-
-impl<T: Named> Parse for Vec<T> {
-    fn parse(text: &str) -> Option<Self> {
-        let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
-        names.map(T::parse).collect()
-    }
-
-    fn accepts() -> String {
-        format!("a comma-separated list of {}", T::VARIANTS.join(", "))
-    }
-
-    fn to_json(&self) -> Value {
-        self.iter().map(T::to_json).collect()
-    }
-}
-
-/// A limit on a bound, from the size of the state that holds it.
-pub trait Limit<T> {
-    /// Whether `value` is within it.
-    fn admits(&self, value: &T) -> bool;
-    /// The limit in words.
-    fn describe(&self) -> String;
-}
-
-impl Limit<u8> for RangeInclusive<u8> {
-    fn admits(&self, value: &u8) -> bool {
-        self.contains(value)
-    }
-
-    fn describe(&self) -> String {
-        format!(" from {} to {}", self.start(), self.end())
-    }
-}
-
-impl<T> Limit<Vec<T>> for RangeInclusive<u8> {
-    fn admits(&self, value: &Vec<T>) -> bool {
-        u8::try_from(value.len()).is_ok_and(|len| self.contains(&len))
-    }
-
-    fn describe(&self) -> String {
-        format!(", {} to {} long", self.start(), self.end())
-    }
-}
-
-/// Declares a struct that implements [`Settings`]. A field is a `u8`, a `bool`, a [`Named`] enum or a
-/// `Vec` of one. Its one-line doc comment explains it, and `[range]` after its type limits it.
+/// Declares a struct that implements [`Settings`]. A field is a `bool`, an unsigned number, an enum
+/// from [`choices!`](crate::choices!), or a `Vec` of one of those. Its doc comment explains it. A range
+/// after its type limits a number, or the length of a list.
+///
+/// ```
+/// use lockstep_model::define::Settings;
+///
+/// lockstep_model::settings! {
+///     pub struct Bounds {
+///         /// Members of the group
+///         members: u8 [2..=4],
+///         /// The size of each page
+///         pages: Vec<u8> [0..=3],
+///     }
+/// }
+///
+/// let mut bounds = Bounds { members: 2, pages: Vec::new() };
+/// assert!(bounds.set("pages", "1,20") && !bounds.set("members", "5"));
+/// assert_eq!((bounds.members, bounds.pages), (2, vec![1, 20]));
+/// ```
 #[macro_export]
 macro_rules! settings {
     (
         $(#[$meta:meta])*
-        pub struct $name:ident {
-            $(#[doc = $about:literal] $field:ident: $type:ty $([$range:expr])?,)*
+        $visibility:vis struct $name:ident {
+            $($(#[doc = $about:literal])* $_own:vis $field:ident: $type:ty $([$range:expr])?),* $(,)?
         }
     ) => {
         $(#[$meta])*
         #[derive(Clone, Debug)]
-        pub struct $name {
-            $(#[doc = $about] pub $field: $type,)*
+        $visibility struct $name {
+            $($(#[doc = $about])* $visibility $field: $type,)*
         }
 
         impl $crate::define::Settings for $name {
             fn list(&self) -> Vec<$crate::define::Setting> {
-                use $crate::define::Parse;
-                vec![$($crate::define::setting(
+                vec![$($crate::define::setting::<$type>(
                     stringify!($field),
-                    $about,
-                    <$type as Parse>::accepts()
-                        $(+ &$crate::define::Limit::<$type>::describe(&$range))?,
+                    $crate::doc_comment!($field $($about)*),
+                    &[$(<$type as $crate::define::Limit>::describe($range))?],
                     &self.$field,
                 )),*]
             }
 
-            fn set(&mut self, key: &str, text: &str) -> bool {
+            fn set(&mut self, key: &str, _text: &str) -> bool {
                 match key {
-                    $(stringify!($field) => <$type as $crate::define::Parse>::parse(text)
-                        $(.filter(|value| $crate::define::Limit::admits(&$range, value)))?
+                    $(stringify!($field) => <$type as $crate::define::Parse>::parse(_text)
+                        $(.filter(|value| <$type as $crate::define::Limit>::is_within(value, $range)))?
                         .map(|value| self.$field = value)
                         .is_some(),)*
                     _ => false,
                 }
             }
         }
+    };
+    ($($other:tt)*) => {
+        compile_error!(
+            "`settings!` takes one struct. Write each field as a `///` comment and then `name: Type,` \
+             or `name: Type [1..=3],`, with no other attribute and no default value"
+        );
     };
 }
 
@@ -221,11 +144,11 @@ macro_rules! settings {
 /// ```
 #[macro_export]
 macro_rules! switches {
-    ($(#[doc = $about:literal] $field:ident $(=> $mistake:ident)?,)*) => {
+    ($($(#[doc = $about:literal])* $field:ident $(=> $mistake:ident)?),* $(,)?) => {
         $crate::settings! {
             /// The safeguards. A faulty design turns some off.
             pub struct Switches {
-                $(#[doc = $about] $field: bool,)*
+                $($(#[doc = $about])* $field: bool,)*
             }
         }
 
@@ -243,5 +166,11 @@ macro_rules! switches {
                 Self { $($field: true),* }
             }
         }
+    };
+    ($($other:tt)*) => {
+        compile_error!(
+            "`switches!` takes a `///` comment and then `name,` or `name => mistake,` for each \
+             switch. A switch has no type, and is on by default"
+        );
     };
 }

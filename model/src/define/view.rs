@@ -2,27 +2,84 @@
 
 use std::fmt::{self, Display};
 
-use crate::define::in_words;
+use crate::define::{Protocol, in_words};
 
 /// The variables of one state, each under the party that has it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View(pub(crate) Vec<Variable>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Variable {
     pub(crate) party: String,
     pub(crate) name: String,
     pub(crate) datum: Datum,
+    /// The fields of a list's items. Only questions read them.
+    pub(crate) columns: Vec<(&'static str, Column)>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Datum {
+    Flag(bool),
     Number(u64),
     Text(String),
     List(Vec<String>),
 }
 
+/// One field of each item of a list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Column {
+    Flags(Vec<bool>),
+    Numbers(Vec<u64>),
+    Texts(Vec<String>),
+}
+
+/// A list in a [`View`] whose items can be given fields, so that a question need not take their text apart.
+pub struct Table<'a, T> {
+    rows: Vec<T>,
+    columns: &'a mut Vec<(&'static str, Column)>,
+}
+
+impl<T> Table<'_, T> {
+    /// Gives each item a field that is true or false.
+    pub fn flag(self, name: &'static str, of: impl Fn(&T) -> bool) -> Self {
+        self.columns.push((name, Column::Flags(self.rows.iter().map(of).collect())));
+        self
+    }
+
+    /// Gives each item a number.
+    pub fn number<N: Into<u64>>(self, name: &'static str, of: impl Fn(&T) -> N) -> Self {
+        let numbers = self.rows.iter().map(|row| of(row).into());
+        self.columns.push((name, Column::Numbers(numbers.collect())));
+        self
+    }
+
+    /// Gives each item a text.
+    pub fn text<D: Display>(self, name: &'static str, of: impl Fn(&T) -> D) -> Self {
+        let texts = self.rows.iter().map(|row| of(row).to_string());
+        self.columns.push((name, Column::Texts(texts.collect())));
+        self
+    }
+}
+
+/// A name as questions and saved traces spell it: "True history" is `true_history`.
+pub(crate) fn identifier(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_").to_lowercase()
+}
+
 impl View {
+    /// What `protocol` shows of `state`.
+    pub(crate) fn of<P: Protocol>(protocol: &P, state: &P::State) -> Self {
+        let mut view = Self::default();
+        protocol.view(state, &mut view);
+        view
+    }
+
+    /// Adds something that is true or false.
+    pub fn flag(&mut self, party: impl Display, name: impl Display, is_true: bool) {
+        self.add(party, name, Datum::Flag(is_true));
+    }
+
     /// Adds a number.
     pub fn number(&mut self, party: impl Display, name: impl Display, number: impl Into<u64>) {
         self.add(party, name, Datum::Number(number.into()));
@@ -47,8 +104,23 @@ impl View {
         );
     }
 
+    /// Adds a list whose items have fields. A trace shows each item as `text` gives it.
+    pub fn table<T, D: Display>(
+        &mut self,
+        party: impl Display,
+        name: impl Display,
+        items: impl IntoIterator<Item = T>,
+        text: impl Fn(&T) -> D,
+    ) -> Table<'_, T> {
+        let rows: Vec<_> = items.into_iter().collect();
+        self.list(party, name, rows.iter().map(text));
+        let added = self.0.len() - 1;
+        Table { rows, columns: &mut self.0[added].columns }
+    }
+
     fn add(&mut self, party: impl Display, name: impl Display, datum: Datum) {
-        self.0.push(Variable { party: party.to_string(), name: name.to_string(), datum });
+        let party = party.to_string();
+        self.0.push(Variable { party, name: name.to_string(), datum, columns: Vec::new() });
     }
 
     pub(crate) fn get(&self, like: &Variable) -> Option<&Datum> {
@@ -77,6 +149,15 @@ impl View {
         })
     }
 
+    /// A line for each party with its `wanted` variables. One that differs from `before` has both values.
+    pub(crate) fn excerpt(&self, before: &Self, wanted: impl Fn(&Variable) -> bool) -> Vec<String> {
+        self.by_party(|variable @ Variable { name, datum, .. }| match before.get(variable) {
+            _ if !wanted(variable) => None,
+            Some(old) if old != datum => Some(format!("{name} {old} → {datum}")),
+            _ => Some(format!("{name} = {datum}")),
+        })
+    }
+
     fn by_party(&self, clause: impl Fn(&Variable) -> Option<String>) -> Vec<String> {
         let mut lines = Vec::new();
         for variables in self.0.chunk_by(|a, b| a.party == b.party) {
@@ -92,6 +173,7 @@ impl View {
 impl Display for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Flag(is_true) => is_true.fmt(f),
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => f.write_str(text),
             Self::List(items) => f.write_str(&in_words(items)),

@@ -8,4 +8,5 @@ pub mod components;
 pub mod connection;
 pub mod intents;
 pub mod membership;
+mod sources;
 pub mod subscribe;

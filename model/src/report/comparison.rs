@@ -48,7 +48,7 @@ impl Comparison {
         let reports = [0, 1].map(|side| Report::of_search(plans[side], &outcomes[side]));
         let undecided = reports.iter().find_map(|report| report.cut_off);
         Self {
-            model: plans[0].model,
+            model: plans[0].definition.name,
             switches,
             violated_in: violation.as_ref().map(|violation| violation.side),
             violation: violation.map(|OneSided { side, property, found: (scenario, schedule) }| {

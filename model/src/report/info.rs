@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::{VariableInfo, variables};
 use crate::define::{
-    Definition, Design, Event, Property, Protocol, Rule, Scenario, Setting, Settings,
+    Definition, Design, Event, Property, Protocol, Rule, Scenario, Setting, Settings, Sighting,
 };
 
 /// A model's parts, for `lockstep list`.
@@ -28,8 +29,14 @@ pub struct ModelInfo {
     pub wide: Vec<ScenarioInfo>,
     /// Its properties.
     pub properties: Vec<PropertyInfo>,
+    /// The violations that were seen on real code.
+    pub sightings: Vec<Sighting>,
     /// The name of every branch that a step can take.
     pub branches: &'static [&'static str],
+    /// What an expression can read of a state, in one default scenario or another.
+    pub state: Vec<VariableInfo>,
+    /// An expression that is true in some state of the reference design.
+    pub example: Option<String>,
 }
 
 /// One design of a model.
@@ -44,6 +51,8 @@ pub struct DesignInfo {
     pub switches_off: &'static [&'static str],
     /// The property that it is known to break. A design without one must hold.
     pub breaks: Option<&'static str>,
+    /// Whether it follows another protocol or drops an assumption. It then has no conformance case.
+    pub alternative: bool,
 }
 
 /// One scenario of a model.
@@ -70,6 +79,8 @@ pub struct PropertyInfo {
     pub about: &'static str,
     /// The requirements that it formalises.
     pub requirements: &'static [&'static str],
+    /// The variables that its diagrams show.
+    pub compares: &'static [&'static str],
     /// The situation that puts it to the test.
     pub witness: &'static str,
     /// For liveness, what is assumed to keep happening.
@@ -78,7 +89,10 @@ pub struct PropertyInfo {
 
 impl<P: Protocol> Definition<P> {
     pub(crate) fn info(&self) -> ModelInfo {
+        let (state, example) = variables::of(self);
         ModelInfo {
+            state,
+            example,
             name: self.name,
             about: self.about,
             designs: self.designs.iter().map(DesignInfo::of).collect(),
@@ -88,6 +102,7 @@ impl<P: Protocol> Definition<P> {
             deep: self.deep.iter().map(ScenarioInfo::of).collect(),
             wide: self.wide.iter().map(ScenarioInfo::of).collect(),
             properties: self.properties.iter().map(PropertyInfo::of).collect(),
+            sightings: self.sightings.clone(),
             branches: P::Event::BRANCHES,
         }
     }
@@ -100,6 +115,7 @@ impl DesignInfo {
             about: design.about,
             switches_off: design.off,
             breaks: design.breaks.map(|(property, _)| property),
+            alternative: design.is_alternative,
         }
     }
 }
@@ -122,6 +138,7 @@ impl PropertyInfo {
             kind,
             about: property.about,
             requirements: property.requirements,
+            compares: property.compares,
             witness: property.witness.map_or("none is given", |(about, _)| about),
             fairness,
         }

@@ -1,19 +1,20 @@
-//! Writes a counterexample in Apalache's Informal Trace Format (its ADR-015).
+//! Writes a schedule in Apalache's Informal Trace Format (its ADR-015).
 
 use serde_json::{Map, Value, json};
 
-use super::Violation;
+use super::render::Exhibit;
 use crate::check::{ACTION, MIXED, Origin, VERSION};
-use crate::define::{Datum, Variable, by_key};
+use crate::define::{Datum, Variable, by_key, identifier};
 
-pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
+pub(crate) fn write(exhibit @ Exhibit { trace, .. }: &Exhibit) -> String {
     let detail = &trace.detail;
     let mut origin = Origin {
         version: VERSION,
         model: detail.model.into(),
         design: detail.design.into(),
         scenario: trace.scenario.into(),
-        property: violation.property.into(),
+        property: exhibit.property.into(),
+        expression: exhibit.expression.map(String::from),
         bounds: by_key(&detail.bounds),
         switches: by_key(&detail.switches),
         members: detail.own_designs.clone(),
@@ -28,11 +29,12 @@ pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
     let mut types = Map::<String, Value>::new();
     for variable in variables {
         let name = match variable.datum {
+            Datum::Flag(_) => "Bool",
             Datum::Number(_) => "Int",
             Datum::Text(_) => "Str",
             Datum::List(_) => "Seq(Str)",
         };
-        types.insert(identifier(variable), name.into());
+        types.insert(name_of(variable), name.into());
     }
     types.insert(ACTION.into(), "Str".into());
 
@@ -44,7 +46,8 @@ pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
             state[ACTION] = detail.actions[step].clone().into();
         }
         for variable in variables {
-            state[identifier(variable)] = match view.get(variable) {
+            state[name_of(variable)] = match view.get(variable) {
+                Some(Datum::Flag(is_true)) => json!(is_true),
                 Some(Datum::Number(number)) => json!({ "#bigint": number.to_string() }),
                 Some(Datum::Text(text)) => json!(text),
                 Some(Datum::List(items)) => json!(items),
@@ -59,7 +62,7 @@ pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
             "format": "ITF",
             "format-description": "https://apalache-mc.org/docs/adr/015adr-trace.html",
             "source": format!("lockstep {}", detail.model),
-            "description": format!("Violates {}: {}", violation.property, violation.about),
+            "description": format!("{}. {}", exhibit.title, exhibit.claim),
             "varTypes": types,
             "lockstep": origin,
         },
@@ -73,9 +76,6 @@ pub(crate) fn write(violation @ Violation { trace, .. }: &Violation) -> String {
 }
 
 /// "Alice" and "commits applied" give `alice_commits_applied`.
-fn identifier(Variable { party, name, .. }: &Variable) -> String {
-    let words = party
-        .split(|c: char| !c.is_alphanumeric())
-        .chain(name.split(|c: char| !c.is_alphanumeric()));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+fn name_of(Variable { party, name, .. }: &Variable) -> String {
+    identifier(&format!("{party} {name}"))
 }

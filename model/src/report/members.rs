@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::check::schedule::{Schedule, after};
+use super::origin;
+use crate::check::schedule::{self, Schedule};
 use crate::check::{Plan, off_in};
 use crate::define::{Property, Protocol};
 
@@ -16,8 +17,14 @@ pub struct MemberDesign {
     pub member: &'static str,
     /// The name of its design.
     pub design: &'static str,
+    /// What to call that design, now that it has these switches.
+    #[serde(skip)]
+    pub(crate) label: String,
     /// The safeguards that it had off.
     pub switches_off: Vec<&'static str>,
+    /// Whether the query named it.
+    #[serde(skip)]
+    pub(crate) is_named: bool,
 }
 
 impl MemberDesign {
@@ -28,11 +35,15 @@ impl MemberDesign {
         }
         let mut group = Vec::new();
         for &member in names {
-            group.push(match plan.members.iter().find(|own| own.member.name == member) {
-                Some(own) => {
-                    Self { member, design: own.design.name, switches_off: off_in(&own.switches) }
-                }
-                None => Self { member, design: plan.design, switches_off: off_in(&plan.switches) },
+            let own = plan.members.iter().find(|own| own.member.name == member);
+            let design = own.map_or(plan.design, |own| own.design.name);
+            let switches = own.map_or(&plan.switches, |own| &own.switches);
+            group.push(Self {
+                member,
+                design,
+                label: origin::label(plan.definition, design, switches),
+                switches_off: off_in(switches),
+                is_named: own.is_some(),
             });
         }
         group
@@ -41,7 +52,7 @@ impl MemberDesign {
 
 impl fmt::Display for MemberDesign {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} runs {}", self.member, self.design)?;
+        write!(f, "{} runs {}", self.member, self.label)?;
         if !self.switches_off.is_empty() {
             write!(f, " (off: {})", self.switches_off.join(", "))?;
         }
@@ -56,10 +67,7 @@ pub(super) fn concerned<P: Protocol>(
     property: &Property<P>,
     schedule: &Schedule<P::Action>,
 ) -> Vec<&'static str> {
-    let mut states = vec![protocol.initial()];
-    for (step, &action) in schedule.actions.iter().enumerate() {
-        states.push(after(protocol, &states[step], action));
-    }
+    let states = schedule::states(protocol, &schedule.actions);
     let mut names = protocol.members().to_vec();
     for at in schedule.repeats_from.unwrap_or(schedule.actions.len())..states.len() {
         let step = at.checked_sub(1).map(|before| (&states[before], schedule.actions[before]));

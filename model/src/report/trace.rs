@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::MemberDesign;
+use super::{MemberDesign, origin};
 use crate::check::schedule::Schedule;
 use crate::check::{Plan, SavedMember};
-use crate::define::{Event, Place, Protocol, Setting, Settings, Story, View, by_key, sentence};
+use crate::define::{Event, Place, Property, Protocol, Setting, Settings, Story, View};
+use crate::define::{by_key, sentence};
 
 /// A schedule in plain words. It displays as numbered steps.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +24,13 @@ pub struct Trace {
     pub repeats_from: Option<usize>,
     /// The last state.
     pub outcome: Vec<String>,
+    /// The part of it that the property or the expression compares, if that is known. A claim about a
+    /// step has what that step changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub compared: Vec<String>,
+    /// The command that finds it, if it is the answer to one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     #[serde(skip)]
     pub(crate) detail: Box<Detail>,
 }
@@ -31,7 +39,9 @@ pub struct Trace {
 #[derive(Clone, Debug)]
 pub(crate) struct Detail {
     pub(crate) model: &'static str,
+    /// The design that was asked for, and what to call it now that it has `switches`.
     pub(crate) design: &'static str,
+    pub(crate) label: String,
     pub(crate) bounds: Vec<Setting>,
     pub(crate) switches: Vec<Setting>,
     /// Those in its scenario that ran designs of their own, in place of `design` and `switches`.
@@ -56,7 +66,7 @@ impl Trace {
         let mut state = protocol.initial();
         let mut steps = Vec::new();
         let mut strokes = Vec::new();
-        let mut views = vec![view(&protocol, &state)];
+        let mut views = vec![View::of(&protocol, &state)];
         for &action in &schedule.actions {
             let before = state.clone();
             let mut story = Story::recorded();
@@ -64,7 +74,7 @@ impl Trace {
             let events = story.into_events();
             strokes.push(strokes_of(&events, |event| protocol.place(&before, action, event)));
             steps.push(sentence(&events));
-            views.push(view(&protocol, &state));
+            views.push(View::of(&protocol, &state));
         }
 
         let mut parties = Vec::new();
@@ -80,10 +90,13 @@ impl Trace {
             steps,
             changes: views.windows(2).map(|pair| pair[1].changes(&pair[0])).collect(),
             repeats_from: schedule.repeats_from,
-            outcome: view(&protocol, &state).lines(),
+            outcome: View::of(&protocol, &state).lines(),
+            compared: Vec::new(),
+            command: None,
             detail: Box::new(Detail {
-                model: plan.model,
+                model: plan.definition.name,
                 design: plan.design,
+                label: origin::label(plan.definition, plan.design, &plan.switches),
                 bounds: plan.scenarios[scenario].bounds.list(),
                 switches: plan.switches.list(),
                 own_designs: own_designs(plan, &protocol),
@@ -94,6 +107,30 @@ impl Trace {
                 strokes,
             }),
         }
+    }
+
+    /// A schedule that breaks `property`, or is its witness.
+    pub(crate) fn about<P: Protocol>(
+        property: &Property<P>,
+        plan: &Plan<P>,
+        scenario: usize,
+        schedule: &Schedule<P::Action>,
+    ) -> Self {
+        let mut trace = Self::new(plan, scenario, schedule);
+        let views = &trace.detail.views;
+        let last = schedule.actions.len();
+        let is_of_steps = property.invariant().is_some_and(|invariant| invariant.is_of_steps());
+        let before = if is_of_steps { last.saturating_sub(1) } else { last };
+        trace.compared = views[last].excerpt(&views[before], |variable| property.reads(variable));
+        trace.command = Some(origin::command(plan, Some((property, scenario))));
+        trace
+    }
+
+    /// Its scenario and bounds, as `--set` takes them.
+    pub(crate) fn bounds(&self) -> String {
+        let bounds =
+            self.detail.bounds.iter().map(|bound| format!(" {}={}", bound.key, bound.text()));
+        format!("scenario={}{}", self.scenario, bounds.collect::<String>())
     }
 
     /// What a liveness failure does after its last step.
@@ -118,12 +155,6 @@ fn own_designs<P: Protocol>(plan: &Plan<P>, protocol: &P) -> Vec<SavedMember> {
         });
     }
     saved
-}
-
-pub(crate) fn view<P: Protocol>(protocol: &P, state: &P::State) -> View {
-    let mut view = View::default();
-    protocol.view(state, &mut view);
-    view
 }
 
 /// Events that follow each other in one place of the diagram are drawn as one sentence.

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{MemberDesign, Trace, members};
+use super::{MemberDesign, Trace, members, origin};
+use crate::check::question::Kind;
 use crate::check::schedule::Schedule;
 use crate::check::search::Outcome;
 use crate::check::simulate::Simulation;
@@ -21,8 +22,11 @@ const NO_WITNESS: CutOff = "these bounds never put a property to the test";
 pub struct Report {
     /// The model's name.
     pub model: &'static str,
-    /// The design's name, or `mixed` if there are `members`.
+    /// The design that was asked for, or `mixed` if there are `members`.
     pub design: &'static str,
+    /// What to call it once its switches are set, such as `shipped with keep_attempt on`. In a mixed group
+    /// it is that of the members that were not named.
+    pub design_label: String,
     /// The safeguards that were off, for anyone.
     pub switches_off: Vec<&'static str>,
     /// What each member ran, if any had a design of its own.
@@ -36,6 +40,12 @@ pub struct Report {
     /// Sentences on the bounds: which followed those that were set, what they leave out of reach, and
     /// those of a violation that was found beyond them.
     pub notes: Vec<String>,
+    /// The expression that was asked about, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expression: Option<String>,
+    /// For [`Query::find`](crate::Query::find), whether a run was found. It is then the first witness.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<bool>,
     /// The verdict on all properties together.
     pub verdict: Verdict,
     /// Why some property is undecided, if one is.
@@ -57,7 +67,7 @@ pub struct Report {
     pub seconds: f64,
     /// The verdict on each property that was checked.
     pub properties: Vec<PropertyResult>,
-    /// The shortest counterexample to each violated property.
+    /// The shortest counterexample to each violated property, the gravest first.
     pub violations: Vec<Violation>,
     /// Behaviour that is allowed but worth knowing, with a schedule that shows it.
     pub witnesses: Vec<Witness>,
@@ -89,6 +99,9 @@ pub struct Violation {
     pub property: &'static str,
     /// What the property claims.
     pub about: &'static str,
+    /// The user's expression, if the property is `always`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expression: Option<String>,
     /// The requirements that it formalises.
     pub requirements: &'static [&'static str],
     /// Those requirements in words. Whoever has their text fills it in, and it is then rendered.
@@ -110,6 +123,9 @@ pub struct Witness {
     pub name: &'static str,
     /// What it is.
     pub about: &'static str,
+    /// The user's expression, if the name is `find`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expression: Option<String>,
     /// The schedule.
     #[serde(flatten)]
     pub trace: Trace,
@@ -136,12 +152,7 @@ impl Report {
                 continue;
             }
             if let Some((scenario, schedule)) = outcome.witness(index) {
-                let trace = Trace::new(plan, scenario, schedule);
-                report.witnesses.push(Witness {
-                    name: property.name,
-                    about: property.about,
-                    trace,
-                });
+                report.witnesses.push(Witness::new(property, plan, scenario, schedule));
             }
             // It claims nothing, so it decides the verdict only if it is all that was asked for.
             if plan.properties.len() == 1 && cut_off.is_some() {
@@ -149,11 +160,34 @@ impl Report {
                 report.cut_off = cut_off;
             }
         }
+        sort_by_gravity(&mut report.violations, plan);
         report.exhaustive = report.cut_off.is_none();
         if report.verdict == Verdict::Holds {
             report.demand_tests(plan, outcome);
         }
         report
+    }
+
+    /// Turns the report on the invariant that stood for a question into the answer to that question.
+    pub(crate) fn answer(&mut self, kind: Kind) {
+        if kind == Kind::Always {
+            return;
+        }
+        self.witnesses.extend(self.violations.drain(..).map(Witness::of_counterexample));
+        let is_found = !self.witnesses.is_empty();
+        if self.exhaustive {
+            self.cut_off = None;
+        }
+        self.found = Some(is_found);
+        self.verdict = match (is_found, self.exhaustive) {
+            (true, _) => Verdict::Holds,
+            (false, true) => Verdict::Violated,
+            (false, false) => Verdict::Incomplete,
+        };
+        for result in &mut self.properties {
+            result.verdict = self.verdict;
+            result.witnessed = is_found;
+        }
     }
 
     /// Takes back a pass that says nothing about what was asked.
@@ -239,13 +273,16 @@ impl Report {
         let groups = plan.protocols().into_iter().map(|protocol| protocol.members());
         let largest_group = groups.max_by_key(|names| names.len()).unwrap_or_default();
         Self {
-            model: plan.model,
-            design: plan.label(),
+            model: plan.definition.name,
+            design: plan.group_design(),
+            design_label: origin::label(plan.definition, plan.design, &plan.switches),
             switches_off: plan.switches_off(),
             members: MemberDesign::of_group(plan, largest_group),
             concerning: plan.concerning.map(|member| member.name),
             bounds: plan.scenarios.iter().map(Scenario::by_key).collect(),
             notes: plan.notes.clone(),
+            expression: plan.properties.iter().find_map(|property| expression_of(property)),
+            found: None,
             verdict: Verdict::Holds,
             cut_off: None,
             exhaustive: false,
@@ -294,7 +331,46 @@ impl Violation {
         if plan.is_mixed() || plan.concerning.is_some() {
             concerns = members::concerned(&plan.protocol(scenario), property, schedule);
         }
-        let trace = Trace::new(plan, scenario, schedule);
-        Self { property: name, about, requirements, rules: Vec::new(), concerns, trace }
+        Self {
+            property: name,
+            about,
+            expression: expression_of(property),
+            requirements,
+            rules: Vec::new(),
+            concerns,
+            trace: Trace::about(property, plan, scenario, schedule),
+        }
     }
+}
+
+impl Witness {
+    pub(crate) fn new<P: Protocol>(
+        property: &Property<P>,
+        plan: &Plan<P>,
+        scenario: usize,
+        schedule: &Schedule<P::Action>,
+    ) -> Self {
+        Self::of_counterexample(Violation::new(property, plan, scenario, schedule))
+    }
+
+    fn of_counterexample(Violation { property, about, expression, trace, .. }: Violation) -> Self {
+        Self { name: property, about, expression, trace }
+    }
+}
+
+fn expression_of<P: Protocol>(property: &Property<P>) -> Option<String> {
+    property.expression.as_ref().map(|expression| expression.text.clone())
+}
+
+/// Among equally grave ones, that which these switches are known for comes first, and then the shortest.
+pub(super) fn sort_by_gravity<P: Protocol>(violations: &mut [Violation], plan: &Plan<P>) {
+    let definition = plan.definition;
+    let label = origin::label(definition, plan.design, &plan.switches);
+    let mut names = vec![&*label, plan.design];
+    names.extend(plan.members.iter().map(|own| own.design.name));
+    let known = names.iter().find_map(|name| definition.design_named(name).ok()?.breaks);
+    violations.sort_by_key(|Violation { property, trace, .. }| {
+        let is_known = known.is_some_and(|(known, _)| known == *property);
+        (definition.rank(property), !is_known, trace.steps.len())
+    });
 }

@@ -126,3 +126,17 @@ fn every_finding_says_what_its_replay_on_the_sdk_shows() {
         assert!(results.iter().any(|word| result.starts_with(word)), "{finding}: {result}");
     }
 }
+
+/// A report must not say "seen" of anything that the findings have only from the model.
+#[test]
+fn every_sighting_is_in_the_findings() {
+    let mut count = 0;
+    for sighting in lockstep_model::models().iter().flat_map(|model| model.info().sightings) {
+        let command = format!("--design {}", sighting.design);
+        let section = sections().find(|section| section.contains(&command)).expect(&command);
+        let case = if sighting.case.starts_with("replay") { "[a replay]" } else { sighting.case };
+        assert!(section.contains("\nSeen") && section.contains(case), "{sighting:?}");
+        count += 1;
+    }
+    assert!(count > 20);
+}

@@ -10,7 +10,7 @@ use super::format::{
 };
 use super::model_subject::ModelSubject;
 use super::{Driver, PEER, Reference};
-use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
+use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events, unassumed};
 use crate::harness::json::to_value;
 use crate::harness::{Handlers, Judged, Level, same};
 
@@ -19,6 +19,8 @@ pub(super) const NAMES: [&str; 5] = ["alice", "bob", "carol", "dave", PEER];
 
 impl Bridge for Intents {
     type Twin = Driver<Reference>;
+
+    const BEYOND_VECTORS: &[&str] = &["AttemptSetAside", "ResendDropped", "Missed", "TornStep"];
 
     fn shrink(bounds: &mut model::Bounds) {
         let load = usize::from(bounds.intents) + bounds.peer.len();
@@ -36,7 +38,7 @@ impl Bridge for Intents {
     }
 
     fn follow(&self, state: &mut State, twin: &mut Self::Twin, action: Action) -> Judged<Followed> {
-        let answers = twin.answers_to(&step(self, state, action))?;
+        let answers = twin.answers_to(&step(self, state, action)?)?;
         let events = events(self, state, action);
         let expected = answerer(self, action).map(|id| answer(&state.members[id.index()], &events));
         same("the answer", &Vec::from_iter(expected), &answers)?;
@@ -46,10 +48,13 @@ impl Bridge for Intents {
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
+        if !self.has_assumed_node() {
+            return Err(unassumed());
+        }
         let mut state = self.initial();
         let mut steps = Vec::new();
         for &action in schedule {
-            steps.push(step(self, &state, action));
+            steps.push(step(self, &state, action)?);
             events(self, &mut state, action);
         }
         let input = Input { setup: setup(self), steps };
@@ -109,7 +114,7 @@ fn answerer(model: &Intents, action: Action) -> Option<MemberId> {
         Action::Call(intent, _) => Some(model.caller(intent)),
         Action::Publish(id, _) | Action::Reply(id, _) | Action::Receive(id) => Some(id),
         Action::Stream(id) | Action::FollowUp(id) | Action::Crash(id) => Some(id),
-        Action::Store(_) | Action::Peer => None,
+        Action::Store(_) | Action::Peer | Action::Skip(..) => None,
     }
 }
 
@@ -124,8 +129,9 @@ fn setup(model: &Intents) -> Setup {
     }
 }
 
-fn step(model: &Intents, state: &State, action: Action) -> Step {
-    match action {
+fn step(model: &Intents, state: &State, action: Action) -> Judged<Step> {
+    Ok(match action {
+        Action::Skip(..) => return Err(unassumed()),
         Action::Call(intent, model_fault) => {
             let operation = model.operation(state, intent);
             Step::Call {
@@ -164,7 +170,7 @@ fn step(model: &Intents, state: &State, action: Action) -> Step {
             let references = if is_stale { Some(references) } else { None };
             Step::Peer { intent, kind, change, epoch: None, references }
         }
-    }
+    })
 }
 
 fn fault(model_fault: model::Fault) -> Fault {

@@ -12,7 +12,7 @@ use super::format::{
 use super::format::{Position, Sequence, Setup, Signal, Step};
 use super::model_subject::ModelSubject;
 use super::{Driver, Reference};
-use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events};
+use crate::harness::bridge::{Bridge, Draft, Followed, core_only, events, unassumed};
 use crate::harness::json::{Hex, Id, to_value};
 use crate::harness::{Handlers, Judged, Level, same};
 
@@ -25,6 +25,8 @@ pub(crate) struct Twin {
 
 impl Bridge for Seam {
     type Twin = Twin;
+
+    const BEYOND_VECTORS: &[&str] = &["NotFollowed", "Replicated"];
 
     fn shrink(bounds: &mut model::Bounds) {
         let choices = bounds.moves.iter().filter(|&&request| request == Move::Any).count();
@@ -59,7 +61,7 @@ impl Bridge for Seam {
             return Ok(Followed::Compared);
         }
 
-        let actual = driver.take(&step(self, state, action, &mut Vec::new()))?;
+        let actual = driver.take(&step(self, state, action, &mut Vec::new())?)?;
         let frames = self.step_with_frames(state, action, &mut Story::muted());
         let expected = frames.iter().map(|sent| frame(self, sent)).collect();
         same("what is sent", &unframed(expected), &unframed(actual))?;
@@ -78,13 +80,16 @@ impl Bridge for Seam {
     }
 
     fn cases(&self, schedule: &[Action], requirements: &[&'static str]) -> Judged<Vec<Draft>> {
+        if !self.has_assumed_store() {
+            return Err(unassumed());
+        }
         let mut state = self.initial();
         let mut writes = Vec::new();
         let mut steps = Vec::new();
         let mut all_events = Vec::new();
         let mut ends_with_leftover = false;
         for &action in schedule {
-            let step = step(self, &state, action, &mut writes);
+            let step = step(self, &state, action, &mut writes)?;
             let events = events(self, &mut state, action);
             // Another implementation may need more reads to get this far.
             let last = events.iter().any(|event| matches!(event, Event::ScansLast { .. }));
@@ -263,8 +268,13 @@ fn input(model: &Seam, steps: Vec<Step>) -> Input {
     }
 }
 
-fn step(model: &Seam, state: &State, action: Action, writes: &mut Vec<model::Envelope>) -> Step {
-    match action {
+fn step(
+    model: &Seam,
+    state: &State,
+    action: Action,
+    writes: &mut Vec<model::Envelope>,
+) -> Judged<Step> {
+    Ok(match action {
         Action::Publish(published) if model.bounds.slow_commits => {
             writes.push(published);
             let Envelope { topic, sequence, .. } = envelope(model, published);
@@ -290,7 +300,8 @@ fn step(model: &Seam, state: &State, action: Action, writes: &mut Vec<model::Env
         }
         Action::Answer(wave) => Step::Answer { wave: Id(wave.into()) },
         Action::Fail(wave) => Step::Fail { wave: Id(wave.into()) },
-    }
+        Action::Replicate(_) => return Err(unassumed()),
+    })
 }
 
 /// The kind, then `aa`, `bb` or `cc`.

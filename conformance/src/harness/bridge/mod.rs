@@ -19,6 +19,10 @@ pub(crate) trait Bridge: Protocol {
     /// The runner, playing to the reference implementation.
     type Twin: Clone;
 
+    /// The branches that only alternatives take. The runner's world keeps the specification's assumptions,
+    /// so no vector can.
+    const BEYOND_VECTORS: &[&str] = &[];
+
     /// Shrinks a scenario to what the walk can cover in about a second.
     fn shrink(bounds: &mut Self::Bounds);
 
@@ -55,6 +59,11 @@ pub(crate) enum Followed {
 /// What a model answers to a case that it has no words for.
 pub(crate) fn beyond() -> Stop {
     Stop::skipped("the model cannot represent this case")
+}
+
+/// What the runner says of a schedule in a world that it cannot play.
+pub(crate) fn unassumed() -> Stop {
+    Stop::skipped("this schedule drops an assumption of the specification, so no case can play it")
 }
 
 /// A generated case without a name.

@@ -52,7 +52,7 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
         Purpose::Pair(pair) => pairs.insert(pair),
         _ => true,
     });
-    for design in &definition.designs {
+    for design in definition.designs.iter().filter(|design| !design.is_alternative) {
         let Some((broken, _)) = design.breaks else { continue };
         let (bounds, actions) = definition
             .counterexample(design)
@@ -70,7 +70,7 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
     }
 
     let mut lines = BTreeMap::new();
-    let mut taken = BTreeSet::new();
+    let mut taken = BTreeSet::from_iter(P::BEYOND_VECTORS.iter().copied());
     for schedule in schedules {
         let cases = schedule.cases(definition.name, &mut taken)?;
         lines.extend(cases.into_iter().map(|line| (line.id.clone(), line)));

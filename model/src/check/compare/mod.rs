@@ -7,10 +7,10 @@ use serde::Serialize;
 
 pub(crate) use self::difference::Parting;
 pub use self::repair::Repair;
-use super::search::{self, Located, Outcome};
+use super::search::{Located, Outcome, decide};
 use super::{Budget, CutOff, Plan, Query, Verdict};
 use super::{schedule, wider};
-use crate::define::{Definition, Property, Protocol, Rule, Settings};
+use crate::define::{Property, Protocol, Rule, Settings};
 
 /// The mixtures of bounds that a repair must survive, less those that make no sense.
 const MIXTURES: u64 = 400;
@@ -34,6 +34,8 @@ pub(crate) struct Contrast<'a, P: Protocol> {
 pub struct SwitchValues {
     /// The switch's name.
     pub key: &'static str,
+    /// What it does when it is on.
+    pub about: &'static str,
     /// Its value in each design, as [`Query::set`] takes it.
     pub values: [String; 2],
 }
@@ -51,21 +53,12 @@ struct Sides<'s, 'a, P: Protocol> {
     outcomes: [Outcome<P>; 2],
 }
 
-pub(crate) fn run<'a, P: Protocol>(
-    definition: &Definition<P>,
-    plans: [&Plan<'a, P>; 2],
-    query: &Query,
-) -> Contrast<'a, P> {
+pub(crate) fn run<'a, P: Protocol>(plans: [&Plan<'a, P>; 2], query: &Query) -> Contrast<'a, P> {
     let budget = Budget::new(query);
     let outcomes = rayon::join(|| decide(plans[0], &budget), || decide(plans[1], &budget));
     let sides = Sides { plans, outcomes: outcomes.into() };
 
-    let mut switches = Vec::new();
-    for (first, second) in plans[0].switches.list().into_iter().zip(plans[1].switches.list()) {
-        if first != second {
-            switches.push(SwitchValues { key: first.key, values: [first.text(), second.text()] });
-        }
-    }
+    let switches = differences(plans);
     let violation = sides.shortest_one_sided();
     let parting = match &violation {
         Some(OneSided { found: (scenario, schedule), .. }) => {
@@ -74,8 +67,8 @@ pub(crate) fn run<'a, P: Protocol>(
         None if switches.is_empty() => Ok(None),
         None => difference::shortest(plans, &budget),
     };
-    let mut repairs = sides.repairs(0, &switches, definition, &budget);
-    repairs.extend(sides.repairs(1, &switches, definition, &budget));
+    let mut repairs = sides.repairs(0, &switches, &budget);
+    repairs.extend(sides.repairs(1, &switches, &budget));
     Contrast {
         outcomes: sides.outcomes,
         switches,
@@ -86,11 +79,31 @@ pub(crate) fn run<'a, P: Protocol>(
     }
 }
 
-/// A search that leaves no property undecided because of another's violation.
-fn decide<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
-    let mut outcome = search::run(plan, budget);
-    outcome.settle(plan, budget);
-    outcome
+/// The fewest safeguards of the reference design that restore what `outcome` has found broken.
+pub(crate) fn repairs_by_safeguards<P: Protocol>(
+    plan: &Plan<P>,
+    outcome: Outcome<P>,
+    budget: &Budget,
+) -> Vec<Repair> {
+    if !outcome.is_violated() {
+        return Vec::new();
+    }
+    let switches = plan.definition.safeguards.clone();
+    let reference = Plan { switches, witnesses: false, suspect: false, ..plan.clone() };
+    let plans = [plan, &reference];
+    let sides = Sides { plans, outcomes: [outcome, decide(&reference, budget)] };
+    sides.repairs(0, &differences(plans), budget)
+}
+
+fn differences<P: Protocol>(plans: [&Plan<P>; 2]) -> Vec<SwitchValues> {
+    let mut switches = Vec::new();
+    for (first, second) in plans[0].switches.list().into_iter().zip(plans[1].switches.list()) {
+        if first != second {
+            let values = [first.text(), second.text()];
+            switches.push(SwitchValues { key: first.key, about: first.about, values });
+        }
+    }
+    switches
 }
 
 impl<'a, P: Protocol> Sides<'_, 'a, P> {
@@ -130,13 +143,7 @@ impl<'a, P: Protocol> Sides<'_, 'a, P> {
     }
 
     /// What `side` must take from the other, for the properties that the other keeps.
-    fn repairs(
-        &self,
-        side: usize,
-        switches: &[SwitchValues],
-        definition: &Definition<P>,
-        budget: &Budget,
-    ) -> Vec<Repair> {
+    fn repairs(&self, side: usize, switches: &[SwitchValues], budget: &Budget) -> Vec<Repair> {
         let other = 1 - side;
         let mut kept = self.plans[side].properties.clone();
         kept.retain(|property| self.verdict(other, property) == Some(Verdict::Holds));
@@ -144,8 +151,8 @@ impl<'a, P: Protocol> Sides<'_, 'a, P> {
         broken.retain(|property| self.verdict(side, property) == Some(Verdict::Violated));
         let changes: Vec<_> =
             switches.iter().map(|switch| (switch.key, &*switch.values[other])).collect();
+        let definition = self.plans[side].definition;
         repair::Candidates {
-            definition,
             side,
             plan: self.plans[side],
             changes: &changes,

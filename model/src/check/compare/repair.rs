@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::check::wider::MIXTURE;
 use crate::check::{Budget, Plan, schedule, search, simulate, wider};
-use crate::define::{Definition, Property, Protocol, Scenario, Settings};
+use crate::define::{Property, Protocol, Scenario, Settings};
 
 /// The least that a design must change.
 #[derive(Clone, Debug, Serialize)]
@@ -45,7 +45,6 @@ const WALKS: usize = 40;
 
 /// The sets of switches that one design could take from another.
 pub(super) struct Candidates<'a, P: Protocol> {
-    pub(super) definition: &'a Definition<P>,
     pub(super) side: usize,
     pub(super) plan: &'a Plan<'a, P>,
     /// Each switch that differs, and its value in the other design. With all of them, it is repaired.
@@ -173,7 +172,7 @@ impl<'a, P: Protocol> Candidates<'a, P> {
 
     /// The very walks that follow a search in `check`, so that `check` does not refute a repair.
     fn walk_as_check_does(&self, plan: &Plan<P>) -> Option<Counterexample<P>> {
-        let (walked, simulation) = wider::walk(self.definition, plan, self.budget)?;
+        let (walked, simulation) = wider::walk(plan, self.budget)?;
         let (_, (scenario, schedule)) = simulation.violation?;
         Some((walked.scenarios[scenario].bounds.clone(), schedule.actions))
     }

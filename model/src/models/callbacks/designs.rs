@@ -5,6 +5,7 @@
 
 use super::{Bounds, Callbacks, Host, Switches, bounds, properties};
 use crate::define::Definition;
+use crate::models::sources::{LIBXMTP, LIBXMTP_REBUILT};
 
 /// What libxmtp lacks at the revision that spec/README.md names.
 const SHIPPED: &[&str] = &[
@@ -37,7 +38,19 @@ pub fn callbacks() -> Definition<Callbacks> {
         "Hosts are told of changes, and write back from inside the callback",
         Switches::default(),
     )
+    .revision(LIBXMTP)
     .properties(properties::all())
+    .gravest(&[
+        "no-lost-update",
+        "no-deadlock",
+        "sync-ends",
+        "every-change-reported",
+        "only-real-changes",
+        "latest-value-reported",
+        "reports-in-order",
+        "comes-to-rest",
+        "one-at-a-time",
+    ])
     .dependent_bounds(bounds::fit)
     .scenario(
         "welcome",
@@ -113,6 +126,7 @@ pub fn callbacks() -> Definition<Callbacks> {
     .breaks("every-change-reported", "welcome")
     .design("silent-welcome", "Joining reports nothing", &["report_welcome"])
     .breaks("every-change-reported", "welcome")
+    .seen("every-change-reported", LIBXMTP_REBUILT, "client-callback-hears-of-joining")
     .design(
         "failed-read-as-clear",
         "A failed read is reported as a cleared field",
@@ -127,6 +141,7 @@ pub fn callbacks() -> Definition<Callbacks> {
     .breaks("only-real-changes", "welcome")
     .design("no-timeout", "A stuck callback stalls its sync", &["timeout"])
     .breaks("sync-ends", "welcome")
+    .seen("sync-ends", LIBXMTP_REBUILT, "client-callback-times-out")
     .design(
         "dropped-batch",
         "Nothing follows a timeout or a crash until the field changes again",
@@ -153,12 +168,14 @@ pub fn callbacks() -> Definition<Callbacks> {
         &["one_queue"],
     )
     .breaks("reports-in-order", "paths")
+    .seen("reports-in-order", LIBXMTP_REBUILT, "client-callback-write-is-reported-last")
     .design(
         "overlapping-reports",
         "A callback's own sync reports its batch while that callback is still running",
         &["one_at_a_time"],
     )
     .breaks("one-at-a-time", "nested")
+    .seen("one-at-a-time", LIBXMTP_REBUILT, "client-callback-writes-to-its-group")
     .design(
         "background-reports",
         "A round returns while its batch is still being reported",

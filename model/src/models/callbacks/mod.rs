@@ -58,10 +58,8 @@ mod terms;
 
 use std::ops::{Index, IndexMut};
 
-use strum::{Display, EnumString, VariantNames};
-
-use crate::define::{List, MemberId, MemberSwitches, Named, Place, Protocol, Story, View};
-use crate::settings;
+use crate::define::{List, MemberId, MemberSwitches, Place, Protocol, Story, View};
+use crate::{choices, settings};
 pub use designs::callbacks;
 pub use events::Event;
 pub use mistakes::Switches;
@@ -99,19 +97,17 @@ settings! {
 /// How many messages a member may fall behind before writes wait for it.
 const MAX_LAG: usize = 3;
 
-/// What a host does with a report.
-#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum Host {
-    /// Nothing.
-    Listen,
-    /// It merges its own letter into the value, and writes the result back.
-    Merge,
-    /// It adds its own letter to the next group.
-    Cross,
+choices! {
+    /// What a host does with a report.
+    pub enum Host {
+        /// It does nothing
+        Listen,
+        /// It merges its own letter into the value, and writes the result back
+        Merge,
+        /// It adds its own letter to the next group
+        Cross,
+    }
 }
-
-impl Named for Host {}
 
 /// The whole world at one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,12 +2,15 @@
 
 use super::{Bounds, Registry, Switches, bounds, properties};
 use crate::define::Definition;
+use crate::models::sources::LIBXMTP;
 
 /// The `registry` model.
 pub fn registry() -> Definition<Registry> {
     let about = "Old and new clients judge batches of proposals against the component registry";
     let model = Definition::new("registry", about, Switches::default())
+        .revision(LIBXMTP)
         .properties(properties::all())
+        .gravest(&["agreement", "no-write-without-authority", "stays-migrated", "all-or-nothing"])
         .dependent_bounds(bounds::fit);
     with_designs(with_scenarios(model))
 }

@@ -2,12 +2,15 @@
 
 use super::{Bounds, Connection, Switches, bounds, properties};
 use crate::define::Definition;
+use crate::models::sources::XIP_83;
 
 /// The `connection` model.
 pub fn connection() -> Definition<Connection> {
     let about = "A client follows topics over a link that can stall, go silent or break";
     let model = Definition::new("connection", about, Switches::default())
+        .revision(XIP_83)
         .properties(properties::all())
+        .gravest(&["no-gap", "no-deadlock", "every-message-arrives", "no-repeat"])
         .dependent_bounds(bounds::fit);
     with_designs(with_scenarios(model))
 }
@@ -125,4 +128,6 @@ fn with_designs(model: Definition<Connection>) -> Definition<Connection> {
             &["pong_clears_deadline"],
         )
         .breaks("answering-peer-kept", "resume")
+        .alternative("node-leaves-gap", "The node leaves a message out", &["node_leaves_no_gap"])
+        .breaks("no-gap", "resume")
 }

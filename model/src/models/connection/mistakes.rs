@@ -40,6 +40,9 @@ switches! {
     pong_clears_deadline => keeps_deadline_after_pong,
     /// On the node, let only a Pong clear the Pong deadline (SUB-23)
     only_pong_clears_deadline => takes_any_request_for_pong,
+
+    /// Assume that the node sends every message above a cursor; off, it leaves out the first (SUB-9)
+    node_leaves_no_gap => node_skips_first_message,
 }
 
 /// `forgets_deliveries`: a new call asks for every topic from its start.

@@ -80,6 +80,10 @@ impl Link {
             });
         }
         match request {
+            Request::Mutate { id, cursors } if model.switches.node_skips_first_message() => {
+                // Dropped assumption: no replay begins below the second id.
+                self.register(id, cursors.map(|cursor| cursor.map(|floor| floor.max(1))));
+            }
             Request::Mutate { id, cursors } => self.register(id, cursors),
             // The watchdog pings only a link that loses frames, so the node's Pong is left out.
             Request::Ping | Request::Pong => {}

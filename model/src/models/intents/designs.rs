@@ -5,6 +5,7 @@
 
 use super::{Intents, Switches, bounds, properties, scenarios};
 use crate::define::Definition;
+use crate::models::sources::{LIBXMTP, SDK};
 
 /// What libxmtp lacks at the revision that spec/README.md names.
 const SHIPPED: &[&str] = &[
@@ -24,8 +25,25 @@ const SHIPPED: &[&str] = &[
     "guarded_write_alone",
 ];
 
+/// A fork comes first, then lost or repeated data, then a false report, and then a stall.
+const GRAVEST: &[&str] = &[
+    "agreement",
+    "follows-the-log",
+    "acceptable-to-shipped",
+    "no-lost-update",
+    "at-most-once",
+    "truthful-result",
+    "superseded-means-mismatch",
+    "queue-survives",
+    "every-intent-resolves",
+    "messages-shown",
+    "message-order",
+];
+
 fn definition(name: &'static str, about: &'static str) -> Definition<Intents> {
     Definition::new(name, about, Switches::default())
+        .revision(LIBXMTP)
+        .gravest(GRAVEST)
         .dependent_bounds(bounds::fit)
         .added_safeguard("keep_message_order")
 }
@@ -41,18 +59,21 @@ pub fn intents() -> Definition<Intents> {
             &["keep_attempt"],
         )
         .breaks("agreement", "race")
+        .seen("agreement", SDK, "client-lost-ack-of-a-commit")
         .design(
             "no-resend-after-crash",
             "An intent is saved as Published without its bytes",
             &["save_bytes"],
         )
         .breaks("every-intent-resolves", "proposals")
+        .seen("every-intent-resolves", SDK, "client-crash-before-the-request-arrives")
         .design(
             "drop-own-proposals",
             "An author does not keep its own proposal, and a peer commits it by reference",
             &["keep_own_proposals"],
         )
         .breaks("agreement", "peer")
+        .seen("agreement", SDK, "client-swept-proposal-by-a-write")
         .design(
             "no-epoch-check",
             "An own commit is applied at its echo although another took the epoch",
@@ -77,6 +98,7 @@ pub fn intents() -> Definition<Intents> {
             &["doubt_refusals"],
         )
         .breaks("at-most-once", "peer")
+        .seen("truthful-result", SDK, "client-swept-proposal-of-a-refused-write")
         .design(
             "reapply-swept-write",
             "A write that a peer swept is published again",
@@ -101,6 +123,7 @@ pub fn intents() -> Definition<Intents> {
             &["exact_message_window"],
         )
         .breaks("truthful-result", "window")
+        .seen("truthful-result", SDK, "client-readable-message-is-not-failed")
         .design(
             "no-message-dedup",
             "Two readable attempts of one message are both shown",
@@ -113,18 +136,21 @@ pub fn intents() -> Definition<Intents> {
             &["stream_only_wakes_sync"],
         )
         .breaks("truthful-result", "window")
+        .seen("truthful-result", SDK, "client-stream-shows-no-failed-message")
         .design(
             "stream-repeats-message",
             "A stream shows each attempt of one message",
             &["stream_only_wakes_sync", "dedupe_stream"],
         )
         .breaks("at-most-once", "rejects")
+        .seen("at-most-once", SDK, "client-stream-yields-two-attempts-once")
         .design(
             "message-overtakes",
             "A message is built again after a later one was read",
             &["keep_message_order"],
         )
         .breaks("message-order", "order")
+        .seen("message-order", SDK, "replay --client")
         .design(
             "queue-in-memory",
             "A crash drops the intents that were never built",
@@ -139,6 +165,30 @@ pub fn intents() -> Definition<Intents> {
         .breaks("cursor-advances", "rejects")
         .design("shipped", "All of libxmtp's choices together", SHIPPED)
         .breaks("agreement", "race")
+        .alternative(
+            "rebuild-and-remember",
+            "A send error leads to a new build, and the echo of an old attempt is still recognised",
+            &["resend_same_bytes"],
+        )
+        .breaks("truthful-result", "race")
+        .alternative("gap-in-reads", "A read leaves an envelope out", &["gapless_reads"])
+        .breaks("agreement", "race")
+        .alternative("torn-step", "A crash separates the cursor from the state", &["atomic_steps"])
+        .breaks("agreement", "race")
+        .alternative(
+            "false-refusal",
+            "The node stores a request, and refuses it",
+            &["refusal_is_true"],
+        )
+        .breaks("agreement", "race")
+        .alternative(
+            "dropped-resend",
+            "The node acknowledges a resend, and drops it",
+            &["stores_resend"],
+        )
+        .breaks("every-intent-resolves", "proposals")
+        .alternative("endless-refusal", "The node refuses a resend for ever", &["faults_stop"])
+        .breaks("every-intent-resolves", "proposals")
 }
 
 /// The `guard` model.

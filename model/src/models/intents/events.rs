@@ -85,4 +85,11 @@ events! {
     CrashedSending { member: MemberId } ["INT-4"] "{member} crashes during the request, and restarts",
     IntentLost { intent: IntentId } ["INT-2"] "{intent} was not saved",
     BytesLost { intent: IntentId } ["INT-21"] "the bytes of {intent} were not saved",
+
+    AttemptSetAside {} ["INT-21"] "the attempt is remembered, and will not be sent again",
+    ResendDropped { sender: MemberId, kind: Kind } ["INT-21"]
+        "the node takes {sender}'s {kind} for a repeat, and drops it",
+    Missed { member: MemberId, at: Position } ["INT-12"] "{member}'s read leaves out {at}",
+    TornStep { member: MemberId, at: Position } ["INT-12"]
+        "{member} saves the cursor at {at}, and crashes before saving its effect",
 }

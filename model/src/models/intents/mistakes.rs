@@ -3,8 +3,11 @@
 //! Each row of the table names a safeguard, which `--set` can turn off, and then the mistake that a
 //! member makes without it. A transition asks for the mistake by name, in a branch of its own. If
 //! that branch needs more than a line or two, its body is one of the functions below.
+//!
+//! The last rows are no mistakes of a member. One is another protocol, and the rest are the assumptions
+//! of spec/intents.md.
 
-use super::{Attempt, Envelope, Event, Intent, Intents, Log, Member, Position, Status};
+use super::{Attempt, Envelope, Event, Gap, Intent, Intents, Kind, Log, Member, Position, Status};
 use crate::define::Story;
 use crate::switches;
 
@@ -63,6 +66,23 @@ switches! {
     keep_superseded => overwrites_superseded,
     /// Publish what is queued behind a Superseded intent (GRD-7)
     skip_superseded => stops_at_superseded,
+
+    /// After a send error, resend the same bytes; off, build anew and still recognise the old echo (INT-21)
+    resend_same_bytes => rebuilds_after_error,
+    /// Assume that a member's reads leave no envelope out
+    gapless_reads => misses_envelopes,
+    /// Assume that a step's effects are saved together with its cursor
+    atomic_steps => saves_cursor_first,
+    /// Assume that the node stores a request's envelopes in order
+    stores_in_order => stores_last_first,
+    /// Assume that the node does not refuse a request that it has stored whole
+    refusal_is_true => refuses_after_storing,
+    /// Assume that the node drops a resent envelope that it has already; off, it stores a copy
+    drops_resent_copy => stores_copies,
+    /// Assume that the node stores a resent envelope that it lacks; off, it says ok and drops it
+    stores_resend => drops_resends,
+    /// Assume that faults stop; off, the node may refuse a resend for ever
+    faults_stop => refuses_for_ever,
 }
 
 /// Erases an attempt that the node may have stored. If it did, the others act on an envelope that
@@ -157,4 +177,32 @@ pub(super) fn jump_to_streamed_message(
     show_ahead_of_turn(member, model, at, message, story);
     member.cursor = at;
     story.tell(Event::CursorJumps { at });
+}
+
+/// The intent that an earlier attempt of the member was built for, if that attempt still takes effect.
+/// One that does not is of no interest, since a later attempt has taken its place.
+pub(super) fn slot_of_former_attempt(
+    member: &Member,
+    model: &Intents,
+    envelope: Envelope,
+) -> Option<usize> {
+    let takes_effect = match envelope.kind {
+        Kind::Message => model.can_read(envelope, member.epoch()),
+        _ => envelope.epoch == member.epoch(),
+    };
+    member.intents.iter().position(|intent| {
+        takes_effect
+            && intent.id() == envelope.intent
+            && !matches!(intent.status, Status::Committed | Status::Processed)
+    })
+}
+
+/// Moves the cursor over the next envelope, which has no effect on the member.
+pub(super) fn skip_envelope(member: &mut Member, cause: Gap, story: &mut Story<Event>) {
+    member.cursor = member.cursor.next();
+    let at = member.cursor;
+    story.tell(match cause {
+        Gap::Read => Event::Missed { member: member.id, at },
+        Gap::Crash => Event::TornStep { member: member.id, at },
+    });
 }

@@ -42,8 +42,8 @@
 //! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs that show it |
 //! | `events.rs`, `picture.rs` | The words and the diagrams of a trace |
 //!
-//! A branch that asks `switches` a question is a mistake, which the reference design never makes.
-//! Skip those branches, and what remains is the protocol.
+//! A branch that asks `switches` a question is a mistake or a dropped assumption, and the reference design
+//! takes none. Skip those branches, and what remains is the protocol.
 
 mod bounds;
 mod designs;
@@ -61,11 +61,9 @@ mod scenarios;
 mod terms;
 mod world;
 
-use strum::{Display, EnumString, VariantNames};
-
 pub use crate::define::MemberId;
-use crate::define::{List, MemberSwitches, Named, Place, Protocol, Set, Story, View};
-use crate::settings;
+use crate::define::{List, MemberSwitches, Place, Protocol, Set, Story, View};
+use crate::{choices, settings};
 pub use designs::{guard, intents};
 pub use events::Event;
 use history::History;
@@ -101,49 +99,45 @@ settings! {
     }
 }
 
-/// What a caller can ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Call {
-    /// Send a message.
-    Message,
-    /// Commit without touching the field, as a key update does.
-    Rotate,
-    /// Write the field, whatever it holds.
-    Write,
-    /// Read the field, and replace the value read.
-    Swap,
-    /// Replace the field's first value, which the caller read long ago.
-    Update,
-    /// Read the field, and put its first value back.
-    Restore,
-    /// Ask for something that turns out to need no commit.
-    Nothing,
-    /// Ask for a commit that every member rejects.
-    Forbidden,
+choices! {
+    /// What a caller can ask for.
+    pub enum Call {
+        /// Send a message
+        Message,
+        /// Commit without touching the field, as a key update does
+        Rotate,
+        /// Write the field without a guard, whatever it holds
+        Write,
+        /// Read the field, and write it with a guard on the value read
+        Swap,
+        /// Write the field with a guard on its first value, which the caller read long ago
+        Update,
+        /// Read the field, and put its first value back, with a guard on the value read
+        Restore,
+        /// Ask for something that turns out to need no commit
+        Nothing,
+        /// Ask for a commit that every member rejects
+        Forbidden,
+    }
 }
 
-impl Named for Call {}
-
-/// What the shipped peer can publish.
-#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum PeerMove {
-    /// A commit that references every pending proposal of the others.
-    Sweep,
-    /// A commit that references every proposal of the others in the log, of past epochs too.
-    SweepStale,
-    /// A proposal to write the field.
-    Propose,
-    /// A message.
-    Message,
-    /// A second attempt at its last message, as after a lost reply.
-    Repeat,
-    /// Bytes that nobody can read.
-    Garbage,
+choices! {
+    /// What the shipped peer can publish.
+    pub enum PeerMove {
+        /// A commit that references every pending proposal of the others
+        Sweep,
+        /// A commit that references every proposal of the others in the log, of past epochs too
+        SweepStale,
+        /// A proposal to write the field
+        Propose,
+        /// A message
+        Message,
+        /// A second attempt at its last message, as after a lost reply
+        Repeat,
+        /// Bytes that nobody can read
+        Garbage,
+    }
 }
-
-impl Named for PeerMove {}
 
 /// The whole world at one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -183,6 +177,17 @@ pub enum Action {
     Crash(MemberId),
     /// The shipped peer reads the whole log, and its next envelope is stored.
     Peer,
+    /// A member's cursor passes an envelope that it never processes. A fault, which is assumed not to happen.
+    Skip(MemberId, Gap),
+}
+
+/// Why an envelope is skipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// The node's answer lacks it.
+    Read,
+    /// The member crashes between saving its cursor and saving the rest.
+    Crash,
 }
 
 /// A passing failure inside one step of a member.
@@ -211,7 +216,7 @@ impl Action {
         match self {
             Self::Call(_, fault) | Self::Publish(_, fault) => fault.is_some(),
             Self::Reply(_, outcome) => outcome != Outcome::Ok,
-            Self::Crash(_) => true,
+            Self::Crash(_) | Self::Skip(..) => true,
             Self::Store(_)
             | Self::Receive(_)
             | Self::Stream(_)
@@ -279,7 +284,8 @@ impl Protocol for Intents {
     }
 
     fn step(&self, state: &mut State, action: Action, story: &mut Story<Event>) {
-        if action.is_fault() {
+        // Where faults do not stop, those beyond the bound are not counted.
+        if action.is_fault() && self.may_fail(state) {
             state.faults += 1;
         }
         match action {
@@ -291,7 +297,7 @@ impl Protocol for Intents {
             Action::Publish(id, fault) => {
                 state.members[id.index()].publish(self, &state.log, fault, story);
             }
-            Action::Store(id) => state.store_next(id, story),
+            Action::Store(id) => state.store_next(self, id, story),
             Action::Reply(id, outcome) => {
                 state.end_request(id, outcome, story);
                 state.members[id.index()].reply(self, outcome, story);
@@ -311,6 +317,9 @@ impl Protocol for Intents {
                 let envelope = self.peer_envelope(state);
                 state.log.store(envelope, story);
                 state.peer_moves += 1;
+            }
+            Action::Skip(id, gap) => {
+                mistakes::skip_envelope(&mut state.members[id.index()], gap, story);
             }
         }
     }
@@ -334,6 +343,17 @@ impl Intents {
         if self.bounds.absent { Value::ABSENT } else { Value::FIRST }
     }
 
+    /// Whether the node treats every member as spec/intents.md assumes.
+    pub fn has_assumed_node(&self) -> bool {
+        (0..self.bounds.members).map(|id| self.switches.of(MemberId(id))).all(|switches| {
+            switches.stores_in_order
+                && switches.refusal_is_true
+                && switches.drops_resent_copy
+                && switches.stores_resend
+                && switches.faults_stop
+        })
+    }
+
     /// A caller makes its next call at any time, without waiting for earlier results.
     fn caller_actions(&self, state: &State, member: MemberId, actions: &mut Vec<Action>) {
         let Some(call) = self.calls_of(member).find(|&call| !state.called.contains(call)) else {
@@ -355,13 +375,24 @@ impl Intents {
         request: &[Envelope],
         actions: &mut Vec<Action>,
     ) {
-        if usize::from(state.handled[member.index()]) == request.len() {
-            actions.push(Action::Reply(member, Outcome::Ok));
+        let is_stored = usize::from(state.handled[member.index()]) == request.len();
+        actions.push(if is_stored {
+            Action::Reply(member, Outcome::Ok)
         } else {
-            actions.push(Action::Store(member));
-            if self.may_fail(state) {
-                actions.push(Action::Reply(member, Outcome::Refused));
-            }
+            Action::Store(member)
+        });
+
+        let mut may_refuse = self.may_fail(state) && !is_stored;
+        if self.switches.of(member).refuses_after_storing() {
+            // Dropped assumption: a refusal says nothing of what was stored.
+            may_refuse = self.may_fail(state);
+        }
+        if self.switches.of(member).refuses_for_ever() {
+            // Dropped assumption: a resend can be refused after the last fault too.
+            may_refuse |= !is_stored && state.members[member.index()].is_resending();
+        }
+        if may_refuse {
+            actions.push(Action::Reply(member, Outcome::Refused));
         }
         if self.may_fail(state) {
             actions.push(Action::Reply(member, Outcome::Unknown));
@@ -384,6 +415,14 @@ impl Intents {
         }
         if member.cursor < state.log.end() {
             actions.push(Action::Receive(id));
+            if self.switches.of(id).misses_envelopes() && self.may_fail(state) {
+                // Dropped assumption: a read can have a gap.
+                actions.push(Action::Skip(id, Gap::Read));
+            }
+            if self.switches.of(id).saves_cursor_first() && self.may_fail(state) {
+                // Dropped assumption: a crash can come inside a step.
+                actions.push(Action::Skip(id, Gap::Crash));
+            }
         }
         // The newest envelope is early only if an unread one lies before it.
         if member.cursor.next() < state.log.end() {

@@ -26,6 +26,11 @@ impl Member {
         Some(self.intents[usize::from(sending.slot)].envelopes(self.id))
     }
 
+    /// Whether an earlier request carried the attempt that it is sending.
+    pub(super) fn is_resending(&self) -> bool {
+        self.sending.is_some_and(|sending| sending.resend)
+    }
+
     /// One publishing step. It starts at most one request.
     pub fn publish(
         &mut self,
@@ -255,6 +260,12 @@ fn keep_attempt(
     if model.switches.of(member).forgets_attempt() {
         // Mistake: an error is taken to mean that nothing was stored.
         mistakes::forget_attempt(intent, model, story);
+        return;
+    }
+    if model.switches.of(member).rebuilds_after_error() {
+        // Alternative: the intent is built anew, and whichever attempt takes effect is recognised.
+        story.tell(Event::AttemptSetAside {});
+        intent.count_failure(model, story);
         return;
     }
 

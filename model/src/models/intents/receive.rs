@@ -21,7 +21,7 @@ impl Member {
         let envelope = log[self.cursor];
         story.tell(Event::Reads { member: self.id, at: self.cursor });
 
-        match (envelope.kind, self.slot_of_attempt_with(envelope)) {
+        match (envelope.kind, self.slot_of_attempt_with(model, envelope)) {
             (Kind::Garbage, _) => story.tell(Event::Unreadable {}),
             (Kind::Proposal, _) => self.receive_proposal(model, envelope, story),
             (Kind::Commit, Some(slot)) => self.receive_own_commit(model, log, slot, story),
@@ -58,8 +58,13 @@ impl Member {
     }
 
     /// The intent whose current attempt holds these bytes, if the envelope is an echo.
-    fn slot_of_attempt_with(&self, envelope: Envelope) -> Option<usize> {
-        self.intents.iter().position(|intent| intent.envelopes(self.id).contains(&envelope))
+    fn slot_of_attempt_with(&self, model: &Intents, envelope: Envelope) -> Option<usize> {
+        let slot = self.intents.iter().position(|it| it.envelopes(self.id).contains(&envelope));
+        if model.switches.of(self.id).rebuilds_after_error() {
+            // Alternative: the attempts that were set aside count too.
+            return slot.or_else(|| mistakes::slot_of_former_attempt(self, model, envelope));
+        }
+        slot
     }
 
     /// Holds a proposal of the current epoch, since a commit may reference it (INT-8). That goes
@@ -163,7 +168,7 @@ impl Member {
             // Mistake: the intent goes on waiting for its own commit.
             return;
         }
-        if let Some(slot) = self.slot_of_attempt_with(carried) {
+        if let Some(slot) = self.slot_of_attempt_with(model, carried) {
             self.intents[slot].move_to(Status::Committed);
             story.tell(Event::SweptWrite { intent: carried.intent });
         }

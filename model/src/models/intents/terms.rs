@@ -175,11 +175,15 @@ impl Log {
     /// Appends `envelope`, unless the node has these bytes already. Losing and invalid
     /// envelopes are stored like any other.
     pub fn store(&mut self, envelope: Envelope, story: &mut Story<Event>) {
-        let Envelope { sender, kind, references, .. } = envelope;
         if self.0.contains(&envelope) {
-            story.tell(Event::StoredBefore { sender, kind });
-            return;
+            story.tell(Event::StoredBefore { sender: envelope.sender, kind: envelope.kind });
+        } else {
+            self.append(envelope, story);
         }
+    }
+
+    pub(super) fn append(&mut self, envelope: Envelope, story: &mut Story<Event>) {
+        let Envelope { sender, kind, references, .. } = envelope;
         self.0.push(envelope);
         story.tell(Event::Stored { sender, kind, at: self.end() });
         if !references.is_empty() {
@@ -187,9 +191,12 @@ impl Log {
         }
     }
 
-    /// Those of `positions` that `member` did not send.
+    /// Those of `positions` that `member` did not send. MLS names a proposal by its hash, so a copy of
+    /// one is not another.
     pub(super) fn of_others(&self, positions: Set<Position>, member: MemberId) -> Set<Position> {
-        positions.iter().filter(|&at| self[at].sender != member).collect()
+        let originals =
+            positions.iter().filter(|&at| !self.0[..at.index() - 1].contains(&self[at]));
+        originals.filter(|&at| self[at].sender != member).collect()
     }
 
     /// What a commit applies, in order: the proposals that it references, then itself.

@@ -40,11 +40,32 @@ impl Intents {
 impl State {
     /// The node stores one more envelope of a member's request. Storing one at a time lets other
     /// requests interleave, and lets a request end part-way.
-    pub(super) fn store_next(&mut self, member: MemberId, story: &mut Story<Event>) {
-        let request = self.members[member.index()].request().unwrap_or_default();
+    pub(super) fn store_next(
+        &mut self,
+        model: &Intents,
+        member: MemberId,
+        story: &mut Story<Event>,
+    ) {
+        let sender = &self.members[member.index()];
+        let switches = model.switches.of(member);
+        let mut request = sender.request().unwrap_or_default();
+        if switches.stores_last_first() {
+            // Dropped assumption: a commit comes before its proposal.
+            request.reverse();
+        }
         let handled = &mut self.handled[member.index()];
-        self.log.store(request[usize::from(*handled)], story);
+        let envelope = request[usize::from(*handled)];
         *handled += 1;
+
+        if switches.drops_resends() && sender.is_resending() {
+            // Dropped assumption: the node goes by the requests that it has seen, and not by what it stored.
+            story.tell(Event::ResendDropped { sender: member, kind: envelope.kind });
+        } else if switches.stores_copies() {
+            // Dropped assumption: the node does not look for the same bytes.
+            self.log.append(envelope, story);
+        } else {
+            self.log.store(envelope, story);
+        }
     }
 
     /// Ends a member's request. An unknown outcome hides three cases. The story tells them apart,

@@ -3,11 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use strum::{ParseError, VariantNames};
-
 use super::MAX_CALLS;
 use super::{ALICE, BOB, CAROL, DAVE, IntentId, MemberId, Membership, Node, OUTSIDER, Position};
-use crate::define::{Named, Set};
+use crate::define::{Meaning, Named, Set};
 
 /// The key update that Carol queues by herself after a restore (MEM-27). It has no caller.
 pub const RENEWAL: IntentId = IntentId(MAX_CALLS as u8);
@@ -93,26 +91,25 @@ impl Membership {
     }
 }
 
-impl Named for Call {}
+impl Named for Call {
+    fn meanings() -> Vec<Meaning> {
+        vec![
+            Meaning::new("alice-sends", "Alice sends a message; bob, carol and dave can too"),
+            Meaning::new("alice-rotates", "She commits without changing the members"),
+            Meaning::new("alice-adds-carol", "She gives another member a leaf"),
+            Meaning::new("alice-removes-carol", "She takes another member's leaf away"),
+        ]
+    }
 
-impl VariantNames for Call {
-    #[rustfmt::skip]
-    const VARIANTS: &[&str] = &[
-        "alice-sends", "alice-rotates", "alice-adds-bob", "alice-adds-carol", "alice-adds-dave",
-        "alice-removes-bob", "alice-removes-carol", "alice-removes-dave",
-        "bob-sends", "bob-rotates", "bob-adds-alice", "bob-adds-carol", "bob-adds-dave",
-        "bob-removes-alice", "bob-removes-carol", "bob-removes-dave",
-        "carol-sends", "carol-rotates", "carol-adds-alice", "carol-adds-bob", "carol-adds-dave",
-        "carol-removes-alice", "carol-removes-bob", "carol-removes-dave",
-        "dave-sends", "dave-rotates", "dave-adds-alice", "dave-adds-bob", "dave-adds-carol",
-        "dave-removes-alice", "dave-removes-bob", "dave-removes-carol",
-    ];
+    fn accepts() -> String {
+        "one of WHO-sends, WHO-rotates, WHO-adds-WHOM, WHO-removes-WHOM, with alice, bob, carol or dave".into()
+    }
 }
 
 impl FromStr for Call {
-    type Err = ParseError;
+    type Err = ();
 
-    fn from_str(name: &str) -> Result<Self, ParseError> {
+    fn from_str(name: &str) -> Result<Self, ()> {
         for caller in [ALICE, BOB, CAROL, DAVE] {
             let mut requests = vec![Request::Message, Request::Rotate];
             for other in [ALICE, BOB, CAROL, DAVE].into_iter().filter(|&other| other != caller) {
@@ -123,7 +120,7 @@ impl FromStr for Call {
                 return Ok(call);
             }
         }
-        Err(ParseError::VariantNotFound)
+        Err(())
     }
 }
 

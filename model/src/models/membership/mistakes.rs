@@ -78,4 +78,11 @@ switches! {
     upload_after_loss => trusts_old_upload,
     /// Begin a new epoch before sending a message after a lost one (MEM-27)
     renew_after_loss => reuses_lost_key,
+
+    /// Assume that the first welcome for a group's id is from that group
+    first_welcome_is_true => forges_first_welcome,
+    /// Assume that no member forges a welcome for one that is removed or may fork
+    insiders_are_honest => insider_forges_at_will,
+    /// Assume that an adder delivers its welcome within the grace of the key package
+    grace_is_enough => outlasts_grace,
 }

@@ -13,8 +13,16 @@ const HISTORY: &str = "True history";
 
 pub(super) fn view(model: &Membership, state: &State, view: &mut View) {
     let node = &state.node;
-    view.list(NODE, "log", node.log.iter().map(|(at, _)| entry_text(model, node, at)));
-    view.list(NODE, "welcomes", node.welcomes().map(|(id, welcome)| welcome_text(id, welcome)));
+    view.table(NODE, "log", node.log.iter(), |&(at, _)| entry_text(model, node, at))
+        .text("at", |(at, _)| *at)
+        .text("sender", |(_, envelope)| envelope.sender)
+        .text("kind", |(_, envelope)| envelope.kind)
+        .number("epoch", |(_, envelope)| envelope.epoch);
+    view.table(NODE, "welcomes", node.welcomes(), |&(id, welcome)| welcome_text(id, welcome))
+        .text("id", |(id, _)| *id)
+        .text("author", |(_, welcome)| welcome.author)
+        .text("to", |(_, welcome)| welcome.to)
+        .text("anchor", |(_, welcome)| welcome.anchor);
     for member in model.everyone() {
         view.text(NODE, format!("{member}'s key package"), node.packages[member.index()]);
     }

@@ -1,28 +1,25 @@
 //! The world around the members: their callers, the clock, Carol's backup, and the intruder.
 
-use strum::{Display, EnumString, VariantNames};
-
 use super::history::History;
 use super::{Action, BOB, CAROL, Event, IntentId, Member, MemberId, Membership, OUTSIDER, Origin};
 use super::{Package, Request, Standing, State, Welcome};
-use crate::define::{Named, Set, Story};
+use crate::choices;
+use crate::define::{Set, Story};
 use crate::models::intents::{Change, Envelope, Kind, Status};
 
-/// What the intruder can publish. The node asks nobody who they are.
-#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Forgery {
-    /// A welcome that nobody can open.
-    Garbage,
-    /// Junk in the group's log, which claims to be a commit of a later epoch.
-    Junk,
-    /// That junk, and an outsider's welcome to another group of the same id, with the junk as its anchor.
-    Outsider,
-    /// The same, made by Bob while he and Carol are members.
-    Insider,
+choices! {
+    /// What the intruder can publish. The node asks nobody who they are.
+    pub enum Forgery {
+        /// A welcome that nobody can open
+        Garbage,
+        /// Junk in the group's log, which claims to be a commit of a later epoch
+        Junk,
+        /// That junk, and an outsider's welcome to another group of the same id, with the junk as its anchor
+        Outsider,
+        /// The same, made by Bob while he and Carol are members
+        Insider,
+    }
 }
-
-impl Named for Forgery {}
 
 impl Membership {
     /// What can happen to the members, whatever they do.
@@ -63,6 +60,10 @@ impl Membership {
 
     /// The grace is long enough for every adder to deliver what it has built for a replaced package.
     fn may_grace_pass(&self, state: &State, member: &Member) -> bool {
+        if self.switches.of(member.id()).outlasts_grace() {
+            // Dropped assumption: the clock waits for no adder.
+            return member.keys.waiting().next().is_some();
+        }
         member.keys.waiting().next().is_some()
             && member.keys.waiting().all(|package| !self.is_in_use(state, member.id(), package))
     }
@@ -91,6 +92,9 @@ impl Membership {
             .all(|file| file.standing != Standing::Outside);
         match forgery {
             Forgery::Garbage | Forgery::Junk => true,
+            // Dropped assumptions: the intruder does not wait for its turn.
+            Forgery::Outsider if self.switches.of(CAROL).forges_first_welcome() => true,
+            Forgery::Insider if self.switches.of(CAROL).insider_forges_at_will() => holds_group,
             Forgery::Outsider => holds_group,
             Forgery::Insider => {
                 let history = History::of(self, state);

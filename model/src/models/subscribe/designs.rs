@@ -2,12 +2,15 @@
 
 use super::{Binding, Bounds, Move, Seam, Switches, bounds, properties};
 use crate::define::Definition;
+use crate::models::sources::XMTPD;
 
 /// The `seam` model.
 pub fn seam() -> Definition<Seam> {
     let about = "A Subscribe stream joins each topic's history to its live traffic";
     let model = Definition::new("seam", about, Switches::default())
+        .revision(XMTPD)
         .properties(properties::all())
+        .gravest(&["no-gap", "every-envelope-arrives", "exactly-once", "every-wave-ends"])
         .dependent_bounds(bounds::fit);
     with_designs(with_scenarios(model))
 }
@@ -143,6 +146,7 @@ fn with_designs(model: Definition<Seam>) -> Definition<Seam> {
             &["fresh_originators"],
         )
         .breaks("no-gap", "d14n-fold")
+        .seen("no-gap", XMTPD, "node-unnamed-originator")
         .design("out-of-order-commit", "Ids become visible out of order", &["ordered_commits"])
         .breaks("no-gap", "commits")
         .design(
@@ -204,5 +208,15 @@ fn with_designs(model: Definition<Seam>) -> Definition<Seam> {
         )
         .breaks("tags", "v3-any")
         .design("shipped", "All of xmtpd's choices together", &["fresh_originators"])
+        .breaks("no-gap", "d14n-fold")
+        .alternative(
+            "lagging-replica",
+            "Reads go to a replica that is behind the feed",
+            &["fresh_reads"],
+        )
+        .breaks("no-gap", "d14n-fold")
+        .alternative("partial-feed", "The live feed leaves a sequence out", &["feed_covers_all"])
+        .breaks("no-gap", "d14n-any")
+        .alternative("pruned-history", "Old envelopes go while a client is away", &["keep_history"])
         .breaks("no-gap", "d14n-fold")
 }

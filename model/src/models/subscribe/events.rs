@@ -11,6 +11,8 @@ events! {
         "the feed passes {envelope}, whose topic the stream does not watch",
     Queued { envelope: Envelope } ["SUB-9"] "the feed queues {envelope} for the stream",
     Overflowed { envelope: Envelope } ["SUB-28"] "the feed drops {envelope}, as the queue is full",
+    NotFollowed { envelope: Envelope } ["SUB-9"] "the feed does not follow the sequence of {envelope}",
+    Replicated { envelope: Envelope } ["SUB-9"] "the replica gets {envelope}",
 
     Mutates { mutate: Mutate } ["SUB-5"] "the client sends {mutate}",
     Overlaps { topic: Topic } ["SUB-20", "SUB-26"] "a history_only wave would overlap on {topic}",

@@ -46,11 +46,24 @@ switches! {
     fail_on_read_error => completes_after_failed_read,
     /// End a history_only registration with its wave (SUB-19)
     end_history_only => keeps_history_topics,
+
+    /// Assume that the live feed follows every sequence; off, it leaves out the last
+    feed_covers_all => feed_skips_sequence,
+    /// Assume that reads are at least as fresh as the feed; off, they go to a replica that lags
+    fresh_reads => reads_lagging_replica,
+    /// Assume that history is retained; off, only the newest envelope of a topic can be read
+    keep_history => prunes_history,
 }
 
 /// `commits_out_of_order`: a write waits only for the earlier writes of its own topic.
 pub(super) fn is_first_of_its_topic(envelope: Envelope, uncommitted: &[Envelope]) -> bool {
     !uncommitted.iter().any(|other| other.topic == envelope.topic && other.precedes(envelope))
+}
+
+/// `prunes_history`: a topic's envelope goes as soon as it has a successor.
+pub(super) fn prune(rows: &mut Envelopes) {
+    let all = *rows;
+    rows.retain(|row| !all.iter().any(|&other| other.topic == row.topic && row.precedes(other)));
 }
 
 /// `gates_after_ceiling`: the feed starts to carry a wave's topics only when its scan has begun.

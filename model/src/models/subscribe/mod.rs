@@ -32,11 +32,9 @@ mod symmetry;
 mod terms;
 mod wave;
 
-use strum::{Display, EnumString, VariantNames};
-
 pub use crate::define::Topic;
-use crate::define::{List, Named, Place, Protocol, Story, View};
-use crate::settings;
+use crate::define::{List, Place, Protocol, Story, View};
+use crate::{choices, settings};
 pub use designs::seam;
 pub use events::Event;
 pub use mistakes::Switches;
@@ -70,43 +68,39 @@ settings! {
     }
 }
 
-/// The two APIs that carry Subscribe.
-#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum Binding {
-    /// Scalar cursors.
-    V3,
-    /// Vector cursors.
-    D14n,
+choices! {
+    /// The two APIs that carry Subscribe.
+    pub enum Binding {
+        /// The centralised node, whose cursor is one id
+        V3,
+        /// The decentralised node, whose cursor has an id for each originator
+        D14n,
+    }
 }
 
-impl Named for Binding {}
-
-/// A request of the client.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Move {
-    /// Add every topic from the start.
-    All,
-    /// Add one topic from the start.
-    Add,
-    /// Add one topic from id 1, which may lie in the future.
-    Resume,
-    /// Remove one topic.
-    Remove,
-    /// Remove and add one topic.
-    Reset,
-    /// Add one topic as `history_only`.
-    History,
-    /// Remove one topic and add it as `history_only`.
-    Snapshot,
-    /// Half-close.
-    Close,
-    /// Any of the others.
-    Any,
+choices! {
+    /// A request of the client.
+    pub enum Move {
+        /// Add every topic from the start
+        All,
+        /// Add one topic from the start
+        Add,
+        /// Add one topic from id 1, which may lie in the future
+        Resume,
+        /// Remove one topic
+        Remove,
+        /// Remove and add one topic
+        Reset,
+        /// Add one topic as `history_only`
+        History,
+        /// Remove one topic and add it as `history_only`
+        Snapshot,
+        /// Close the request side of the call
+        Close,
+        /// Any of the others
+        Any,
+    }
 }
-
-impl Named for Move {}
 
 /// The whole world at one instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -119,6 +113,8 @@ pub struct State {
     uncommitted: Envelopes,
     /// How far the live feed has come.
     dispatched: Cursor,
+    /// How far the replica has come, in a design that reads from one.
+    replicated: Cursor,
     /// What the feed has handed to this stream, oldest first.
     queue: Envelopes,
     /// How far the client is through its requests.
@@ -136,8 +132,12 @@ impl State {
 
     /// The next visible envelope of `sequence` that the feed has not passed.
     fn undispatched(&self, sequence: Sequence) -> Option<Envelope> {
+        self.next_above(self.dispatched, sequence)
+    }
+
+    fn next_above(&self, cursor: Cursor, sequence: Sequence) -> Option<Envelope> {
         let mut stored = self.stored.iter().copied();
-        stored.find(|&envelope| envelope.sequence == sequence && !self.dispatched.covers(envelope))
+        stored.find(|&envelope| envelope.sequence == sequence && !cursor.covers(envelope))
     }
 }
 
@@ -158,6 +158,8 @@ pub enum Action {
     Answer(u8),
     /// That read fails.
     Fail(u8),
+    /// The replica gets the next visible envelope of a sequence. Reads are assumed not to go to one.
+    Replicate(Sequence),
 }
 
 /// The transition system.
@@ -187,6 +189,7 @@ impl Protocol for Seam {
             stored: List::new(),
             uncommitted: List::new(),
             dispatched: Cursor::default(),
+            replicated: Cursor::default(),
             queue: List::new(),
             moves: 0,
             observer: Observer::default(),
@@ -231,6 +234,13 @@ impl Protocol for Seam {
             if self.bounds.read_failures {
                 actions.push(Action::Fail(wave.id));
             }
+        }
+
+        if self.switches.reads_lagging_replica() {
+            // Dropped assumption: an envelope becomes readable in a step of its own.
+            let behind =
+                Sequence::all().filter(|&it| state.next_above(state.replicated, it).is_some());
+            actions.extend(behind.map(Action::Replicate));
         }
 
         // The client.
@@ -362,9 +372,15 @@ impl Seam {
             }
             Action::Answer(id) => {
                 let wave = state.session.waves.iter().find(|wave| wave.id == id)?;
-                Some(self.answer(wave, &state.stored))
+                Some(self.answer(wave, &self.readable(state)))
             }
             Action::Fail(id) => Some(Input::ReadFailed(id)),
+            Action::Replicate(sequence) => {
+                let envelope = state.next_above(state.replicated, sequence)?;
+                state.replicated.raise(envelope);
+                story.tell(Event::Replicated { envelope });
+                None
+            }
         }
     }
 
@@ -377,6 +393,11 @@ impl Seam {
     ) -> Option<Input> {
         let envelope = state.undispatched(sequence)?;
         state.dispatched.raise(envelope);
+        if self.switches.feed_skips_sequence() && sequence.0 + 1 == self.bounds.sequences {
+            // Dropped assumption: nothing of this sequence reaches a stream.
+            story.tell(Event::NotFollowed { envelope });
+            return None;
+        }
         if !state.session.watches(envelope.topic) {
             story.tell(Event::PassedBy { envelope });
             return None;
@@ -388,6 +409,25 @@ impl Seam {
         state.queue.push(envelope);
         story.tell(Event::Queued { envelope });
         None
+    }
+
+    /// Whether its store and feed do all that spec/subscribe.md assumes.
+    pub fn has_assumed_store(&self) -> bool {
+        self.switches.feed_covers_all && self.switches.fresh_reads && self.switches.keep_history
+    }
+
+    /// What a read can see: all that is stored.
+    fn readable(&self, state: &State) -> Envelopes {
+        let mut rows = state.stored;
+        if self.switches.reads_lagging_replica() {
+            // Dropped assumption: the feed can be ahead of the reads.
+            rows.retain(|&row| state.replicated.covers(row));
+        }
+        if self.switches.prunes_history() {
+            // Dropped assumption: old envelopes are gone.
+            mistakes::prune(&mut rows);
+        }
+        rows
     }
 
     /// The store's answer to a wave's read: first its ceiling, and then one page at a time.

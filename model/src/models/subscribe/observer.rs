@@ -96,7 +96,11 @@ impl Observer {
                     lane.read_failed = action == Action::Fail(wave);
                 }
             }
-            Action::Publish(_) | Action::Commit(_) | Action::Dispatch(_) | Action::Deliver => {}
+            Action::Publish(_)
+            | Action::Commit(_)
+            | Action::Dispatch(_)
+            | Action::Deliver
+            | Action::Replicate(_) => {}
         }
     }
 

@@ -14,6 +14,11 @@ pub(super) fn view(model: &Seam, state: &State, view: &mut View) {
     let State { session, stored, observer, .. } = state;
     view.list("Store", "visible", stored);
     view.list("Store", "uncommitted", state.uncommitted);
+    view.list(
+        "Store",
+        "unreadable",
+        stored.iter().filter(|it| !model.readable(state).contains(it)),
+    );
     view.text("Feed", "position", state.dispatched);
 
     view.text(STREAM, "status", session.ended.map_or("open".into(), |ending| ending.to_string()));
@@ -43,7 +48,11 @@ pub(super) fn view(model: &Seam, state: &State, view: &mut View) {
 pub(super) fn place(event: &Event) -> Place {
     use Event::*;
     match event {
-        Numbered { .. } | Stored { .. } | PassedBy { .. } => Place::at(STORE),
+        Numbered { .. }
+        | Stored { .. }
+        | PassedBy { .. }
+        | NotFollowed { .. }
+        | Replicated { .. } => Place::at(STORE),
         Overflowed { .. } | ReadFails { .. } => Place::lost(STORE, STREAM),
         Queued { .. } | NotCached { .. } | Pinned { .. } | Scans { .. } | ScansLast { .. } => {
             Place::between(STORE, STREAM)

@@ -25,13 +25,15 @@ pub struct Diagram {
     pub ending: Option<String>,
     /// The lines below that.
     pub outcome: Vec<String>,
+    /// The last lines, which are faint.
+    pub footer: Vec<String>,
 }
 
 impl Diagram {
-    pub(super) fn of(trace: &Trace, caption: &[String]) -> Self {
+    pub(super) fn of(trace: &Trace) -> Self {
         Self {
-            title: caption.first().cloned().unwrap_or_else(|| trace.origin()),
-            caption: caption.to_vec(),
+            title: trace.origin(),
+            caption: Vec::new(),
             description: trace.steps.join(" "),
             parties: trace.detail.parties.clone(),
             steps: trace.detail.strokes.clone(),
@@ -39,6 +41,7 @@ impl Diagram {
             marked: None,
             ending: trace.ending(),
             outcome: trace.outcome.clone(),
+            footer: Vec::new(),
         }
     }
 

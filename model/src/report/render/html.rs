@@ -2,12 +2,11 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Diagram, svg};
+use super::{Exhibit, svg};
 use crate::define::View;
-use crate::report::Violation;
 
 /// A whole page around `body`.
-pub fn page(title: &str, body: Markup) -> String {
+pub(super) fn page(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -24,40 +23,38 @@ pub fn page(title: &str, body: Markup) -> String {
     page.into_string() + "\n"
 }
 
-/// A counterexample, under the anchor `id`, which is a plain word. With `states`, the step that is
-/// chosen shows the whole state after it.
-pub fn section(violation @ Violation { trace, .. }: &Violation, id: &str, states: bool) -> Markup {
+/// A schedule beside its diagram. The step that is chosen shows the whole state after it.
+pub(super) fn section(exhibit @ Exhibit { trace, .. }: &Exhibit) -> Markup {
+    let id = "trace";
     let count = trace.steps.len();
     let views = &trace.detail.views;
     let anchor = |step: usize| format!("{id}-{step}");
     let chosen = (1..=count).map(|step| format!("#{id}:has(#{id}-{step}:target) .b{step}"));
     html! {
         section class="trace" id=(id) {
-            h2 { (violation.title()) }
-            p { (violation.claim()) }
-            @for rule in &violation.rules { blockquote { (rule) } }
-            p class="muted" { (trace.origin()) }
+            h2 { (exhibit.title) }
+            p { (exhibit.claim) }
+            @for rule in exhibit.rules { blockquote { (rule) } }
+            p class="muted" { (trace.origin()) @for line in trace.footer() { br; (line) } }
             @if count > 0 {
                 style { (chosen.collect::<Vec<_>>().join(",")) "{fill:var(--chosen)}" }
             }
             div class="columns" {
-                figure { (svg::draw(&Diagram::of(trace, &[]), id)) }
+                figure { (svg::draw(&exhibit.diagram(), id)) }
                 div {
-                    @if states && count > 0 { p { a href={ "#" (anchor(1)) } { "Step through it" } } }
+                    @if count > 0 { p { a href={ "#" (anchor(1)) } { "Step through it" } } }
                     ol {
                         @for (index, (step, changes)) in trace.steps.iter().zip(&trace.changes).enumerate() {
                             @let number = index + 1;
                             li id=(anchor(number)) class=[trace.repeats_from.filter(|&first| index >= first).map(|_| "loop")] {
                                 a class="step" href={ "#" (anchor(number)) } { (step) }
                                 @for line in changes { div class="change" { (line) } }
-                                @if states {
-                                    div class="state" {
-                                        nav {
-                                            @if number > 1 { a href={ "#" (anchor(index)) } { "Previous" } }
-                                            @if number < count { a href={ "#" (anchor(number + 1)) } { "Next" } }
-                                        }
-                                        (table(&views[number], &views[index]))
+                                div class="state" {
+                                    nav {
+                                        @if number > 1 { a href={ "#" (anchor(index)) } { "Previous" } }
+                                        @if number < count { a href={ "#" (anchor(number + 1)) } { "Next" } }
                                     }
+                                    (table(&views[number], &views[index]))
                                 }
                             }
                         }

@@ -1,6 +1,7 @@
 //! A sequence diagram in Mermaid's language.
 
 use super::Diagram;
+use crate::report::text::wrap;
 
 pub(super) fn draw(diagram: &Diagram) -> String {
     let Diagram { caption, parties, .. } = diagram;
@@ -35,12 +36,11 @@ pub(super) fn draw(diagram: &Diagram) -> String {
         }
     }
 
-    let mut last = Vec::new();
-    match repeats_from {
-        Some(_) => lines.push("    end".into()),
-        None => last.extend(diagram.ending.clone()),
+    if repeats_from.is_some() {
+        lines.push("    end".into());
     }
-    last.extend_from_slice(&diagram.outcome);
+    let below = diagram.ending.iter().chain(&diagram.outcome).chain(&diagram.footer);
+    let last: Vec<_> = below.cloned().collect();
     if !last.is_empty() {
         lines.push(banner(&last, parties));
     }
@@ -73,7 +73,7 @@ fn is_keyword(name: &str) -> bool {
 }
 
 fn wrapped(text: &str, width: usize) -> String {
-    textwrap::wrap(text, width).iter().map(|line| label(line)).collect::<Vec<_>>().join("<br/>")
+    wrap(text, width).iter().map(|line| label(line)).collect::<Vec<_>>().join("<br/>")
 }
 
 /// Mermaid ends a statement at `;`, starts a comment at `#` or `%%`, and reads markup.

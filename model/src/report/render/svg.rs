@@ -5,6 +5,7 @@ use maud::{Markup, html};
 
 use super::Diagram;
 use crate::define::Place;
+use crate::report::text::wrap;
 
 /// Lengths in pixels. `LETTER` is a generous width for the 12 px font.
 const LANE: usize = 240;
@@ -45,6 +46,8 @@ pub(super) fn draw(diagram: &Diagram, id: &str) -> Markup {
     pen.y += 8;
     let ending = diagram.ending.as_ref().map(|ending| pen.paragraph(ending, true));
     let outcome: Vec<_> = diagram.outcome.iter().map(|line| pen.paragraph(line, false)).collect();
+    pen.y += 4;
+    let footer: Vec<_> = diagram.footer.iter().map(|line| pen.paragraph(line, false)).collect();
     let height = pen.y + 12;
 
     html! {
@@ -61,6 +64,7 @@ pub(super) fn draw(diagram: &Diagram, id: &str) -> Markup {
                 text x=(x) y=(top + 17) text-anchor="middle" font-weight="bold" { (party) }
             }
             @for part in strokes.iter().chain(&ending).chain(&outcome) { (part) }
+            g class="muted" fill="#59636e" { @for part in &footer { (part) } }
             @if let Some(&from) = diagram.repeats_from.and_then(|first| tops.get(first)) {
                 rect class="alarm" x="3" y=(from) width=(width - 6) height=(bottom - from) rx="6" fill="none"
                     stroke=(ALARM) stroke-width="2" stroke-dasharray="6 4" {}
@@ -88,7 +92,7 @@ impl Pen<'_> {
     }
 
     fn lines(&mut self, text: &str, x: usize, width: usize) -> Markup {
-        let lines = textwrap::wrap(text, width / LETTER);
+        let lines = wrap(text, width / LETTER);
         let top = self.y;
         self.y += LINE * lines.len();
         html! { @for (n, line) in lines.iter().enumerate() { text x=(x) y=(top + LINE * n + 11) { (line) } } }

@@ -64,6 +64,10 @@ impl Replayer {
             return Err(ReplayError::OtherModel { model, valid: MODELS.join(", ") });
         };
         let in_model = Model::named(saved.model())?.replay(saved, &saved.query())?;
+        let mut violations = in_model.violations.iter();
+        if !in_model.witnesses.is_empty() || violations.any(|it| it.expression.is_some()) {
+            return Err(ReplayError::NoRequirement);
+        }
         let report = ClientReplay::new(in_model, saved.property(), script.requirements);
         Ok(Self { script, report })
     }

@@ -78,6 +78,11 @@ pub enum ReplayError {
         /// The names of the models whose traces can be played.
         valid: String,
     },
+    /// The trace is a witness, or the answer to an expression.
+    #[error(
+        "the trace was not saved as the violation of a requirement, so there is nothing to look for"
+    )]
+    NoRequirement,
     /// The trace does not fit its model.
     #[error(transparent)]
     Trace(#[from] UsageError),

@@ -9,6 +9,7 @@ use crate::models::callbacks::{Action, Callbacks, Host, Replica, ReplicaId, Stag
 pub(super) fn no_lost_update() -> Property<Callbacks> {
     let about = "No write of a host takes away what another has added";
     Property::every_step("no-lost-update", about, no_letter_is_lost)
+        .compares(&["group"])
         .requirements(&["CBK-14", "GRD-4"])
         .witness(
             "an abandoned callback holds a value that is out of date",
@@ -34,6 +35,7 @@ pub(super) fn writes_are_guarded() -> Property<Callbacks> {
                  that value";
     Property::every_step("writes-are-guarded", about, guards_are_kept)
         .step_concerns(takes_step)
+        .compares(&["group", "last report"])
         .requirements(&["CBK-14", "GRD-4"])
         .witness("the field has changed under a write", a_guard_is_out_of_date)
 }
@@ -71,6 +73,7 @@ pub(super) fn writes_only_to_merge() -> Property<Callbacks> {
         "A host writes exactly when its letter is missing, once, and adds that letter alone";
     Property::every_step("writes-only-to-merge", about, hosts_merge)
         .step_concerns(takes_step)
+        .compares(&["group", "last report"])
         .requirements(&["CBK-14"])
         .witness("a host is told of a value that has its letter", a_host_hears_its_echo)
 }

@@ -29,6 +29,7 @@ pub(super) fn no_deadlock() -> Property<Callbacks> {
         .concerns(|model, state, member| {
             replicas_of(state, member).any(|replica| !waits_can_end(model, state, replica))
         })
+        .compares(&["locked by", "callback"])
         .requirements(&["CBK-3", "CBK-7"])
         .witness("one group's callback waits for the reports of another", a_callback_waits)
 }
@@ -86,6 +87,7 @@ pub(super) fn sync_ends() -> Property<Callbacks> {
     let about = "Every round returns, also behind a callback that never does";
     Property::eventually("sync-ends", about, all_are_idle, FAIRNESS)
         .concerns(|_, state, member| !replicas_of(state, member).all(is_idle))
+        .compares(&["locked by", "callback"])
         .requirements(&["CBK-6"])
         .witness("a callback is slow", a_callback_is_slow)
 }
@@ -104,6 +106,7 @@ pub(super) fn latest_value_reported() -> Property<Callbacks> {
         .concerns(|_, state, member| {
             replicas_of(state, member).any(|replica| !is_up_to_date(state, replica))
         })
+        .compares(&["group", "field", "last report"])
         .requirements(&["CBK-13"])
         .witness("a member is idle, and its host lacks the present value", a_host_is_left_behind)
 }
@@ -130,6 +133,7 @@ fn host_has_present_value(replica: &Replica) -> bool {
 pub(super) fn comes_to_rest() -> Property<Callbacks> {
     let about = "Hosts that merge stop writing, on one value that holds what each of them wants";
     Property::eventually("comes-to-rest", about, all_have_merged, FAIRNESS)
+        .compares(&["group", "field"])
         .requirements(&["CBK-13", "CBK-14"])
         .witness("two hosts are writing at once", two_hosts_are_writing)
 }

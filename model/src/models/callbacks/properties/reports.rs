@@ -10,6 +10,7 @@ pub(super) fn every_change_reported() -> Property<Callbacks> {
                  failed read excuses";
     Property::always("every-change-reported", about, idle_replicas_owe_nothing)
         .concerns(|_, state, member| replicas_of(state, member).any(is_idle_and_owes))
+        .compares(&["callback", "unreported"])
         .requirements(&["CBK-1", "CBK-11", "CBK-12"])
         .witness("two changes are waiting", two_changes_wait)
 }
@@ -32,6 +33,7 @@ pub(super) fn only_real_changes() -> Property<Callbacks> {
     let about = "A report is a committed change that was not reported before, or the present value";
     Property::every_step("only-real-changes", about, reports_are_real)
         .step_concerns(takes_step)
+        .compares(&["field", "last report", "unreported"])
         .requirements(&["CBK-2", "CBK-8"])
         .witness("a report runs after every fault was spent", a_report_runs_despite_faults)
 }
@@ -54,6 +56,7 @@ pub(super) fn reports_in_order() -> Property<Callbacks> {
     let about = "Changes are reported in the order of their messages";
     Property::every_step("reports-in-order", about, no_report_is_late)
         .step_concerns(takes_step)
+        .compares(&["last report", "unreported"])
         .requirements(&["CBK-5"])
         .witness(
             "a callback's own sync has recorded a change while another waits",
@@ -74,6 +77,7 @@ pub(super) fn one_at_a_time() -> Property<Callbacks> {
     let about = "No report starts while another of its group is running";
     Property::every_step("one-at-a-time", about, reports_start_alone)
         .step_concerns(takes_step)
+        .compares(&["callback"])
         .requirements(&["CBK-4"])
         .witness(
             "a callback's own sync has recorded a change, and a second report has room",
@@ -98,6 +102,7 @@ pub(super) fn timeout_is_exact() -> Property<Callbacks> {
     let about = "Only a slow callback is abandoned, and the rest of its batch is never reported";
     Property::every_step("timeout-is-exact", about, timeouts_are_exact)
         .step_concerns(takes_step)
+        .compares(&["callback", "unreported"])
         .requirements(&["CBK-6"])
         .witness(
             "a callback is slow, and more of its batch waits",
@@ -132,6 +137,7 @@ pub(super) fn catch_up_when_due() -> Property<Callbacks> {
                  value, and no other host gets a catch-up";
     Property::every_step("catch-up-when-due", about, catch_ups_are_due)
         .step_concerns(takes_step)
+        .compares(&["field", "last report"])
         .requirements(&["CBK-13"])
         .witness("a sync is under way, and the last report was cut short", a_catch_up_is_near)
 }

@@ -11,6 +11,7 @@ pub(super) fn no_lock_held() -> Property<Callbacks> {
                  are reported";
     Property::every_step("no-lock-held", about, reports_follow_the_lock)
         .step_concerns(takes_step)
+        .compares(&["locked by", "callback"])
         .requirements(&["CBK-3"])
         .witness("a report runs while a round has recorded a change", a_change_awaits_its_round)
 }
@@ -57,6 +58,7 @@ pub(super) fn round_awaits_batch() -> Property<Callbacks> {
     let about = "A round that ends while no report is running returns only after its batch";
     Property::every_step("round-awaits-batch", about, no_round_returns_early)
         .step_concerns(takes_step)
+        .compares(&["callback", "unreported"])
         .requirements(&["CBK-7"])
         .witness("a round waits, and more of its batch is to come", a_round_waits_for_more)
 }
@@ -102,6 +104,7 @@ pub(super) fn round_returns_at_once() -> Property<Callbacks> {
     let about = "A round returns at once if it ends during a report, or when no report is left";
     Property::every_step("round-returns-at-once", about, no_round_lingers)
         .step_concerns(takes_step)
+        .compares(&["callback", "unreported"])
         .requirements(&["CBK-6", "CBK-7"])
         .witness("a callback's own sync has recorded a change", a_nested_round_has_a_batch)
 }

@@ -13,6 +13,7 @@ pub(super) fn agreement() -> Property<Registry> {
         !verdicts_differ(state) && !dictionaries_differ(state)
     })
     .concerns(|_, state, member| !state.members[member.index()].paused)
+    .compares(&["client", "registry", "X", "floor"])
     .requirements(&["REG-22", "REG-28", "REG-35"])
     .witness("a later member judges a commit that Alice has accepted", |_, state| {
         state.route.is_some() && state.alice().verdict == Some(Ok(()))
@@ -38,6 +39,7 @@ pub(super) fn stays_migrated() -> Property<Registry> {
         state.members.iter().all(|member| member.dictionary.migrated)
     })
     .concerns(|_, state, member| !state.members[member.index()].dictionary.migrated)
+    .compares(&["registry"])
     .requirements(&["REG-16"])
     .witness("a super admin's Remove of the registry is sent", |_, state| {
         let removal = Proposal { change: Change::RemoveRegistry, role: Role::SuperAdmin };
@@ -58,6 +60,7 @@ pub(super) fn old_client_pauses() -> Property<Registry> {
         old.all(|member| if member.paused { group.raised } else { member.dictionary == group })
     })
     .concerns(|_, state, member| state.members[member.index()].client == Client::Old)
+    .compares(&["client", "floor"])
     .requirements(&["REG-19", "REG-25"])
     .witness("an old client is paused", |_, state| state.members.iter().any(|member| member.paused))
 }
@@ -74,6 +77,7 @@ pub(super) fn careful_sender() -> Property<Registry> {
         let passed_check = matches!(before.route, Some(Route::Separately | Route::ByValue));
         before.turn != 0 || passed_check == verdict.is_ok()
     })
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-35", "REG-36"])
     .witness("a commit that has passed the sender's check is sent", |_, state| {
         matches!(state.route, Some(Route::Separately | Route::ByValue))
@@ -105,6 +109,7 @@ pub(super) fn judged_once() -> Property<Registry> {
         }
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client"])
     .requirements(&["REG-20", "REG-22"])
     .witness("a round has ended with a verdict from everyone", |_, state| {
         state.route.is_none() && state.members.iter().all(|member| member.verdict.is_some())
@@ -145,6 +150,7 @@ pub(super) fn every_commit_judged() -> Property<Registry> {
             !matches!(action, Action::Propose(_))
         }),
     )
+    .compares(&["proposals", "client"])
     .requirements(&["REG-20", "REG-22"])
     .witness("a receiver has yet to judge a commit", |_, state| {
         state.route.is_some() && state.turn > 0

@@ -17,6 +17,7 @@ pub(super) fn one_registry() -> Property<Registry> {
             && commit.under_some_rules(|rules| used.on_applying == commit.entry(rules))
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-26", "REG-33"])
     .witness("a commit writes X and then registers it", |_, state| {
         let [first, second] = state.batch.as_slice() else { return false };
@@ -35,6 +36,7 @@ pub(super) fn no_write_without_authority() -> Property<Registry> {
             || commit.under_some_rules(|rules| commit.is_permitted(rules))
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-12", "REG-22"])
     .witness("a commit with a proposal beyond its proposer's rights is sent", |_, state| {
         is_sent(state, |commit| !commit.is_permitted(Rules::Hardened))
@@ -48,6 +50,7 @@ pub(super) fn valid_commit_accepted() -> Property<Registry> {
         verdict.is_ok() || is_pause(verdict) || !Commit::of(before).is_valid()
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-12", "REG-21", "REG-22"])
     .witness("a valid commit that writes X is sent", |_, state| {
         is_sent(state, |commit| commit.is_valid() && commit.has(Change::Write))
@@ -62,6 +65,7 @@ pub(super) fn invalid_commit_refused() -> Property<Registry> {
             || commit.under_some_rules(|rules| commit.allows_verdict(rules, Ok(())))
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-3", "REG-6", "REG-20", "REG-22", "REG-26", "REG-28", "REG-34"])
     .witness("a commit that is permitted but cannot be applied is sent", |_, state| {
         is_sent(state, |commit| commit.is_permitted(Rules::Core) && !commit.is_valid())
@@ -78,6 +82,7 @@ pub(super) fn true_cause() -> Property<Registry> {
             || commit.under_some_rules(|rules| commit.allows_verdict(rules, verdict))
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-3", "REG-6", "REG-14", "REG-20", "REG-21", "REG-22", "REG-34"])
     .witness("a commit that fails both to apply and to validate is sent", |_, state| {
         is_sent(state, |commit| {
@@ -99,6 +104,7 @@ pub(super) fn all_or_nothing() -> Property<Registry> {
         actual.eq(expected.iter().map(|member| member.dictionary))
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-11", "REG-17", "REG-18", "REG-21", "REG-22"])
     .witness("X keeps its value after its entry has gone", |_, state| {
         let dictionary = state.alice().dictionary;
@@ -113,6 +119,7 @@ pub(super) fn pauses_at_the_floor() -> Property<Registry> {
         (0..before.members.len()).all(|index| pauses_rightly(index, before, action, after))
     })
     .step_concerns(is_mover)
+    .compares(&["client", "floor"])
     .requirements(&["REG-19", "REG-25"])
     .witness("an old client meets a valid commit that raises the floor", |_, state| {
         is_sent(state, |commit| commit.pause() == Some(Refusal::NewFloorTooHigh))
@@ -153,6 +160,7 @@ pub(super) fn holds_what_is_permitted() -> Property<Registry> {
         is_pause(arrival) || commit.under_some_rules(|rules| commit.allows_arrival(rules, arrival))
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-14", "REG-18", "REG-28", "REG-32"])
     .witness("a proposal beyond its proposer's rights is published", |_, state| {
         state.route == Some(Route::UncheckedSeparately)
@@ -177,6 +185,7 @@ pub(super) fn one_set_of_rules() -> Property<Registry> {
         })
     })
     .step_concerns(is_mover)
+    .compares(&["proposals", "client", "registry", "X", "floor"])
     .requirements(&["REG-28", "REG-32", "REG-33", "REG-34"])
     .witness(
         "a commit that only the hardened rules accept is sent under their floor",

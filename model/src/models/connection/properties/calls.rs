@@ -17,6 +17,7 @@ pub(super) fn truthful_open() -> Property<Connection> {
     Property::<Connection>::always("truthful-open", about, |_, state| {
         !state.observer.violations.opens_falsely
     })
+    .compares(&["condition"])
     .requirements(&["CON-2"])
     .witness("a call has ended", |_, state| state.link.is_none())
 }
@@ -33,6 +34,7 @@ pub(super) fn healthy_call_kept() -> Property<Connection> {
         let causes = [Cause::Broken, Cause::Reaped, Cause::Silence];
         !ends || causes.into_iter().any(|cause| has_cause(before, action, cause))
     })
+    .compares(&["condition", "timers"])
     .requirements(&["CON-8"])
     .witness("a keepalive has passed on a healthy call", |_, state| {
         state.link.is_some_and(|link| link.fault.is_none()) && state.observer.call.silence > 0
@@ -62,6 +64,7 @@ pub(super) fn silent_call_ended() -> Property<Connection> {
     Property::<Connection>::every_step("silent-call-ended", about, |_, before, action, after| {
         after.link.is_none() || silence_by(before, action) < SILENCE_MUST_END
     })
+    .compares(&["condition", "frames"])
     .requirements(&["CON-8"])
     .witness("a call has ended in silence", |_, state| {
         state.observer.endings.contains(&Cause::Silence)
@@ -81,6 +84,7 @@ pub(super) fn truthful_ending() -> Property<Connection> {
         (&[cause], None) => before.link.is_none() || has_cause(before, action, cause),
         _ => false,
     })
+    .compares(&["condition", "timers"])
     .requirements(&["CON-11"])
     .witness("the caller has been given the node's status", |_, state| {
         state.observer.endings.contains(&Cause::Reaped)
@@ -92,6 +96,7 @@ pub(super) fn dials_again() -> Property<Connection> {
     Property::<Connection>::every_step("dials-again", about, |_, before, action, _| {
         action != Action::Tick || before.observer.waited < LONGEST_WAIT
     })
+    .compares(&["condition"])
     .requirements(&["CON-14"])
     .witness("a call has ended", |_, state| state.link.is_none())
 }

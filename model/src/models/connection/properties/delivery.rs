@@ -8,6 +8,7 @@ use crate::define::{Property, Topic};
 pub(super) fn no_deadlock() -> Property<Connection> {
     let about = "While frames wait on a link that works, something can move without a timer";
     Property::<Connection>::always("no-deadlock", about, |_, state| !is_deadlocked(state))
+        .compares(&["reading", "condition", "frames"])
         .requirements(&["CON-5"])
         .witness("the link is full, and a Pong is owed", |_, state| {
             state.link.is_some_and(|link| link.frames.len() >= LINK_CAPACITY)
@@ -26,6 +27,7 @@ pub(super) fn keeps_reading() -> Property<Connection> {
     Property::<Connection>::every_step("keeps-reading", about, |_, before, action, _| {
         action != Action::Tick || next_frame(before).is_none()
     })
+    .compares(&["reading", "frames"])
     .requirements(&["CON-5"])
     .witness("a frame waits while a Pong does", |_, state| {
         next_frame(state).is_some() && state.observer.call.pongs_owed > 0
@@ -52,6 +54,7 @@ pub(super) fn wire_order() -> Property<Connection> {
         }
         after.observer.received == due
     })
+    .compares(&["has had", "frames"])
     .requirements(&["CON-3", "CON-12"])
     .witness("a message comes after one with a higher id", |_, state| {
         let Some(Frame::Message { id, .. }) = next_frame(state) else { return false };
@@ -65,6 +68,7 @@ pub(super) fn no_gap() -> Property<Connection> {
     Property::<Connection>::always("no-gap", about, |_, state| {
         !state.observer.violations.leaves_gap
     })
+    .compares(&["has had", "has not had"])
     .requirements(&["CON-12"])
     .witness(
         "a call has ended after a later message and before an earlier one",
@@ -98,6 +102,7 @@ pub(super) fn no_repeat() -> Property<Connection> {
     Property::<Connection>::always("no-repeat", about, |_, state| {
         !state.observer.violations.is_unwanted
     })
+    .compares(&["has had"])
     .requirements(&["CON-13"])
     .witness("a call has ended after a delivery", |_, state| {
         state.link.is_none() && !state.observer.received.is_empty()
@@ -120,6 +125,7 @@ pub(super) fn every_message_arrives() -> Property<Connection> {
         },
         KEEP_GOING,
     )
+    .compares(&["has not had", "condition"])
     .requirements(&["CON-14", "CON-8"])
     .witness("every message has arrived after every fault was spent", |model, state| {
         state.faults == model.bounds.faults
@@ -133,6 +139,7 @@ pub(super) fn truthful_catch_up() -> Property<Connection> {
         let ends_early = matches!(action, Action::Complete(wave) if lacks_history(after, wave));
         !ends_early && !after.observer.violations.catches_up_falsely
     })
+    .compares(&["has had", "has not had"])
     .requirements(&["CON-3", "CON-12"])
     .witness("one wave has ended and another has not", |_, state| {
         let call = &state.observer.call;
@@ -169,6 +176,7 @@ pub(super) fn catch_up_ends() -> Property<Connection> {
         |_, state| is_told_all(&state.observer),
         KEEP_GOING,
     )
+    .compares(&["has not had", "condition"])
     .requirements(&["CON-6", "CON-14"])
     .witness("the caller has caught up after every fault was spent", |model, state| {
         state.faults == model.bounds.faults && is_told_all(&state.observer)

@@ -10,6 +10,7 @@ pub(super) fn mutate_first() -> Property<Connection> {
     Property::<Connection>::always("mutate-first", about, |_, state| {
         !state.observer.violations.precedes_first_mutate
     })
+    .compares(&["condition", "timers"])
     .requirements(&["CON-1"])
     .witness("the client has read a Ping before the node has had any request", |_, state| {
         !state.observer.call.took_request && state.observer.call.pongs_owed > 0
@@ -27,6 +28,7 @@ pub(super) fn pings_answered() -> Property<Connection> {
         let is_late = before.observer.call.pongs_owed > 0 && could_have_sent(before, action);
         !is_late && !after.observer.violations.answers_no_ping
     })
+    .compares(&["frames", "timers"])
     .requirements(&["CON-4"])
     .witness("the client owes a Pong", |_, state| state.observer.call.pongs_owed > 0)
 }
@@ -46,6 +48,7 @@ pub(super) fn pongs_go_first() -> Property<Connection> {
     Property::<Connection>::always("pongs-go-first", about, |_, state| {
         !state.observer.violations.overtakes_pong
     })
+    .compares(&["timers"])
     .requirements(&["CON-10"])
     .witness("a Pong and a Mutate both wait on an open call", |_, state| {
         let seen = &state.observer;
@@ -69,6 +72,7 @@ pub(super) fn mutate_in_place() -> Property<Connection> {
             !before.observer.has_requested_all() && could_have_sent(before, action) && !is_silent;
         !is_late && !after.observer.violations.is_wrong_mutate
     })
+    .compares(&["condition"])
     .requirements(&["CON-6"])
     .witness("the caller has added a topic to an open call", |_, state| {
         state.observer.call.took_request && !state.observer.call.late_topics.is_empty()

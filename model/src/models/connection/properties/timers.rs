@@ -17,6 +17,7 @@ pub(super) fn idle_call_pinged() -> Property<Connection> {
         }
         pings_on_link(after).saturating_sub(pings_on_link(before)) == usize::from(is_due)
     })
+    .compares(&["frames", "timers"])
     .requirements(&["SUB-22"])
     .witness("a Ping is on its way", |_, state| pings_on_link(state) > 0)
 }
@@ -31,6 +32,7 @@ pub(super) fn deaf_peer_reaped() -> Property<Connection> {
     Property::<Connection>::always("deaf-peer-reaped", about, |_, state| {
         state.observer.call.last_ping != Ping::Overdue || is_reaped(state)
     })
+    .compares(&["condition", "timers"])
     .requirements(&["SUB-23"])
     .witness("a client that cannot hear has something to say", |_, state| {
         let seen = &state.observer;
@@ -53,6 +55,7 @@ pub(super) fn answering_peer_kept() -> Property<Connection> {
         let reaps = !is_reaped(before) && is_reaped(after);
         !reaps || (action == Action::Tick && before.observer.call.last_ping == Ping::Outstanding)
     })
+    .compares(&["condition", "timers"])
     .requirements(&["SUB-23"])
     .witness("a Pong is about to reach the node in time", |_, state| {
         let call = &state.observer.call;

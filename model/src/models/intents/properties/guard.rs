@@ -10,6 +10,7 @@ pub(super) fn no_lost_update() -> Property<Intents> {
                  to replace a second one";
     Property::always("no-lost-update", about, writes_replace_what_was_meant)
         .concerns(overwrites_or_is_overwritten)
+        .compares(&["effects"])
         .requirements(&["GRD-4"])
         .witness("a guarded write lost its epoch and was superseded", a_built_write_was_superseded)
 }
@@ -54,6 +55,7 @@ pub(super) fn superseded_means_mismatch() -> Property<Intents> {
     let about = "A Superseded write did not land, and reports the other value that its member read";
     Property::every_step("superseded-means-mismatch", about, superseded_writes_saw_another_value)
         .step_concerns(is_wrongly_superseded)
+        .compares(&["effects", "value", "intent"])
         .requirements(&["GRD-8", "GRD-9", "GRD-10", "GRD-13", "GRD-15"])
         .witness(
             "a write is Superseded, yet the field holds the expected value again",
@@ -106,10 +108,13 @@ fn a_superseded_write_would_now_pass(_: &Intents, state: &State) -> bool {
 pub(super) fn aba() -> Property<Intents> {
     let about =
         "A guard passes although the field changed and changed back since its caller read it";
-    Property::possible("aba", about).requirements(&["GRD-10"]).witness(
-        "another write took effect between a guarded write's builds",
-        a_guard_missed_a_change,
-    )
+    Property::possible("aba", about)
+        .compares(&["log", "effects"])
+        .requirements(&["GRD-10"])
+        .witness(
+            "another write took effect between a guarded write's builds",
+            a_guard_missed_a_change,
+        )
 }
 
 /// A guarded write replaced the value that it expected, although a commit wrote another value

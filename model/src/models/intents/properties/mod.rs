@@ -70,7 +70,8 @@ fn takes_step(model: &Intents, _: &State, action: Action, _: &State, member: Mem
         | Action::Receive(id)
         | Action::Stream(id)
         | Action::FollowUp(id)
-        | Action::Crash(id) => id == member,
+        | Action::Crash(id)
+        | Action::Skip(id, _) => id == member,
         Action::Peer => false,
     }
 }

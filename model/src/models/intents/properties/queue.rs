@@ -11,6 +11,7 @@ pub(super) fn refused_for_cause() -> Property<Intents> {
         "A call is refused if its guard fails or cannot be checked, and is queued otherwise";
     Property::every_step("refused-for-cause", about, calls_are_queued_or_refused)
         .step_concerns(takes_step)
+        .compares(&["value", "intent"])
         .requirements(&["INT-2", "GRD-2", "GRD-13"])
         .witness("one call was refused, and another queued", |_, state| {
             (1..state.called.len().into()).contains(&all_intents(state).count())
@@ -48,6 +49,7 @@ pub(super) fn queue_survives() -> Property<Intents> {
         "An intent stays queued until it is final, through any crash, and asks for the same";
     Property::every_step("queue-survives", about, open_intents_are_kept)
         .step_concerns(takes_step)
+        .compares(&["intent"])
         .requirements(&["INT-2"])
         .witness("an intent waits behind another, and a fault can still happen", |model, state| {
             state.faults < model.bounds.faults
@@ -72,6 +74,7 @@ pub(super) fn publishes_in_order() -> Property<Intents> {
         "A publishing step takes intents oldest first, and goes on until it has one to send";
     Property::every_step("publishes-in-order", about, publishing_follows_the_queue)
         .step_concerns(takes_step)
+        .compares(&["intent"])
         .requirements(&["INT-3", "INT-17", "GRD-7"])
         .witness("an intent waits behind one that is Superseded", |_, state| {
             state.members.iter().any(|member| {
@@ -108,6 +111,7 @@ pub(super) fn sends_what_was_asked() -> Property<Intents> {
                  epoch or else as it was first sent";
     Property::every_step("sends-what-was-asked", about, attempts_are_faithful)
         .step_concerns(takes_step)
+        .compares(&["epoch", "request"])
         .requirements(&["INT-2", "INT-3", "INT-4", "INT-20", "INT-21", "GRD-14"])
         .witness("a write travels as a proposal and a commit", |_, state| {
             state.members.iter().any(|member| member.request().is_some_and(|sent| sent.len() == 2))
@@ -163,6 +167,7 @@ pub(super) fn resent_for_cause() -> Property<Intents> {
     let about = "An attempt is owed to the node until it has had an ok reply and no longer, through any crash";
     Property::every_step("resent-for-cause", about, ok_replies_are_kept)
         .step_concerns(takes_step)
+        .compares(&["unacknowledged", "request"])
         .requirements(&["INT-21"])
         .witness("an attempt has had its ok reply, and a fault can still happen", |model, state| {
             state.faults < model.bounds.faults && all_intents(state).any(is_acknowledged)
@@ -198,6 +203,7 @@ pub(super) fn rebuilt_for_cause() -> Property<Intents> {
                  far for the attempt to take effect";
     Property::every_step("rebuilt-for-cause", about, attempts_are_given_up_for_cause)
         .step_concerns(takes_step)
+        .compares(&["epoch", "intent"])
         .requirements(&["INT-7", "INT-9", "INT-19"])
         .witness("a message went back to ToPublish without a fault", |_, state| {
             state.faults == 0
@@ -226,6 +232,7 @@ pub(super) fn acceptable_to_shipped() -> Property<Intents> {
     let about = "No commit references a proposal of a shipped member, which could not resolve it";
     Property::always("acceptable-to-shipped", about, peer_is_never_swept)
         .concerns(sweeps_the_peer)
+        .compares(&["log"])
         .requirements(&["INT-26"])
         .witness(
             "a member sends a commit while it holds a shipped member's proposal",

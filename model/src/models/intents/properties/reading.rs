@@ -9,6 +9,7 @@ pub(super) fn agreement() -> Property<Intents> {
     let about = "Members have applied the same commits, as far as both have read";
     Property::always("agreement", about, members_agree)
         .concerns(has_forked)
+        .compares(&["cursor", "commits applied"])
         .requirements(&["INT-5"])
         .witness("everyone has read a commit that lost its epoch", all_have_read_a_losing_commit)
 }
@@ -41,6 +42,7 @@ pub(super) fn follows_the_log() -> Property<Intents> {
         "A member has applied exactly the commits that won their epochs, as far as it has read";
     Property::always("follows-the-log", about, winners_are_applied)
         .concerns(has_forked)
+        .compares(&["valid commits", "cursor", "commits applied"])
         .requirements(&["INT-6", "INT-8"])
         .witness("everyone has applied two commits", |_, state| {
             state.members.iter().all(|member| member.applied.len() > 1)
@@ -62,6 +64,7 @@ pub(super) fn same_value() -> Property<Intents> {
     let about = "Members at one position hold the same value: that of the last write before it";
     Property::always("same-value", about, values_are_the_logs)
         .concerns(|model, state, id| !has_true_value(&state.members[id.index()], model, state))
+        .compares(&["cursor", "value"])
         .requirements(&["INT-5", "INT-8"])
         .witness("two members at one position have applied a write", two_have_applied_a_write)
 }
@@ -86,6 +89,7 @@ pub(super) fn messages_shown() -> Property<Intents> {
         .concerns(|model, state, id| {
             !shows_what_it_can_read(&state.members[id.index()], &model.history(state), state)
         })
+        .compares(&["effects", "cursor", "messages shown"])
         .requirements(&["INT-9", "INT-28"])
         .witness("a member has read a message that is too old, and shows another", one_is_too_old)
 }
@@ -116,6 +120,7 @@ pub(super) fn message_order() -> Property<Intents> {
     let about = "A member's messages are shown in the order of their calls";
     Property::always("message-order", about, messages_keep_their_order)
         .concerns(sends_or_shows_out_of_order)
+        .compares(&["messages shown"])
         .requirements(&["INT-33"])
         .witness(
             "two messages of a member are shown, and the first was built twice",
@@ -154,6 +159,7 @@ pub(super) fn cursor_advances() -> Property<Intents> {
     let about = "Reading moves a member's cursor over one envelope, whatever that is, and nothing else moves it";
     Property::every_step("cursor-advances", about, only_reading_moves_cursors)
         .step_concerns(takes_step)
+        .compares(&["log", "cursor"])
         .requirements(&["INT-12", "INT-13"])
         .witness(
             "a member has yet to read a malformed envelope, and one behind it",

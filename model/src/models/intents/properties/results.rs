@@ -13,6 +13,7 @@ pub(super) fn at_most_once() -> Property<Intents> {
         .concerns(|model, state, id| {
             !does_nothing_twice(&state.members[id.index()], &model.history(state))
         })
+        .compares(&["effects", "messages shown"])
         .requirements(&["INT-10"])
         .witness("a later build of an intent took effect", a_later_build_took_effect)
 }
@@ -50,6 +51,7 @@ pub(super) fn truthful_result() -> Property<Intents> {
         .concerns(|model, state, id| {
             !has_true_results(&state.members[id.index()], &model.history(state), state)
         })
+        .compares(&["effects", "messages shown", "intent"])
         .requirements(&["INT-11"])
         .witness(
             "an intent took effect unacknowledged, and is still unknown",
@@ -95,6 +97,7 @@ pub(super) fn effect_reported() -> Property<Intents> {
         .concerns(|model, state, id| {
             !reports_effects(&state.members[id.index()], &model.history(state))
         })
+        .compares(&["effects", "cursor", "intent"])
         .requirements(&["INT-6", "INT-9", "INT-25", "INT-27"])
         .witness(
             "another member's commit carried a write, and its author knows",
@@ -130,6 +133,7 @@ pub(super) fn legal_transitions() -> Property<Intents> {
     let about = "An intent moves only along the arrows of the state diagram";
     Property::every_step("legal-transitions", about, moves_follow_arrows)
         .step_concerns(takes_step)
+        .compares(&["intent"])
         .requirements(&["INT-1", "GRD-5"])
         .witness("an intent went back to ToPublish", |_, state| {
             intents_in(state, Status::ToPublish).any(|intent| intent.builds > 0)
@@ -154,6 +158,7 @@ pub(super) fn only_faults_cost_attempts() -> Property<Intents> {
                  invalid commit";
     Property::every_step("only-faults-cost-attempts", about, failures_have_causes)
         .step_concerns(takes_step)
+        .compares(&["failures", "intent"])
         .requirements(&["INT-14", "INT-19", "GRD-6"])
         .witness("an intent used up its attempts", an_intent_used_up_its_attempts)
 }
@@ -197,6 +202,7 @@ pub(super) fn faults_cost_attempts() -> Property<Intents> {
                  last one ends the intent";
     Property::every_step("faults-cost-attempts", about, failures_are_counted)
         .step_concerns(takes_step)
+        .compares(&["failures", "intent"])
         .requirements(&["INT-14", "GRD-13"])
         .witness("an intent has failed, and has an attempt left", |_, state| {
             intents_in(state, Status::ToPublish).any(|intent| intent.failures > 0)
@@ -248,6 +254,7 @@ pub(super) fn every_intent_resolves() -> Property<Intents> {
     let fairness = "members keep publishing, receiving and following up, and the node answers";
     Property::eventually("every-intent-resolves", about, all_is_settled, (fairness, is_fair))
         .concerns(|_, state, id| !is_settled(&state.members[id.index()], state))
+        .compares(&["log", "cursor", "intent"])
         .requirements(&["INT-16", "GRD-7"])
         .witness("every call is resolved after every fault was spent", all_resolved_despite_faults)
 }

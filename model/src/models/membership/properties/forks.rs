@@ -10,6 +10,7 @@ pub(super) fn fork_reported() -> Property<Membership> {
     let about =
         "A member that has read an own commit which it cannot apply says that it has forked";
     of_every_member!(always "fork-reported", about, reports_its_fork)
+        .compares(&["lost commits", "standing", "cursor"])
         .requirements(&["MEM-23", "MEM-24"])
         .witness("a member has forked", |_, state| {
             state.members.iter().any(|member| member.standing == Standing::Forked)
@@ -29,6 +30,7 @@ fn fork_of(facts: &Facts, member: &Member) -> Option<Position> {
 pub(super) fn no_false_fork() -> Property<Membership> {
     let about = "A member says that it has forked only at such a commit";
     of_every_member!(always "no-false-fork", about, reports_no_other_fork)
+        .compares(&["lost commits", "standing"])
         .requirements(&["MEM-23", "MEM-26"])
         .witness("an active member has read the intruder's junk", |_, state| {
             let mut active = state.members.iter().filter(|it| it.standing == Standing::Active);
@@ -46,6 +48,7 @@ pub(super) fn no_key_used_twice() -> Property<Membership> {
     let about =
         "A message that is reported as applied has an attempt whose key no lost message had spent";
     of_every_member!(always "no-key-used-twice", about, trusts_only_fresh_keys)
+        .compares(&["log", "messages"])
         .requirements(&["MEM-27", "INT-11"])
         .witness("a message was built with a key that a lost one had spent", |model, state| {
             let facts = Facts::of(model, state);
@@ -81,6 +84,7 @@ pub(super) fn forked_member_returns() -> Property<Membership> {
     let about = "In the end a forked member that was added again has joined, and one that knows of a \
                  loss has a key package on the node by which it can be added";
     of_every_member!(eventually "forked-member-returns", about, is_back_or_can_be_added)
+        .compares(&["members", "standing", "welcomes kept"])
         .requirements(&["MEM-25"])
         .witness("a member is active in the stay after a fork", a_fork_has_healed)
 }

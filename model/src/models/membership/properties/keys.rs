@@ -8,6 +8,7 @@ pub(super) fn keys_kept() -> Property<Membership> {
     let about = "A member has the keys of the package that the node hands out, and of every welcome for \
                  a later stay";
     of_every_member!(always "keys-kept", about, holds_the_keys_that_it_needs)
+        .compares(&["welcomes", "keys"])
         .requirements(&["MEM-21", "MEM-22"])
         .witness("a kept welcome needs a package whose time is up", |_, state| {
             state.members.iter().any(|member| {
@@ -31,6 +32,7 @@ pub(super) fn spent_keys_erased() -> Property<Membership> {
     let about = "In the end the node hands out each member's newest package, and a package whose time \
                  is up has keys only if a kept welcome needs them";
     of_every_member!(eventually "spent-keys-erased", about, is_rid_of_old_packages)
+        .compares(&["keys"])
         .requirements(&["INT-40", "MEM-22"])
         .witness("the keys of a first package are gone", |_, state| {
             state.members.iter().any(|member| !member.keys.held.contains(Package::default()))

@@ -9,6 +9,7 @@ pub(super) fn truthful_result() -> Property<Membership> {
     let about = "What is reported as failed never takes effect and is never shown, and an Add is \
                  reported as applied only with its welcome";
     of_every_member!(always "truthful-result", about, tells_the_truth)
+        .compares(&["valid commits", "messages", "welcomes", "intent"])
         .requirements(&["INT-11", "MEM-7", "MEM-20"])
         .witness("the log holds a message that has not taken effect", a_message_came_too_late)
 }
@@ -37,6 +38,7 @@ pub(super) fn ends_for_cause() -> Property<Membership> {
     let about = "An intent is applied if it took effect or had nothing to do, and otherwise ends only \
                  with its stay. It is abandoned only if the member cannot know";
     of_every_member!(every_step "ends-for-cause", about, endings_stand_and_have_causes)
+        .compares(&["members", "intent"])
         .requirements(&["MEM-9", "MEM-19", "MEM-24", "MEM-26"])
         .witness("the loser of a race for one change has nothing to do", a_loser_has_nothing_to_do)
 }
@@ -81,6 +83,7 @@ fn a_loser_has_nothing_to_do(model: &Membership, state: &State) -> bool {
 pub(super) fn stopping_ends_intents() -> Property<Membership> {
     let about = "A member that is removed or forked has no open intent";
     of_every_member!(always "stopping-ends-intents", about, has_open_intents_only_if_active)
+        .compares(&["standing", "intent"])
         .requirements(&["MEM-19", "MEM-24"])
         .witness("a member has an open intent, and no leaf", an_intent_has_outlived_its_leaf)
 }
@@ -97,6 +100,7 @@ fn an_intent_has_outlived_its_leaf(model: &Membership, state: &State) -> bool {
 pub(super) fn every_intent_ends() -> Property<Membership> {
     let about = "In the end every caller has been told a result for good";
     of_every_member!(eventually "every-intent-ends", about, has_told_every_caller)
+        .compares(&["standing", "intent"])
         .requirements(&["INT-16", "MEM-19"])
         .witness("a member has an open intent, and no leaf", an_intent_has_outlived_its_leaf)
 }

@@ -8,6 +8,7 @@ pub(super) fn active_members_agree() -> Property<Membership> {
     let about =
         "An active member has applied exactly the commits that won their epochs, up to its cursor";
     of_every_member!(always "active-members-agree", about, follows_the_log_if_active)
+        .compares(&["valid commits", "standing", "cursor", "commits applied"])
         .requirements(&["MEM-4", "MEM-10"])
         .witness("a member that joined again has applied a later commit", |_, state| {
             state.members.iter().any(|member| {
@@ -25,6 +26,7 @@ pub(super) fn active_only_with_leaf() -> Property<Membership> {
     let about = "A member is active only in a stay that has not ended at its cursor, and is removed \
                  only at the commit that ended it";
     of_every_member!(always "active-only-with-leaf", about, standing_fits_the_cursor)
+        .compares(&["members", "standing", "cursor"])
         .requirements(&["MEM-1", "MEM-18"])
         .witness("a member has read the end of its second stay", |_, state| {
             state.members.iter().any(|it| it.standing == Standing::Removed && it.stays.len() > 1)
@@ -49,6 +51,7 @@ pub(super) fn messages_of_its_stays() -> Property<Membership> {
     let about =
         "A member shows exactly the messages of the stays that it has begun, once and in order";
     of_every_member!(always "messages-of-its-stays", about, shows_what_is_due)
+        .compares(&["log", "messages", "cursor", "messages shown"])
         .requirements(&["MEM-3", "MEM-14", "MEM-20"])
         .witness("a member shows a message in its second stay", |_, state| {
             state.members.iter().any(|it| it.stays.len() > 1 && !it.queue.shown.is_empty())
@@ -78,6 +81,7 @@ pub(super) fn good_state_kept() -> Property<Membership> {
     let about = "A welcome replaces only state that has ended or forked, and only by that of a later, \
                  true stay";
     of_every_member!(every_step "good-state-kept", about, replaces_only_ended_state)
+        .compares(&["standing", "epoch", "commits applied"])
         .requirements(&["MEM-13", "MEM-15", "MEM-17"])
         .witness("an active member keeps a welcome", |_, state| {
             state.members.iter().any(|it| it.standing == Standing::Active && !it.kept.is_empty())
@@ -101,6 +105,7 @@ fn has_joined(was: &Member, is: &Member) -> bool {
 pub(super) fn stays_in_order() -> Property<Membership> {
     let about = "A member passes over no stay whose welcome it has been given";
     of_every_member!(every_step "stays-in-order", about, passes_over_no_stay)
+        .compares(&["welcomes", "epoch", "welcomes kept"])
         .requirements(&["MEM-3", "MEM-16"])
         .witness("a member keeps two welcomes that were stored in the wrong order", |_, state| {
             let mut members = state.members.iter();
@@ -125,6 +130,7 @@ pub(super) fn ends_active_with_leaf() -> Property<Membership> {
     let about = "In the end a member is active, and has read the whole log, exactly if it has a leaf. \
                  A fork in its last stay is the exception";
     of_every_member!(eventually "ends-active-with-leaf", about, standing_fits_the_leaf)
+        .compares(&["members", "standing"])
         .requirements(&["MEM-1", "MEM-14"])
         .witness("a member is active in its third stay", |_, state| {
             state.members.iter().any(|it| it.standing == Standing::Active && it.stays.len() > 2)

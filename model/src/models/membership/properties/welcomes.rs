@@ -8,6 +8,7 @@ pub(super) fn no_welcome_without_add() -> Property<Membership> {
     let about =
         "A member is welcomed only for an Add that won its epoch, and with the state after it";
     of_every_member!(always "no-welcome-without-add", about, has_only_true_welcomes)
+        .compares(&["welcomes", "valid commits"])
         .requirements(&["MEM-2", "MEM-5", "MEM-10"])
         .witness("an Add has lost its epoch", an_add_has_lost)
 }
@@ -30,6 +31,7 @@ fn an_add_has_lost(model: &Membership, state: &State) -> bool {
 pub(super) fn no_welcome_lost() -> Property<Membership> {
     let about = "A welcome for a later stay is kept from when the welcome cursor passes it";
     of_every_member!(always "no-welcome-lost", about, keeps_passed_welcomes)
+        .compares(&["welcomes", "standing", "welcome cursor", "welcomes kept"])
         .requirements(&["MEM-11", "MEM-15", "MEM-17"])
         .witness("a member keeps one welcome, and has another to read", |_, state| {
             let mut members = state.members.iter();
@@ -50,6 +52,7 @@ pub(super) fn every_listed_member_joins() -> Property<Membership> {
     let about = "In the end the node has a welcome for every Add that took effect, and everyone who has \
                  a leaf has joined";
     of_every_member!(eventually "every-listed-member-joins", about, is_welcomed_and_has_joined)
+        .compares(&["members", "standing", "welcomes owed to"])
         .requirements(&["MEM-2", "MEM-6", "MEM-8"])
         .witness("a removed member owes a welcome", |_, state| {
             state.members.iter().any(|it| it.standing == Standing::Removed && !it.owed.is_empty())

@@ -10,6 +10,7 @@ pub(super) fn ends_for_a_cause() -> Property<Seam> {
     Property::<Seam>::always("ends-for-a-cause", about, |_, state| {
         !state.violations.ends_without_cause
     })
+    .compares(&["status"])
     .requirements(&["SUB-26", "SUB-20", "SUB-21", "SUB-27", "SUB-28"])
     .witness("the stream has ended", |_, state| state.session.ended.is_some())
 }
@@ -46,6 +47,7 @@ pub(super) fn ends_when_it_must() -> Property<Seam> {
         !drops_an_envelope(model, before, action, after)
             || after.session.ended == Some(Ending::Aborted)
     })
+    .compares(&["status", "queue"])
     .requirements(&["SUB-20", "SUB-26", "SUB-28"])
     .witness("a Mutate was refused, or the live queue has overflowed", |_, state| {
         matches!(state.session.ended, Some(Ending::InvalidArgument | Ending::Aborted))
@@ -112,6 +114,7 @@ pub(super) fn failed_read() -> Property<Seam> {
         let Action::Fail(wave) = action else { return true };
         after.observer.wave(wave).is_some() || !before.observer.has_topics(wave)
     })
+    .compares(&["status", "unacknowledged Mutates"])
     .requirements(&["SUB-27"])
     .witness("a read has failed", |_, state| {
         state.observer.open.iter().any(|lane| lane.read_failed)

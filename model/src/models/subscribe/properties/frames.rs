@@ -42,6 +42,7 @@ pub(super) fn exactly_once() -> Property<Seam> {
     Property::<Seam>::always("exactly-once", about, |_, state| {
         !state.violations.frames.repeats_or_invents
     })
+    .compares(&["visible", "topic"])
     .requirements(&["SUB-10"])
     .witness("the live queue holds an envelope that the scan has sent", |_, state| {
         // A floor can include id 1 without any scan, because `Move::Resume` starts there.
@@ -67,6 +68,7 @@ pub(super) fn no_gap() -> Property<Seam> {
         let lost_for_good = (is_quiet(state) && owes_a_live_topic(state)) || closes_short(state);
         !state.violations.frames.leaves_gap && !lost_for_good
     })
+    .compares(&["visible", "unreadable", "topic", "still owed"])
     .requirements(&["SUB-9"])
     .witness("a wave is scanning, and an envelope is stored above its ceiling", |_, state| {
         let mut ceilings = state.session.waves.iter().filter_map(|wave| wave.ceiling);
@@ -118,6 +120,7 @@ pub(super) fn live_order() -> Property<Seam> {
     Property::<Seam>::always("live-order", about, |_, state| {
         !state.violations.frames.breaks_live_order
     })
+    .compares(&["topic"])
     .requirements(&["SUB-11"])
     .witness("two live topics of one sequence wait in the queue", |_, state| {
         state.observer.open.is_empty() && interleaves(&state.queue)
@@ -137,6 +140,7 @@ pub(super) fn wave_order() -> Property<Seam> {
     Property::<Seam>::always("wave-order", about, |_, state| {
         !state.violations.frames.breaks_wave_order
     })
+    .compares(&["topic"])
     .requirements(&["SUB-12", "SUB-13"])
     .witness("two topics of one sequence are held", |_, state| interleaves(&state.session.held))
 }
@@ -158,6 +162,7 @@ fn interleaves(envelopes: &[Envelope]) -> bool {
 pub(super) fn seam() -> Property<Seam> {
     let about = "A topic gets no live frame before the CatchupComplete of its wave";
     Property::<Seam>::always("seam", about, |_, state| !state.violations.frames.is_live_too_early)
+        .compares(&["unacknowledged Mutates", "topic"])
         .requirements(&["SUB-15"])
         .witness("an envelope is held", |_, state| !state.session.held.is_empty())
 }
@@ -172,6 +177,7 @@ pub(super) fn tags() -> Property<Seam> {
     let about =
         "A frame is not empty, and its one tag is that of each of its topics, all registered";
     Property::<Seam>::always("tags", about, |_, state| !state.violations.frames.is_mistagged)
+        .compares(&["waves", "topic"])
         .requirements(&["SUB-14", "SUB-4"])
         .witness("two open waves began with the same topic", |_, state| {
             let [old, new, ..] = state.session.waves.as_slice() else { return false };
@@ -197,6 +203,7 @@ pub(super) fn markers() -> Property<Seam> {
     Property::<Seam>::always("markers", about, |_, state| {
         !state.violations.frames.breaks_marker_order && !is_acknowledgement_overdue(state)
     })
+    .compares(&["waves", "unacknowledged Mutates"])
     .requirements(&["SUB-5", "SUB-16", "SUB-21"])
     .witness("a later Mutate is acknowledged before an earlier one", |_, state| {
         let newest_open = state.observer.open.last();

@@ -16,6 +16,7 @@ pub(super) fn other_topics_flow() -> Property<Seam> {
             matches!(action, Action::Dispatch(_) | Action::Deliver)
         }),
     )
+    .compares(&["held", "topic", "still owed"])
     .requirements(&["SUB-17"])
     .witness("a live topic is owed an envelope while a wave is open", |_, state| {
         !state.session.waves.is_empty() && owes_a_live_topic(state)
@@ -29,6 +30,7 @@ pub(super) fn every_wave_ends() -> Property<Seam> {
         |_, state| is_excused(state) || state.observer.open.is_empty(),
         STORE_ANSWERS,
     )
+    .compares(&["waves", "unacknowledged Mutates"])
     .requirements(&["SUB-18"])
     .witness("two waves are open", |_, state| state.session.waves.len() > 1)
 }
@@ -40,9 +42,10 @@ pub(super) fn every_envelope_arrives() -> Property<Seam> {
         |_, state| is_excused(state) || !owes_any_topic(state),
         ("writes commit, the store answers, and the feed and the queue keep moving", |action| {
             use Action::*;
-            matches!(action, Commit(_) | Answer(_) | Dispatch(_) | Deliver)
+            matches!(action, Commit(_) | Replicate(_) | Answer(_) | Dispatch(_) | Deliver)
         }),
     )
+    .compares(&["position", "queue", "held", "still owed"])
     .requirements(&["SUB-9"])
     .witness("a registered topic is owed an envelope", |_, state| owes_any_topic(state))
 }
@@ -60,6 +63,7 @@ pub(super) fn half_close_ends() -> Property<Seam> {
         |_, state| is_excused(state) || !state.observer.half_closed,
         STORE_ANSWERS,
     )
+    .compares(&["status", "waves"])
     .requirements(&["SUB-21"])
     .witness("the client has half-closed while a wave is open", |_, state| {
         state.observer.half_closed && !state.observer.open.is_empty()

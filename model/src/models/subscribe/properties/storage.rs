@@ -15,6 +15,7 @@ pub(super) fn nothing_left_behind() -> Property<Seam> {
         watched.all(|topic| observer.follows(topic))
             && session.held.iter().all(|held| is_in_a_wave(observer, held.topic))
     })
+    .compares(&["held", "waves", "topic"])
     .requirements(&["SUB-4", "SUB-19"])
     .witness("a topic was removed while an envelope was on its way", |_, state| {
         state.queue.iter().any(|envelope| !state.observer.follows(envelope.topic))
@@ -33,6 +34,7 @@ pub(super) fn ids_in_order() -> Property<Seam> {
         let copies = after.stored.iter().chain(&after.uncommitted).filter(|&&row| row == write);
         keeps_rows && copies.count() == 1 && is_above_all(write, &before.stored)
     })
+    .compares(&["visible", "uncommitted"])
     .requirements(&["SUB-32"])
     .witness("two writes of one sequence are in progress", |_, state| {
         state.uncommitted.iter().any(|&write| {

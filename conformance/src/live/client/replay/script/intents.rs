@@ -14,6 +14,8 @@ use crate::live::client::group::Setup;
 use crate::live::client::history::Who;
 use crate::live::client::witness::WITNESS;
 
+const UNASSUMED: &str =
+    "the trace drops an assumption of the specification, and the tester keeps them";
 const UNREADABLE: &str = "a field that cannot be read is a failure inside the client";
 
 pub(super) fn script(
@@ -73,6 +75,8 @@ impl Writer<'_> {
     fn cue(&mut self, index: usize) -> Cue {
         let Taken { before, action, events, after } = &self.steps[index];
         match *action {
+            _ if !self.model.has_assumed_node() => Cue::Impossible(UNASSUMED),
+            Step::Skip(..) => Cue::Impossible(UNASSUMED),
             Step::Call(_, Some(_)) | Step::Publish(_, Some(Fault::Unreadable)) => {
                 Cue::Impossible(UNREADABLE)
             }

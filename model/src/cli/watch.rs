@@ -7,27 +7,37 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
-use lockstep_model::{Progress, Query};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use crate::output::count;
+use crate::report::text::count;
+use crate::{Progress, Query};
 
+// The limits of a search. A doc comment here would take the place of each command's own in its help.
+#[allow(missing_docs)]
 #[derive(clap::Args)]
 #[group(skip)]
-pub(crate) struct Limits {
+pub struct Limits {
     /// Give up after this many states
     #[arg(long, value_name = "N")]
     max_states: Option<usize>,
     /// Give up after this long, such as 500ms, 60s or 5m
-    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
     time: Option<Duration>,
     /// Give up at this much memory, such as 8GiB [default: three quarters of what is available]
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<ByteSize>,
 }
 
+/// A bare number could be meant as bytes or as megabytes, and a wrong guess would stop the search at once.
+fn size(text: &str) -> Result<ByteSize, String> {
+    if !text.contains(char::is_alphabetic) {
+        return Err("it needs a unit, as in 512MiB or 8GiB".into());
+    }
+    text.parse()
+}
+
 /// Dropping it clears the line of progress.
-pub(crate) struct Watch {
+pub struct Watch {
     progress: Arc<Progress>,
     max_states: Option<usize>,
     deadline: Option<Instant>,
@@ -40,7 +50,7 @@ impl Limits {
     }
 
     /// Call it once in a process.
-    pub(crate) fn watch(&self) -> Watch {
+    pub fn watch(&self) -> Watch {
         let progress = Arc::new(Progress::default());
         let interrupted = Arc::clone(&progress);
         let mut is_second = false;
@@ -88,7 +98,7 @@ fn follow(progress: &Progress, cap: Option<u64>, done: &Receiver<()>) {
 
 impl Watch {
     /// Puts a search under these limits. All searches share one clock.
-    pub(crate) fn limit(&self, mut query: Query) -> Query {
+    pub fn limit(&self, mut query: Query) -> Query {
         if let Some(states) = self.max_states {
             query = query.max_states(states);
         }
@@ -99,7 +109,7 @@ impl Watch {
     }
 
     /// Whether Ctrl-C, the memory cap or the clock has stopped the searches.
-    pub(crate) fn has_stopped(&self) -> bool {
+    pub fn has_stopped(&self) -> bool {
         self.progress.is_stopped() || self.deadline.is_some_and(|at| Instant::now() >= at)
     }
 }

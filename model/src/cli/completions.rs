@@ -1,16 +1,36 @@
-//! `lockstep completions`.
+//! `completions`.
 
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use clap::CommandFactory;
+use super::{Error, Exit, Stdout, Workbench};
+use crate::Model;
 
-use crate::output::Stdout;
-use crate::{Cli, Error, Exit};
+/// The arguments of `completions`.
+#[derive(clap::Args)]
+pub struct Completions {
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    /// Prints the script for `command`.
+    pub fn run(
+        &self,
+        command: clap::Command,
+        workbench: &Workbench,
+        out: &mut Stdout,
+    ) -> Result<Exit, Error> {
+        let mut script = Vec::new();
+        let mut command = with_names(command, &workbench.models);
+        clap_complete::generate(self.shell, &mut command, &workbench.program, &mut script);
+        out.write_all(&script)?;
+        Ok(Exit::Success)
+    }
+}
 
 /// The names of models, designs and members are offered here only. The commands check them with better errors.
-pub(crate) fn run(shell: clap_complete::Shell, out: &mut Stdout) -> Result<Exit, Error> {
-    let models: Vec<_> = lockstep_model::models().iter().map(|model| model.info()).collect();
+fn with_names(command: clap::Command, models: &[Model]) -> clap::Command {
+    let models: Vec<_> = models.iter().map(Model::info).collect();
     let designs = models.iter().flat_map(|model| &model.designs).map(|design| design.name);
     let designs = Vec::from_iter(designs.collect::<BTreeSet<_>>());
     let names: Vec<_> = models.iter().map(|model| model.name).collect();
@@ -25,7 +45,7 @@ pub(crate) fn run(shell: clap_complete::Shell, out: &mut Stdout) -> Result<Exit,
             members.insert(&*member.leak());
         }
     }
-    let mut command = Cli::command().mut_subcommands(|command| {
+    command.mut_subcommands(|command| {
         command.mut_args(|argument| match argument.get_id().as_str() {
             "model" | "models" => argument.value_parser(names.clone()),
             "design" | "first" | "second" => argument.value_parser(designs.clone()),
@@ -33,9 +53,5 @@ pub(crate) fn run(shell: clap_complete::Shell, out: &mut Stdout) -> Result<Exit,
             "concerning" => argument.value_parser(Vec::from_iter(members.clone())),
             _ => argument,
         })
-    });
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command, "lockstep", &mut script);
-    out.write_all(&script)?;
-    Ok(Exit::Success)
+    })
 }
