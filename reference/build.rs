@@ -8,6 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
     let mut compiler = protox::Compiler::new(["proto"])?;
     compiler.include_imports(true).include_source_info(true).open_files([
+        "xmtp/backend/api.proto",
         "xmtp/identity/api.proto",
         "xmtp/mls/api.proto",
         "xmtp/xmtpv4/api.proto",

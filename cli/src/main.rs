@@ -82,6 +82,9 @@ enum Error {
          --no-default-features, as in `cargo install --path cli`"
     )]
     NeedsLive(&'static str),
+    #[cfg(feature = "live")]
+    #[error("`{0}` does not apply to `--binding backend`")]
+    NotOnBackend(&'static str),
 }
 
 fn main() -> ExitCode {

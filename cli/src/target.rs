@@ -6,7 +6,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lockstep_reference::subscribe::Binding;
+#[cfg(feature = "live")]
+use lockstep_conformance::{BackendTester, NodeTester};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -14,9 +15,9 @@ pub(crate) struct Target {
     /// The node, at an http:// or https:// address. Messages are published to fresh topics there
     #[arg(long, value_name = "URL", requires = "binding")]
     pub(crate) node: Option<String>,
-    /// Its API: v3 or d14n
+    /// Its API
     #[arg(long, requires = "node")]
-    binding: Option<Binding>,
+    binding: Option<Api>,
     /// The node's originator id on d14n
     #[arg(long, value_name = "ID", default_value_t = 100, requires = "node")]
     node_id: u32,
@@ -28,13 +29,24 @@ pub(crate) struct Target {
     ca_cert: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Api {
+    /// xmtp.mls.api.v1
+    V3,
+    /// xmtp.xmtpv4.message_api
+    D14n,
+    /// xmtp.backend.v1
+    Backend,
+}
+
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Live nodes")]
 pub(crate) struct NodeCases {
     #[command(flatten)]
     pub(crate) target: Target,
-    /// How long to keep one stream open [default: three keepalive intervals]
+    /// How long to keep one stream open [default: three keepalive intervals]. With `--binding backend`,
+    /// the server's Pong wait [default: the same, and at least 90s]
     #[arg(long, value_name = "DURATION", value_parser = crate::duration, requires = "node")]
     pub(crate) hold: Option<Duration>,
 }
@@ -44,13 +56,35 @@ fn originator(text: &str) -> Result<(u32, String), &'static str> {
     parsed.ok_or("give a node id and its URL, such as 200=http://127.0.0.1:5557")
 }
 
+/// The tester for a node's API.
+#[cfg(feature = "live")]
+pub(crate) enum Tester {
+    Waves(NodeTester),
+    Backend(BackendTester),
+}
+
 #[cfg(feature = "live")]
 impl Target {
-    pub(crate) fn tester(&self) -> Option<lockstep_conformance::NodeTester> {
-        let mut tester = lockstep_conformance::NodeTester::new(self.node.clone()?, self.binding?);
+    pub(crate) fn tester(&self) -> Result<Tester, crate::Error> {
+        use lockstep_reference::subscribe::Binding;
+
+        let (url, api) =
+            self.node.clone().zip(self.binding).expect("a node is given only with its binding");
+        let mut tester = match api {
+            Api::V3 => NodeTester::new(url, Binding::V3),
+            Api::D14n => NodeTester::new(url, Binding::D14n),
+            Api::Backend if !self.originator.is_empty() => {
+                return Err(crate::Error::NotOnBackend("--originator"));
+            }
+            Api::Backend => {
+                let mut tester = BackendTester::new(url);
+                tester.ca_cert = self.ca_cert.clone();
+                return Ok(Tester::Backend(tester));
+            }
+        };
         tester.node_id = self.node_id;
         tester.originators = self.originator.clone();
         tester.ca_cert = self.ca_cert.clone();
-        Some(tester)
+        Ok(Tester::Waves(tester))
     }
 }

@@ -35,6 +35,8 @@ pub use harness::{Diagram, Stroke};
 #[cfg(all(feature = "live", feature = "models"))]
 pub use live::client::{ClientReplay, PlayedStep, ReplayError, Sighting, replay_on_client};
 #[cfg(feature = "live")]
+pub use live::{backend::BackendTester, load::BackendLoad};
+#[cfg(feature = "live")]
 pub use live::{client::ClientSuite, load::Figure, load::Load, node::NodeTester};
 pub use report::{Coverage, Fate, KnownFailures};
 #[cfg(feature = "models")]

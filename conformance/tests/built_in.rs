@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use lockstep_conformance::{Adapter, Report, Requirement, Status, Vectors, export, run, walk};
@@ -24,7 +25,8 @@ fn the_reference_walks_in_lockstep_with_every_model() {
 fn a_sound_design_fails_no_vector() {
     let vectors = Vectors::built_in();
     for model in models() {
-        for design in model.info().designs.iter().filter(|design| design.breaks.is_none()) {
+        for design in model.info().designs.iter().filter(|it| it.breaks.is_none() && it.has_vector)
+        {
             let report = play(&vectors, Adapter::model(model.name(), design.name).unwrap());
             let failed: Vec<_> =
                 report.cases.iter().filter(|case| case.status == Status::Failed).collect();
@@ -41,8 +43,7 @@ fn a_sound_design_fails_no_vector() {
 fn every_faulty_design_fails_its_vector_on_a_visible_result() {
     for model in models() {
         let vectors = Vectors::built_in().only(&format!("{}-design-*", model.name())).unwrap();
-        for design in
-            model.info().designs.iter().filter(|it| it.breaks.is_some() && !it.alternative)
+        for design in model.info().designs.iter().filter(|it| it.breaks.is_some() && it.has_vector)
         {
             let own = format!("{}-design-{}", model.name(), design.name);
             let report = play(&vectors, Adapter::model(model.name(), design.name).unwrap());
@@ -63,6 +64,7 @@ fn every_faulty_design_fails_its_vector_on_a_visible_result() {
 /// The rules about what lies outside a core's steps, such as sockets, files and keys. No vector can show
 /// them, so each is named by a file of live cases or of the reference's tests.
 const BEYOND_VECTORS: &[&str] = &[
+    "src/live/backend/cases",
     "src/live/client/cases",
     "src/live/node/cases",
     "../reference/tests",
@@ -72,6 +74,9 @@ const BEYOND_VECTORS: &[&str] = &[
 
 /// The first such rule of each page. Those before it all have vectors.
 const FIRST_BEYOND_VECTORS: &[(&str, u32)] = &[("INT", 30), ("CON", 17), ("SUB", 35)];
+
+/// The backend's other rules are about its store and its unary calls.
+const STREAMS_OF_THE_BACKEND: RangeInclusive<u32> = 19..=32;
 
 fn sources(directory: &Path) -> String {
     let mut text = String::new();
@@ -101,7 +106,8 @@ fn every_must_has_a_vector_or_a_live_test() {
         let (page, number) = id.split_once('-').unwrap();
         let number: u32 = number.parse().unwrap();
         let is_beyond =
-            FIRST_BEYOND_VECTORS.iter().any(|&(of, first)| of == page && number >= first);
+            FIRST_BEYOND_VECTORS.iter().any(|&(of, first)| of == page && number >= first)
+                || page == "BKD" && !STREAMS_OF_THE_BACKEND.contains(&number);
         let is_tested = covered.contains(id) || (is_beyond && named.contains(id.as_str()));
         if text.contains("MUST") && !is_tested {
             missing.push(id.as_str());

@@ -59,5 +59,6 @@ pub fn models() -> Vec<Model> {
         Model::new(models::callbacks::callbacks()),
         Model::new(models::components::registry()),
         Model::new(models::membership::membership()),
+        Model::new(models::backend::backend()),
     ]
 }

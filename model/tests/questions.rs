@@ -355,7 +355,8 @@ fn every_assumption_in_a_table_names_a_switch_or_says_why_not() {
 fn an_assessment_has_a_repair_that_holds_and_only_the_evidence_that_applies() {
     let intents = Model::named("intents").unwrap();
     let bounds = "scenario=race intents=2 faults=1";
-    let assessment = intents.assess(&within("forget-on-send-error", bounds).property("agreement")).unwrap();
+    let assessment =
+        intents.assess(&within("forget-on-send-error", bounds).property("agreement")).unwrap();
     let [finding] = &assessment.findings[..] else { panic!("{assessment:#?}") };
     assert_eq!(
         (finding.violations[0].property, finding.repair[0].key),

@@ -29,15 +29,15 @@
 //! ```
 //!
 //! Each page of the specification has a pure core, which owns no socket, clock, thread or
-//! randomness: [`intents`], [`membership`], [`callbacks`], [`components`], [`subscribe`] and
-//! [`connection`]. The other modules are shells that run those cores, each behind the cargo feature
+//! randomness: [`intents`], [`membership`], [`callbacks`], [`components`], [`subscribe`],
+//! [`connection`] and [`backend`]. The other modules are shells that run those cores, each behind the cargo feature
 //! of its name: `wire`, `node`, `client` and `mls`. A shell gives a core's `step` one `Input` at a
 //! time, and carries out each `Output` that comes back.
 
 mod cores;
 mod shells;
 
-pub use cores::{callbacks, components, connection, intents, membership, subscribe};
+pub use cores::{backend, callbacks, components, connection, intents, membership, subscribe};
 #[cfg(feature = "client")]
 pub use shells::client;
 #[cfg(feature = "mls")]

@@ -100,9 +100,9 @@ fn clip(text: String) -> String {
 }
 
 fn coverage(coverage: &[Coverage], out: &mut Stdout) -> io::Result<()> {
-    let header = ["Requirement", "level", "fate", "passed", "failed", "undecided"];
+    let header = ["Requirement", "level", "fate", "passed", "failed", "undecided", "XMTP's ids"];
     let mut rows = vec![header.map(String::from)];
-    for Coverage { id, level, status, passed, failed, undecided, .. } in coverage {
+    for Coverage { id, level, upstream, status, passed, failed, undecided, .. } in coverage {
         let [passed, failed, undecided] = [*passed, *failed, *undecided].map(count);
         rows.push([
             id.to_string(),
@@ -111,6 +111,7 @@ fn coverage(coverage: &[Coverage], out: &mut Stdout) -> io::Result<()> {
             passed,
             failed,
             undecided,
+            upstream.join(" "),
         ]);
     }
     out.table("", &rows)?;

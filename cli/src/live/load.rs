@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use lockstep_conformance::Load;
+use lockstep_conformance::{BackendLoad, Load};
 use serde_json::{Map, Value};
 
 use crate::output::Stdout;
-use crate::target::Target;
+use crate::target::{Target, Tester};
 use crate::{Error, Exit};
 
 #[derive(clap::Args)]
@@ -46,14 +46,23 @@ enum Workload {
 }
 
 pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
-    let settings = args.target.tester().expect("the node and its binding are required");
+    let tester = args.target.tester()?;
     let [bytes, envelopes, topics, streams] =
         [args.bytes, args.envelopes, args.topics, args.streams].map(|n| n as usize);
     let figures = tokio::runtime::Runtime::new()?.block_on(async {
-        let load = Load::connect(settings).await?;
-        match args.workload {
-            Workload::CatchUp => load.catch_up(envelopes, bytes, topics).await,
-            Workload::Live => load.live(streams, bytes, args.time).await,
+        match (tester, &args.workload) {
+            (Tester::Waves(node), Workload::CatchUp) => {
+                Load::connect(node).await?.catch_up(envelopes, bytes, topics).await
+            }
+            (Tester::Waves(node), Workload::Live) => {
+                Load::connect(node).await?.live(streams, bytes, args.time).await
+            }
+            (Tester::Backend(node), Workload::CatchUp) => {
+                BackendLoad::connect(&node).await?.catch_up(envelopes, bytes, topics).await
+            }
+            (Tester::Backend(node), Workload::Live) => {
+                BackendLoad::connect(&node).await?.live(streams, bytes, args.time).await
+            }
         }
     })?;
     if args.json {

@@ -103,7 +103,9 @@ fn compare_names_the_switch_the_step_and_the_repair() {
 #[test]
 fn a_comparison_in_json_names_each_of_its_parts() {
     let comparison = words("compare guard reference unguarded --set scenario=aba --json").json();
-    assert_eq!(comparison["switches"], json!([{ "key": "guard_writes", "values": ["on", "off"] }]));
+    let about = "Guard a write with the value that its caller expects (GRD-1)";
+    let switch = json!({ "key": "guard_writes", "about": about, "values": ["on", "off"] });
+    assert_eq!(comparison["switches"], json!([switch]));
     assert_eq!(comparison["violation"]["property"], "no-lost-update");
     assert_eq!(comparison["violated_in"], 1);
 }

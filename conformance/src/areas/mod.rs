@@ -3,6 +3,7 @@
 //! An area may use one above it in the table, and never the other way round: `connection` speaks
 //! the frames of `subscribe`, and `callbacks` the guards of `intents`.
 
+pub(crate) mod backend;
 mod callbacks;
 // Without `live`, only its schema and its list of features are used.
 #[cfg_attr(not(feature = "live"), allow(dead_code))]
@@ -108,6 +109,18 @@ const AREAS: &[Area] = &[
         trace_format: None,
         #[cfg(feature = "models")]
         models: || vec![Box::new(models::membership::membership())],
+    },
+    Area {
+        kinds: &[Kind::of::<backend::Backend>()],
+        features: &[backend::STATIC],
+        vector_files: &[
+            vector_file!(8, "backend-rules.jsonl"),
+            vector_file!(107, "generated/backend.jsonl"),
+        ],
+        #[cfg(feature = "live")]
+        trace_format: None,
+        #[cfg(feature = "models")]
+        models: || vec![Box::new(models::backend::backend())],
     },
 ];
 

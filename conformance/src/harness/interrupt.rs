@@ -18,6 +18,14 @@ impl Interrupt {
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
+
+    /// Returns once it has been. A signal handler can only set the flag, so this polls.
+    #[cfg(feature = "live")]
+    pub(crate) async fn requested(&self) {
+        while !self.is_requested() {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    }
 }
 
 /// Setting the flag requests the interrupt, as a signal handler may.

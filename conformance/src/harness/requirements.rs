@@ -51,6 +51,9 @@ pub struct Requirement {
     pub level: Level,
     /// Where it comes from.
     pub source: String,
+    /// The ids of the rules in XMTP's later drafts that cover the same ground, and may say otherwise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub upstream: Vec<String>,
     /// The rule, in Markdown.
     pub text: String,
 }

@@ -14,6 +14,8 @@ pub struct Coverage {
     pub id: &'static str,
     /// Its level.
     pub level: Level,
+    /// XMTP's own ids for it, as in [`Requirement::upstream`].
+    pub upstream: &'static [String],
     /// What the counts below amount to.
     pub status: Fate,
     /// The cases that exercise it, and passed.
@@ -71,7 +73,7 @@ impl Report {
         }
 
         let mut coverage = Vec::new();
-        for Requirement { id, level, .. } in Requirement::all() {
+        for Requirement { id, level, upstream, .. } in Requirement::all() {
             let tally = tallies.get(id.as_str()).copied().unwrap_or_default();
             let status = match tally {
                 Tally { failed: 1.., .. } => Fate::Failed,
@@ -80,7 +82,15 @@ impl Report {
                 _ => Fate::NeverTested,
             };
             let Tally { passed, failed, undecided } = tally;
-            coverage.push(Coverage { id, level: *level, status, passed, failed, undecided });
+            coverage.push(Coverage {
+                id,
+                level: *level,
+                upstream,
+                status,
+                passed,
+                failed,
+                undecided,
+            });
         }
         coverage
     }

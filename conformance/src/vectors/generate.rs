@@ -97,7 +97,8 @@ fn requirements(spec: &Path) -> Result<Vec<Requirement>, Error> {
     }
 }
 
-/// Reads the items of the form `- **ID Title** (level; source). Text` from a page.
+/// Reads the items of the form `- **ID Title** (level; source). Text` from a page. XMTP's own ids may
+/// follow the source, as `; now API-250, API-251`.
 fn of_page(markdown: &str) -> Result<Vec<Requirement>, String> {
     let unwrapped = markdown.replace("\r\n", "\n").replace("\n  ", " ");
     let items = unwrapped.lines().filter_map(|line| line.strip_prefix("- **"));
@@ -110,11 +111,13 @@ fn of_item(item: &str) -> Option<Requirement> {
     let (title, rest) = rest.split_once("** (")?;
     let (level, rest) = rest.split_once("; ")?;
     let (source, text) = rest.split_once("). ")?;
+    let (source, upstream) = source.split_once("; now ").unwrap_or((source, ""));
     Some(Requirement {
         id: id.into(),
         title: title.into(),
         level: level.parse().ok()?,
         source: source.into(),
+        upstream: upstream.split_terminator(", ").map(Into::into).collect(),
         text: text.into(),
     })
 }

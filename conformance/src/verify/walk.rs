@@ -22,7 +22,8 @@ pub fn walk(model: &Model) -> Walk {
 mod tests {
     use lockstep_model::define::Definition;
     use lockstep_model::models::{
-        callbacks, components as registry, connection, intents, membership, subscribe as seam,
+        backend, callbacks, components as registry, connection, intents, membership,
+        subscribe as seam,
     };
 
     use super::*;
@@ -35,7 +36,7 @@ mod tests {
         definition.wide.clear();
         let mut undetected = Vec::new();
         for design in definition.designs.clone() {
-            let Some((_, shown_in)) = design.breaks.filter(|_| !design.is_alternative) else {
+            let Some((_, shown_in)) = design.breaks.filter(|_| design.has_vector) else {
                 continue;
             };
             definition.scenarios = scenarios.clone();
@@ -56,6 +57,7 @@ mod tests {
         assert_eq!(undetected(callbacks::callbacks()), [""; 0]);
         assert_eq!(undetected(connection::connection()), [""; 0]);
         assert_eq!(undetected(membership::membership()), [""; 0]);
+        assert_eq!(undetected(backend::backend()), [""; 0]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The node tester fails nodes that have one fault, and passes nodes that have one legal quirk.
 
+mod backend;
 mod deviations;
 mod proxy;
 

@@ -157,7 +157,9 @@ impl<'a, P: Protocol> Auditor<'_, 'a, P> {
         let protocols = plan.protocols();
         let mut graver = plan.clone();
         let mut found = None;
-        for (seed, scenario) in (0..).zip((0..protocols.len()).cycle().take(WALKS * protocols.len())) {
+        for (seed, scenario) in
+            (0..).zip((0..protocols.len()).cycle().take(WALKS * protocols.len()))
+        {
             if graver.properties.is_empty() || self.budget.has_time().is_err() {
                 break;
             }

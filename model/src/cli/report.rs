@@ -7,16 +7,16 @@ use itertools::Itertools;
 
 use super::arguments::{Printing, Settings};
 use super::{Error, Exit, Limits, Stdout, Workbench, save};
-use crate::{Model, Query, UsageError, Verdict, dossier};
+use crate::{Assessment, Model, Query, UsageError, Verdict, dossier};
 
 /// Without `--design`, a model is reported on in the first of these that it has.
-const DESIGNS: [&str; 2] = ["shipped", "reference"];
+const DESIGNS: [&str; 3] = ["shipped", "current", "reference"];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The models to cover [default: all that have the design]
     models: Vec<String>,
-    /// The design to report on [default: shipped where a model has it, and otherwise reference]
+    /// The design to report on [default: the first of shipped, current and reference that a model has]
     #[arg(long, value_name = "NAME")]
     design: Option<String>,
     #[command(flatten)]
@@ -44,8 +44,11 @@ pub(super) fn run(args: &Args, workbench: &Workbench, out: &mut Stdout) -> Resul
     for (model, query) in queries {
         assessments.push(model.assess(&watch.limit(query))?);
     }
-    let is_cut_off = watch.has_stopped()
-        || assessments.iter().any(|assessment| assessment.report.verdict == Verdict::Incomplete);
+    // A design that is violated can have further properties undecided.
+    let mut verdicts = assessments.iter().flat_map(|Assessment { report, .. }| {
+        report.properties.iter().map(|result| result.verdict).chain([report.verdict])
+    });
+    let is_cut_off = watch.has_stopped() || verdicts.any(|verdict| verdict == Verdict::Incomplete);
     drop(watch);
 
     let findings = assessments.iter_mut().flat_map(|assessment| &mut assessment.findings);

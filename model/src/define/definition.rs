@@ -85,6 +85,8 @@ pub struct Design {
     pub breaks: Option<(&'static str, &'static str)>,
     /// Whether it is another protocol or another world, and no mistake in following this one.
     pub is_alternative: bool,
+    /// Whether the conformance suite plays its schedules.
+    pub has_vector: bool,
     /// The software that it describes, if that is not the model's own revision.
     pub revision: Option<&'static str>,
 }
@@ -96,6 +98,7 @@ impl Design {
         off: &[],
         breaks: None,
         is_alternative: false,
+        has_vector: true,
         revision: None,
     };
 
@@ -201,6 +204,15 @@ impl<P: Protocol> Definition<P> {
         off: &'static [&'static str],
     ) -> Self {
         self.designs.push(Design { name, about, off, is_alternative: true, ..Design::REFERENCE });
+        self.without_vector()
+    }
+
+    /// Says that the conformance suite cannot play the design added last.
+    #[doc(hidden)]
+    pub fn without_vector(mut self) -> Self {
+        if let Some(design) = self.designs.last_mut() {
+            design.has_vector = false;
+        }
         self
     }
 

@@ -3,6 +3,7 @@
 //! Each uses only what [`define`](crate::define) offers to anyone. `membership` is built on the
 //! member and the log of `intents`, and no other uses another.
 
+pub mod backend;
 pub mod callbacks;
 pub mod components;
 pub mod connection;

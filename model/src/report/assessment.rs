@@ -99,6 +99,10 @@ fn switches_of<P: Protocol>(plan: &Plan<P>, repair: Option<&Repair>) -> Vec<Sett
 
 /// A sighting is evidence only if this design makes all the mistakes that were seen, and the repair undoes one.
 fn sightings<P: Protocol>(plan: &Plan<P>, property: &str, repair: &[Setting]) -> Vec<Sighting> {
+    // What was seen on one revision says nothing of another.
+    if plan.definition.design_named(plan.design).is_ok_and(|design| design.revision.is_some()) {
+        return Vec::new();
+    }
     let off = off_in(&plan.switches);
     let mut sightings = plan.definition.sightings.clone();
     sightings.retain(|sighting| {

@@ -53,6 +53,10 @@ pub struct DesignInfo {
     pub breaks: Option<&'static str>,
     /// Whether it follows another protocol or drops an assumption. It then has no conformance case.
     pub alternative: bool,
+    /// Whether the conformance suite plays its schedules.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_vector: bool,
 }
 
 /// One scenario of a model.
@@ -116,6 +120,7 @@ impl DesignInfo {
             switches_off: design.off,
             breaks: design.breaks.map(|(property, _)| property),
             alternative: design.is_alternative,
+            has_vector: design.has_vector,
         }
     }
 }

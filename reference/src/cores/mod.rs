@@ -5,6 +5,7 @@
 //! a `deadline`, at which the shell steps it with `Input::Tick`. Its other methods only read.
 //! [`components`] has no state to drive, so it is a set of functions over a group's dictionary.
 
+pub mod backend;
 pub mod callbacks;
 pub mod components;
 pub mod connection;

@@ -1,6 +1,7 @@
 //! The node, over loopback sockets.
 #![cfg(feature = "node")]
 
+mod backend;
 mod budget;
 mod d14n;
 mod faults;

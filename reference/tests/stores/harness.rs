@@ -192,6 +192,13 @@ pub(crate) async fn append(
 }
 
 /// Queries d14n, without limits.
+pub(crate) async fn append_to_backend(
+    store: &Arc<dyn Store>,
+    drafts: impl IntoIterator<Item = Draft>,
+) {
+    store.append(Binding::V3, store::BACKEND_SEQUENCE, drafts.into_iter().collect()).await.unwrap();
+}
+
 pub(crate) async fn query(store: &Arc<dyn Store>, filter: Filter) -> Vec<Envelope> {
     let query = Query { filter, limit: usize::MAX, bytes: usize::MAX };
     store.query(Binding::D14n, query).await.unwrap()

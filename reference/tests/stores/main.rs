@@ -6,6 +6,7 @@
 #![cfg(feature = "node")]
 
 mod append;
+mod backend;
 mod feed;
 mod harness;
 mod postgres;

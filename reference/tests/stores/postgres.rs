@@ -89,8 +89,8 @@ async fn a_foreign_or_newer_schema_is_left_untouched() {
         (theirs("TYPE lockstep.mood AS ENUM ()"), StoreError::Foreign),
         (format!("{version_1} DELETE FROM lockstep.store_version"), StoreError::Foreign),
         (
-            format!("{version_1} UPDATE lockstep.store_version SET lockstep_version = 2"),
-            StoreError::Newer(2),
+            format!("{version_1} UPDATE lockstep.store_version SET lockstep_version = 3"),
+            StoreError::Newer(3),
         ),
     ];
     for (sql, error) in cases {

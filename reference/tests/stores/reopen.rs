@@ -88,4 +88,10 @@ async fn continues_version_1(place: &Place) {
     let upwards = query(&store, Filter::Topics(vec![topic(1)], Cursor::default())).await;
     assert_eq!(upwards, [old.clone(), new.clone()]);
     assert_eq!(query(&store, Filter::Before(topic(1), at(100, 9))).await, [new, old]);
+
+    // The migration has added the receipts, and is not made again.
+    append_to_backend(&store, [with_digest(1, 9)]).await;
+    drop((store, feed));
+    let (store, _feed) = place.open().await;
+    assert_eq!(store.backend().unwrap().receipts(&[(topic(1), [9; 32])]).await, Ok(vec![1]));
 }

@@ -24,12 +24,12 @@ async fn a_file_that_is_no_database_is_left_untouched() {
 
 #[tokio::test]
 async fn a_foreign_or_newer_database_is_left_untouched() {
-    let newer = format!("{VERSION_1} PRAGMA user_version = 2");
+    let newer = format!("{VERSION_1} PRAGMA user_version = 3");
     let cases = [
         ("CREATE TABLE notes (text)", StoreError::Foreign),
         ("CREATE TABLE envelopes (id); PRAGMA user_version = 1", StoreError::Foreign),
         ("PRAGMA application_id = 7", StoreError::Foreign),
-        (&newer, StoreError::Newer(2)),
+        (&newer, StoreError::Newer(3)),
     ];
     for (sql, error) in cases {
         for journal in ["DELETE", "WAL"] {

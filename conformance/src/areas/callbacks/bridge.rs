@@ -26,6 +26,8 @@ const SUBJECT: MemberId = MemberId(0);
 impl Bridge for Callbacks {
     type Twin = Driver<Reference>;
 
+    const BEYOND_VECTORS: &[&str] = &["QueueFull"];
+
     fn shrink(bounds: &mut model::Bounds) {
         bounds.changes = bounds.changes.min(if bounds.members > 1 { 1 } else { 2 });
     }

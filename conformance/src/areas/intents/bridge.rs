@@ -20,13 +20,21 @@ pub(super) const NAMES: [&str; 5] = ["alice", "bob", "carol", "dave", PEER];
 impl Bridge for Intents {
     type Twin = Driver<Reference>;
 
-    const BEYOND_VECTORS: &[&str] = &["AttemptSetAside", "ResendDropped", "Missed", "TornStep"];
+    const BEYOND_VECTORS: &[&str] = &[
+        "AttemptSetAside",
+        "ResendDropped",
+        "Missed",
+        "TornStep",
+        "QueryFinds",
+        "QueryMisses",
+        "Evicted",
+    ];
 
     fn shrink(bounds: &mut model::Bounds) {
         let load = usize::from(bounds.intents) + bounds.peer.len();
         // Proposals multiply the schedules as a further call would.
         let load = load + usize::from(bounds.migrated);
-        bounds.faults = bounds.faults.min(if load > 3 { 0 } else { 1 });
+        bounds.faults = bounds.faults.min(if load > 3 { 0 } else { 1 + u8::from(bounds.late) });
     }
 
     fn are_related(&self, first: Action, second: Action) -> bool {
@@ -114,7 +122,8 @@ fn answerer(model: &Intents, action: Action) -> Option<MemberId> {
         Action::Call(intent, _) => Some(model.caller(intent)),
         Action::Publish(id, _) | Action::Reply(id, _) | Action::Receive(id) => Some(id),
         Action::Stream(id) | Action::FollowUp(id) | Action::Crash(id) => Some(id),
-        Action::Store(_) | Action::Peer | Action::Skip(..) => None,
+        Action::Store(_) | Action::StoreLate(_) | Action::Peer => None,
+        Action::Skip(..) | Action::Settle(_) => None,
     }
 }
 
@@ -131,7 +140,7 @@ fn setup(model: &Intents) -> Setup {
 
 fn step(model: &Intents, state: &State, action: Action) -> Judged<Step> {
     Ok(match action {
-        Action::Skip(..) => return Err(unassumed()),
+        Action::Skip(..) | Action::Settle(_) => return Err(unassumed()),
         Action::Call(intent, model_fault) => {
             let operation = model.operation(state, intent);
             Step::Call {
@@ -148,6 +157,7 @@ fn step(model: &Intents, state: &State, action: Action) -> Judged<Step> {
             Step::Publish { member: name(id), fault: model_fault.map(fault) }
         }
         Action::Store(id) => Step::Store { member: name(id), late: false },
+        Action::StoreLate(id) => Step::Store { member: name(id), late: true },
         Action::Reply(id, outcome) => Step::Reply {
             member: name(id),
             outcome: match outcome {

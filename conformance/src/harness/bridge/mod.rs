@@ -99,7 +99,7 @@ impl<P: Bridge> Bridged for Definition<P> {
     }
 
     fn walk(&self) -> Walk {
-        let sound = self.designs.iter().filter(|design| design.breaks.is_none());
+        let sound = self.designs.iter().filter(|it| it.breaks.is_none() && it.has_vector);
         walk::total(sound.map(|design| walk::walk(self, &self.switches(design))))
     }
 

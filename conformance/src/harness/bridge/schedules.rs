@@ -41,7 +41,7 @@ enum Purpose {
 /// combination of branches that one step can take. Each pair of related steps comes once a model.
 pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generated, String> {
     let mut models = Vec::new();
-    for design in definition.designs.iter().filter(|design| design.breaks.is_none()) {
+    for design in definition.designs.iter().filter(|it| it.breaks.is_none() && it.has_vector) {
         for scenario in &definition.scenarios {
             models.push(P::new(scenario.bounds.clone(), definition.switches(design)));
         }
@@ -52,7 +52,7 @@ pub(super) fn generate<P: Bridge>(definition: &Definition<P>) -> Result<Generate
         Purpose::Pair(pair) => pairs.insert(pair),
         _ => true,
     });
-    for design in definition.designs.iter().filter(|design| !design.is_alternative) {
+    for design in definition.designs.iter().filter(|design| design.has_vector) {
         let Some((broken, _)) = design.breaks else { continue };
         let (bounds, actions) = definition
             .counterexample(design)

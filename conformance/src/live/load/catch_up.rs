@@ -9,8 +9,8 @@ use lockstep_reference::connection::Notice;
 use super::{Figure, Load, body, fresh_topics};
 use crate::harness::Error;
 
-const BATCH_BYTES: usize = 512 << 10;
-const PUBLISHERS: usize = 4;
+pub(super) const BATCH_BYTES: usize = 512 << 10;
+pub(super) const PUBLISHERS: usize = 4;
 const ROUNDS: usize = 5;
 /// No further replay starts after this long.
 const ENOUGH: Duration = Duration::from_secs(30);
@@ -39,9 +39,7 @@ impl Load {
         let batches = futures_util::stream::iter((0..envelopes).step_by(batch));
         batches.map(publish).buffer_unordered(PUBLISHERS).try_collect::<()>().await?;
 
-        let mut seconds = Vec::new();
-        let end = Instant::now() + ENOUGH;
-        while seconds.len() < ROUNDS && Instant::now() < end {
+        time_replays(envelopes, async || {
             let adds = topics.iter().map(|topic| self.add(topic)).collect();
             let started = Instant::now();
             let mut count = 0;
@@ -54,22 +52,36 @@ impl Load {
                     _ => {}
                 }
             }
-            seconds.push(started.elapsed().as_secs_f64());
+            let elapsed = started.elapsed();
             if count != envelopes {
                 return Err(self.problem(format!("a replay held {count} of {envelopes} envelopes")));
             }
             // The node must have let go of this stream before the next is timed.
             subscriber.close();
             while subscriber.next().await.is_some() {}
-        }
-        seconds.sort_by(f64::total_cmp);
-        let median = seconds[seconds.len() / 2];
-        Ok(vec![
-            Figure { name: "replays", value: seconds.len() as f64 },
-            Figure { name: "median_seconds", value: median },
-            Figure { name: "fastest_seconds", value: seconds[0] },
-            Figure { name: "slowest_seconds", value: seconds[seconds.len() - 1] },
-            Figure { name: "envelopes_per_second", value: envelopes as f64 / median },
-        ])
+            Ok(elapsed)
+        })
+        .await
     }
+}
+
+/// Makes replays of so many envelopes, each of which says how long it took.
+pub(super) async fn time_replays(
+    envelopes: usize,
+    replay: impl AsyncFn() -> Result<Duration, Error>,
+) -> Result<Vec<Figure>, Error> {
+    let mut seconds = Vec::new();
+    let end = Instant::now() + ENOUGH;
+    while seconds.len() < ROUNDS && Instant::now() < end {
+        seconds.push(replay().await?.as_secs_f64());
+    }
+    seconds.sort_by(f64::total_cmp);
+    let median = seconds[seconds.len() / 2];
+    Ok(vec![
+        Figure { name: "replays", value: seconds.len() as f64 },
+        Figure { name: "median_seconds", value: median },
+        Figure { name: "fastest_seconds", value: seconds[0] },
+        Figure { name: "slowest_seconds", value: seconds[seconds.len() - 1] },
+        Figure { name: "envelopes_per_second", value: envelopes as f64 / median },
+    ])
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use lockstep_reference::client::Subscriber;
 use lockstep_reference::connection::Notice;
 use tonic::transport::Channel;
@@ -10,7 +11,7 @@ use super::{Figure, Load, body, fresh_topics};
 use crate::harness::Error;
 
 /// Below the limits that HTTP/2 servers usually set.
-const STREAMS_A_CONNECTION: usize = 100;
+pub(super) const STREAMS_A_CONNECTION: usize = 100;
 
 impl Load {
     /// Opens `streams` with a topic each. Then, for `time`, publishes `bytes` to one at random and
@@ -37,34 +38,47 @@ impl Load {
             while self.next(subscriber).await? != Notice::CaughtUp {}
         }
 
-        let end = Instant::now() + time;
-        let mut answers = Vec::new();
-        let mut deliveries = Vec::new();
-        while answers.is_empty() || Instant::now() < end {
+        time_publishes(time, async |number| {
             let chosen = fastrand::usize(..topics.len());
-            let body = body(answers.len(), bytes);
-            let started = Instant::now();
-            let answer = async {
-                self.published(publisher.publish(&topics[chosen], &body))
-                    .await
-                    .map(|()| started.elapsed())
-            };
-            let delivery =
-                async { self.next(&mut subscribers[chosen]).await.map(|_| started.elapsed()) };
-            let (answer, delivery) = tokio::try_join!(answer, delivery)?;
-            answers.push(answer);
-            deliveries.push(delivery);
-        }
-        answers.sort();
-        deliveries.sort();
-        Ok(vec![
-            Figure { name: "publishes", value: answers.len() as f64 },
-            percentile("publish_p50_ms", &answers, 50),
-            percentile("publish_p99_ms", &answers, 99),
-            percentile("delivery_p50_ms", &deliveries, 50),
-            percentile("delivery_p99_ms", &deliveries, 99),
-        ])
+            let body = body(number, bytes);
+            let answer = self.published(publisher.publish(&topics[chosen], &body));
+            time_both(answer, self.next(&mut subscribers[chosen])).await
+        })
+        .await
     }
+}
+
+/// How long a publish takes to be answered, and to be delivered.
+pub(super) async fn time_both<T>(
+    answer: impl Future<Output = Result<(), Error>>,
+    delivery: impl Future<Output = Result<T, Error>>,
+) -> Result<(Duration, Duration), Error> {
+    let started = Instant::now();
+    tokio::try_join!(answer.map_ok(|()| started.elapsed()), delivery.map_ok(|_| started.elapsed()))
+}
+
+/// Makes numbered publishes for `time`, each of which gives its two times.
+pub(super) async fn time_publishes(
+    time: Duration,
+    mut publish: impl AsyncFnMut(usize) -> Result<(Duration, Duration), Error>,
+) -> Result<Vec<Figure>, Error> {
+    let end = Instant::now() + time;
+    let mut answers = Vec::new();
+    let mut deliveries = Vec::new();
+    while answers.is_empty() || Instant::now() < end {
+        let (answer, delivery) = publish(answers.len()).await?;
+        answers.push(answer);
+        deliveries.push(delivery);
+    }
+    answers.sort();
+    deliveries.sort();
+    Ok(vec![
+        Figure { name: "publishes", value: answers.len() as f64 },
+        percentile("publish_p50_ms", &answers, 50),
+        percentile("publish_p99_ms", &answers, 99),
+        percentile("delivery_p50_ms", &deliveries, 50),
+        percentile("delivery_p99_ms", &deliveries, 99),
+    ])
 }
 
 /// By nearest rank, in milliseconds.

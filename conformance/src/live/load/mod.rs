@@ -1,6 +1,7 @@
 //! Measures any node through its public API, as a well-behaved client. docs/performance.md has the
 //! method of each figure.
 
+mod backend;
 mod catch_up;
 mod live;
 
@@ -13,6 +14,7 @@ use lockstep_reference::wire::Publisher;
 use serde::Serialize;
 use tonic::transport::Endpoint;
 
+pub use self::backend::BackendLoad;
 use crate::harness::Error;
 use crate::live::node::NodeTester;
 use crate::live::node::target::{describe, endpoints};

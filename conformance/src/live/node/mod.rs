@@ -20,7 +20,6 @@ use std::time::Duration;
 
 use lockstep_reference::subscribe::Binding;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
 
 use self::cases::{Case, Pace};
 use self::fixture::Fixture;
@@ -32,9 +31,6 @@ use crate::vectors;
 /// load is not mistaken for the node's.
 const PHASES: [(&[Pace], usize); 3] =
     [(&[Pace::Timed, Pace::Early], usize::MAX), (&[Pace::Busy], 6), (&[Pace::Heavy], 1)];
-
-/// How often a run looks whether it has been interrupted.
-const INTERRUPT_POLL: Duration = Duration::from_millis(20);
 
 /// Tests a node through its public API. It publishes well-formed messages to fresh topics.
 #[derive(Clone, Debug)]
@@ -104,7 +100,7 @@ impl NodeTester {
         let mut results = vec![None; cases.len()];
         tokio::select! {
             played = self.play(&cases, &mut results, &mut progress) => played?,
-            () = self.interrupted() => {}
+            () = self.interrupt.requested() => {}
         }
         let unfinished = cases.into_iter().zip(&results).filter(|(_, result)| result.is_none());
         let not_run = unfinished.map(|(case, _)| case.id).collect();
@@ -142,11 +138,5 @@ impl NodeTester {
             }
         }
         Ok(())
-    }
-
-    async fn interrupted(&self) {
-        while !self.interrupt.is_requested() {
-            sleep(INTERRUPT_POLL).await;
-        }
     }
 }

@@ -167,10 +167,11 @@ fn first_view<P: Protocol>(protocol: &P) -> View {
 /// The parser recurses once for each operator of a chain before it counts them, so it gets a stack of its own.
 fn parse(text: &str, environment: &Env) -> Result<IdedExpr, QuestionError> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || {
-            let parser = environment.parser().max_recursion_depth(MAX_DEPTH);
-            parser.parse(text).map_err(QuestionError::of_syntax)
-        });
+        let thread =
+            std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || {
+                let parser = environment.parser().max_recursion_depth(MAX_DEPTH);
+                parser.parse(text).map_err(QuestionError::of_syntax)
+            });
         let parsed = thread.expect("a thread can be started").join();
         parsed.unwrap_or_else(|_| Err(QuestionError::Syntax("the parser gave up".into())))
     })

@@ -5,7 +5,7 @@
 
 use super::{Bounds, Callbacks, Host, Switches, bounds, properties};
 use crate::define::Definition;
-use crate::models::sources::{LIBXMTP, LIBXMTP_REBUILT};
+use crate::models::sources::{LIBXMTP, LIBXMTP_REBUILT, XMTP_SPECS};
 
 /// What libxmtp lacks at the revision that spec/README.md names.
 const SHIPPED: &[&str] = &[
@@ -16,6 +16,9 @@ const SHIPPED: &[&str] = &[
     "one_queue",
     "one_at_a_time",
 ];
+
+/// What the events of XMTP's later drafts lack. No round waits for them, so they need no timeout.
+const CURRENT: &[&str] = &["wait_for_batch", "timeout", "catch_up", "unbounded_queue"];
 
 /// What a scenario has unless it says otherwise: one host that answers one change.
 const PLAIN: Bounds = Bounds {
@@ -186,4 +189,8 @@ pub fn callbacks() -> Definition<Callbacks> {
     .breaks("timeout-is-exact", "welcome")
     .design("shipped", "All of libxmtp's choices together", SHIPPED)
     .breaks("every-change-reported", "welcome")
+    .design("current", "XMTP's events, as its later drafts describe them", CURRENT)
+    .breaks("latest-value-reported", "paths")
+    .describes(XMTP_SPECS)
+    .without_vector()
 }

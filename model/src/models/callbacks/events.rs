@@ -38,6 +38,7 @@ events! {
     Stalls { seat: ReplicaId } ["CBK-6"] "the callback of {seat} turns slow",
     Resumes { seat: ReplicaId } ["CBK-6"] "the callback of {seat} goes on",
     Expires { seat: ReplicaId } ["CBK-6"] "the callback of {seat} times out and is abandoned",
+    QueueFull {} ["CBK-1"] "the queue is full, so a change is dropped",
     BatchDropped {} ["CBK-6"] "the changes that wait are dropped",
     Crashes { member: MemberId } ["CBK-13"] "{member} crashes and restarts",
 }

@@ -5,7 +5,7 @@
 //! its own. If that branch needs more than a line or two, its body is one of the functions below.
 
 use super::reporter::Reports;
-use super::{Client, Event, Reporter, Value};
+use super::{Client, Event, Report, Reporter, Value};
 use crate::define::Story;
 use crate::switches;
 
@@ -32,6 +32,10 @@ switches! {
     timeout => waits_for_ever,
     /// Report the present value to a host that has missed it (CBK-13)
     catch_up => skips_catch_up,
+    /// Keep every change that waits; off, the queue is bounded and says `lagged` when it is full (CBK-1)
+    unbounded_queue => drops_when_full,
+    /// Tell the host when a bounded queue has dropped a change (CBK-13)
+    report_lag => drops_silently,
     /// In the host, guard the write that an abandoned callback may still make (CBK-14)
     guard_late_writes => writes_late_unguarded,
     /// In the host, merge so that merging twice changes nothing more
@@ -53,6 +57,30 @@ impl Client<'_> {
 pub(super) fn overtake(waiting: &mut Reports, batch: Reports) {
     let older = std::mem::replace(waiting, batch);
     waiting.extend(older);
+}
+
+/// How many events a bounded queue holds. XMTP's holds 1,024, which no search could fill.
+const QUEUED_EVENTS: usize = 1;
+
+/// Adds to a bounded queue, which drops what does not fit. A host answers `lagged` by reading the field,
+/// so that stands here as a report of the last value that was dropped.
+pub(super) fn enqueue(
+    waiting: &mut Reports,
+    batch: Reports,
+    client: Client,
+    story: &mut Story<Event>,
+) {
+    for report in batch {
+        if waiting.len() < QUEUED_EVENTS {
+            waiting.push(report);
+            continue;
+        }
+        story.tell(Event::QueueFull {});
+        if !client.switches.drops_silently() {
+            waiting.truncate(QUEUED_EVENTS);
+            waiting.push(Report { old: None, new: report.new });
+        }
+    }
 }
 
 /// Sets the running report aside, so that a round with a batch starts a second one and waits for

@@ -136,7 +136,7 @@ impl Reporter {
             // Mistake: a round reports its batch as if no report were running.
             mistakes::interrupt(self, client, story);
         }
-        self.hand_over_batch(client);
+        self.hand_over_batch(client, story);
 
         // This round may be the running callback's own write. If it waited for that callback, each
         // would wait for the other (CBK-7).
@@ -166,8 +166,13 @@ impl Reporter {
     }
 
     /// All rounds share one queue, so changes are reported in the order of their messages (CBK-5).
-    fn hand_over_batch(&mut self, client: Client) {
+    fn hand_over_batch(&mut self, client: Client, story: &mut Story<Event>) {
         let batch = take(&mut self.recorded);
+        if client.switches.drops_when_full() {
+            // Alternative: a slow host costs no memory.
+            mistakes::enqueue(&mut self.waiting, batch, client, story);
+            return;
+        }
         if client.switches.lets_batch_overtake() {
             // Mistake: the newest batch is reported first.
             mistakes::overtake(&mut self.waiting, batch);

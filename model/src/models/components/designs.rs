@@ -2,7 +2,7 @@
 
 use super::{Bounds, Registry, Switches, bounds, properties};
 use crate::define::Definition;
-use crate::models::sources::LIBXMTP;
+use crate::models::sources::{LIBXMTP, XMTP_SPECS};
 
 /// The `registry` model.
 pub fn registry() -> Definition<Registry> {
@@ -117,4 +117,11 @@ fn with_designs(model: Definition<Registry>) -> Definition<Registry> {
             &["refuse_missing_proposal"],
         )
         .breaks("every-commit-judged", "standalone")
+        .design(
+            "current",
+            "XMTP's later drafts, which judge these proposals as the reference does",
+            &[],
+        )
+        .describes(XMTP_SPECS)
+        .without_vector()
 }

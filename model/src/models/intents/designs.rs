@@ -5,7 +5,7 @@
 
 use super::{Intents, Switches, bounds, properties, scenarios};
 use crate::define::Definition;
-use crate::models::sources::{LIBXMTP, SDK};
+use crate::models::sources::{LIBXMTP, SDK, XMTP_SPECS};
 
 /// What libxmtp lacks at the revision that spec/README.md names.
 const SHIPPED: &[&str] = &[
@@ -23,6 +23,20 @@ const SHIPPED: &[&str] = &[
     "expect_absent",
     "unreadable_fails",
     "guarded_write_alone",
+];
+
+/// What XMTP's later drafts lack. Their backend stores a request whole.
+const CURRENT: &[&str] = &[
+    "doubt_refusals",
+    "doubt_queries",
+    "keep_message_order",
+    "credit_swept_write",
+    "leave_peer_proposals",
+    "exact_message_window",
+    "expect_absent",
+    "unreadable_fails",
+    "guarded_write_alone",
+    "split_requests",
 ];
 
 /// A fork comes first, then lost or repeated data, then a false report, and then a stall.
@@ -165,6 +179,17 @@ pub fn intents() -> Definition<Intents> {
         .breaks("cursor-advances", "rejects")
         .design("shipped", "All of libxmtp's choices together", SHIPPED)
         .breaks("agreement", "race")
+        .design("current", "XMTP's client, as its later drafts describe it", CURRENT)
+        .breaks("agreement", "late")
+        .describes(XMTP_SPECS)
+        .without_vector()
+        .design(
+            "settle-by-query",
+            "A query finds nothing while the first send is on its way, and the attempt is erased",
+            &["doubt_queries"],
+        )
+        .breaks("agreement", "late")
+        .without_vector()
         .alternative(
             "rebuild-and-remember",
             "A send error leads to a new build, and the echo of an old attempt is still recognised",
@@ -243,4 +268,15 @@ pub fn guard() -> Definition<Intents> {
         .breaks("every-intent-resolves", "aba")
         .design("shipped", "All of libxmtp's choices together", SHIPPED)
         .breaks("no-lost-update", "migrated")
+        .design("current", "XMTP's client, as its later drafts describe it", CURRENT)
+        .breaks("no-lost-update", "migrated")
+        .describes(XMTP_SPECS)
+        .without_vector()
+        .design(
+            "guard-on-empty",
+            "A caller is shown an absent field as the empty string, and guards on that",
+            &["show_absent"],
+        )
+        .breaks("refused-for-cause", "absent")
+        .without_vector()
 }

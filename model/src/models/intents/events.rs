@@ -86,6 +86,12 @@ events! {
     IntentLost { intent: IntentId } ["INT-2"] "{intent} was not saved",
     BytesLost { intent: IntentId } ["INT-21"] "the bytes of {intent} were not saved",
 
+    ArrivesLate { member: MemberId } ["INT-21"] "an earlier request of {member} reaches the node",
+    QueryFinds { member: MemberId } ["INT-22"]
+        "{member}'s request ends with OUT_OF_RANGE, and a query finds the attempt",
+    QueryMisses { member: MemberId } ["INT-22"]
+        "{member}'s request ends with OUT_OF_RANGE, and a query does not find the attempt",
+    Evicted {} ["INT-8"] "the proposals that it carried are evicted",
     AttemptSetAside {} ["INT-21"] "the attempt is remembered, and will not be sent again",
     ResendDropped { sender: MemberId, kind: Kind } ["INT-21"]
         "the node takes {sender}'s {kind} for a repeat, and drops it",

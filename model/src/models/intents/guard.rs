@@ -25,6 +25,10 @@ pub(super) fn guard_for(operation: Operation, switches: &Switches) -> Option<Val
         // Mistake: the last writer always wins.
         return None;
     }
+    if switches.guards_on_empty_string() && operation.replaces == Some(Value::ABSENT) {
+        // Mistake: the caller was shown the empty string, and expects that.
+        return Some(Value::EMPTY);
+    }
     if switches.drops_guard_on_absent_field() && operation.replaces == Some(Value::ABSENT) {
         // Mistake: "expect nothing there" is taken for "no expectation".
         return None;

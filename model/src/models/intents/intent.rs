@@ -95,7 +95,17 @@ impl Intent {
             references: attempt.references,
         };
         if attempt.with_proposal {
-            envelopes.push(Envelope { kind: Kind::Proposal, references: Set::default(), ..last });
+            // It is only the commit of a forbidden change that is invalid.
+            let change = match last.change {
+                Change::Forbidden => Change::Write(Value::written_by(self.id())),
+                other => other,
+            };
+            envelopes.push(Envelope {
+                kind: Kind::Proposal,
+                change,
+                references: Set::default(),
+                ..last
+            });
         }
         envelopes.push(last);
         envelopes

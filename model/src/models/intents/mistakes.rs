@@ -4,7 +4,7 @@
 //! member makes without it. A transition asks for the mistake by name, in a branch of its own. If
 //! that branch needs more than a line or two, its body is one of the functions below.
 //!
-//! The last rows are no mistakes of a member. One is another protocol, and the rest are the assumptions
+//! The last rows are no mistakes of a member. Two are other protocols, and the rest are the assumptions
 //! of spec/intents.md.
 
 use super::{Attempt, Envelope, Event, Gap, Intent, Intents, Kind, Log, Member, Position, Status};
@@ -20,6 +20,8 @@ switches! {
     save_bytes => loses_bytes_in_crash,
     /// Believe a refusal only of the first send of one envelope (INT-22)
     doubt_refusals => trusts_every_refusal,
+    /// Take no query as proof that an attempt will never be stored (INT-22)
+    doubt_queries => settles_by_query,
     /// Build nothing while a commit is Published (INT-23)
     one_commit_in_flight => builds_behind_commit,
     /// Build no message while one of an earlier epoch is Published (INT-33)
@@ -54,6 +56,8 @@ switches! {
     guard_on_publish => checks_guard_only_on_call,
     /// Let a caller expect that the field is absent (GRD-12)
     expect_absent => drops_guard_on_absent_field,
+    /// Show a caller that the field is absent, and not that it is empty (GRD-12)
+    show_absent => guards_on_empty_string,
     /// Build no guarded write while the field is unreadable (GRD-13)
     unreadable_fails => passes_unreadable_field,
     /// Do not take an unreadable field for a mismatch (GRD-13)
@@ -69,6 +73,8 @@ switches! {
 
     /// After a send error, resend the same bytes; off, build anew and still recognise the old echo (INT-21)
     resend_same_bytes => rebuilds_after_error,
+    /// Let the node store a part of a request; off, it stores all or nothing, as XMTP's backend does
+    split_requests => stores_requests_whole,
     /// Assume that a member's reads leave no envelope out
     gapless_reads => misses_envelopes,
     /// Assume that a step's effects are saved together with its cursor
@@ -81,7 +87,7 @@ switches! {
     drops_resent_copy => stores_copies,
     /// Assume that the node stores a resent envelope that it lacks; off, it says ok and drops it
     stores_resend => drops_resends,
-    /// Assume that faults stop; off, the node may refuse a resend for ever
+    /// Assume that faults stop; off, a resend may fail for ever
     faults_stop => refuses_for_ever,
 }
 

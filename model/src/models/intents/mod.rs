@@ -24,7 +24,7 @@
 //!
 //! # The model
 //!
-//! Requests and replies can be lost, a request can be refused or stored in part, a build or a read
+//! Requests and replies can be lost, a request can be refused, or stored in part or late, a build or a read
 //! can fail, and a member can crash. Each of those is a *fault*, and the bounds limit their number.
 //! One further member, the *peer*, publishes what shipped code may publish. A member does not read
 //! the log while it waits for a reply, as in libxmtp's sync round. There are no membership changes
@@ -96,6 +96,22 @@ settings! {
         absent: bool,
         /// What a further member, which runs shipped code, publishes
         peer: Vec<PeerMove> [0..=4],
+        /// Whether the node may store a request after its sender has stopped waiting for it
+        late: bool,
+        /// How a forbidden change is rejected in a group where writes can be proposals
+        rejection: Rejection,
+    }
+}
+
+choices! {
+    /// What becomes of a forbidden change.
+    pub enum Rejection {
+        /// It travels as a commit alone, which is rejected
+        Whole,
+        /// It travels as a valid proposal and a commit that is rejected, and the proposal stays pending
+        Commit,
+        /// The same, but the rejection evicts the proposals that the commit carried
+        Evicting,
     }
 }
 
@@ -148,6 +164,8 @@ pub struct State {
     pub members: List<Member, MAX_MEMBERS>,
     /// How many envelopes of each member's request the node has handled.
     handled: [u8; MAX_MEMBERS],
+    /// What is left of the last request that was cut short, if the node may still store it.
+    strays: List<Envelope, 2>,
     /// The calls that were made, refused ones included.
     called: Set<IntentId>,
     /// How many moves the peer has made.
@@ -179,6 +197,10 @@ pub enum Action {
     Peer,
     /// A member's cursor passes an envelope that it never processes. A fault, which is assumed not to happen.
     Skip(MemberId, Gap),
+    /// The node stores the next envelope of a request that its sender no longer waits for.
+    StoreLate(MemberId),
+    /// A request ends with OUT_OF_RANGE, and its sender queries the log for it. A fault.
+    Settle(MemberId),
 }
 
 /// Why an envelope is skipped.
@@ -216,8 +238,9 @@ impl Action {
         match self {
             Self::Call(_, fault) | Self::Publish(_, fault) => fault.is_some(),
             Self::Reply(_, outcome) => outcome != Outcome::Ok,
-            Self::Crash(_) | Self::Skip(..) => true,
+            Self::Crash(_) | Self::Skip(..) | Self::Settle(_) => true,
             Self::Store(_)
+            | Self::StoreLate(_)
             | Self::Receive(_)
             | Self::Stream(_)
             | Self::FollowUp(_)
@@ -261,6 +284,7 @@ impl Protocol for Intents {
             log: Log::default(),
             members: ids.map(|id| Member::new(id, self.first_value())).collect(),
             handled: [0; MAX_MEMBERS],
+            strays: List::new(),
             called: Set::default(),
             peer_moves: 0,
             faults: 0,
@@ -277,6 +301,9 @@ impl Protocol for Intents {
                 Some(request) => self.node_actions(state, member.id, &request, actions),
                 None => self.member_actions(state, member, actions),
             }
+        }
+        if let Some(stray) = state.strays.first() {
+            actions.push(Action::StoreLate(stray.sender));
         }
         if usize::from(state.peer_moves) < self.bounds.peer.len() {
             actions.push(Action::Peer);
@@ -299,6 +326,9 @@ impl Protocol for Intents {
             }
             Action::Store(id) => state.store_next(self, id, story),
             Action::Reply(id, outcome) => {
+                if outcome == Outcome::Unknown {
+                    state.cut_request_short(self, id);
+                }
                 state.end_request(id, outcome, story);
                 state.members[id.index()].reply(self, outcome, story);
             }
@@ -309,7 +339,7 @@ impl Protocol for Intents {
             }
             Action::FollowUp(id) => state.members[id.index()].follow_up(story),
             Action::Crash(id) => {
-                // What the node has stored of the request stays, and the rest never arrives.
+                state.cut_request_short(self, id);
                 state.handled[id.index()] = 0;
                 state.members[id.index()].crash(self, story);
             }
@@ -320,6 +350,11 @@ impl Protocol for Intents {
             }
             Action::Skip(id, gap) => {
                 mistakes::skip_envelope(&mut state.members[id.index()], gap, story);
+            }
+            Action::StoreLate(id) => state.store_late(self, id, story),
+            Action::Settle(id) => {
+                state.handled[id.index()] = 0;
+                state.members[id.index()].settle_by_query(self, &state.log, story);
             }
         }
     }
@@ -346,7 +381,9 @@ impl Intents {
     /// Whether the node treats every member as spec/intents.md assumes.
     pub fn has_assumed_node(&self) -> bool {
         (0..self.bounds.members).map(|id| self.switches.of(MemberId(id))).all(|switches| {
-            switches.stores_in_order
+            self.bounds.rejection == Rejection::Whole
+                && switches.split_requests
+                && switches.stores_in_order
                 && switches.refusal_is_true
                 && switches.drops_resent_copy
                 && switches.stores_resend
@@ -387,15 +424,22 @@ impl Intents {
             // Dropped assumption: a refusal says nothing of what was stored.
             may_refuse = self.may_fail(state);
         }
+        let mut may_be_lost = self.may_fail(state);
         if self.switches.of(member).refuses_for_ever() {
-            // Dropped assumption: a resend can be refused after the last fault too.
-            may_refuse |= !is_stored && state.members[member.index()].is_resending();
+            // Dropped assumption: a resend can fail after the last fault too.
+            let can_fail = !is_stored && state.members[member.index()].is_resending();
+            may_refuse |= can_fail;
+            may_be_lost |= can_fail;
         }
         if may_refuse {
             actions.push(Action::Reply(member, Outcome::Refused));
         }
-        if self.may_fail(state) {
+        if may_be_lost {
             actions.push(Action::Reply(member, Outcome::Unknown));
+        }
+        if self.switches.of(member).settles_by_query() && self.may_fail(state) {
+            // Mistake: one of the replies that prove nothing is treated apart.
+            actions.push(Action::Settle(member));
         }
     }
 

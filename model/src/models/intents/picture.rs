@@ -130,8 +130,8 @@ pub(super) fn place(model: &Intents, action: Action, event: &Event) -> Place {
     let member = match action {
         Call(intent, _) => model.caller(intent),
         Publish(id, _) | Reply(id, _) | Receive(id) | Stream(id) | FollowUp(id) | Crash(id) => id,
-        Skip(id, _) => id,
-        Store(id) => return Place::between(id, NODE),
+        Skip(id, _) | Settle(id) => id,
+        Store(id) | StoreLate(id) => return Place::between(id, NODE),
         Peer => return Place::between(PEER, NODE),
     };
     match event {
@@ -139,6 +139,8 @@ pub(super) fn place(model: &Intents, action: Action, event: &Event) -> Place {
         Event::ReplyLost { .. } | Event::Missed { .. } => Place::lost(NODE, member),
         Event::Acknowledged { .. }
         | Event::Refused { .. }
+        | Event::QueryFinds { .. }
+        | Event::QueryMisses { .. }
         | Event::Reads { .. }
         | Event::Stalls { .. }
         | Event::Streamed { .. }

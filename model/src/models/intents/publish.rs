@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use super::guard::GuardCheck;
 use super::{Attempt, Change, Envelope, Event, Fault, Intent, IntentId, Intents, Log, Member};
-use super::{MemberId, Outcome, Status, mistakes};
+use super::{MemberId, Outcome, Rejection, Status, mistakes};
 use crate::define::{List, Set, Story};
 
 /// The request to the node that a member is waiting on.
@@ -185,7 +185,12 @@ impl Member {
         let intent = &self.intents[slot];
         let is_guarded = intent.guard.is_some();
         let is_commit = intent.change() != Change::Message;
-        let can_be_proposed = model.bounds.migrated && matches!(intent.change(), Change::Write(_));
+        let is_write = match intent.change() {
+            Change::Write(_) => true,
+            Change::Forbidden => model.bounds.rejection != Rejection::Whole,
+            Change::Message | Change::Rotate | Change::Nothing => false,
+        };
+        let can_be_proposed = model.bounds.migrated && is_write;
         let mut attempt = Attempt {
             epoch: self.epoch(),
             with_proposal: can_be_proposed && !is_guarded,
@@ -239,6 +244,25 @@ impl Member {
             Outcome::Refused if is_conclusive => intent.count_failure(model, story),
             Outcome::Refused | Outcome::Unknown => {
                 keep_attempt(intent, model, self.id, outcome, story)
+            }
+        }
+    }
+
+    /// Mistake: a query is taken to say for good whether the attempt is stored. An earlier send of it may
+    /// still be on its way (INT-22).
+    pub(super) fn settle_by_query(&mut self, model: &Intents, log: &Log, story: &mut Story<Event>) {
+        let Some(sending) = self.sending.take() else { return };
+        let intent = &mut self.intents[usize::from(sending.slot)];
+        let is_stored =
+            intent.envelopes(self.id).iter().all(|own| log.envelopes().any(|it| it == *own));
+        match &mut intent.attempt {
+            Some(attempt) if is_stored => {
+                attempt.due = false;
+                story.tell(Event::QueryFinds { member: self.id });
+            }
+            _ => {
+                story.tell(Event::QueryMisses { member: self.id });
+                intent.count_failure(model, story);
             }
         }
     }

@@ -3,7 +3,8 @@
 //! Every member judges the same envelopes in the same order by the same rules, and so all apply the
 //! same commits. An author is no exception: it learns what became of an attempt from its echo.
 
-use super::{Change, Envelope, Event, Intents, Kind, Log, Member, Position, Status, mistakes};
+use super::{Change, Envelope, Event, Intents, Kind, Log, Member, Position, Rejection};
+use super::{Status, mistakes};
 use crate::define::{Set, Story};
 
 impl Member {
@@ -97,6 +98,7 @@ impl Member {
             story.tell(Event::StaleCommit {});
         } else if commit.change == Change::Forbidden {
             story.tell(Event::InvalidCommit {});
+            self.evict(model, log, story);
         } else if !commit.references.is_subset(self.proposals) {
             story.tell(Event::MissingProposal {});
         } else {
@@ -142,10 +144,25 @@ impl Member {
         if commit.change == Change::Forbidden {
             self.intents[slot].move_to(Status::Error);
             story.tell(Event::OwnCommitInvalid { intent: commit.intent });
+            self.evict(model, log, story);
+        } else if !commit.references.is_subset(self.proposals)
+            && model.bounds.rejection == Rejection::Evicting
+        {
+            // It took along a proposal that has been evicted since, so everyone rejects it.
+            self.intents[slot].move_to(Status::Error);
+            story.tell(Event::OwnCommitInvalid { intent: commit.intent });
         } else {
             self.intents[slot].move_to(Status::Committed);
             story.tell(Event::OwnCommitApplied { intent: commit.intent });
             self.apply_commit(model, log, story);
+        }
+    }
+
+    /// Where the bounds say so, the invalid commit at the cursor takes its proposals with it.
+    fn evict(&mut self, model: &Intents, log: &Log, story: &mut Story<Event>) {
+        if model.bounds.rejection == Rejection::Evicting {
+            self.proposals = log.left_by(log[self.cursor], self.proposals);
+            story.tell(Event::Evicted {});
         }
     }
 

@@ -1,7 +1,7 @@
 //! The bounds that each of the two models is searched within.
 
 use super::Call::{Forbidden, Message, Nothing, Restore, Rotate, Swap, Update, Write};
-use super::{Bounds, Call, Intents, PeerMove};
+use super::{Bounds, Call, Intents, PeerMove, Rejection};
 use crate::define::Definition;
 
 /// Two members of a legacy group make these calls, with two faults.
@@ -16,6 +16,8 @@ fn pair(calls: &[Call]) -> Bounds {
         migrated: false,
         absent: false,
         peer: Vec::new(),
+        late: false,
+        rejection: Rejection::Whole,
     }
 }
 
@@ -133,6 +135,17 @@ pub(super) fn of_intents(definition: Definition<Intents>) -> Definition<Intents>
             "restore",
             "A write of the value that the field holds already, and a write that puts it back",
             Bounds { faults: 0, ..pair(&[Restore, Swap, Restore]) },
+        )
+        .scenario(
+            "late",
+            "A write reaches the node after its sender has stopped waiting for it",
+            Bounds {
+                attempts: 1,
+                migrated: true,
+                late: true,
+                peer: vec![PeerMove::Sweep],
+                ..pair(&[Write])
+            },
         )
         .deep_scenario(
             "deep-race",

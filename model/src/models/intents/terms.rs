@@ -57,6 +57,8 @@ pub struct Value(u8);
 impl Value {
     /// The field has never been written.
     pub const ABSENT: Self = Self(0);
+    /// What a client shows in place of an absent field. No write has it.
+    pub(super) const EMPTY: Self = Self(b' ');
     /// What the field starts with, unless it starts absent.
     pub(super) const FIRST: Self = Self(b's');
 
@@ -79,6 +81,7 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.letter() {
+            Some(' ') => f.write_str("\"\""),
             Some(letter) => write!(f, "\"{letter}\""),
             None => f.write_str("no value"),
         }
@@ -197,6 +200,13 @@ impl Log {
         let originals =
             positions.iter().filter(|&at| !self.0[..at.index() - 1].contains(&self[at]));
         originals.filter(|&at| self[at].sender != member).collect()
+    }
+
+    /// Those of the `pending` proposals that a rejection of `commit` does not evict.
+    pub(super) fn left_by(&self, commit: Envelope, pending: Set<Position>) -> Set<Position> {
+        let is_own =
+            |proposal: Envelope| (proposal.intent, proposal.build) == (commit.intent, commit.build);
+        pending.iter().filter(|&at| !commit.references.contains(at) && !is_own(self[at])).collect()
     }
 
     /// What a commit applies, in order: the proposals that it references, then itself.

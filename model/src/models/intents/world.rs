@@ -54,6 +54,14 @@ impl State {
             request.reverse();
         }
         let handled = &mut self.handled[member.index()];
+        if switches.stores_requests_whole() && request.len() > 1 {
+            // Alternative: nothing comes between the envelopes of one request.
+            *handled = request.len() as u8;
+            for envelope in request {
+                self.log.store(envelope, story);
+            }
+            return;
+        }
         let envelope = request[usize::from(*handled)];
         *handled += 1;
 
@@ -64,6 +72,30 @@ impl State {
             // Dropped assumption: the node does not look for the same bytes.
             self.log.append(envelope, story);
         } else {
+            self.log.store(envelope, story);
+        }
+    }
+
+    /// A member stops waiting for its request. What the node has stored of it stays, and the rest arrives
+    /// late or never.
+    pub(super) fn cut_request_short(&mut self, model: &Intents, member: MemberId) {
+        if model.bounds.late
+            && let Some(request) = self.members[member.index()].request()
+        {
+            self.strays = request.into_iter().skip(self.handled[member.index()].into()).collect();
+        }
+    }
+
+    pub(super) fn store_late(
+        &mut self,
+        model: &Intents,
+        member: MemberId,
+        story: &mut Story<Event>,
+    ) {
+        story.tell(Event::ArrivesLate { member });
+        let count =
+            if model.switches.of(member).stores_requests_whole() { self.strays.len() } else { 1 };
+        for envelope in self.strays.drain(..count) {
             self.log.store(envelope, story);
         }
     }

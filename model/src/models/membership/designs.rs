@@ -5,7 +5,7 @@
 
 use super::{Membership, Switches, properties, scenarios};
 use crate::define::Definition;
-use crate::models::sources::{LIBXMTP, SDK};
+use crate::models::sources::{LIBXMTP, SDK, XMTP_SPECS};
 
 /// What libxmtp lacks at the revision that spec/README.md names, in its handling of true welcomes.
 const SHIPPED: &[&str] = &[
@@ -18,6 +18,17 @@ const SHIPPED: &[&str] = &[
     "check_sender_stay",
     "erase_after_reading",
     "detect_fork",
+    "upload_after_loss",
+    "renew_after_loss",
+];
+
+/// What XMTP's later drafts lack, likewise. Their commit log tells a member that it has forked, which
+/// stands here as its own proof.
+const CURRENT: &[&str] = &[
+    "earliest_stay_first",
+    "keep_unconfirmed_welcome",
+    "check_sender_stay",
+    "heal_fork",
     "upload_after_loss",
     "renew_after_loss",
 ];
@@ -124,6 +135,10 @@ pub fn membership() -> Definition<Membership> {
         .seen("no-key-used-twice", SDK, "client-lost-message-is-no-fork")
         .design("shipped", "All of libxmtp's choices about true welcomes together", SHIPPED)
         .breaks("messages-of-its-stays", "rejoin")
+        .design("current", "XMTP's client, as its later drafts describe its handling of true welcomes", CURRENT)
+        .breaks("forked-member-returns", "restore")
+        .describes(XMTP_SPECS)
+        .without_vector()
         .alternative("false-first-welcome", "The first welcome for a group's id is from another group", &["first_welcome_is_true"])
         .breaks("active-members-agree", "outsider")
         .alternative("dishonest-insider", "A member forges a welcome for one that it has seen removed", &["insiders_are_honest"])

@@ -233,5 +233,7 @@ pub(super) fn of_queues(bounds: &Bounds) -> intents::Bounds {
         migrated: false,
         absent: true,
         peer: Vec::new(),
+        late: false,
+        rejection: intents::Rejection::Whole,
     }
 }

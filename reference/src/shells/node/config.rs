@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 
 use super::budget;
 use super::store::StoreError;
+use crate::cores::backend;
 use crate::cores::subscribe::Limits;
 
 const MIN_PATIENCE: Duration = Duration::from_secs(5);
@@ -26,11 +27,13 @@ pub struct Config {
     pub keepalive: Duration,
     /// The originator of what is published here on d14n. 100 by default.
     pub node_id: u32,
-    /// What each stream may ask for.
+    /// What each stream of `v3` and `d14n` may ask for.
     pub limits: Limits,
+    /// What each request of `xmtp.backend.v1` may ask for.
+    pub backend_limits: backend::Limits,
     /// The bytes that all connections, calls and queues may hold together. 480 MiB by default.
     pub memory: usize,
-    /// A file to append a trace of every Subscribe stream to, for `lockstep validate`.
+    /// A file to append a trace of every stream of `v3` and `d14n` to, for `lockstep validate`.
     pub record: Option<PathBuf>,
 }
 
@@ -42,6 +45,7 @@ impl fmt::Debug for Config {
             .field("keepalive", &self.keepalive)
             .field("node_id", &self.node_id)
             .field("limits", &self.limits)
+            .field("backend_limits", &self.backend_limits)
             .field("memory", &self.memory)
             .field("record", &self.record)
             .finish_non_exhaustive()
@@ -56,6 +60,7 @@ impl Default for Config {
             keepalive: Duration::from_secs(30),
             node_id: 100,
             limits: Limits::default(),
+            backend_limits: backend::Limits::default(),
             memory: budget::DEFAULT_BYTES,
             record: None,
         }
@@ -75,6 +80,11 @@ impl Config {
     /// How long a client may leave a request unfinished, or a finished call unread.
     pub(super) fn patience(&self) -> Duration {
         self.keepalive.max(MIN_PATIENCE)
+    }
+
+    /// How long a Ping of `xmtp.backend.v1` may go unanswered. With the default K, that is XMTP's 90 s.
+    pub(super) fn pong_wait(&self) -> Duration {
+        (3 * self.keepalive).max(MIN_PATIENCE)
     }
 
     pub(super) fn cannot_listen(&self, source: io::Error) -> NodeError {

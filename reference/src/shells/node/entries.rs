@@ -13,6 +13,8 @@ use crate::cores::subscribe::{Binding, Limits};
 /// A stream's [`Limits`] can raise these two.
 const MAX_REMOVES: usize = 1_000_000;
 const MAX_CURSOR_ENTRIES: usize = 1_000_000;
+/// More than the adds and the removes of one Update have together by default.
+const MAX_TOPICS: usize = 250_000;
 
 /// The fields of a message that are repeated or lead to a repeated one, by number.
 #[derive(Clone, Copy)]
@@ -37,6 +39,8 @@ enum Kind {
     Add,
     Remove,
     CursorEntry,
+    /// One that a request of `xmtp.backend.v1` names. Its own limits are checked once it is decoded.
+    Topic,
 }
 
 const FLAT: Shape = Shape(&[]);
@@ -61,18 +65,25 @@ const D14N_ADD: Shape = Shape(&[(2, Message(CURSOR))]);
 const D14N_MUTATE: Shape = Shape(&[(1, List(Kind::Add, D14N_ADD)), (2, List(Kind::Remove, FLAT))]);
 const D14N_SUBSCRIBE: Shape = Shape(&[(1, Message(Shape(&[(1, Message(D14N_MUTATE))])))]);
 
+const BACKEND_UPDATE: Shape = Shape(&[(2, List(Kind::Topic, FLAT)), (3, List(Kind::Topic, FLAT))]);
+
 impl Shape {
+    pub(super) const BACKEND_SUBSCRIBE: Self = Self(&[(1, Message(BACKEND_UPDATE))]);
+    /// A request of `xmtp.backend.v1` that lists topics.
+    pub(super) const BACKEND_LIST: Self = Self(&[(1, List(Kind::Topic, FLAT))]);
+
     /// The request of the unary method with this name, in whichever of XMTP's services has it.
     pub(super) fn of_method(name: &str) -> Option<Self> {
         Some(match name {
-            "SendGroupMessages" | "SendWelcomeMessages" => ENVELOPES,
+            "SendGroupMessages" | "SendWelcomeMessages" | "Publish" => ENVELOPES,
+            "Query" | "QueryNewest" => Self::BACKEND_LIST,
             "GetNewestGroupMessage" | "FetchKeyPackages" => ITEMS,
             "GetIdentityUpdates" | "GetInboxIds" => ITEMS,
             "PublishIdentityUpdate" => PUBLISH_IDENTITY_UPDATE,
             "PublishPayerEnvelopes" => PUBLISH_PAYER_ENVELOPES,
             "QueryEnvelopes" => QUERY_ENVELOPES,
             "QueryGroupMessages" | "QueryWelcomeMessages" => FLAT,
-            "UploadKeyPackage" | "GetSyncCursor" => FLAT,
+            "UploadKeyPackage" | "GetSyncCursor" | "GetConfiguration" => FLAT,
             _ => return None,
         })
     }
@@ -86,7 +97,7 @@ impl Shape {
 
     /// The memory that the entries of `request` will take, if there are not too many.
     pub(super) fn measure(self, request: &[u8], limits: &Limits) -> Result<usize, Refusal> {
-        let mut tally = Tally { limits, counts: [0; 5], bytes: 0 };
+        let mut tally = Tally { limits, counts: [0; 6], bytes: 0 };
         tally.message(self, request)?;
         Ok(tally.bytes)
     }
@@ -94,7 +105,7 @@ impl Shape {
 
 struct Tally<'a> {
     limits: &'a Limits,
-    counts: [usize; 5],
+    counts: [usize; 6],
     bytes: usize,
 }
 
@@ -126,6 +137,7 @@ impl Tally<'_> {
         let (limit, bytes_each) = match kind {
             Kind::Envelope | Kind::Item => (MAX_BATCH, 512),
             Kind::Add => (self.limits.adds, 400),
+            Kind::Topic => (MAX_TOPICS, 400),
             Kind::Remove => (self.limits.topics.max(MAX_REMOVES), 128),
             Kind::CursorEntry => (self.limits.cursor_entries.max(MAX_CURSOR_ENTRIES), 48),
         };
@@ -137,6 +149,7 @@ impl Tally<'_> {
         Err(match kind {
             Kind::Envelope => Refusal::TooManyEnvelopes(limit),
             Kind::Item => Refusal::TooManyEntries(limit, "entries"),
+            Kind::Topic => Refusal::TooManyEntries(limit, "topics"),
             Kind::Add => Refusal::TooManyEntries(limit, "adds"),
             Kind::Remove => Refusal::TooManyEntries(limit, "removes"),
             Kind::CursorEntry => Refusal::TooManyEntries(limit, "cursor entries"),
@@ -171,6 +184,8 @@ mod tests {
             for method in &service.method {
                 let shape = match (service.name(), method.name()) {
                     ("MlsApi", "Subscribe") => Shape::of_subscribe(Binding::V3),
+                    ("SubscriptionService", "Subscribe") => Shape::BACKEND_SUBSCRIBE,
+                    (_, "SubscribeStatic") => Shape::BACKEND_LIST,
                     (_, "Subscribe") => Shape::of_subscribe(Binding::D14n),
                     (_, name) => Shape::of_method(name).expect(name),
                 };

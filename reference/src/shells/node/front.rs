@@ -12,9 +12,9 @@ use tonic::codegen::{BoxFuture, Service};
 use tonic::service::Routes;
 use tonic::{Code, Status};
 
-use super::backend::Backend;
 use super::budget::{Lease, Share};
 use super::entries::Shape;
+use super::hub::Hub;
 use super::refusal::Refusal;
 use super::stream;
 use super::transport::{Connection, Inbound, Outbound, trailers};
@@ -40,7 +40,7 @@ impl RequestLease {
 
 #[derive(Clone)]
 pub(super) struct Front {
-    pub(super) backend: Arc<Backend>,
+    pub(super) hub: Arc<Hub>,
     pub(super) routes: Routes,
 }
 
@@ -55,34 +55,59 @@ impl Service<Request<Body>> for Front {
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let front = self.clone();
+        let path = request.uri().path();
         let binding = [Binding::V3, Binding::D14n]
             .into_iter()
-            .find(|&binding| wire::subscribe_path(binding) == request.uri().path());
+            .find(|&binding| wire::subscribe_path(binding) == path);
+        let backend_method = path.strip_prefix(wire::backend::PATH_PREFIX);
+        let status_of = if backend_method.is_some() { Refusal::on_backend } else { Status::from };
+        let call = match (binding, backend_method) {
+            (Some(binding), _) => Some(Streaming::Waves(binding)),
+            (_, Some("SubscriptionService/Subscribe")) => Some(Streaming::Backend),
+            (_, Some("SubscriptionService/SubscribeStatic")) => Some(Streaming::BackendStatic),
+            _ => None,
+        };
         Box::pin(async move {
-            let response = match binding {
-                Some(binding) => front.subscribe(binding, request),
+            let response = match call {
+                Some(call) => front.subscribe(call, request),
                 None => front.forward(request).await,
             };
-            Ok(response.unwrap_or_else(|refusal| Status::from(refusal).into_http()))
+            Ok(response.unwrap_or_else(|refusal| status_of(refusal).into_http()))
         })
     }
 }
 
+/// The calls that run a session.
+#[derive(Clone, Copy, PartialEq)]
+enum Streaming {
+    Waves(Binding),
+    Backend,
+    BackendStatic,
+}
+
 impl Front {
     /// Subscribe bypasses the generated servers, which would decode and encode every payload.
-    fn subscribe(
-        self,
-        binding: Binding,
-        request: Request<Body>,
-    ) -> Result<Response<Body>, Refusal> {
+    fn subscribe(self, call: Streaming, request: Request<Body>) -> Result<Response<Body>, Refusal> {
         let outbound = self.admit(&request, Share::Streams)?;
-        let shape = Shape::of_subscribe(binding);
-        let inbound = Inbound::new(Arc::clone(&self.backend), shape, request.into_body());
+        let shape = match call {
+            Streaming::Waves(binding) => Shape::of_subscribe(binding),
+            Streaming::Backend => Shape::BACKEND_SUBSCRIBE,
+            Streaming::BackendStatic => Shape::BACKEND_LIST,
+        };
+        let inbound = Inbound::new(Arc::clone(&self.hub), shape, request.into_body());
         let mut response = Response::new(outbound.body());
-        stream::open(self.backend, binding, inbound, outbound)?;
+        match call {
+            Streaming::Waves(binding) => stream::open(self.hub, binding, inbound, outbound)?,
+            _ => stream::backend::open(
+                self.hub,
+                call == Streaming::BackendStatic,
+                inbound,
+                outbound,
+            )?,
+        }
 
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-        if binding == Binding::V3 {
+        if call == Streaming::Waves(Binding::V3) {
             response.headers_mut().insert("subscribed", HeaderValue::from_static("true"));
         }
         Ok(response)
@@ -94,7 +119,7 @@ impl Front {
         // Health and reflection read their own requests, which are small.
         if let Some(shape) = request.uri().path().rsplit('/').next().and_then(Shape::of_method) {
             let body = std::mem::take(request.body_mut());
-            let received = Inbound::new(Arc::clone(&self.backend), shape, body).only().await?;
+            let received = Inbound::new(Arc::clone(&self.hub), shape, body).only().await?;
             *request.body_mut() = Body::new(Full::new(received.framed));
             request.extensions_mut().insert(RequestLease { _leases: Arc::new(received.leases) });
         }
@@ -121,8 +146,8 @@ impl Front {
         }
         let connection: &Arc<Connection> =
             request.extensions().get().ok_or(Refusal::Interrupted)?;
-        let lease = self.backend.budget.take(share, CALL_BYTES)?;
-        Ok(Outbound::new(&self.backend, Arc::clone(connection), lease))
+        let lease = self.hub.budget.take(share, CALL_BYTES)?;
+        Ok(Outbound::new(&self.hub, Arc::clone(connection), lease))
     }
 }
 

@@ -1,6 +1,7 @@
-//! The reference node: both bindings over gRPC, on one port. `docs/node.md` is its manual.
+//! The reference node: three bindings over gRPC, on one port. `docs/node.md` is its manual.
 //!
-//! It is a shell around the checked cores of [`subscribe`](crate::subscribe). A publish is checked
+//! It is a shell around the checked cores of [`subscribe`](crate::subscribe) and
+//! [`backend`](crate::backend). A publish is checked
 //! (`api`), waits for its turn (`writer`), and is appended to the [`store`]. The store's feed is
 //! routed by topic (`live`) to the streams, each of which runs one session (`stream`).
 //! Calls come in through `transport` and `front`, and all that they hold counts against one `budget`.
@@ -20,12 +21,12 @@
 //! ```
 
 mod api;
-mod backend;
 mod budget;
 mod config;
 mod entries;
 mod feed;
 mod front;
+mod hub;
 // For the benchmarks. It is not part of the stable interface.
 #[doc(hidden)]
 pub mod live;
@@ -47,8 +48,8 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use self::backend::Backend;
 pub use self::config::{Config, NodeError};
+use self::hub::Hub;
 use self::record::Recording;
 use self::store::{Feed, Store};
 
@@ -59,7 +60,7 @@ const GRACE: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub struct Node {
     address: SocketAddr,
-    backend: Weak<Backend>,
+    hub: Weak<Hub>,
     /// Ends the streams, and takes no further calls.
     stop: CancellationToken,
     /// Closes the sockets. It implies `stop`.
@@ -99,7 +100,7 @@ impl Node {
     /// memory budget. It is `None` once the node has stopped, and is not part of the stable interface.
     #[doc(hidden)]
     pub fn v3_in_process(&self) -> Option<tonic::service::Routes> {
-        Some(server::v3_routes(api::Api(self.backend.upgrade()?)).prepare())
+        Some(server::v3_routes(api::Api(self.hub.upgrade()?)).prepare())
     }
 
     /// Ends every stream with UNAVAILABLE (SUB-34), and gives calls in progress a second to finish.
@@ -138,12 +139,11 @@ impl Node {
         let tasks = TaskTracker::new();
         let feed_health = store.feed_health();
         let recorder = recording.recorder();
-        let backend =
-            Arc::new(Backend::new(config, store, recorder, stop.child_token(), tasks.clone()));
-        let sockets = transport::accept(listener, Arc::clone(&backend), cut.clone());
-        tasks.spawn(server::serve(Arc::clone(&backend), feed, feed_health, sockets, stop.clone()));
-        let backend = Arc::downgrade(&backend);
-        Ok(Self { address, backend, stop, cut: cut.drop_guard(), tasks, recording })
+        let hub = Arc::new(Hub::new(config, store, recorder, stop.child_token(), tasks.clone()));
+        let sockets = transport::accept(listener, Arc::clone(&hub), cut.clone());
+        tasks.spawn(server::serve(Arc::clone(&hub), feed, feed_health, sockets, stop.clone()));
+        let hub = Arc::downgrade(&hub);
+        Ok(Self { address, hub, stop, cut: cut.drop_guard(), tasks, recording })
     }
 }
 

@@ -3,7 +3,9 @@
 use tonic::{Code, Status};
 
 use super::store::StoreError;
+use crate::cores::backend::{self, BackendError};
 use crate::cores::subscribe::Position;
+use crate::shells::wire::backend::{PublishError, publish_error::Reason, refused_publish};
 use crate::shells::wire::{MAX_MESSAGE_BYTES, MlsError};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -42,6 +44,14 @@ pub(super) enum Refusal {
     TooManyFilters(usize),
     #[error("more than {0} cursor entries in one query")]
     TooManyCursorEntries(usize),
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error("{}", .0.message)]
+    Publish(PublishError),
+    #[error("key packages can be read only with QueryNewest")]
+    PagedKeyPackages,
+    #[error("this node's store does not serve xmtp.backend.v1")]
+    NoBackend,
 
     #[error("more than {0} envelopes in one publish")]
     TooManyEnvelopes(usize),
@@ -74,6 +84,25 @@ pub(super) enum Refusal {
     Interrupted,
 }
 
+impl Refusal {
+    /// The status on `xmtp.backend.v1`, which has codes of its own for bounds and sizes (BKD-32).
+    pub(super) fn on_backend(self) -> Status {
+        match self {
+            Self::TooManyEnvelopes(_) => refused_publish(&too_large(self)),
+            Self::TooManyEntries(..) => Status::invalid_argument(self.to_string()),
+            Self::RequestTooLarge | Self::ResponseTooLarge => {
+                Status::out_of_range(self.to_string())
+            }
+            other => other.into(),
+        }
+    }
+}
+
+/// What a publish is told that passes a bound as a whole (BKD-10).
+pub(super) fn too_large(problem: impl ToString) -> PublishError {
+    PublishError { index: None, reason: Reason::TooLarge.into(), message: problem.to_string() }
+}
+
 impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Self {
         if error.is_passing() { Self::StoreUnavailable } else { Self::StoreFailed }
@@ -82,7 +111,14 @@ impl From<StoreError> for Refusal {
 
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
-        let code = match refusal {
+        let code = match &refusal {
+            Refusal::Publish(error) => return refused_publish(error),
+            Refusal::Backend(error) => match error.status() {
+                backend::Status::InvalidArgument => Code::InvalidArgument,
+                backend::Status::ResourceExhausted => Code::ResourceExhausted,
+                backend::Status::DeadlineExceeded => Code::DeadlineExceeded,
+                backend::Status::Unavailable => Code::Unavailable,
+            },
             Refusal::TooManyEnvelopes(_)
             | Refusal::TooManyEntries(..)
             | Refusal::RequestTooLarge
@@ -94,7 +130,7 @@ impl From<Refusal> for Status {
             | Refusal::FeedInterrupted
             | Refusal::Interrupted => Code::Unavailable,
             Refusal::StoreFailed | Refusal::RequestBroke => Code::Internal,
-            Refusal::Compressed => Code::Unimplemented,
+            Refusal::Compressed | Refusal::NoBackend => Code::Unimplemented,
             _ => Code::InvalidArgument,
         };
         tracing::debug!(?code, %refusal, "refused");

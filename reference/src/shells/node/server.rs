@@ -11,11 +11,15 @@ use tonic::transport::Server;
 use tonic_health::ServingStatus;
 
 use super::api::Api;
-use super::backend::Backend;
 use super::feed;
 use super::front::Front;
+use super::hub::Hub;
 use super::store::{Feed, FeedHealth};
 use super::transport::{Connection, MAX_UNREAD_CALLS, STREAM_WINDOW, Socket};
+use crate::shells::wire::backend::configuration_service_server::ConfigurationServiceServer;
+use crate::shells::wire::backend::publish_service_server::PublishServiceServer;
+use crate::shells::wire::backend::query_service_server::QueryServiceServer;
+use crate::shells::wire::backend::subscription_service_server;
 use crate::shells::wire::d14n::publish_api_server::PublishApiServer;
 use crate::shells::wire::d14n::query_api_server::QueryApiServer;
 use crate::shells::wire::d14n::replication_api_server::ReplicationApiServer;
@@ -32,7 +36,7 @@ const CALLS_PER_CONNECTION: u32 = 32_768;
 const NAME_BYTES: usize = 4 << 10;
 
 /// The names that the health service knows. The empty one is the node as a whole.
-pub(super) const SERVICES: [&str; 7] = [
+pub(super) const SERVICES: [&str; 11] = [
     "",
     MlsApiServer::<Api>::NAME,
     IdentityApiServer::<Api>::NAME,
@@ -40,11 +44,15 @@ pub(super) const SERVICES: [&str; 7] = [
     PublishApiServer::<Api>::NAME,
     ReplicationApiServer::<Api>::NAME,
     MetadataApiServer::<Api>::NAME,
+    PublishServiceServer::<Api>::NAME,
+    QueryServiceServer::<Api>::NAME,
+    subscription_service_server::SERVICE_NAME,
+    ConfigurationServiceServer::<Api>::NAME,
 ];
 
 /// Serves until `stop`, and then until the last connection has closed.
 pub(super) async fn serve(
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     feed: Feed,
     feed_health: FeedHealth,
     sockets: impl Stream<Item = Result<Socket, Infallible>>,
@@ -52,11 +60,11 @@ pub(super) async fn serve(
 ) {
     let (health, health_service) = tonic_health::server::health_reporter();
     feed::report(&health, ServingStatus::Serving).await;
-    backend.tasks.spawn(feed::follow(Arc::clone(&backend), feed, feed_health, health));
+    hub.tasks.spawn(feed::follow(Arc::clone(&hub), feed, feed_health, health));
 
     let health_service = health_service.max_decoding_message_size(NAME_BYTES);
-    let routes = routes(Api(Arc::clone(&backend))).add_service(health_service).prepare();
-    let patience = backend.config.patience();
+    let routes = routes(Api(Arc::clone(&hub))).add_service(health_service).prepare();
+    let patience = hub.config.patience();
     let served = Server::builder()
         .initial_stream_window_size(STREAM_WINDOW as u32)
         .initial_connection_window_size(CONNECTION_WINDOW as u32)
@@ -70,7 +78,7 @@ pub(super) async fn serve(
             let peer = peer.map(tracing::field::display);
             tracing::info_span!("call", path = request.uri().path(), peer)
         })
-        .serve_with_incoming_shutdown(Front { backend, routes }, sockets, stop.cancelled());
+        .serve_with_incoming_shutdown(Front { hub, routes }, sockets, stop.cancelled());
     if let Err(error) = served.await {
         tracing::error!(%error, "the server failed");
     }
@@ -88,6 +96,9 @@ fn routes(api: Api) -> Routes {
         .add_service(QueryApiServer::new(api.clone()).max_decoding_message_size(limit))
         .add_service(PublishApiServer::new(api.clone()).max_decoding_message_size(limit))
         .add_service(ReplicationApiServer::new(api.clone()).max_decoding_message_size(limit))
+        .add_service(PublishServiceServer::new(api.clone()).max_decoding_message_size(limit))
+        .add_service(QueryServiceServer::new(api.clone()).max_decoding_message_size(limit))
+        .add_service(ConfigurationServiceServer::new(api.clone()))
         .add_service(MetadataApiServer::new(api))
         .add_service(reflection().build_v1().expect(built_in).max_decoding_message_size(NAME_BYTES))
         .add_service(

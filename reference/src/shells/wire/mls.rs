@@ -102,7 +102,7 @@ pub fn installation_key(key_package: &[u8]) -> Result<&[u8], MlsError> {
     reader.vector()
 }
 
-fn put_vector(message: &mut Vec<u8>, vector: &[u8]) {
+pub(super) fn put_vector(message: &mut Vec<u8>, vector: &[u8]) {
     match vector.len() {
         length @ ..0x40 => message.put_u8(length as u8),
         length @ ..0x4000 => message.put_u16(0x4000 | length as u16),

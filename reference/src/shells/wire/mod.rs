@@ -18,6 +18,7 @@
 //! [`subscribe`]: crate::subscribe
 //! [`Envelope::payload`]: crate::subscribe::Envelope::payload
 
+pub mod backend;
 mod codec;
 mod frame;
 pub(crate) mod mls;

@@ -28,6 +28,19 @@ pub(crate) fn frame_pieces(binding: Binding, tag: u64, mut envelopes: Vec<Envelo
     pieces
 }
 
+/// The pieces of a message whose field `number` has the envelopes, each as field 1.
+pub(super) fn list_pieces(number: u32, envelopes: Vec<Envelope>) -> Vec<Bytes> {
+    let mut buffer = BytesMut::with_capacity(4 * envelopes.len() + 8);
+    let mut pieces = Vec::with_capacity(2 * envelopes.len() + 2);
+    for envelope in envelopes {
+        pieces.push(header(1, envelope.payload.len(), &mut buffer));
+        pieces.push(envelope.payload);
+    }
+    let length = pieces.iter().map(Bytes::len).sum();
+    pieces.insert(0, header(number, length, &mut buffer));
+    pieces
+}
+
 /// On v3, welcomes have a field of their own.
 fn field(binding: Binding, envelope: &Envelope) -> u32 {
     match (binding, envelope.topic.as_bytes()) {

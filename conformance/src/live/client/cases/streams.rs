@@ -141,9 +141,15 @@ pub(super) const CASES: &[Case] = &[
                 gate.state().plan.holds_query_reply_after = Some(passing);
                 let texts = ["first", "second"].map(|text| format!("{text} of round {passing}"));
                 s.apply(BOB, send(&texts[0]))?;
+                s.eventually("CON-12", "alice to query or to yield the message", |s| {
+                    let is_held = gate.state().held_query_reply.is_some();
+                    Ok(is_held || s.read(ALICE)?.streamed.contains(&texts[0]))
+                })?;
                 s.within(MOMENT, |_| Ok(gate.state().held_query_reply.is_some()))?;
                 gate.state().plan.holds_query_reply_after = None;
+                let before = streamed_frames(s);
                 s.apply(BOB, send(&texts[1]))?;
+                s.within(MOMENT * 5, |s| Ok(streamed_frames(s) > before))?;
                 // She need not be able to yield it yet, but has had the time to hear of it.
                 s.within(MOMENT / 4, |s| Ok(s.read(ALICE)?.streamed.contains(&texts[1])))?;
                 s.step("the node replies to alice's query");
@@ -231,7 +237,16 @@ fn welcome_carol(s: &mut Stage) -> Judged {
     s.eventually("CON-12", "a Mutate that adds the group", |s| Ok(s.following(CAROL).is_some()))?;
     // A client may ask for the topic before it has saved the join, and until then a read fails.
     s.eventually("CON-12", "carol to hold the group", |s| s.is_in_group(CAROL))?;
-    s.hears(CAROL, &["welcome"])
+    s.hears(CAROL, &["welcome"])?;
+    // The sync that comes with the join may have fetched that one.
+    s.apply(ALICE, send("later"))?;
+    s.hears(CAROL, &["later"])
+}
+
+/// How many frames with envelopes the node has sent to Alice.
+fn streamed_frames(s: &Stage) -> usize {
+    let frames = s.streams(ALICE).into_iter().flat_map(|call| call.frames);
+    frames.filter(|frame| matches!(frame, Frame::Envelopes { .. })).count()
 }
 
 /// Whether Alice's open call has asked for the group's topic without the envelope at `position`.

@@ -71,7 +71,9 @@ fn takes_step(model: &Intents, _: &State, action: Action, _: &State, member: Mem
         | Action::Stream(id)
         | Action::FollowUp(id)
         | Action::Crash(id)
-        | Action::Skip(id, _) => id == member,
+        | Action::Skip(id, _)
+        | Action::StoreLate(id)
+        | Action::Settle(id) => id == member,
         Action::Peer => false,
     }
 }

@@ -3,7 +3,7 @@
 use super::{Moved, all_intents, first_in, intents_in, is_final, moved, successor, takes_step};
 use crate::define::Property;
 use crate::models::intents::{
-    Action, Change, Intent, Intents, Kind, Member, MemberId, Outcome, State, Status,
+    Action, Change, Intent, Intents, Kind, Member, MemberId, Outcome, Rejection, State, Status,
 };
 
 pub(super) fn refused_for_cause() -> Property<Intents> {
@@ -151,12 +151,17 @@ fn is_new_attempt(model: &Intents, member: &Member, was: &Intent, is: &Intent) -
         (Change::Write(_), [Kind::Proposal, Kind::Commit]) => {
             model.bounds.migrated && asked.replaces.is_none()
         }
+        (Change::Forbidden, [Kind::Proposal, Kind::Commit]) => {
+            model.bounds.migrated && model.bounds.rejection != Rejection::Whole
+        }
         _ => false,
     };
     has_legal_form
         && envelopes.iter().all(|envelope| {
-            (envelope.sender, envelope.intent, envelope.change)
-                == (member.id, asked.intent, asked.change)
+            let is_valid_part =
+                asked.change == Change::Forbidden && envelope.kind == Kind::Proposal;
+            (envelope.sender, envelope.intent) == (member.id, asked.intent)
+                && (envelope.change == asked.change || is_valid_part)
                 && envelope.epoch == member.applied.len()
                 && envelope.build > was.builds
                 && (envelope.kind == Kind::Commit || envelope.references.is_empty())
@@ -177,8 +182,8 @@ pub(super) fn resent_for_cause() -> Property<Intents> {
 fn ok_replies_are_kept(_: &Intents, before: &State, action: Action, after: &State) -> bool {
     before.members.iter().zip(&after.members).all(|(earlier, member)| {
         earlier.intents.iter().all(|was| {
-            let is_answered =
-                action == Action::Reply(member.id, Outcome::Ok) && is_being_sent(earlier, was);
+            let answers = [Action::Reply(member.id, Outcome::Ok), Action::Settle(member.id)];
+            let is_answered = answers.contains(&action) && is_being_sent(earlier, was);
             let same_attempt = successor(member, was)
                 .filter(|is| is.status == Status::Published && is.builds == was.builds);
             same_attempt.is_none_or(|is| {

@@ -171,7 +171,9 @@ fn failures_have_causes(model: &Intents, before: &State, action: Action, after: 
         let is_hit = match action {
             Action::Publish(_, Some(_)) => was.status == Status::ToPublish,
             // A core implementation may take a request whose fate it does not know for a failure.
-            Action::Reply(_, Outcome::Refused | Outcome::Unknown) | Action::Crash(_) => {
+            Action::Reply(_, Outcome::Refused | Outcome::Unknown)
+            | Action::Crash(_)
+            | Action::Settle(_) => {
                 let request = before.members[member.id.index()].request().unwrap_or_default();
                 request.iter().any(|envelope| envelope.intent == was.operation.intent)
             }
@@ -267,9 +269,13 @@ fn is_settled(member: &Member, state: &State) -> bool {
     member.intents.iter().all(is_final) && member.cursor == state.log.end()
 }
 
-/// Progress must not depend on a fault, a further call, a stream or the peer.
+/// Progress must not depend on a fault, a further call, a stream, the peer or a late request.
 fn is_fair(action: &Action) -> bool {
-    !action.is_fault() && !matches!(action, Action::Call(..) | Action::Stream(_) | Action::Peer)
+    !action.is_fault()
+        && !matches!(
+            action,
+            Action::Call(..) | Action::Stream(_) | Action::Peer | Action::StoreLate(_)
+        )
 }
 
 fn all_resolved_despite_faults(model: &Intents, state: &State) -> bool {

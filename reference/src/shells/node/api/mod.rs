@@ -1,5 +1,7 @@
 //! The unary calls.
 
+mod backend;
+mod backend_rules;
 mod d14n;
 mod d14n_rules;
 mod identity;
@@ -13,8 +15,8 @@ use bytes::Bytes;
 use prost::Message;
 use tonic::{Response, Status};
 
-use super::backend::Backend;
 use super::front::RequestLease;
+use super::hub::Hub;
 use super::refusal::Refusal;
 use super::store::{Draft, Filter};
 use super::writer::MAX_BATCH;
@@ -28,7 +30,7 @@ type Reply<T> = Result<Response<T>, Status>;
 
 /// Implements every service.
 #[derive(Clone)]
-pub(super) struct Api(pub(super) Arc<Backend>);
+pub(super) struct Api(pub(super) Arc<Hub>);
 
 /// Access to the v3 sequences, each of which is numbered like the kind of its topics.
 impl Api {

@@ -38,6 +38,13 @@ impl Batch {
         self.drafts.iter().flatten().count()
     }
 
+    /// The repeat key of each draft with the id that it will get above `after`, if the sequence keeps those.
+    pub(super) fn receipts(&self, after: u64) -> Vec<(Key, u64)> {
+        let numbered =
+            self.drafts.iter().flatten().zip(after + 1..).filter(|_| self.sequence.has_receipts());
+        numbered.filter_map(|((_, key), id)| Some(((*key)?, id))).collect()
+    }
+
     /// Gives the drafts the ids above `after`.
     pub(super) fn seal(self, after: u64) -> Vec<Option<Envelope>> {
         let mut id = after;

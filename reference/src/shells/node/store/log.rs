@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::backend::BackendLog;
 use super::feed::Feeder;
 use super::page::{PAGE_BYTES, Page};
 use super::search::{Search, Wanted};
-use super::tables::{Sequence, Span, Tables};
+use super::tables::{BACKEND, Sequence, Span, Tables};
 use super::{Draft, FeedHealth, Filter, Query, Store, StoreError};
 use crate::cores::subscribe::{Binding, Cursor, Envelope, Row, Scan};
 
@@ -52,7 +53,11 @@ impl Store for Log {
     }
 
     async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError> {
-        self.tables.ceiling(binding).await
+        let ceiling = self.tables.ceiling(binding).await?;
+        Ok(ceiling
+            .iter()
+            .filter(|it| Sequence { binding, number: it.sequence } != BACKEND)
+            .collect())
     }
 
     async fn scan(&self, binding: Binding, scan: &Scan) -> Result<(Vec<Row>, bool), StoreError> {
@@ -100,6 +105,10 @@ impl Store for Log {
             }
         }
         Ok(page.into_envelopes())
+    }
+
+    fn backend(&self) -> Option<BackendLog> {
+        Some(BackendLog(Arc::clone(&self.tables)))
     }
 
     fn feed_health(&self) -> FeedHealth {

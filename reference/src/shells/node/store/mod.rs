@@ -3,6 +3,7 @@
 //! SQLite and PostgreSQL each supply a few short statements (`tables`). Paging (`log`, `page`),
 //! the search for a wave's rows (`search`) and the live feed (`feed`) are written once, above them.
 
+mod backend;
 mod batch;
 mod error;
 mod feed;
@@ -22,12 +23,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::{Notify, mpsc, watch};
 
+pub use self::backend::BackendLog;
 pub use self::error::StoreError;
 use self::location::Location;
 use self::log::Log;
 pub(super) use self::page::PAGE_BYTES;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
+pub use self::tables::BACKEND_SEQUENCE;
 use self::tables::Tables;
 use crate::cores::subscribe::{Binding, Cursor, Envelope, Position, Row, Scan, Topic};
 
@@ -47,7 +50,7 @@ pub trait Store: Send + Sync + 'static {
         drafts: Vec<Draft>,
     ) -> Result<Vec<Option<Envelope>>, StoreError>;
 
-    /// The newest id of every sequence.
+    /// The newest id of every sequence but [`BACKEND_SEQUENCE`], which no read of this trait sees.
     async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError>;
 
     /// The next rows of a wave, and whether there may be more. A page is bounded in bytes too.
@@ -65,6 +68,11 @@ pub trait Store: Send + Sync + 'static {
 
     /// The envelopes that `query` selects.
     async fn query(&self, binding: Binding, query: Query) -> Result<Vec<Envelope>, StoreError>;
+
+    /// The reads of `xmtp.backend.v1`. By default there are none, and a node does not serve that binding.
+    fn backend(&self) -> Option<BackendLog> {
+        None
+    }
 
     /// The health of the store's [`Feed`]. By default it is always healthy.
     fn feed_health(&self) -> FeedHealth {

@@ -1,14 +1,12 @@
 //! What a database must provide, and how values are kept in its columns.
 
-use std::cmp::Ordering;
-
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
 use super::{Draft, StoreError};
 use crate::cores::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 
-pub(super) const SCHEMA_VERSION: i32 = 1;
+pub(super) const SCHEMA_VERSION: i32 = 2;
 
 /// The longest topic that [`Tables::walk`] returns. This bounds the memory of a walk.
 pub(super) const SHORT_TOPIC: i32 = 1024;
@@ -45,6 +43,19 @@ pub(super) trait Tables: Send + Sync + 'static {
     /// The lowest `limit` ids that these topics have, each within its own span, in order.
     async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError>;
 
+    /// For each of these topics, the lowest `limit` ids that it has within its span, in order.
+    async fn seek_each(
+        &self,
+        topics: Vec<(Key, Span)>,
+        limit: usize,
+    ) -> Result<Vec<Vec<u64>>, StoreError>;
+
+    /// The highest id of each of these topics, or 0.
+    async fn heads(&self, topics: Vec<Key>) -> Result<Vec<u64>, StoreError>;
+
+    /// The ids that were given under these repeat keys, in order. A key without a receipt is left out.
+    async fn receipts(&self, keys: Vec<Key>) -> Result<Vec<u64>, StoreError>;
+
     /// The highest `limit` ids that a topic has up to `last`, from the highest down.
     async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError>;
 
@@ -59,6 +70,11 @@ pub(super) trait Tables: Send + Sync + 'static {
         bytes: usize,
     ) -> Result<Vec<Envelope>, StoreError>;
 }
+
+/// The number of the sequence of `v3` that holds the envelopes of `xmtp.backend.v1`. No kind of topic has it.
+pub const BACKEND_SEQUENCE: u32 = u32::MAX;
+
+pub(super) const BACKEND: Sequence = Sequence { binding: Binding::V3, number: BACKEND_SEQUENCE };
 
 /// One sequence of one binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,12 +95,23 @@ impl Sequence {
 
     /// Names the rows that `topic` has in this sequence.
     pub(super) fn topic_key(self, topic: &Topic) -> Key {
-        key(self.binding, &self.number.to_be_bytes(), topic)
+        key(binding_column(self.binding), &self.number.to_be_bytes(), topic)
     }
 
     /// Is the same for a draft and its repeats, in any sequence of the binding.
     pub(super) fn repeat_key(self, draft: &Draft) -> Option<Key> {
-        draft.digest.map(|digest| key(self.binding, &digest, &draft.topic))
+        draft.digest.map(|digest| self.key_of_digest(&digest, &draft.topic))
+    }
+
+    /// A client of `v3` chooses what is hashed there, so the backend's keys are made apart from that binding's.
+    pub(super) fn key_of_digest(self, digest: &[u8; 32], topic: &Topic) -> Key {
+        let column = if self.has_receipts() { BACKEND_KEYS } else { binding_column(self.binding) };
+        key(column, digest, topic)
+    }
+
+    /// Whether a repeat must be able to find the envelope that it repeats.
+    pub(super) fn has_receipts(self) -> bool {
+        self == BACKEND
     }
 }
 
@@ -124,9 +151,12 @@ impl Span {
 /// A hash that stands for a topic in an index, since a topic may be longer than an index row.
 pub(super) type Key = [u8; 32];
 
-fn key(binding: Binding, scope: &[u8], topic: &Topic) -> Key {
+/// It stands in the place of a binding's column, and is that of none.
+const BACKEND_KEYS: i16 = 8;
+
+fn key(binding: i16, scope: &[u8], topic: &Topic) -> Key {
     Sha256::new()
-        .chain_update(binding_column(binding).to_be_bytes())
+        .chain_update(binding.to_be_bytes())
         .chain_update(scope)
         .chain_update(topic.as_bytes())
         .finalize()
@@ -146,11 +176,11 @@ pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// Accepts the version that a store carries, or says why not.
-pub(super) fn check_version(version: i32) -> Result<(), StoreError> {
-    match version.cmp(&SCHEMA_VERSION) {
-        Ordering::Less => Err(StoreError::Foreign),
-        Ordering::Equal => Ok(()),
-        Ordering::Greater => Err(StoreError::Newer(version)),
+/// Accepts the version that a store carries, and says whether it must be migrated.
+pub(super) fn is_old(version: i32) -> Result<bool, StoreError> {
+    match version {
+        ..1 => Err(StoreError::Foreign),
+        1..=SCHEMA_VERSION => Ok(version < SCHEMA_VERSION),
+        _ => Err(StoreError::Newer(version)),
     }
 }

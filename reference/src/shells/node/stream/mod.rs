@@ -1,5 +1,6 @@
-//! One Subscribe call: a task that gives a [`Session`] its inputs and carries out its outputs.
+//! One Subscribe call of `v3` or `d14n`: a task that gives a [`Session`] its inputs and carries out its outputs.
 
+pub(super) mod backend;
 mod reads;
 
 use std::future::pending;
@@ -14,8 +15,8 @@ use tonic::{Code, Status};
 use tracing::Instrument;
 
 use self::reads::Reads;
-use super::backend::Backend;
 use super::budget::{Lease, Share};
+use super::hub::Hub;
 use super::live::Watcher;
 use super::record::Tape;
 use super::refusal::Refusal;
@@ -30,37 +31,33 @@ const FRAMING_BYTES: usize = 32;
 
 /// Starts a stream, unless the live feed is down.
 pub(super) fn open(
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     binding: Binding,
     inbound: Inbound,
     outbound: Outbound,
 ) -> Result<(), Refusal> {
-    let interrupted = backend.interruption();
+    let interrupted = hub.interruption();
     if interrupted.is_cancelled() {
         return Err(Refusal::FeedInterrupted);
     }
     let mut config = Config::new(binding);
-    config.keepalive = backend.config.keepalive;
-    config.limits = backend.config.limits.clone();
+    config.keepalive = hub.config.keepalive;
+    config.limits = hub.config.limits.clone();
     config.message_bytes = MAX_MESSAGE_BYTES - FRAMING_BYTES;
 
-    // As a stream, a read keeps its progress when the wait for it is cancelled.
-    let requests = stream::try_unfold(inbound, |mut inbound| async {
-        Ok(inbound.next().await?.map(|request| (request, inbound)))
-    });
-    let tasks = backend.tasks.clone();
+    let tasks = hub.tasks.clone();
     let shell = Shell {
         binding,
-        requests: Some(requests.boxed()),
+        requests: Some(requests_of(inbound)),
         request_leases: None,
         outbound,
         stalled: false,
         interrupted,
-        topics: backend.budget.empty(Share::Topics),
-        tape: backend.recorder.stream(binding),
-        watcher: Watcher::new(Arc::clone(&backend.side(binding).router)),
-        reads: Reads::new(Arc::clone(&backend), binding),
-        backend,
+        topics: hub.budget.empty(Share::Topics),
+        tape: hub.recorder.stream(binding),
+        watcher: Watcher::new(Arc::clone(&hub.side(binding).router)),
+        reads: Reads::new(Arc::clone(&hub), binding),
+        hub,
     };
     let stream = async move {
         let (outbound, result) = shell.serve(config).await;
@@ -72,7 +69,7 @@ pub(super) fn open(
 
 /// Dropping it abandons the stream's reads and leaves the live feed.
 struct Shell {
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     binding: Binding,
     /// `None` after a half-close.
     requests: Option<BoxStream<'static, Result<Received, Refusal>>>,
@@ -140,7 +137,7 @@ impl Shell {
             Frame::Envelopes { tag, envelopes } => wire::frame_pieces(self.binding, tag, envelopes),
             frame => {
                 let bytes = wire::encode_frame(self.binding, &frame);
-                vec![self.backend.budget.charge(bytes.len()).attach(bytes)]
+                vec![self.hub.budget.charge(bytes.len()).attach(bytes)]
             }
         };
         self.outbound.send(pieces);
@@ -159,7 +156,7 @@ impl Shell {
             input = self.reads.next(), if !self.stalled => input?,
             () = until(deadline) => Input::Tick,
             () = self.interrupted.cancelled() => Input::Tick,
-            () = self.backend.closing.cancelled() => Input::Shutdown,
+            () = self.hub.closing.cancelled() => Input::Shutdown,
         };
         // What the feed carries after an interruption may follow a gap.
         if self.interrupted.is_cancelled() {
@@ -203,6 +200,14 @@ impl Shell {
             Event::Evicted => Err(status(SubscribeError::ClientStalled)),
         }
     }
+}
+
+/// As a stream, a read keeps its progress when the wait for it is cancelled.
+fn requests_of(inbound: Inbound) -> BoxStream<'static, Result<Received, Refusal>> {
+    let requests = stream::try_unfold(inbound, |mut inbound| async {
+        Ok(inbound.next().await?.map(|request| (request, inbound)))
+    });
+    requests.boxed()
 }
 
 async fn next_request<S: StreamExt + Unpin>(requests: &mut Option<S>) -> Option<S::Item> {

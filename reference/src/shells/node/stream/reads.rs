@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::cores::subscribe::{Binding, Input, ReadId, Scan};
-use crate::shells::node::backend::Backend;
+use crate::shells::node::hub::Hub;
 use crate::shells::node::refusal::Refusal;
 
 /// A stream has at most this many pages being read or not yet sent, however many waves it has.
@@ -18,7 +18,7 @@ const CONCURRENT: usize = 4;
 /// Waves take turns, since each one's next read joins the back of the queue. Reads run as tasks, so
 /// that a stalled stream never holds on to a database connection.
 pub(super) struct Reads {
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     binding: Binding,
     /// A read without a scan is of the ceiling.
     waiting: VecDeque<(ReadId, Option<Scan>)>,
@@ -26,8 +26,8 @@ pub(super) struct Reads {
 }
 
 impl Reads {
-    pub(super) fn new(backend: Arc<Backend>, binding: Binding) -> Self {
-        Self { backend, binding, waiting: VecDeque::new(), running: Vec::new() }
+    pub(super) fn new(hub: Arc<Hub>, binding: Binding) -> Self {
+        Self { hub, binding, waiting: VecDeque::new(), running: Vec::new() }
     }
 
     pub(super) fn push(&mut self, read: ReadId, scan: Option<Scan>) {
@@ -44,7 +44,7 @@ impl Reads {
         while self.running.len() < CONCURRENT
             && let Some((read, scan)) = self.waiting.pop_front()
         {
-            let answer = answer(Arc::clone(&self.backend), self.binding, read, scan);
+            let answer = answer(Arc::clone(&self.hub), self.binding, read, scan);
             let task = tokio::spawn(answer.in_current_span());
             self.running.push((read, AbortOnDropHandle::new(task)));
         }
@@ -62,14 +62,14 @@ impl Reads {
 }
 
 async fn answer(
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     binding: Binding,
     read: ReadId,
     scan: Option<Scan>,
 ) -> Result<Input, Refusal> {
     let Some(scan) = scan else {
-        return Ok(Input::Ceiling { read, ceiling: backend.ceiling(binding).await? });
+        return Ok(Input::Ceiling { read, ceiling: hub.ceiling(binding).await? });
     };
-    let (rows, more) = backend.scan(binding, &scan).await?;
+    let (rows, more) = hub.scan(binding, &scan).await?;
     Ok(Input::Page { read, rows, more })
 }

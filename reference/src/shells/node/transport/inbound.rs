@@ -9,9 +9,9 @@ use tonic::body::Body;
 
 use super::PREFIX_BYTES;
 use super::pace::Pace;
-use crate::shells::node::backend::Backend;
 use crate::shells::node::budget::{Lease, Share, WAIT};
 use crate::shells::node::entries::Shape;
+use crate::shells::node::hub::Hub;
 use crate::shells::node::refusal::Refusal;
 use crate::shells::wire::MAX_MESSAGE_BYTES;
 
@@ -24,7 +24,7 @@ pub(in crate::shells::node) const MAX_UNREAD_CALLS: usize = 32;
 const COPIES: usize = 3;
 
 pub(in crate::shells::node) struct Inbound {
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     shape: Shape,
     body: Body,
     /// What is left of the body's latest frame.
@@ -46,13 +46,13 @@ impl Received {
 }
 
 impl Inbound {
-    pub(in crate::shells::node) fn new(backend: Arc<Backend>, shape: Shape, body: Body) -> Self {
-        Self { backend, shape, body, unread: Bytes::new() }
+    pub(in crate::shells::node) fn new(hub: Arc<Hub>, shape: Shape, body: Body) -> Self {
+        Self { hub, shape, body, unread: Bytes::new() }
     }
 
     /// The one request of a unary call. Anything after it is discarded unread.
     pub(in crate::shells::node) async fn only(mut self) -> Result<Received, Refusal> {
-        let patience = self.backend.config.patience();
+        let patience = self.hub.config.patience();
         timeout(patience, self.has_more()).await.map_err(|_| Refusal::RequestStalled)??;
         let request = self.next().await?.ok_or(Refusal::RequestBroke)?;
         // A reply that overtakes the end of its request would reset the HTTP/2 stream.
@@ -75,14 +75,14 @@ impl Inbound {
 
         let copies = self.claim(COPIES * length).await?;
         self.fill(&mut framed, PREFIX_BYTES + length).await?;
-        let entries = self.shape.measure(&framed[PREFIX_BYTES..], &self.backend.config.limits)?;
+        let entries = self.shape.measure(&framed[PREFIX_BYTES..], &self.hub.config.limits)?;
         let entries = self.claim(entries).await?;
         Ok(Some(Received { framed: framed.into(), leases: [copies, entries] }))
     }
 
     /// HTTP/2 goes on receiving for a call that waits, so only so many may.
     async fn claim(&mut self, bytes: usize) -> Result<Lease, Refusal> {
-        let Backend { budget, unread_calls, .. } = &*self.backend;
+        let Hub { budget, unread_calls, .. } = &*self.hub;
         if let Ok(lease) = budget.take(Share::Messages, bytes) {
             return Ok(lease);
         }
@@ -106,7 +106,7 @@ impl Inbound {
 
     /// Like [`has_more`](Self::has_more), for a client that must not keep the node waiting.
     async fn has_more_at(&mut self, pace: &mut Pace) -> Result<bool, Refusal> {
-        let backend = Arc::clone(&self.backend);
+        let hub = Arc::clone(&self.hub);
         while self.unread.is_empty() {
             tokio::select! {
                 biased;
@@ -116,10 +116,10 @@ impl Inbound {
                     }
                     pace.moved(self.unread.len());
                 }
-                () = sleep_until(pace.last_moved() + backend.config.patience()) => {
+                () = sleep_until(pace.last_moved() + hub.config.patience()) => {
                     return Err(Refusal::RequestStalled);
                 }
-                () = backend.budget.pressure() => {
+                () = hub.budget.pressure() => {
                     if pace.is_stalled() {
                         return Err(Refusal::OutOfMemory);
                     }

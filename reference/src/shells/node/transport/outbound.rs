@@ -15,8 +15,8 @@ use super::PREFIX_BYTES;
 use super::body::{Message, ResponseBody, Shared, State};
 use super::connection::{Connection, OpenCall};
 use super::pace::Pace;
-use crate::shells::node::backend::Backend;
 use crate::shells::node::budget::Lease;
+use crate::shells::node::hub::Hub;
 use crate::shells::node::lock;
 
 /// A call is blocked once this much is queued, in more than one message.
@@ -44,18 +44,18 @@ pub(in crate::shells::node) enum Event {
 impl Outbound {
     /// `lease` is kept until nothing is left of the call.
     pub(in crate::shells::node) fn new(
-        backend: &Backend,
+        hub: &Hub,
         connection: Arc<Connection>,
         lease: Lease,
     ) -> Self {
         let shared = Shared {
             state: Mutex::new(State::new()),
             changed: Notify::new(),
-            budget: Arc::clone(&backend.budget),
+            budget: Arc::clone(&hub.budget),
             _lease: lease,
         };
         let call = Some(OpenCall::new(connection));
-        Self { shared: Arc::new(shared), call, patience: backend.config.patience() }
+        Self { shared: Arc::new(shared), call, patience: hub.config.patience() }
     }
 
     /// The body of the call's response. A call has only one.

@@ -15,8 +15,8 @@ use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 use tonic::transport::server::{Connected, TcpIncoming};
 
 use super::Connection;
-use crate::shells::node::backend::Backend;
 use crate::shells::node::budget::Share;
+use crate::shells::node::hub::Hub;
 
 /// After this much silence, TCP starts to ask whether the peer is still there.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
@@ -30,13 +30,13 @@ const PREFACE_BYTES: usize = 24;
 /// The listener's connections, all of which fail once `cut` is cancelled.
 pub(in crate::shells::node) fn accept(
     listener: TcpListener,
-    backend: Arc<Backend>,
+    hub: Arc<Hub>,
     cut: CancellationToken,
 ) -> impl Stream<Item = Result<Socket, Infallible>> {
     let incoming =
         TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(TCP_KEEPALIVE));
     incoming.filter_map(move |accepted| {
-        let socket = accepted.map(|tcp| Socket::admit(tcp, &backend, cut.child_token()));
+        let socket = accepted.map(|tcp| Socket::admit(tcp, &hub, cut.child_token()));
         async move {
             match socket {
                 Ok(socket) => socket.map(Ok),
@@ -60,8 +60,8 @@ pub(in crate::shells::node) struct Socket {
 
 impl Socket {
     /// Closes a connection for which the budget has no room.
-    fn admit(tcp: TcpStream, backend: &Backend, cut: CancellationToken) -> Option<Self> {
-        let Ok(lease) = backend.budget.take(Share::Connections, CONNECTION_BYTES) else {
+    fn admit(tcp: TcpStream, hub: &Hub, cut: CancellationToken) -> Option<Self> {
+        let Ok(lease) = hub.budget.take(Share::Connections, CONNECTION_BYTES) else {
             tracing::debug!("there is no memory for another connection");
             return None;
         };
@@ -70,7 +70,7 @@ impl Socket {
             tcp,
             cut: Box::pin(cut.cancelled_owned()),
             preface_left: PREFACE_BYTES,
-            preface_deadline: Box::pin(sleep(backend.config.patience())),
+            preface_deadline: Box::pin(sleep(hub.config.patience())),
         })
     }
 

@@ -53,7 +53,10 @@ pub(in crate::live::client) const CASES: &[Case] = &[
             }
             s.add(ALICE, BOB)?;
             s.apply(ALICE, send("second"))?;
-            s.hears(BOB, &["second"])
+            s.hears(BOB, &["second"])?;
+            // The sync that comes with the join may have fetched that one.
+            s.apply(ALICE, send("third"))?;
+            s.hears(BOB, &["third"])
         },
     },
     Case {

@@ -77,6 +77,10 @@ impl Writer<'_> {
         match *action {
             _ if !self.model.has_assumed_node() => Cue::Impossible(UNASSUMED),
             Step::Skip(..) => Cue::Impossible(UNASSUMED),
+            Step::StoreLate(_) => Cue::Impossible("a replay stores no request after its reply"),
+            Step::Settle(_) => {
+                Cue::Impossible("the v3 API has no OUT_OF_RANGE for a client to settle")
+            }
             Step::Call(_, Some(_)) | Step::Publish(_, Some(Fault::Unreadable)) => {
                 Cue::Impossible(UNREADABLE)
             }

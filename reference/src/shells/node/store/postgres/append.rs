@@ -29,6 +29,9 @@ const INSERT: &str = "
     INSERT INTO lockstep.envelopes
     SELECT $1, $2, * FROM unnest($3::bigint[], $4::bytea[], $5::bytea[], $6::bytea[])";
 
+const INSERT_RECEIPTS: &str =
+    "INSERT INTO lockstep.receipts SELECT * FROM unnest($1::bytea[], $2::bigint[])";
+
 /// Takes ids above both the sequence's newest and `seen`.
 pub(super) async fn append(
     mut client: Client,
@@ -45,6 +48,7 @@ pub(super) async fn append(
     }
 
     let after = take_ids(&transaction, sequence, seen, batch.count()).await?;
+    insert_receipts(&transaction, batch.receipts(after)).await?;
     // Sealing may sign every envelope, which is too slow for an async thread.
     let envelopes = spawn_blocking(move || batch.seal(after)).await?;
     insert(&transaction, sequence, &envelopes).await?;
@@ -101,6 +105,20 @@ async fn insert(
     Ok(())
 }
 
-fn slices(keys: &[Key]) -> Vec<&[u8]> {
+async fn insert_receipts(
+    transaction: &Transaction<'_>,
+    receipts: Vec<(Key, u64)>,
+) -> Result<(), StoreError> {
+    if receipts.is_empty() {
+        return Ok(());
+    }
+    let keys: Vec<_> = receipts.iter().map(|(key, _)| &key[..]).collect();
+    let ids: Vec<_> = receipts.iter().map(|&(_, id)| signed(id)).collect();
+    let statement = transaction.prepare_cached(INSERT_RECEIPTS).await?;
+    transaction.execute(&statement, &[&keys, &ids]).await?;
+    Ok(())
+}
+
+pub(super) fn slices(keys: &[Key]) -> Vec<&[u8]> {
     keys.iter().map(|key| &key[..]).collect()
 }

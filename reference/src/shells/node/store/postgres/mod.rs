@@ -36,6 +36,22 @@ const SEEK: &str = "
     ) AS found
     ORDER BY id LIMIT $4";
 
+const SEEK_EACH: &str = "
+    SELECT ARRAY(
+        SELECT id FROM lockstep.envelopes
+        WHERE topic_key = key AND id > after AND id <= last ORDER BY id LIMIT $4
+    )
+    FROM unnest($1::bytea[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS wanted (key, after, last, place)
+    ORDER BY place";
+
+const HEADS: &str = "
+    SELECT (SELECT coalesce(max(id), 0) FROM lockstep.envelopes WHERE topic_key = key)
+    FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (key, place) ORDER BY place";
+
+const RECEIPTS: &str = "
+    SELECT id FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted (key, place)
+    JOIN lockstep.receipts ON repeat_key = key ORDER BY place";
+
 const SEEK_BACK: &str = "
     SELECT id FROM lockstep.envelopes WHERE topic_key = $1 AND id <= $2 ORDER BY id DESC LIMIT $3";
 
@@ -104,6 +120,20 @@ impl Postgres {
         rows.await?.iter().map(parse).collect()
     }
 
+    /// Runs a statement that takes topics, the two ends of their spans, and a limit.
+    async fn read_spans<T>(
+        &self,
+        sql: &str,
+        topics: &[(Key, Span)],
+        limit: usize,
+        parse: impl Fn(&Row) -> Result<T, StoreError>,
+    ) -> Result<Vec<T>, StoreError> {
+        let keys: Vec<_> = topics.iter().map(|(key, _)| &key[..]).collect();
+        let afters: Vec<_> = topics.iter().map(|(_, span)| signed(span.after)).collect();
+        let lasts: Vec<_> = topics.iter().map(|(_, span)| signed(span.last)).collect();
+        self.read(sql, &[&keys, &afters, &lasts, &signed(limit)], parse).await
+    }
+
     async fn large_payload(&self, sequence: Sequence, id: u64) -> Result<Vec<u8>, StoreError> {
         let _turn = self.large_reads.acquire().await;
         let (binding, number) = sequence.columns();
@@ -162,10 +192,27 @@ impl Tables for Postgres {
     }
 
     async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError> {
-        let keys: Vec<_> = topics.iter().map(|(key, _)| &key[..]).collect();
-        let afters: Vec<_> = topics.iter().map(|(_, span)| signed(span.after)).collect();
-        let lasts: Vec<_> = topics.iter().map(|(_, span)| signed(span.last)).collect();
-        self.read(SEEK, &[&keys, &afters, &lasts, &signed(limit)], |row| unsigned(row, 0)).await
+        self.read_spans(SEEK, &topics, limit, |row| unsigned(row, 0)).await
+    }
+
+    async fn seek_each(
+        &self,
+        topics: Vec<(Key, Span)>,
+        limit: usize,
+    ) -> Result<Vec<Vec<u64>>, StoreError> {
+        self.read_spans(SEEK_EACH, &topics, limit, |row| {
+            // The schema keeps ids above 0.
+            Ok(row.try_get::<_, Vec<i64>>(0)?.into_iter().map(i64::unsigned_abs).collect())
+        })
+        .await
+    }
+
+    async fn heads(&self, topics: Vec<Key>) -> Result<Vec<u64>, StoreError> {
+        self.read(HEADS, &[&append::slices(&topics)], |row| unsigned(row, 0)).await
+    }
+
+    async fn receipts(&self, keys: Vec<Key>) -> Result<Vec<u64>, StoreError> {
+        self.read(RECEIPTS, &[&append::slices(&keys)], |row| unsigned(row, 0)).await
     }
 
     async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError> {

@@ -1,9 +1,9 @@
 //! Recognising and creating the schema `lockstep`.
 
-use deadpool_postgres::Client;
+use deadpool_postgres::{Client, Transaction};
 
 use crate::shells::node::store::StoreError;
-use crate::shells::node::store::tables::{SCHEMA_VERSION, check_version};
+use crate::shells::node::store::tables::{SCHEMA_VERSION, is_old};
 
 /// Nodes that start together take turns under this advisory lock.
 const SETUP_LOCK: i64 = i64::from_be_bytes(*b"Lockstep");
@@ -22,7 +22,8 @@ const INSPECT: &str = "
         ) AS is_marked
     FROM pg_namespace AS schema WHERE nspname = 'lockstep'";
 
-/// Creates the store if the schema is missing or empty. A refusal writes nothing.
+/// Creates the store if the schema is missing or empty, and migrates one of an earlier version. A
+/// refusal writes nothing.
 pub(super) async fn prepare(client: &mut Client) -> Result<(), StoreError> {
     let transaction = client.transaction().await?;
     transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&SETUP_LOCK]).await?;
@@ -32,12 +33,20 @@ pub(super) async fn prepare(client: &mut Client) -> Result<(), StoreError> {
         Some(schema) if schema.try_get("is_empty")? => {}
         Some(schema) if schema.try_get("is_marked")? => {
             let read = "SELECT coalesce(max(lockstep_version), 0) FROM lockstep.store_version";
-            return check_version(transaction.query_one(read, &[]).await?.try_get(0)?);
+            let version = transaction.query_one(read, &[]).await?.try_get(0)?;
+            return if is_old(version)? { migrate(transaction).await } else { Ok(()) };
         }
         Some(_) => return Err(StoreError::Foreign),
     }
 
     transaction.batch_execute(include_str!("schema.sql")).await?;
+    migrate(transaction).await
+}
+
+/// Takes the tables of version 1 to the present one, and commits.
+async fn migrate(transaction: Transaction<'_>) -> Result<(), StoreError> {
+    transaction.batch_execute(include_str!("receipts.sql")).await?;
+    transaction.execute("DELETE FROM lockstep.store_version", &[]).await?;
     let mark = "INSERT INTO lockstep.store_version VALUES ($1)";
     transaction.execute(mark, &[&SCHEMA_VERSION]).await?;
     Ok(transaction.commit().await?)

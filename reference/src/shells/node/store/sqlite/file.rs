@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{io, thread};
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, Transaction};
 
 use crate::shells::node::private;
 use crate::shells::node::store::StoreError;
-use crate::shells::node::store::tables::{SCHEMA_VERSION, check_version};
+use crate::shells::node::store::tables::{SCHEMA_VERSION, is_old};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"LkSt");
 
@@ -28,7 +28,7 @@ pub(super) struct StoreFile {
 }
 
 impl StoreFile {
-    /// Creates the store if the file is missing or empty.
+    /// Creates the store if the file is missing or empty, and migrates one of an earlier version.
     pub(super) fn claim(path: &Path) -> Result<Self, StoreError> {
         if !path.try_exists()? {
             private::open(path)?;
@@ -44,8 +44,13 @@ impl StoreFile {
         for suffix in ["", "-wal", "-shm", "-lock"] {
             private::restrict(&beside(&file.path, suffix))?;
         }
-        if contents == Contents::Nothing {
-            create(&mut file.connect()?)?;
+        match contents {
+            Contents::Nothing => create(&mut file.connect()?)?,
+            Contents::OldStore => {
+                let mut connection = file.connect()?;
+                migrate(connection.transaction()?)?;
+            }
+            Contents::Store => {}
         }
         Ok(file)
     }
@@ -72,13 +77,19 @@ pub(super) fn create(connection: &mut Connection) -> Result<(), StoreError> {
     let transaction = connection.transaction()?;
     transaction.execute_batch(include_str!("schema.sql"))?;
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migrate(transaction)
+}
+
+/// Takes the tables of version 1 to the present one, and commits.
+fn migrate(transaction: Transaction) -> Result<(), StoreError> {
+    transaction.execute_batch(include_str!("receipts.sql"))?;
     transaction.pragma_update(None, "user_version", SCHEMA_VERSION)?;
     Ok(transaction.commit()?)
 }
 
-#[derive(PartialEq)]
 enum Contents {
     Nothing,
+    OldStore,
     Store,
 }
 
@@ -96,7 +107,8 @@ fn inspect(path: &Path) -> Result<Contents, StoreError> {
     )?;
     match marks {
         (0, 0, 0) => Ok(Contents::Nothing),
-        (APPLICATION_ID, version, _) => check_version(version).map(|()| Contents::Store),
+        (APPLICATION_ID, version, _) if is_old(version)? => Ok(Contents::OldStore),
+        (APPLICATION_ID, ..) => Ok(Contents::Store),
         _ => Err(StoreError::Foreign),
     }
 }

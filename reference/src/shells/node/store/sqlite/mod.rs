@@ -29,6 +29,12 @@ const TAKE_IDS: &str = "
 
 const INSERT: &str = "INSERT INTO envelopes VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
 
+const INSERT_RECEIPT: &str = "INSERT INTO receipts VALUES (?1, ?2)";
+
+const RECEIPT: &str = "SELECT id FROM receipts WHERE repeat_key = ?1";
+
+const HEAD: &str = "SELECT coalesce(max(id), 0) FROM envelopes WHERE topic_key = ?1";
+
 const CEILING: &str = "SELECT sequence, last_id FROM sequences WHERE binding = ?1";
 
 const WALK: &str = "
@@ -64,6 +70,17 @@ impl Sqlite {
 
     pub(super) async fn in_memory(base: u64, grown: Arc<Notify>) -> Result<Self, StoreError> {
         Ok(Self { pool: Pool::in_memory().await?, base, seen: Seen::default(), grown })
+    }
+
+    /// The id that `sql` gives for each key that it gives one for.
+    async fn look_up(&self, sql: &'static str, keys: Vec<Key>) -> Result<Vec<u64>, StoreError> {
+        self.read(move |connection| {
+            let mut statement = connection.prepare_cached(sql)?;
+            let ids =
+                keys.iter().map(|key| statement.query_row([key], |row| row.get(0)).optional());
+            ids.filter_map(Result::transpose).collect()
+        })
+        .await
     }
 
     /// Reads in a transaction, so that SQLite takes its locks once and not for every statement.
@@ -138,20 +155,36 @@ impl Tables for Sqlite {
     }
 
     async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError> {
+        let mut ids = self.seek_each(topics, limit).await?.concat();
+        ids.sort_unstable();
+        ids.truncate(limit);
+        Ok(ids)
+    }
+
+    async fn seek_each(
+        &self,
+        topics: Vec<(Key, Span)>,
+        limit: usize,
+    ) -> Result<Vec<Vec<u64>>, StoreError> {
         self.read(move |connection| {
             let mut seek = connection.prepare_cached(SEEK)?;
-            let mut ids = Vec::new();
+            let mut lists = Vec::with_capacity(topics.len());
             for (key, span) in topics {
-                let values = (key, signed(span.after), signed(span.last));
-                for id in seek.query_map(values, |row| row.get(0))?.take(limit) {
-                    ids.push(id?);
-                }
+                let ids =
+                    seek.query_map((key, signed(span.after), signed(span.last)), |row| row.get(0))?;
+                lists.push(ids.take(limit).collect::<Result<_, _>>()?);
             }
-            ids.sort_unstable();
-            ids.truncate(limit);
-            Ok(ids)
+            Ok(lists)
         })
         .await
+    }
+
+    async fn heads(&self, topics: Vec<Key>) -> Result<Vec<u64>, StoreError> {
+        self.look_up(HEAD, topics).await
+    }
+
+    async fn receipts(&self, keys: Vec<Key>) -> Result<Vec<u64>, StoreError> {
+        self.look_up(RECEIPT, keys).await
     }
 
     async fn seek_back(&self, topic: Key, last: u64, limit: usize) -> Result<Vec<u64>, StoreError> {
@@ -223,6 +256,9 @@ fn insert(
     let (binding, number) = sequence.columns();
     let mut take_ids = transaction.prepare_cached(TAKE_IDS)?;
     let after = take_ids.query_row((binding, number, batch.count(), floor), |row| row.get(0))?;
+    for receipt in batch.receipts(after) {
+        transaction.prepare_cached(INSERT_RECEIPT)?.execute(receipt)?;
+    }
     let envelopes = batch.seal(after);
 
     let mut insert = transaction.prepare_cached(INSERT)?;

@@ -12,10 +12,11 @@ use super::budget::{Budget, Lease, Share, WAIT, cost};
 use super::live::Router;
 use super::record::Recorder;
 use super::refusal::Refusal;
-use super::store::{Filter, PAGE_BYTES, Query, Store, StoreError};
+use super::store::{BackendLog, Filter, PAGE_BYTES, Query, Store, StoreError};
 use super::transport::MAX_UNREAD_CALLS;
 use super::writer::Writer;
 use super::{Config, lock};
+use crate::cores::backend::Range;
 use crate::cores::subscribe::{Binding, Cursor, Envelope, Row, Scan};
 use crate::shells::wire::MAX_MESSAGE_BYTES;
 use crate::shells::wire::signature::Key;
@@ -35,7 +36,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(6)
     .with_jitter();
 
-pub(super) struct Backend {
+pub(super) struct Hub {
     pub(super) config: Config,
     /// Signs as the d14n originator. It follows from the node id, so it is no secret.
     pub(super) key: Key,
@@ -47,6 +48,9 @@ pub(super) struct Backend {
     pub(super) budget: Arc<Budget>,
     /// Places for the calls that wait for memory in the middle of a request.
     pub(super) unread_calls: Semaphore,
+    /// That of `xmtp.backend.v1`, whose appends go through the writer of `v3`.
+    pub(super) backend_router: Arc<Router>,
+    backend_log: Option<BackendLog>,
     reads: Semaphore,
     /// Cancelled to end the open streams. No stream opens until it is replaced.
     interrupted: Mutex<CancellationToken>,
@@ -61,7 +65,7 @@ pub(super) struct Side {
     pub(super) router: Arc<Router>,
 }
 
-impl Backend {
+impl Hub {
     pub(super) fn new(
         config: Config,
         store: Arc<dyn Store>,
@@ -81,6 +85,8 @@ impl Backend {
             closing,
             tasks,
             recorder,
+            backend_router: Arc::new(Router::new(Arc::clone(&budget))),
+            backend_log: store.backend(),
             budget,
             unread_calls: Semaphore::new(MAX_UNREAD_CALLS),
             reads: Semaphore::new(CONCURRENT_READS),
@@ -116,38 +122,99 @@ impl Backend {
         retry(|| self.store.ceiling(binding)).await
     }
 
-    /// The next page of a wave, whose payloads carry their leases.
+    /// The next page of a wave.
     pub(super) async fn scan(
         &self,
         binding: Binding,
         scan: &Scan,
     ) -> Result<(Vec<Row>, bool), Refusal> {
-        let mut lease = self.budget.empty(Share::Messages);
-        loop {
-            let ((mut rows, more), turn) = retry(|| self.scan_in_turn(binding, scan)).await?;
-            let bytes = envelopes(&mut rows).map(|envelope| cost(envelope)).sum();
-            if lease.try_resize(bytes).is_ok() {
-                for envelope in envelopes(&mut rows) {
-                    lease.cover(envelope, 1);
-                }
-                return Ok((rows, more));
-            }
-            // Nothing is held during the wait, so the page is read again after it.
-            drop((rows, turn, lease));
-            lease = self.budget.claim(bytes, self.config.patience()).await?;
-        }
+        self.page(|bytes| self.store.scan_within(binding, scan, bytes), |(rows, _)| usable(rows))
+            .await
     }
 
-    /// Stops short of `limit` only at the end, or with more than one response can hold. The payloads
-    /// carry their leases.
+    /// Stops short of `limit` only at the end, or with more than one response can hold.
     pub(super) async fn query(
         &self,
         binding: Binding,
         filter: Filter,
         limit: usize,
     ) -> Result<Vec<Envelope>, Refusal> {
-        let mut query = Query { filter, limit, bytes: SMALL_QUERY_BYTES };
-        let (rows, turn) = retry(|| self.query_in_turn(binding, &query)).await?;
+        self.reply(limit, |bytes| {
+            self.store.query(binding, Query { filter: filter.clone(), limit, bytes })
+        })
+        .await
+    }
+
+    pub(super) fn backend_log(&self) -> Result<&BackendLog, Refusal> {
+        self.backend_log.as_ref().ok_or(Refusal::NoBackend)
+    }
+
+    /// A read of `xmtp.backend.v1` that gives no payloads.
+    pub(super) async fn read_backend<'a, T, F>(
+        &'a self,
+        read: impl Fn(&'a BackendLog) -> F,
+    ) -> Result<T, Refusal>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        let log = self.backend_log()?;
+        Ok(retry(|| self.in_turn(read(log))).await?.0)
+    }
+
+    /// The answer to the fetch of a stream of `xmtp.backend.v1`.
+    pub(super) async fn backend_page(
+        &self,
+        ranges: &[Range],
+    ) -> Result<Vec<Vec<Envelope>>, Refusal> {
+        let log = self.backend_log()?;
+        self.page(|bytes| log.page(ranges, bytes), |runs| runs.iter_mut().flatten().collect()).await
+    }
+
+    /// The first envelopes with these ids. It stops short only with more than one response can hold.
+    pub(super) async fn backend_envelopes(&self, ids: &[u64]) -> Result<Vec<Envelope>, Refusal> {
+        let log = self.backend_log()?;
+        self.reply(ids.len(), |bytes| log.envelopes(ids, bytes)).await
+    }
+
+    /// Reads a page for a stream, of the size that `read` is given. Its payloads carry their leases.
+    async fn page<T, F>(
+        &self,
+        read: impl Fn(usize) -> F,
+        envelopes_of: fn(&mut T) -> Vec<&mut Envelope>,
+    ) -> Result<T, Refusal>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        let mut lease = self.budget.empty(Share::Messages);
+        loop {
+            // The size is chosen when the turn has come, since memory may have run short by then.
+            let (mut page, turn) =
+                retry(|| self.in_turn(async { read(self.page_bytes()).await })).await?;
+            let envelopes = envelopes_of(&mut page);
+            let bytes = envelopes.iter().map(|envelope| cost(envelope)).sum();
+            if lease.try_resize(bytes).is_ok() {
+                for envelope in envelopes {
+                    lease.cover(envelope, 1);
+                }
+                return Ok(page);
+            }
+            // Nothing is held during the wait, so the page is read again after it.
+            drop((page, turn, lease));
+            lease = self.budget.claim(bytes, self.config.patience()).await?;
+        }
+    }
+
+    /// Reads up to `limit` envelopes for a response, within the size that `read` is given. Their payloads carry
+    /// their leases.
+    async fn reply<F>(
+        &self,
+        limit: usize,
+        read: impl Fn(usize) -> F,
+    ) -> Result<Vec<Envelope>, Refusal>
+    where
+        F: Future<Output = Result<Vec<Envelope>, StoreError>>,
+    {
+        let (rows, turn) = retry(|| self.in_turn(read(SMALL_QUERY_BYTES))).await?;
         let payload_bytes: usize = rows.iter().map(|row| row.payload.len()).sum();
         let is_whole = rows.len() == limit || payload_bytes < SMALL_QUERY_BYTES;
         let needed = if is_whole { reply_cost(&rows) } else { REPLY_COPIES * MAX_MESSAGE_BYTES };
@@ -157,40 +224,30 @@ impl Backend {
 
         drop((rows, turn));
         let lease = self.budget.claim(needed, WAIT).await?;
-        query.bytes = MAX_MESSAGE_BYTES;
-        let (rows, _turn) = retry(|| self.query_in_turn(binding, &query)).await?;
+        let (rows, _turn) = retry(|| self.in_turn(read(MAX_MESSAGE_BYTES))).await?;
         Ok(covered(rows, lease))
     }
 
-    async fn scan_in_turn(
-        &self,
-        binding: Binding,
-        scan: &Scan,
-    ) -> Result<((Vec<Row>, bool), SemaphorePermit<'_>), StoreError> {
-        let turn = self.turn().await;
-        let bytes = if self.budget.is_tight() { SMALL_PAGE_BYTES } else { PAGE_BYTES };
-        Ok((self.store.scan_within(binding, scan, bytes).await?, turn))
+    fn page_bytes(&self) -> usize {
+        if self.budget.is_tight() { SMALL_PAGE_BYTES } else { PAGE_BYTES }
     }
 
-    async fn query_in_turn(
+    /// Waits for a turn to read. The caller keeps it until a lease covers what was read.
+    async fn in_turn<T>(
         &self,
-        binding: Binding,
-        query: &Query,
-    ) -> Result<(Vec<Envelope>, SemaphorePermit<'_>), StoreError> {
-        let turn = self.turn().await;
-        Ok((self.store.query(binding, query.clone()).await?, turn))
-    }
-
-    async fn turn(&self) -> SemaphorePermit<'_> {
-        self.reads.acquire().await.expect("the semaphore is never closed")
+        read: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<(T, SemaphorePermit<'_>), StoreError> {
+        let turn = self.reads.acquire().await.expect("the semaphore is never closed");
+        Ok((read.await?, turn))
     }
 }
 
-fn envelopes(rows: &mut [Row]) -> impl Iterator<Item = &mut Envelope> {
-    rows.iter_mut().filter_map(|row| match row {
+fn usable(rows: &mut [Row]) -> Vec<&mut Envelope> {
+    let envelopes = rows.iter_mut().filter_map(|row| match row {
         Row::Envelope(envelope) => Some(envelope),
         Row::Unusable(_) => None,
-    })
+    });
+    envelopes.collect()
 }
 
 fn reply_cost(rows: &[Envelope]) -> usize {
