@@ -1,10 +1,12 @@
-//! Runs the commands of spec/findings.md: each finding is found, and each repair repairs.
+//! Runs the commands of spec/findings.md and spec/today.md: each finding is found, and each repair repairs.
 
 mod mixed;
 
 use lockstep_model::{Model, Query, Verdict};
 
 const FINDINGS: &str = include_str!("../../../spec/findings.md");
+
+const TODAY: &str = include_str!("../../../spec/today.md");
 
 /// A command that shows a repair ends with this comment. Any other shows a violation.
 const HOLDS: &str = "# holds";
@@ -87,12 +89,16 @@ impl Command {
 }
 
 fn sections() -> impl Iterator<Item = &'static str> {
-    FINDINGS.split("\n#").filter(|section| section.contains("    lockstep check"))
+    sections_of(FINDINGS)
+}
+
+fn sections_of(page: &'static str) -> impl Iterator<Item = &'static str> {
+    page.split("\n#").filter(|section| section.contains("    lockstep check"))
 }
 
 #[test]
 fn every_finding_is_found() {
-    for section in sections() {
+    for section in sections().chain(sections_of(TODAY)) {
         for command in commands(section).iter().filter(|command| !command.is_repair) {
             assert_eq!(command.verdict_without(None), Verdict::Violated, "{section}");
         }
@@ -101,7 +107,8 @@ fn every_finding_is_found() {
 
 #[test]
 fn every_repair_holds_and_needs_each_rule_that_it_states() {
-    for section in sections().filter(|section| section.contains("Repair")) {
+    let with_repairs = sections().filter(|section| section.contains("Repair"));
+    for section in with_repairs.chain(sections_of(TODAY)) {
         let mut repairs = commands(section);
         repairs.retain(|command| command.is_repair);
         assert!(!repairs.is_empty(), "no command shows this repair: {section}");

@@ -32,6 +32,8 @@ struct Stream {
     monitor: Monitor,
     clock: Clock,
     watched: BTreeSet<Hex>,
+    /// The nonce of the last Ping that was answered.
+    last_pong: Option<Id>,
     /// How many Updates have been sent, and how many applied.
     updates: usize,
     applied: usize,
@@ -43,6 +45,7 @@ impl Stream {
             monitor: Monitor::new(setup.limits, setup.static_topics.as_deref()),
             clock: Clock::new(setup),
             watched: BTreeSet::new(),
+            last_pong: None,
             updates: setup.static_topics.is_some().into(),
             applied: 0,
         }
@@ -77,7 +80,12 @@ impl<S: Subject<Backend>> Driver<S> {
             Step::Store { topic, id, more } => self.reads.store(topic, *id, *more),
             Step::Dispatch { ids } => self.dispatch(ids.as_deref())?,
             Step::Request { request } => self.request(request.clone())?,
-            Step::Pong {} => self.answer_ping()?,
+            Step::Pong { again: false } => self.answer_ping()?,
+            Step::Pong { again: true } => {
+                if let Some(nonce) = self.stream.last_pong {
+                    self.request(Request::Pong(nonce))?;
+                }
+            }
             Step::HalfClose {} if self.can_send() => {
                 self.stream.monitor.half_close();
                 self.tell(Event::HalfClose)?;
@@ -162,10 +170,9 @@ impl<S: Subject<Backend>> Driver<S> {
     }
 
     fn answer_ping(&mut self) -> Judged {
-        match self.stream.monitor.open_ping() {
-            Some(nonce) => self.request(Request::Pong(nonce)),
-            None => Ok(()),
-        }
+        let Some(nonce) = self.stream.monitor.open_ping() else { return Ok(()) };
+        self.stream.last_pong = Some(nonce);
+        self.request(Request::Pong(nonce))
     }
 
     fn dispatch(&mut self, ids: Option<&[Id]>) -> Judged {

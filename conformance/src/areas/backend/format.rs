@@ -111,8 +111,11 @@ pub(crate) enum Step {
         #[serde(deserialize_with = "variant")]
         request: Request,
     },
-    /// The client answers the Ping that is open.
-    Pong {},
+    /// The client answers the Ping that is open, or with `again` repeats its last answer.
+    Pong {
+        #[serde(default, skip_serializing_if = "is_default")]
+        again: bool,
+    },
     /// The client ends its requests.
     HalfClose {},
     /// The oldest open read of heads is answered, by a server that lacks the `hidden` envelopes.

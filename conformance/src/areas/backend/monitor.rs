@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::Log;
 use super::format::{Ending, Frame, Limits, Mark, Request};
-use super::requests::{self, Cause, Change, Requests};
+use super::requests::{Cause, Change, Requests};
 use crate::harness::json::{Hex, Id};
 use crate::harness::{Judged, Stop, require};
 
@@ -50,7 +50,8 @@ impl Monitor {
     pub(crate) fn new(limits: Limits, static_topics: Option<&[Mark]>) -> Self {
         let mut monitor = Self { limits, is_static: static_topics.is_some(), ..Self::default() };
         if let Some(topics) = static_topics {
-            monitor.expect(requests::of_static(topics, &limits));
+            let change = monitor.requests.of_static(topics, &limits);
+            monitor.expect(change);
         }
         monitor
     }
@@ -258,7 +259,7 @@ impl Monitor {
             return Err(stop.showing(&cause.status, &status));
         }
         let rule = match status {
-            Ending::InvalidArgument => "BKD-13",
+            Ending::InvalidArgument if self.requests.has_met_limit => "BKD-13",
             Ending::DeadlineExceeded => "BKD-27",
             Ending::ResourceExhausted => "BKD-28",
             _ => "BKD-29",

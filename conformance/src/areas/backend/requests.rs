@@ -19,6 +19,8 @@ pub(crate) struct Cause {
 pub(super) struct Requests {
     last_id: Id,
     topics: BTreeSet<Hex>,
+    /// Whether a request has been exactly at a limit.
+    pub(super) has_met_limit: bool,
 }
 
 /// What an Update changes.
@@ -34,12 +36,8 @@ pub(super) struct Change {
 impl Requests {
     pub(super) fn update(&mut self, update: &Update, limits: &Limits) -> Result<Change, Cause> {
         check(update.id > self.last_id, "BKD-21", "an Update whose id does not ascend")?;
-        check(is_within(update.adds.len(), limits.max_update_adds), "BKD-13", "too many adds")?;
-        check(
-            is_within(update.removes.len(), limits.max_update_removes),
-            "BKD-13",
-            "too many removes",
-        )?;
+        self.check_limit(update.adds.len(), limits.max_update_adds, "too many adds")?;
+        self.check_limit(update.removes.len(), limits.max_update_removes, "too many removes")?;
         check_topics(&update.adds, &update.removes, "BKD-21")?;
 
         let mut change =
@@ -47,16 +45,21 @@ impl Requests {
         change.removed.retain(|topic| self.topics.remove(topic));
         change.added.retain(|add| self.topics.insert(add.topic.clone()));
         self.last_id = update.id;
-        check(is_within(self.topics.len(), limits.max_stream_topics), "BKD-13", "too many topics")?;
+        self.check_limit(self.topics.len(), limits.max_stream_topics, "too many topics")?;
         Ok(change)
     }
-}
 
-pub(super) fn of_static(topics: &[Mark], limits: &Limits) -> Result<Change, Cause> {
-    check(!topics.is_empty(), "BKD-30", "a static request without topics")?;
-    check(is_within(topics.len(), limits.max_static_topics), "BKD-13", "too many topics")?;
-    check_topics(topics, &[], "BKD-30")?;
-    Ok(Change { id: Id(0), added: topics.into(), removed: Vec::new() })
+    pub(super) fn of_static(&mut self, topics: &[Mark], limits: &Limits) -> Result<Change, Cause> {
+        check(!topics.is_empty(), "BKD-30", "a static request without topics")?;
+        self.check_limit(topics.len(), limits.max_static_topics, "too many topics")?;
+        check_topics(topics, &[], "BKD-30")?;
+        Ok(Change { id: Id(0), added: topics.into(), removed: Vec::new() })
+    }
+
+    fn check_limit(&mut self, count: usize, limit: u32, what: &'static str) -> Result<(), Cause> {
+        self.has_met_limit |= count == limit as usize;
+        check(count <= limit as usize, "BKD-13", what)
+    }
 }
 
 fn check_topics(adds: &[Mark], removes: &[Hex], repeats: &'static str) -> Result<(), Cause> {
@@ -67,10 +70,6 @@ fn check_topics(adds: &[Mark], removes: &[Hex], repeats: &'static str) -> Result
         check(seen.insert(topic), repeats, "a request that names a topic twice")?;
     }
     Ok(())
-}
-
-fn is_within(count: usize, limit: u32) -> bool {
-    count <= limit as usize
 }
 
 fn check(is_valid: bool, requirement: &'static str, what: &'static str) -> Result<(), Cause> {

@@ -79,7 +79,7 @@ impl Api {
 
     pub(super) async fn query(&self, cursors: &[Mark], limit: u32) -> Answer<wire::QueryResponse> {
         self.patiently("Query", || async {
-            let queries = cursors.iter().map(Into::into).collect();
+            let queries = queries(cursors);
             self.queries().query(wire::QueryRequest { queries, limit }).await
         })
         .await
@@ -115,7 +115,7 @@ impl Api {
         topics: &[Mark],
     ) -> Answer<Streaming<wire::SubscribeStaticResponse>> {
         self.patiently("SubscribeStatic", || async {
-            let topics = topics.iter().map(Into::into).collect();
+            let topics = queries(topics);
             self.streams().subscribe_static(wire::SubscribeStaticRequest { topics }).await
         })
         .await
@@ -153,4 +153,13 @@ impl Api {
             sleep(delay.max(LEAST_DELAY)).await;
         }
     }
+}
+
+/// A cursor of 0 can be given or left out, so every second one is left out.
+fn queries(marks: &[Mark]) -> Vec<wire::TopicQuery> {
+    let mut queries: Vec<wire::TopicQuery> = marks.iter().map(Into::into).collect();
+    for query in queries.iter_mut().step_by(2) {
+        query.cursor.take_if(|cursor| cursor.sequence_id == 0);
+    }
+    queries
 }

@@ -90,6 +90,7 @@ pub(super) const FAULTS: &[(&str, &str, Fault)] = &[
     ("malformed-welcome", "BKD-11", Accepts("the installation key")),
     ("malformed-log-entry", "BKD-11", Accepts("a nonce of 12")),
     ("no-further-checks", "BKD-11", Fault::Envelopes(cut_trailing_bytes)),
+    ("public-messages", "BKD-6", metas!(meta => meta.is_commit_or_proposal = false)),
     ("signature-by-another-key", "BKD-12", Accepts("not by the topic's key")),
     ("signature-covers-every-field", "BKD-12", Fault::Envelopes(clear_should_push)),
     ("key-of-small-order", "BKD-12", Accepts("not by the topic's key")),
@@ -112,6 +113,7 @@ pub(super) const FAULTS: &[(&str, &str, Fault)] = &[
     ("repeated-topic", "BKD-16", Fault::Query(|query| query.queries.truncate(1))),
     ("key-packages-are-not-paged", "BKD-17", Accepts("key packages")),
     ("newest-is-the-head", "BKD-18", Fault::Newest(Vec::clear)),
+    ("duplicate-is-not-new", "BKD-18", Fault::Newest(|results| give_the_one_before(results))),
     (
         "newest-leaves-out-empty-topics",
         "BKD-18",
@@ -158,7 +160,7 @@ pub(super) const FAULTS: &[(&str, &str, Fault)] = &[
     ),
     ("malformed-update", "BKD-19", updates!(update => update.removes.clear())),
     ("half-close", "BKD-29", IgnoresHalfClose),
-    ("no-topic-left", "BKD-13", Fault::Request(end_at_a_remove)),
+    ("no-topic-left", "BKD-29", Fault::Request(end_at_a_remove)),
     ("fair-catch-up", "BKD-31", Fault::Frame(one_frame_each)),
     (
         "static-stream",
@@ -166,6 +168,8 @@ pub(super) const FAULTS: &[(&str, &str, Fault)] = &[
         frames!(StaticFrame, StaticFrame::Started(it) => it.targets.retain(|it| it.through_sequence_id > 0)),
     ),
     ("static-refusals", "BKD-30", Accepts("needs a topic")),
+    ("kinds-are-apart", "BKD-14", Fault::Query(read_welcomes_too)),
+    ("streams-are-apart", "BKD-24", Fault::SharedRegistrations),
     ("pong", "BKD-26", frames!(Frame, Frame::Pong(it) => it.nonce &= 0xffff_ffff)),
     ("idle-ping", "BKD-25", drops!(Frame, Frame::Ping(_))),
     ("missed-pong", "BKD-27", Accepts("not answered")),
@@ -273,4 +277,19 @@ fn one_frame_each(frame: Frame) -> Vec<Frame> {
         .into_iter()
         .map(|it| Frame::Messages(Messages { envelopes: vec![it] }))
         .collect()
+}
+
+fn give_the_one_before(results: &mut [query_newest_response::Result]) {
+    for meta in results.iter_mut().flat_map(|result| &mut result.meta) {
+        meta.cursor = cursor(meta.mark().id - 1);
+    }
+}
+
+/// As a backend does whose index leaves out the kind.
+fn read_welcomes_too(request: &mut QueryRequest) {
+    let mut other = request.queries[0].clone();
+    if let Some(Topic { topic }) = &mut other.topic {
+        *topic = [&[1], &topic[1..]].concat().into();
+    }
+    request.queries.push(other);
 }

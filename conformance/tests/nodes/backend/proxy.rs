@@ -1,6 +1,7 @@
 //! A backend with one fault: the reference node, behind a server that changes what passes through.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
@@ -40,6 +41,8 @@ pub(super) enum Fault {
     Request(fn(&mut Option<Ask>)),
     /// It keeps a stream open after a half-close.
     IgnoresHalfClose,
+    /// Once any stream has removed a topic, no stream gets envelopes.
+    SharedRegistrations,
     Frame(fn(Frame) -> Vec<Frame>),
     StaticFrame(fn(StaticFrame) -> Vec<StaticFrame>),
     /// It does not refuse where the node's refusal has these words.
@@ -51,11 +54,12 @@ pub(super) enum Fault {
 struct Proxy {
     node: Channel,
     fault: Fault,
+    has_seen_remove: Arc<AtomicBool>,
 }
 
 /// Gives its URL.
 pub(super) async fn start(node: Channel, fault: Fault) -> String {
-    let proxy = Proxy { node, fault };
+    let proxy = Proxy { node, fault, has_seen_remove: Arc::default() };
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let sockets =
@@ -193,8 +197,12 @@ impl SubscriptionService for Proxy {
     ) -> Reply<BoxStream<'static, Result<SubscribeResponse, Status>>> {
         self.admit()?;
         let fault = self.fault;
+        let has_seen_remove = Arc::clone(&self.has_seen_remove);
         let requests = request.into_inner().filter_map(|request| future::ready(request.ok())).map(
             move |mut request| {
+                if matches!(&request.request, Some(Ask::Update(update)) if !update.removes.is_empty()) {
+                    has_seen_remove.store(true, Ordering::Relaxed);
+                }
                 if let Fault::Request(change) = fault {
                     change(&mut request.request);
                 }
@@ -203,8 +211,14 @@ impl SubscriptionService for Proxy {
         );
         let tail = stream::pending().take(usize::from(matches!(fault, Fault::IgnoresHalfClose)));
         let mut node = SubscriptionServiceClient::new(self.node.clone());
+        let has_seen_remove = Arc::clone(&self.has_seen_remove);
         let frames = node.subscribe(requests.chain(tail)).await?.into_inner();
         let changed = self.clone().relay(frames, move |frame| match (fault, frame.response) {
+            (Fault::SharedRegistrations, Some(Frame::Messages(_)))
+                if has_seen_remove.load(Ordering::Relaxed) =>
+            {
+                Vec::new()
+            }
             (Fault::Frame(change), Some(frame)) => change(frame)
                 .into_iter()
                 .map(|frame| SubscribeResponse { response: Some(frame) })

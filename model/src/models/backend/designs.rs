@@ -47,7 +47,7 @@ fn with_scenarios(model: Definition<Backend>) -> Definition<Backend> {
         .scenario(
             "holes",
             "Three publishes on two topics commit in any order, and one may abort",
-            Bounds { page: 2, aborts: 1, ..plain(&[A, B, A], &[AddAll]) },
+            Bounds { page: 2, aborts: 1, ..plain(&[A, Either, Either], &[AddAll]) },
         )
         .scenario(
             "cut",
@@ -57,7 +57,7 @@ fn with_scenarios(model: Definition<Backend>) -> Definition<Backend> {
         .scenario(
             "replica",
             "One replica lags, and the tailer fails",
-            Bounds { replicas: 1, outages: 1, ..plain(&[A, B, A], &[AddA]) },
+            Bounds { replicas: 1, outages: 1, ..plain(&[A, Either, A], &[AddA]) },
         )
         .scenario(
             "servers",

@@ -3,7 +3,7 @@
 //! Properties hold the members to it. It shares no transition with them and reads no switch, so a
 //! mistake in a member cannot hide itself here.
 
-use super::{Change, Envelope, IntentId, Intents, Kind, Log, Position, Rejection, Value};
+use super::{Change, Envelope, IntentId, Intents, Kind, Log, Position, Value};
 use crate::define::Set;
 
 /// The group as the log leaves it.
@@ -52,12 +52,9 @@ impl History {
                     history.proposals.insert(at);
                 }
                 Kind::Commit if history.accepts(envelope) => history.apply(log, at),
-                Kind::Commit
-                    if model.bounds.rejection == Rejection::Evicting
-                        && envelope.change == Change::Forbidden
-                        && envelope.epoch == history.epoch() =>
-                {
-                    history.proposals = log.left_by(envelope, history.proposals);
+                Kind::Commit if envelope.epoch == history.epoch() => {
+                    history.proposals =
+                        log.left_by(envelope, history.proposals, model.bounds.rejection);
                 }
                 _ => {}
             }

@@ -109,9 +109,11 @@ choices! {
         /// It travels as a commit alone, which is rejected
         Whole,
         /// It travels as a valid proposal and a commit that is rejected, and the proposal stays pending
-        Commit,
-        /// The same, but the rejection evicts the proposals that the commit carried
-        Evicting,
+        Kept,
+        /// The same, but that rejection evicts the proposals that the commit carried, as in XMTP's later source
+        Evicted,
+        /// So does the rejection of a commit that references an evicted proposal
+        AllEvicted,
     }
 }
 

@@ -101,6 +101,7 @@ impl Member {
             self.evict(model, log, story);
         } else if !commit.references.is_subset(self.proposals) {
             story.tell(Event::MissingProposal {});
+            self.evict(model, log, story);
         } else {
             story.tell(Event::CommitApplied { sender: commit.sender });
             self.apply_commit(model, log, story);
@@ -141,16 +142,13 @@ impl Member {
         story: &mut Story<Event>,
     ) {
         let commit = log[self.cursor];
-        if commit.change == Change::Forbidden {
+        // A proposal that it took along may have been evicted since.
+        let lacks_proposal = model.bounds.rejection != Rejection::Whole
+            && !commit.references.is_subset(self.proposals);
+        if commit.change == Change::Forbidden || lacks_proposal {
             self.intents[slot].move_to(Status::Error);
             story.tell(Event::OwnCommitInvalid { intent: commit.intent });
             self.evict(model, log, story);
-        } else if !commit.references.is_subset(self.proposals)
-            && model.bounds.rejection == Rejection::Evicting
-        {
-            // It took along a proposal that has been evicted since, so everyone rejects it.
-            self.intents[slot].move_to(Status::Error);
-            story.tell(Event::OwnCommitInvalid { intent: commit.intent });
         } else {
             self.intents[slot].move_to(Status::Committed);
             story.tell(Event::OwnCommitApplied { intent: commit.intent });
@@ -158,10 +156,11 @@ impl Member {
         }
     }
 
-    /// Where the bounds say so, the invalid commit at the cursor takes its proposals with it.
+    /// Where the bounds say so, the rejected commit at the cursor takes its proposals with it.
     fn evict(&mut self, model: &Intents, log: &Log, story: &mut Story<Event>) {
-        if model.bounds.rejection == Rejection::Evicting {
-            self.proposals = log.left_by(log[self.cursor], self.proposals);
+        let left = log.left_by(log[self.cursor], self.proposals, model.bounds.rejection);
+        if left != self.proposals {
+            self.proposals = left;
             story.tell(Event::Evicted {});
         }
     }

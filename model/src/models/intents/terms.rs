@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Index;
 
-use super::Event;
+use super::{Event, Rejection};
 use crate::define::{List, MemberId, Set, Story};
 use crate::small_id;
 
@@ -152,7 +152,10 @@ pub struct Envelope {
 
 /// The group's envelopes in the node's order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Log(List<Envelope, 24>);
+pub struct Log(List<Envelope, { MAX_LOG + 1 }>);
+
+/// A log of this length is full. It has one place more, since a step may store two envelopes.
+const MAX_LOG: usize = 24;
 
 impl Log {
     /// The newest position, or 0.
@@ -162,7 +165,7 @@ impl Log {
 
     /// Whether no further envelope fits.
     pub fn is_full(&self) -> bool {
-        self.0.is_full()
+        self.0.len() >= MAX_LOG
     }
 
     /// Every envelope with its position.
@@ -202,11 +205,23 @@ impl Log {
         originals.filter(|&at| self[at].sender != member).collect()
     }
 
-    /// Those of the `pending` proposals that a rejection of `commit` does not evict.
-    pub(super) fn left_by(&self, commit: Envelope, pending: Set<Position>) -> Set<Position> {
-        let is_own =
-            |proposal: Envelope| (proposal.intent, proposal.build) == (commit.intent, commit.build);
-        pending.iter().filter(|&at| !commit.references.contains(at) && !is_own(self[at])).collect()
+    /// Those of the `pending` proposals that are left once `commit` has been rejected in its epoch.
+    pub(super) fn left_by(
+        &self,
+        commit: Envelope,
+        pending: Set<Position>,
+        rejection: Rejection,
+    ) -> Set<Position> {
+        let evicts = match rejection {
+            Rejection::Whole | Rejection::Kept => false,
+            Rejection::Evicted => commit.change == Change::Forbidden,
+            Rejection::AllEvicted => true,
+        };
+        let is_carried = |at: Position| {
+            commit.references.contains(at)
+                || (self[at].intent, self[at].build) == (commit.intent, commit.build)
+        };
+        pending.iter().filter(|&at| !(evicts && is_carried(at))).collect()
     }
 
     /// What a commit applies, in order: the proposals that it references, then itself.

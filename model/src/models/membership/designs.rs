@@ -26,7 +26,7 @@ const SHIPPED: &[&str] = &[
 /// stands here as its own proof.
 const CURRENT: &[&str] = &[
     "earliest_stay_first",
-    "keep_unconfirmed_welcome",
+    "keep_waiting_welcome",
     "check_sender_stay",
     "heal_fork",
     "upload_after_loss",

@@ -87,6 +87,13 @@ impl Member {
                     // Mistake: an active member is taken to need no welcome.
                     self.drop_welcome(id, Event::WelcomeDropped { welcome: id }, story);
                 }
+                Verdict::Early
+                    if switches.expires_early_welcome() && replica == Replica::Lagging =>
+                {
+                    // Mistake: one answer is taken to prove that the removal will never come.
+                    story.tell(Event::AnchorMissing { welcome: id });
+                    self.drop_welcome(id, Event::WelcomeDropped { welcome: id }, story);
+                }
                 Verdict::Early => story.tell(Event::WelcomeEarly { welcome: id }),
                 Verdict::Joinable => {}
             }

@@ -40,6 +40,8 @@ switches! {
     wait_for_removal => joins_before_removal,
     /// Keep a welcome that comes before the removal (MEM-15)
     keep_early_welcome => drops_early_welcome,
+    /// Keep it also when a read of the group's log ends below its anchor (MEM-15)
+    keep_waiting_welcome => expires_early_welcome,
     /// Join by the kept welcome with the earliest epoch (MEM-16)
     earliest_stay_first => joins_in_log_order,
     /// Rejoin only by a welcome whose author is vouched for (MEM-17)

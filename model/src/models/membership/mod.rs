@@ -345,7 +345,10 @@ impl Membership {
 
         if !member.kept.is_empty() {
             actions.push(Action::Join(id, Replica::Current));
-            if self.may_fail(state) && member.choose(self, &state.node).is_some() {
+            // A lagging read matters only to a member that would act on its answer.
+            let reads_log = member.choose(self, &state.node).is_some()
+                || self.switches(id).expires_early_welcome();
+            if self.may_fail(state) && reads_log {
                 actions.push(Action::Join(id, Replica::Lagging));
             }
         }

@@ -5,7 +5,7 @@ use lockstep_reference::wire::backend::publish_error::Reason;
 use lockstep_reference::wire::backend::{ClientEnvelope, GroupMessage, SealedCommitLogEntry};
 use lockstep_reference::wire::{ContentType, private_message};
 
-use crate::harness::Judged;
+use crate::harness::{Judged, require};
 use crate::live::backend::envelopes::{Group, groups, noise, of_welcome, welcome, welcome_pointer};
 use crate::live::backend::rig::Rig;
 
@@ -85,6 +85,36 @@ pub(super) async fn no_further_checks(rig: &mut Rig) -> Judged {
         let data = private_message(&group.key.id(), epoch, ContentType::Commit, &noise(16));
         rig.publish_one(group.key.message([data, noise(trailing)].concat().into()).into_envelope())
             .await?;
+    }
+    rig.verify(&group.topic, "BKD-11").await.map(drop)
+}
+
+/// Each kind of sender has a header of its own (RFC 9420, section 6).
+pub(super) async fn public_messages(rig: &mut Rig) -> Judged {
+    const MEMBER: &[u8] = &[1, 0, 0, 0, 2];
+    const EXTERNAL: &[u8] = &[2, 0, 0, 0, 0];
+    const NEW_MEMBER_COMMIT: &[u8] = &[4];
+    // The removal of leaf 1, and a commit with no proposal and no path.
+    const PROPOSAL: &[u8] = &[2, 0, 3, 0, 0, 0, 1];
+    const COMMIT: &[u8] = &[3, 0, 0];
+
+    let group = Group::fresh();
+    for (sender, content) in
+        [(MEMBER, PROPOSAL), (MEMBER, COMMIT), (EXTERNAL, PROPOSAL), (NEW_MEMBER_COMMIT, COMMIT)]
+    {
+        let header = [&[0; 8][..], sender, &[0]].concat();
+        let mut data = [&[0, 1, 0, 1, 32][..], &group.key.id(), &header, content].concat();
+        // A signature, and the tags that this sender and this content have.
+        for _ in 0..1 + usize::from(content == COMMIT) + usize::from(sender == MEMBER) {
+            data.push(32);
+            data.extend(noise(32));
+        }
+        let meta = rig.publish(&[group.key.message(data.into()).into_envelope()]).await?.remove(0);
+        require!(
+            meta.is_commit_or_proposal,
+            "BKD-6",
+            "a public commit or proposal is not marked as one"
+        );
     }
     rig.verify(&group.topic, "BKD-11").await.map(drop)
 }

@@ -123,7 +123,7 @@ pub(super) async fn update_lists(rig: &mut Rig) -> Judged {
     call.settle(rig).await
 }
 
-/// A full stream exchanges one topic, and then asks for another.
+/// A full stream exchanges one topic, and then asks for another in exchange for one that it lacks.
 pub(super) async fn stream_topics(rig: &mut Rig) -> Judged {
     let topics = fresh_topics(topic_count(rig, rig.limits.max_stream_topics)?);
     let mut call = rig.subscribe().await?;
@@ -134,7 +134,7 @@ pub(super) async fn stream_topics(rig: &mut Rig) -> Judged {
         call.add(&from_start(batch));
         call.settle(rig).await?;
     }
-    for removes in [&topics[..1], &[]] {
+    for removes in [&topics[..1], &fresh_topics(1)] {
         call.update(&from_start(&fresh_topics(1)), removes);
         call.settle(rig).await?;
     }

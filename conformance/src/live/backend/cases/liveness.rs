@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use lockstep_reference::backend::Request;
+use tokio::time::Instant;
 
 use super::bounds::affordable;
-use super::streams::flush;
+use super::isolation::flush;
 use crate::areas::backend::format::{Ending, Frame};
 use crate::harness::{Judged, Stop, require};
 use crate::live::backend::call::Call;
@@ -14,6 +15,11 @@ use crate::live::backend::rig::Rig;
 
 /// The timed cases take several keepalives, and a backend may advertise one of 49 days.
 const LONGEST_KEEPALIVE: Duration = Duration::from_secs(120);
+
+/// How long a stream is idle before a flood, in which a bucket without a cap would grow past its burst.
+const IDLE: Duration = Duration::from_secs(3);
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// XMTP's default.
 const PONG_WAIT: Duration = Duration::from_secs(90);
@@ -66,25 +72,35 @@ pub(super) async fn idle_ping(rig: &mut Rig) -> Judged {
     flush(rig, &mut call, &group).await
 }
 
-/// The client answers with the wrong nonce, and goes on sending other requests.
+/// The client answers with the wrong nonce, and then the stream is busy in both directions until it ends.
 pub(super) async fn missed_pong(rig: &mut Rig) -> Judged {
+    let group = Group::fresh();
     let mut call = rig.subscribe_answering(false).await?;
+    call.add(&[group.above(0)]);
     await_idle_frames(rig, &mut call, 1, is_ping).await?;
     let nonce = call.monitor.open_ping().unwrap_or_default().0;
     call.monitor.must_end(Ending::DeadlineExceeded, "BKD-27", "a Ping has gone unanswered");
-    call.send(Request::Pong(nonce.wrapping_add(1)));
-    call.send(Request::Ping(nonce));
-    call.update(&[], &[]);
 
     let wait = rig.pong_wait.unwrap_or(PONG_WAIT.max(3 * call.keepalive()));
-    let has_ended =
-        call.within(rig, wait + rig.api.timeout, |call| call.monitor.ending().is_some()).await?;
-    require!(
-        has_ended,
-        "BKD-27",
-        "a Ping has gone unanswered for {wait:?}; give --hold if the Pong wait is longer"
-    );
-    Ok(())
+    let deadline = Instant::now() + wait + rig.api.timeout;
+    let pause = (call.keepalive().min(wait) / 2).max(SHORTEST_PAUSE);
+    while Instant::now() < deadline {
+        rig.publish_one(group.message()).await?;
+        call.send(Request::Pong(nonce.wrapping_add(1)));
+        call.send(Request::Ping(nonce));
+        call.update(&[], &[]);
+        // A backend with very low rates may find these too many.
+        call.monitor.may_end(Ending::ResourceExhausted);
+        if call.within(rig, pause, |call| call.monitor.ending().is_some()).await? {
+            return match call.monitor.ending() {
+                Some(Ending::DeadlineExceeded) => Ok(()),
+                _ => Err(Stop::skipped("the backend's rates of frames are too low for it")),
+            };
+        }
+    }
+    let message =
+        format!("a Ping has gone unanswered for {wait:?}; give --hold if the Pong wait is longer");
+    Err(Stop::breach("BKD-27", message))
 }
 
 pub(super) async fn static_keepalive(rig: &mut Rig) -> Judged {
@@ -117,6 +133,8 @@ async fn flood(rig: &Rig, per_second: u32, burst: u32, send: fn(&mut Call)) -> J
     let count = affordable(per_second.saturating_mul(seconds).saturating_add(burst), 100_000)?;
     let mut call = rig.subscribe().await?;
     call.settle(rig).await?;
+    call.within(rig, IDLE, |_| false).await?;
+    let began = Instant::now();
     for _ in 0..=count {
         send(&mut call);
     }
@@ -125,7 +143,22 @@ async fn flood(rig: &Rig, per_second: u32, burst: u32, send: fn(&mut Call)) -> J
         "BKD-28",
         "more frames than the bucket has tokens for",
     );
-    call.settle(rig).await
+    call.settle(rig).await?;
+
+    let answers = call
+        .frames
+        .iter()
+        .filter(|frame| matches!(frame, Frame::Pong(_) | Frame::Applied { .. }))
+        .count();
+    let most =
+        (f64::from(burst) + f64::from(per_second) * began.elapsed().as_secs_f64()).ceil() as usize;
+    require!(
+        answers <= most,
+        "BKD-28",
+        [most, answers],
+        "more frames are answered than the bucket can have had tokens for"
+    );
+    Ok(())
 }
 
 pub(super) async fn ping_rate(rig: &mut Rig) -> Judged {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod bounds;
+mod isolation;
 mod liveness;
 mod publish;
 mod query;
@@ -87,6 +88,7 @@ pub(super) fn all(seed: u64, schedules: u32) -> Vec<Case> {
         Quick admission::malformed_welcome ["BKD-10", "BKD-11"],
         Quick admission::malformed_log_entry ["BKD-10", "BKD-11"],
         Quick admission::no_further_checks ["BKD-11"],
+        Quick admission::public_messages ["BKD-6", "BKD-11"],
         Quick admission::signature_by_another_key ["BKD-10", "BKD-12"],
         Quick admission::signature_covers_every_field ["BKD-12"],
         Quick admission::key_of_small_order ["BKD-12"],
@@ -99,6 +101,7 @@ pub(super) fn all(seed: u64, schedules: u32) -> Vec<Case> {
         Quick query::repeated_topic ["BKD-16"],
         Quick query::key_packages_are_not_paged ["BKD-17"],
         Quick query::newest_is_the_head ["BKD-18"],
+        Quick query::duplicate_is_not_new ["BKD-9", "BKD-18"],
         Quick query::newest_leaves_out_empty_topics ["BKD-18"],
         Quick query::newest_has_the_envelope_if_asked ["BKD-18"],
         Quick query::malformed_topics ["BKD-19"],
@@ -121,13 +124,15 @@ pub(super) fn all(seed: u64, schedules: u32) -> Vec<Case> {
         Heavy streams::fair_catch_up ["BKD-31"],
         Quick streams::static_stream ["BKD-24", "BKD-30"],
         Quick streams::static_refusals ["BKD-30"],
+        Quick isolation::kinds_are_apart ["BKD-14", "BKD-24"],
+        Quick isolation::streams_are_apart ["BKD-24"],
         Quick liveness::pong ["BKD-26"],
         Timed liveness::idle_ping ["BKD-25"],
         Timed liveness::missed_pong ["BKD-27"],
         Timed liveness::static_keepalive ["BKD-25", "BKD-30"],
         Quick liveness::whole_burst ["BKD-28", "BKD-33"],
-        Quick liveness::ping_rate ["BKD-28"],
-        Quick liveness::update_rate ["BKD-28"],
+        Timed liveness::ping_rate ["BKD-28"],
+        Timed liveness::update_rate ["BKD-28"],
         Heavy bounds::envelope_size ["BKD-10", "BKD-13", "BKD-33"],
         Heavy bounds::envelope_count ["BKD-10", "BKD-13"],
         Heavy bounds::publish_topics ["BKD-13", "BKD-33"],
@@ -140,7 +145,7 @@ pub(super) fn all(seed: u64, schedules: u32) -> Vec<Case> {
     ];
     all.extend((1..=schedules).map(|number| Case {
         id: format!("node-backend-random-{seed}-{number}"),
-        requirements: &["BKD-22", "BKD-23", "BKD-24"],
+        requirements: &["BKD-9", "BKD-14", "BKD-22", "BKD-23", "BKD-24"],
         pace: Pace::Quick,
         written: None,
         source: include_str!("random.rs"),

@@ -6,6 +6,7 @@ use lockstep_reference::wire::backend::ServerEnvelope;
 use tonic::Code;
 
 use super::bounds::affordable;
+use super::isolation::flush;
 use crate::harness::{Judged, require};
 use crate::live::backend::envelopes::{Group, from_start, groups, identifier, welcome};
 use crate::live::backend::rig::{Rig, accepted, refused};
@@ -62,9 +63,11 @@ pub(super) async fn limit_is_clamped(rig: &mut Rig) -> Judged {
 pub(super) async fn repeated_topic(rig: &mut Rig) -> Judged {
     let group = Group::fresh();
     let metas = rig.publish(&group.messages(4)).await?;
-    let [low, high] = [0, 2].map(|index| group.above(metas[index].mark().id));
-    rig.read_all(vec![low.clone(), high.clone()], 100, "BKD-16").await?;
-    rig.read_all(vec![high, low], 100, "BKD-16").await.map(drop)
+    let [low, high] = [0, 2].map(|index| metas[index].mark().id);
+    for cursors in [&[low, high][..], &[high, low], &[0, high], &[high, 0], &[high, low, high]] {
+        rig.read_all(cursors.iter().map(|&id| group.above(id)).collect(), 100, "BKD-16").await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn key_packages_are_not_paged(rig: &mut Rig) -> Judged {
@@ -79,6 +82,19 @@ pub(super) async fn newest_is_the_head(rig: &mut Rig) -> Judged {
     let [a, b] = groups();
     rig.publish(&[&a, &b, &a, &b, &b].map(Group::message)).await?;
     rig.await_replica(&[a.topic, b.topic]).await
+}
+
+/// A duplicate is not stored, so it is neither the newest envelope nor sent to a stream again.
+pub(super) async fn duplicate_is_not_new(rig: &mut Rig) -> Judged {
+    let [group, other] = groups();
+    let messages = group.messages(2);
+    let mut call = rig.subscribe().await?;
+    call.add(&[group.above(0), other.above(0)]);
+    rig.publish(&messages).await?;
+    call.settle(rig).await?;
+    rig.publish(&messages[..1]).await?;
+    flush(rig, &mut call, &other).await?;
+    rig.await_replica(&[group.topic]).await
 }
 
 pub(super) async fn newest_leaves_out_empty_topics(rig: &mut Rig) -> Judged {

@@ -2,6 +2,7 @@
 
 use lockstep_reference::backend::{Kind, Request, Update};
 
+use super::isolation::flush;
 use super::query::malformed;
 use crate::harness::json::Id;
 use crate::harness::{Judged, require};
@@ -10,13 +11,6 @@ use crate::live::backend::envelopes::{
     Group, from_start, groups, identifier, welcome, welcome_of_length,
 };
 use crate::live::backend::rig::Rig;
-
-/// Publishes to a registered topic, and waits for that. What was wrongly sent before comes first.
-pub(super) async fn flush(rig: &mut Rig, call: &mut Call, registered: &Group) -> Judged {
-    call.settle(rig).await?;
-    rig.publish_one(registered.message()).await?;
-    call.settle(rig).await
-}
 
 /// Sends these on a stream of their own. The monitor knows which must end it.
 async fn on_new_stream(rig: &Rig, requests: impl IntoIterator<Item = Request>) -> Judged {

@@ -123,7 +123,13 @@ pub(super) const CASES: &[Case] = &[
         play: |s| {
             let texts: Vec<_> = (1..=BACKLOG).map(|number| number.to_string()).collect();
             s.stream(ALICE)?;
-            outage(s, &Vec::from_iter(texts.iter().map(String::as_str)))?;
+            // Dials that failed for as long as these sends take could make a client give up.
+            s.step("alice's call goes silent");
+            s.gate(ALICE).state().streams.order(&Order::Silence);
+            for text in &texts {
+                s.apply(BOB, send(text))?;
+            }
+            outage(s, &[])?;
             reconnects(s)?;
             s.hears(ALICE, &texts)
         },
