@@ -95,6 +95,7 @@ fn vectors() {
         "callbacks-rules",
         "components-rules",
         "membership-rules",
+        "backend-rules",
     ];
     let samples: Vec<_> =
         files.iter().flat_map(|name| lines(&format!("vectors/{name}.jsonl"))).collect();

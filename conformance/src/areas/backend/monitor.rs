@@ -142,20 +142,25 @@ impl Monitor {
                 let open = self.open_ping.replace(*nonce);
                 require!(open.is_none(), "BKD-25", "a Ping comes while one is unanswered");
             }
-            Frame::Pong(nonce) => {
-                let Some(place) = self.pongs_owed.iter().position(|owed| owed == nonce) else {
-                    return Err(Stop::breach(
-                        "BKD-26",
-                        format!("the Pong {nonce} answers no Ping"),
-                    ));
-                };
-                self.pongs_owed.remove(place);
-            }
+            Frame::Pong(nonce) => self.pong(*nonce)?,
             Frame::Keepalive => {
                 require!(self.is_static, "BKD-25", "only a static stream has Keepalive frames");
             }
         }
         Ok(())
+    }
+
+    fn pong(&mut self, nonce: Id) -> Judged {
+        if let Some(place) = self.pongs_owed.iter().position(|&owed| owed == nonce) {
+            self.pongs_owed.remove(place);
+            return Ok(());
+        }
+        Err(match self.causes.first() {
+            Some(cause) if self.pongs_owed.is_empty() => {
+                Stop::breach(cause.requirement, format!("a Pong comes after {}", cause.what))
+            }
+            _ => Stop::breach("BKD-26", format!("the Pong {nonce} answers no Ping")),
+        })
     }
 
     fn applied(&mut self, id: Id, targets: &[Mark], log: &Log) -> Judged {

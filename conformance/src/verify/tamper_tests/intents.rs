@@ -24,6 +24,10 @@ const AIMED: &[Aimed] = &[
         "intents-nothing-holds-nothing-up",
         &[(r#""intent":"i2""#, r#""intent":"i1""#), ("processed", "published")],
     ),
+    (
+        "intents-outage-is-no-failure#23",
+        &[(r#"{"value":"s","intents":{"i1":"published"}"#, r#"{"value":"s","intents":{"i1":"error"}"#)],
+    ),
     ("intents-invalid-own-commit", &[("error", "published")]),
     (
         "intents-invalid-commit-loses-first",
