@@ -1,6 +1,9 @@
 //! Benchmarks of the hot paths. Where a path has a baseline, the two share a group, so that one run
 //! gives their ratio. docs/performance.md holds the figures.
 
+mod answers;
+mod catch_up;
+mod client;
 mod components;
 mod intents;
 mod models;
@@ -22,11 +25,14 @@ fn main() {
     for add in [
         subscribe::all,
         stores::all,
+        catch_up::all,
         intents::all,
         components::all,
         write::all,
+        client::all,
         monitors::all,
         models::all,
+        answers::all,
     ] {
         add(&mut criterion);
     }

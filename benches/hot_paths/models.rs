@@ -1,19 +1,21 @@
 //! Generated states a second, on one thread, beside a fixed-size two-phase commit on stateright.
 
-use criterion::{Criterion, Throughput};
+use criterion::{BenchmarkId, Criterion, Throughput};
 use lockstep_model::Query;
 use stateright::{Checker, Model, Property};
 
 type Bounds = &'static [(&'static str, &'static str)];
 
 /// Each has enough states for the time to set a search up not to count.
-const SCENARIOS: [(&str, &str, Bounds); 6] = [
+const SCENARIOS: [(&str, &str, Bounds); 8] = [
     ("intents", "race", &[("faults", "4")]),
     ("guard", "swap", &[("faults", "4"), ("attempts", "3")]),
     ("seam", "v3-overlap", &[]),
     ("connection", "resume", &[("messages", "5")]),
     ("callbacks", "merge", &[("faults", "2")]),
     ("registry", "mixed", &[]),
+    ("membership", "restore", &[]),
+    ("backend", "deep-servers", &[]),
 ];
 
 pub(crate) fn all(criterion: &mut Criterion) {
@@ -22,13 +24,24 @@ pub(crate) fn all(criterion: &mut Criterion) {
         rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
     for (name, scenario, bounds) in SCENARIOS {
         let model = lockstep_model::Model::named(name).expect("it is built in");
-        let query = Query::new("reference").set("scenario", scenario).safety_only().no_symmetry();
-        let query = bounds.iter().fold(query, |query, (key, value)| query.set(key, value));
-        let query = if cfg!(debug_assertions) { query.max_states(1_000) } else { query };
-        let search = || one_thread.install(|| model.check(&query)).expect("it is valid").generated;
-
-        group.throughput(Throughput::Elements(search() as u64));
-        group.bench_function(name, |bencher| bencher.iter(search));
+        let mut query =
+            Query::new("reference").set("scenario", scenario).safety_only().no_symmetry();
+        for (key, value) in bounds {
+            query = query.set(key, value);
+        }
+        if cfg!(debug_assertions) {
+            query = query.max_states(1_000);
+        }
+        // With one invariant, what is left is the cost of the states themselves.
+        let properties = model.info().properties;
+        let first = properties.iter().find(|it| it.kind == "safety").expect("it has an invariant");
+        for (invariants, query) in [("all", query.clone()), ("one", query.property(first.name))] {
+            let search =
+                || one_thread.install(|| model.check(&query)).expect("it is valid").generated;
+            group.throughput(Throughput::Elements(search() as u64));
+            group
+                .bench_function(BenchmarkId::new(name, invariants), |bencher| bencher.iter(search));
+        }
     }
 
     let managers = if cfg!(debug_assertions) { 3 } else { 7 };

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
 use lockstep_reference::node::store::{self, Draft, Store};
-use lockstep_reference::subscribe::{Binding, Input, Output};
+use lockstep_reference::subscribe::{
+    Add, Binding, Config, Cursor, Input, Mutate, Output, Request, Session,
+};
 
 use crate::sizes;
-use crate::subscribe::{adding, begin_wave, session, topic};
+use crate::subscribe::topic;
 
 pub(crate) fn all(criterion: &mut Criterion) {
     let runtime = tokio::runtime::Runtime::new().expect("a runtime starts");
@@ -25,43 +27,52 @@ pub(crate) fn all(criterion: &mut Criterion) {
         for (shape, rows, topics) in sizes([1_000, 10_000, 100_000]).flat_map(shapes) {
             // Fresh topics, after whatever the store holds already.
             let first = fastrand::usize(..usize::MAX / 2);
-            let newest = LazyCell::new(|| runtime.block_on(fill(&**store, first, topics, rows)));
+            let start = LazyCell::new(|| runtime.block_on(fill(&**store, first, topics, rows)));
             group.throughput(Throughput::Elements(rows as u64));
             group.bench_function(BenchmarkId::new(format!("{name}, {shape}"), rows), |bencher| {
-                let newest = *newest;
+                let start = LazyCell::force(&start);
+                let add = |number| Add { topic: topic(number), cursor: start.clone() };
+                let adds: Vec<_> = (first..first + topics).map(add).collect();
                 bencher.iter(|| {
-                    assert_eq!(runtime.block_on(replay(&**store, first, topics, newest)), rows)
+                    assert_eq!(runtime.block_on(replay(&**store, Binding::V3, adds.clone())), rows)
                 });
             });
         }
     }
 }
 
-/// Deals envelopes of 1 KiB to the topics in turn, and returns the last id.
-async fn fill(store: &dyn Store, first: usize, topics: usize, rows: usize) -> u64 {
-    let mut newest = 0;
+/// Deals envelopes of 1 KiB to the topics in turn, and returns the cursor before the first.
+async fn fill(store: &dyn Store, first: usize, topics: usize, rows: usize) -> Cursor {
+    let start = store.ceiling(Binding::V3).await.expect("it reads");
     for batch in (0..rows).step_by(1_000) {
         let draft = |n| Draft {
             topic: topic(first + n % topics),
             digest: None,
             seal: Box::new(|_| vec![7; 1024].into()),
         };
-        let stored =
-            store.append(Binding::V3, 0, (batch..batch + 1_000).map(draft).collect()).await;
-        newest = stored.expect("it appends").pop().flatten().expect("it is stored").position.id;
+        let drafts = (batch..batch + 1_000).map(draft).collect();
+        store.append(Binding::V3, 0, drafts).await.expect("it appends");
     }
-    newest
+    start
 }
 
-async fn replay(store: &dyn Store, first: usize, topics: usize, newest: u64) -> usize {
-    let (mut session, mut count) = (session(), 0);
-    let (read, mut scan) = begin_wave(&mut session, adding(1, first..first + topics), newest);
+/// Answers a session's reads for one wave, and returns how many rows they gave.
+pub(crate) async fn replay(store: &dyn Store, binding: Binding, adds: Vec<Add>) -> usize {
+    let (mut session, _) = Session::open(Config::new(binding), Duration::ZERO);
+    let mut input =
+        Input::Request(Request::Mutate(Mutate { adds, mutate_id: 1, ..Mutate::default() }));
+    let mut count = 0;
     loop {
-        let (rows, more) = store.scan(Binding::V3, &scan).await.expect("it reads");
-        count += rows.len();
-        match session.step(Duration::ZERO, Input::Page { read, rows, more }).pop() {
-            Some(Output::Scan { scan: next, .. }) => scan = next,
+        input = match session.step(Duration::ZERO, input).pop() {
+            Some(Output::ReadCeiling(read)) => {
+                Input::Ceiling { read, ceiling: store.ceiling(binding).await.expect("it reads") }
+            }
+            Some(Output::Scan { read, scan }) => {
+                let (rows, more) = store.scan(binding, &scan).await.expect("it reads");
+                count += rows.len();
+                Input::Page { read, rows, more }
+            }
             _ => return count,
-        }
+        };
     }
 }

@@ -48,7 +48,7 @@ pub(crate) fn adding(mutate_id: u64, topics: impl Iterator<Item = usize>) -> Req
 }
 
 /// Handles a Mutate and the answer to its ceiling, and returns the wave's first scan.
-pub(crate) fn begin_wave(session: &mut Session, mutate: Request, newest: u64) -> (ReadId, Scan) {
+fn begin_wave(session: &mut Session, mutate: Request, newest: u64) -> (ReadId, Scan) {
     let Some(Output::ReadCeiling(read)) = session.step(NOW, Input::Request(mutate)).pop() else {
         panic!("no wave")
     };
@@ -59,7 +59,7 @@ pub(crate) fn begin_wave(session: &mut Session, mutate: Request, newest: u64) ->
     }
 }
 
-pub(crate) fn session() -> Session {
+fn session() -> Session {
     Session::open(Config::new(Binding::V3), NOW).0
 }
 

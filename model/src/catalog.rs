@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use crate::check::question::Question;
 use crate::check::{Budget, Method, Plan, Query, SavedTrace, UsageError};
-use crate::check::{compare, find, needs, search, simulate, wider};
+use crate::check::{compare, find, first, needs, search, simulate, wider};
 use crate::define::{Definition, Protocol};
-use crate::report::{Assessment, Audit, Comparison, ModelInfo, Replay, Report, explore};
+use crate::report::{Assessment, Audit, Comparison, ModelInfo, Replay, Report, explore, known_for};
 
 /// A model, and everything that can be asked of it.
 #[derive(Clone)]
@@ -38,7 +38,17 @@ impl Model {
     /// Searches every schedule that `query` allows, on all cores. If that finds nothing within the
     /// model's own bounds, seeded random walks go on beyond them.
     pub fn check(&self, query: &Query) -> Result<Report, UsageError> {
-        self.0.check(query)
+        self.0.check(query, None)
+    }
+
+    /// As [`check`](Self::check), but does not keep the first counterexample until the search has ended.
+    /// `on_first` is given a report that has only that one, if other properties remain to be searched.
+    pub fn check_with_first(
+        &self,
+        query: &Query,
+        on_first: impl Fn(Report) + Sync,
+    ) -> Result<Report, UsageError> {
+        self.0.check(query, Some(&on_first))
     }
 
     /// Only the names of the properties that `check` would find broken within the query's bounds, or
@@ -95,10 +105,12 @@ impl Model {
 
 type BrokenProperties = Result<BTreeSet<&'static str>, &'static str>;
 
+type OnFirst<'a> = &'a (dyn Fn(Report) + Sync);
+
 trait Erased: Send + Sync {
     fn name(&self) -> &'static str;
     fn info(&self) -> ModelInfo;
-    fn check(&self, query: &Query) -> Result<Report, UsageError>;
+    fn check(&self, query: &Query, on_first: Option<OnFirst>) -> Result<Report, UsageError>;
     fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError>;
     fn simulate(&self, query: &Query, seed: u64) -> Result<Report, UsageError>;
     fn compare(&self, first: &Query, second: &Query) -> Result<Comparison, UsageError>;
@@ -117,12 +129,16 @@ impl<P: Protocol> Erased for Definition<P> {
         Definition::info(self)
     }
 
-    fn check(&self, query: &Query) -> Result<Report, UsageError> {
+    fn check(&self, query: &Query, on_first: Option<OnFirst>) -> Result<Report, UsageError> {
         let definition = self.as_asked(query)?;
         let plan = definition.plan(query)?;
         let Some(question) = Question::of(query, &plan)? else {
             let budget = Budget::new(query);
-            return Ok(conclude(&plan, &search::run(&plan, &budget), query, &budget));
+            let outcome = match on_first.filter(|_| plan.properties.len() > 1) {
+                Some(on_first) => search_with_first(&plan, &budget, on_first),
+                None => search::run(&plan, &budget),
+            };
+            return Ok(conclude(&plan, &outcome, query, &budget));
         };
 
         // The run must be the shortest of any scenario, however many states that takes.
@@ -140,7 +156,7 @@ impl<P: Protocol> Erased for Definition<P> {
 
     fn broken_properties(&self, query: &Query) -> Result<BrokenProperties, UsageError> {
         let definition = self.as_asked(without_question(query)?)?;
-        let plan = Plan { witnesses: false, ..definition.plan(query)? };
+        let plan = Plan { witnesses: false, demands_witnesses: false, ..definition.plan(query)? };
         Ok(search::broken_properties(&plan, &Budget::new(query)))
     }
 
@@ -201,6 +217,24 @@ impl<P: Protocol> Erased for Definition<P> {
     fn explore(&self, query: &Query, at: SocketAddr) -> Result<(SocketAddr, String), UsageError> {
         explore::serve(self.as_asked(without_question(query)?)?, query, at)
     }
+}
+
+fn search_with_first<P: Protocol>(
+    plan: &Plan<P>,
+    budget: &Budget,
+    on_first: OnFirst,
+) -> search::Outcome<P> {
+    let first = Once::new();
+    let tell = |property: usize, found: search::Located<P>| {
+        first.call_once(|| on_first(Report::of_first(plan, plan.properties[property], &found)));
+    };
+    // With every safeguard on, a violation is too unlikely to be worth a look of its own.
+    if !plan.switches_off().is_empty()
+        && let Some((property, found)) = first::gravest_nearby(plan, known_for(plan), budget)
+    {
+        tell(property, found);
+    }
+    search::run_telling(plan, budget, &tell)
 }
 
 /// Reports on a search. One that found nothing goes on beyond its bounds, and says what it did not test.

@@ -18,7 +18,7 @@ use crate::{Error, Exit};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// In place of the usual work, check the sound designs' invariants within larger bounds
+    /// In place of the usual work, search the sound designs within larger bounds
     #[arg(long)]
     deep: bool,
     /// Do every Nth part of the work, starting with the Ith; 0/N is the same as N/N
@@ -112,7 +112,6 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.json {
         out.json(&json!({
             "verified": exit == Exit::Success,
-            "safety_only": args.deep,
             "seconds": seconds,
             "models": models,
             "vectors": vectors.map(|report| report.counts),
@@ -148,10 +147,7 @@ impl Part {
                 searches.push((design, query.first_violation()));
             } else if design.breaks.is_none() {
                 for scenario in &info.deep {
-                    searches.push((
-                        design.clone(),
-                        query.clone().set("scenario", scenario.name).safety_only(),
-                    ));
+                    searches.push((design.clone(), query.clone().set("scenario", scenario.name)));
                 }
             }
         }

@@ -21,23 +21,18 @@ pub(super) fn results(
         conform::failures(vectors, out)?;
     }
     if deep {
-        let mut rows = vec![
-            ["Model", "Design", "Invariants", "States", "Seconds", "Bounds"].map(String::from),
-        ];
+        let mut rows =
+            vec![["Model", "Design", "Verdict", "States", "Seconds", "Bounds"].map(String::from)];
         rows.extend(models.iter().flat_map(|model| &model.designs).map(deep_row));
         out.table("", &rows)?;
-        writeln!(
-            out,
-            "\nSafety only: liveness is checked within the default bounds, by `verify`."
-        )?;
     } else {
         let header =
             ["Model", "Reference", "Properties", "States", "Faulty designs", "Lockstep walk"];
         let mut rows = vec![header.map(String::from)];
         rows.extend(models.iter().map(row));
         out.table("", &rows)?;
-        writeln!(out)?;
     }
+    writeln!(out)?;
     if let Some(vectors) = vectors {
         let passed = count(vectors.counts.passed);
         let all = count(vectors.cases.len());

@@ -1,6 +1,8 @@
 //! `replay`, `compare`, `simulate`, `explore`, `report`, `completions`, and the limits of a search.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 
@@ -183,6 +185,26 @@ fn an_audit_of_the_v3_binding_needs_every_switch_but_that_of_originators() {
 fn a_memory_cap_stops_a_search() {
     let ran = words("check intents --set scenario=wide --max-memory 100MiB --json");
     assert_eq!((ran.code, &ran.json()["cut_off"]), (3, &json!("the memory cap was reached")));
+}
+
+#[test]
+fn the_first_counterexample_comes_while_the_search_goes_on() {
+    // These bounds have no end, so the search is still running whenever the test has read this far.
+    let arguments = "check intents --design forget-on-send-error --set faults=6 --set members=4 --max-states 999999999";
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lockstep"));
+    let mut child = command.args(arguments.split(' ')).stdout(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let first: Vec<_> = lines.take_while(|line| !line.starts_with("The search goes on")).collect();
+    assert!(child.try_wait().unwrap().is_none());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(first.contains(&"Violated: agreement (INT-5)".into()), "{first:?}");
+
+    let whole =
+        words("check intents --design forget-on-send-error --set scenario=race --max-states 5000")
+            .stdout;
+    assert_eq!(whole.matches("Violated: agreement").count(), 1);
+    assert!(whole.contains("Violated: truthful-result"), "{whole}");
 }
 
 #[test]

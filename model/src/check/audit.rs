@@ -59,9 +59,12 @@ pub(crate) fn run<'a, P: Protocol>(
     budget: &Budget,
 ) -> (Outcome<P>, Vec<Finding<'a, P>>) {
     let plan = Plan { witnesses: false, demands_witnesses: false, ..plan.clone() };
+    budget.progress.begin_stage("searching the design", 1);
     let auditor = Auditor { outcome: search::decide(&plan, budget), plan: &plan, budget };
     let switches = plan.switches.list();
-    let findings = switches.par_iter().map(|switch| auditor.judge(switch.key)).collect();
+    budget.progress.begin_stage("judging the switches", switches.len());
+    let findings = switches.par_iter().map(|switch| auditor.judge(switch.key));
+    let findings = findings.inspect(|_| budget.progress.finish_part()).collect();
     (auditor.outcome, findings)
 }
 

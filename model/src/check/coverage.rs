@@ -4,18 +4,19 @@
 //! that are enabled there or the result of one of them. One that never acts has not been tested. In a
 //! mixed group, each member's own switches are tried by themselves.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::schedule::{after, enabled};
+use super::schedule::{USUAL_ACTIONS, after, enabled};
 use super::{OffSwitch, Plan};
-use crate::define::{Event, Predicate, Protocol, Settings, Story};
+use crate::define::{Event, Invariant, Predicate, Protocol, Rule, Settings, Story};
 
 /// What the searches of all of a plan's scenarios have reached so far.
 pub(crate) struct Coverage {
     branches: Checklist,
     switches: Checklist<OffSwitch>,
-    /// By the plan's properties. A search that keeps the graph finds their witnesses there instead.
+    /// By the plan's properties.
     witnesses: Checklist,
 }
 
@@ -75,20 +76,33 @@ pub(crate) struct Stepper<P: Protocol> {
     counterparts: Vec<P>,
     /// The witnesses to look for, each with the index of its property.
     witnesses: Vec<(usize, Predicate<P>)>,
+    /// By the plan's properties, those of them that this scenario has reached.
+    met: Arc<Checklist>,
+    demands_witnesses: bool,
 }
 
 impl<P: Protocol> Stepper<P> {
     /// One that notes nothing.
     pub(crate) fn plain(protocol: P) -> Self {
-        Self { protocol, coverage: None, counterparts: Vec::new(), witnesses: Vec::new() }
+        let met = Arc::new(Checklist::new([]));
+        Self {
+            protocol,
+            coverage: None,
+            counterparts: Vec::new(),
+            witnesses: Vec::new(),
+            met,
+            demands_witnesses: false,
+        }
     }
 
     pub(super) fn noting(plan: &Plan<P>, scenario: usize, coverage: &Arc<Coverage>) -> Self {
         let mut witnesses = Vec::new();
         for (index, property) in plan.properties.iter().enumerate() {
+            // One witness is enough, unless it is to be shown: then every scenario may have a shorter one.
+            let is_wanted = !coverage.has_witness(index) || matches!(property.rule, Rule::Possible);
             if let Some((_, is_reached)) = property.witness
-                && plan.demands_witnesses
-                && !plan.witnesses
+                && (plan.demands_witnesses || plan.witnesses)
+                && is_wanted
             {
                 witnesses.push((index, is_reached));
             }
@@ -103,35 +117,77 @@ impl<P: Protocol> Stepper<P> {
             }
             counterparts.push(counterpart);
         }
-        Self { protocol, coverage: Some(Arc::clone(coverage)), counterparts, witnesses }
+        let met = Arc::new(Checklist::new(plan.properties.iter().map(|property| property.name)));
+        Self {
+            protocol,
+            coverage: Some(Arc::clone(coverage)),
+            counterparts,
+            witnesses,
+            met,
+            demands_witnesses: plan.demands_witnesses,
+        }
+    }
+
+    /// The situations that it still looks out for, as what a search would have to rule out.
+    pub(super) fn witnesses(&self) -> Vec<Invariant<P>> {
+        let open = self.witnesses.iter().filter(|&&(property, _)| !self.has_met(property));
+        open.map(|&(_, is_reached)| Invariant::Unreached(is_reached)).collect()
+    }
+
+    /// Whether the verdict may turn on a witness that is still to be found.
+    pub(super) fn lacks_demanded_witness(&self) -> bool {
+        self.demands_witnesses && !self.witnesses().is_empty()
+    }
+
+    /// Whether this scenario has been seen to reach the witness of the property with this index.
+    pub(super) fn has_met(&self, property: usize) -> bool {
+        self.coverage.is_some() && self.met.is_ticked(property)
     }
 
     /// The actions that are enabled in `state`. A search asks this once of every state.
     pub(super) fn enabled(&self, state: &P::State) -> Vec<P::Action> {
-        let actions = enabled(&self.protocol, state);
-        let Some(coverage) = &self.coverage else { return actions };
+        let mut actions = Vec::with_capacity(USUAL_ACTIONS);
+        self.list_enabled(state, &mut actions);
+        actions
+    }
+
+    /// The same, into a list that the caller has emptied.
+    pub(super) fn list_enabled(&self, state: &P::State, actions: &mut Vec<P::Action>) {
+        if self.protocol.has_room(state) {
+            self.protocol.actions(state, actions);
+        }
+        let Some(coverage) = &self.coverage else { return };
+        let own_steps = LazyCell::new(|| steps(&self.protocol, state));
         for (switch, counterpart) in self.counterparts.iter().enumerate() {
-            if !coverage.switches.is_ticked(switch) && differ(&self.protocol, counterpart, state) {
+            if !coverage.switches.is_ticked(switch)
+                && !does_the_same(counterpart, state, &own_steps)
+            {
                 coverage.switches.tick(switch);
             }
         }
         for &(property, is_reached) in &self.witnesses {
-            if !coverage.has_witness(property) && is_reached(&self.protocol, state) {
+            if !self.met.is_ticked(property) && is_reached(&self.protocol, state) {
+                self.met.tick(property);
                 coverage.witnesses.tick(property);
             }
         }
-        actions
     }
 
     pub(super) fn after(&self, state: &P::State, action: P::Action) -> P::State {
-        let Some(coverage) = &self.coverage else { return after(&self.protocol, state, action) };
         let mut next = state.clone();
+        self.step(&mut next, action);
+        next
+    }
+
+    pub(super) fn step(&self, state: &mut P::State, action: P::Action) {
+        let Some(coverage) = &self.coverage else {
+            return self.protocol.step(state, action, &mut Story::muted());
+        };
         let mut story = Story::recorded();
-        self.protocol.step(&mut next, action, &mut story);
+        self.protocol.step(state, action, &mut story);
         for event in story.into_events() {
             coverage.branches.tick(event.number());
         }
-        next
     }
 }
 
@@ -147,7 +203,20 @@ pub(super) fn counterpart<P: Protocol>(plan: &Plan<P>, scenario: usize, switch: 
 
 /// Whether two designs can do different things in `state`.
 pub(super) fn differ<P: Protocol>(one: &P, other: &P, state: &P::State) -> bool {
-    let actions = enabled(one, state);
-    actions != enabled(other, state)
-        || actions.iter().any(|&action| after(one, state, action) != after(other, state, action))
+    !does_the_same(other, state, &steps(one, state))
+}
+
+/// Each enabled action, with the state that it leads to.
+fn steps<P: Protocol>(protocol: &P, state: &P::State) -> Vec<(P::Action, P::State)> {
+    let actions = enabled(protocol, state).into_iter();
+    actions.map(|action| (action, after(protocol, state, action))).collect()
+}
+
+fn does_the_same<P: Protocol>(
+    protocol: &P,
+    state: &P::State,
+    steps: &[(P::Action, P::State)],
+) -> bool {
+    enabled(protocol, state).iter().eq(steps.iter().map(|(action, _)| action))
+        && steps.iter().all(|(action, next)| after(protocol, state, *action) == *next)
 }

@@ -1,4 +1,4 @@
-//! The whole state graph, for liveness, deadlock, witnesses and coverage.
+//! The whole state graph, for liveness and for the shortest schedules to a state.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,17 +9,21 @@ use rayon::prelude::*;
 use super::Query;
 use super::budget::{Budget, CutOff, NO_ROOM};
 use super::coverage::Stepper;
+use super::fingerprint::Fingerprints;
 use crate::define::Protocol;
 
 /// The states that are expanded at once.
 const BATCH: usize = 1024;
+
+/// Fewer states than this are not worth handing to another thread.
+const SHARE: usize = 32;
 
 type Step<P> = (<P as Protocol>::Action, Result<NodeIndex, Box<<P as Protocol>::State>>);
 
 /// Every reachable state and transition. States are numbered in breadth-first order, and are
 /// compared whole, so this traversal shares no hash collision with stateright's.
 pub struct Graph<P: Protocol> {
-    states: IndexSet<P::State, ahash::RandomState>,
+    states: IndexSet<P::State, Fingerprints>,
     pub(super) transitions: DiGraph<(), P::Action>,
     /// The last step of a shortest path to each state.
     reached_by: Vec<Option<(NodeIndex, P::Action)>>,
@@ -35,19 +39,41 @@ impl<P: Protocol> Graph<P> {
     }
 
     pub(super) fn within(stepper: &Stepper<P>, budget: &Budget) -> Self {
+        Self::grow(stepper, stepper.protocol.initial(), &|_| true, budget)
+    }
+
+    /// What `first` leads to through the states that are inside. The steps of the others are left out.
+    pub(super) fn part(
+        protocol: &P,
+        first: P::State,
+        is_inside: &(dyn Fn(&P::State) -> bool + Sync),
+        budget: &Budget,
+    ) -> Self {
+        // Its states have been counted already.
+        let mut budget = budget.renewed();
+        budget.states = None;
+        Self::grow(&Stepper::plain(protocol.clone()), first, is_inside, &budget)
+    }
+
+    fn grow(
+        stepper: &Stepper<P>,
+        first: P::State,
+        is_inside: &(dyn Fn(&P::State) -> bool + Sync),
+        budget: &Budget,
+    ) -> Self {
         let mut graph = Self {
-            states: IndexSet::default(),
+            states: IndexSet::with_hasher(Fingerprints::FOR_LIVENESS),
             transitions: DiGraph::new(),
             reached_by: Vec::new(),
             expanded: Vec::new(),
             cut_off: None,
         };
-        graph.add(stepper.protocol.initial(), None);
+        graph.add(first, None);
         while graph.expanded.len() < graph.states.len() {
             let batch = graph.expanded.len()..graph.states.len().min(graph.expanded.len() + BATCH);
             // The steps are taken on all cores, and only the numbering is done in order.
-            let steps: Vec<_> =
-                batch.into_par_iter().map(|from| graph.steps(stepper, from)).collect();
+            let batch = batch.into_par_iter().with_min_len(SHARE);
+            let steps: Vec<_> = batch.map(|from| graph.steps(stepper, from, is_inside)).collect();
             for steps in steps {
                 if let Err(reason) = budget.admit(graph.expanded.len()) {
                     graph.cut_off = Some(reason);
@@ -55,7 +81,7 @@ impl<P: Protocol> Graph<P> {
                 }
                 let from = NodeIndex::new(graph.expanded.len());
                 graph.expanded.push(steps.is_some());
-                if steps.is_none() {
+                if !stepper.protocol.has_room(&graph.states[from.index()]) {
                     graph.cut_off = Some(NO_ROOM);
                 }
                 for (action, to) in steps.unwrap_or_default() {
@@ -69,10 +95,16 @@ impl<P: Protocol> Graph<P> {
         graph
     }
 
-    /// Each action with the state that it leads to, by number if that is known. `None` without room.
-    fn steps(&self, stepper: &Stepper<P>, from: usize) -> Option<Vec<Step<P>>> {
+    /// Each action with the state that it leads to, by number if that is known. `None` outside, and
+    /// without room.
+    fn steps(
+        &self,
+        stepper: &Stepper<P>,
+        from: usize,
+        is_inside: &dyn Fn(&P::State) -> bool,
+    ) -> Option<Vec<Step<P>>> {
         let state = &self.states[from];
-        if !stepper.protocol.has_room(state) {
+        if !stepper.protocol.has_room(state) || !is_inside(state) {
             return None;
         }
         let mut steps = Vec::new();

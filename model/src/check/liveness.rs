@@ -10,17 +10,22 @@ use petgraph::visit::{EdgeRef, NodeFiltered};
 
 use super::Graph;
 use super::schedule::Schedule;
-use crate::define::Protocol;
+use crate::define::{Property, Protocol, Rule};
 
-/// A fair schedule that stays away from `goal` for ever, with the shortest way into its loop.
-pub(super) fn counterexample<P: Protocol>(
+/// A fair schedule that stays away from the property's goal for ever, with the shortest way into its loop.
+/// A property of another kind has none.
+pub(crate) fn counterexample<P: Protocol>(
     graph: &Graph<P>,
-    goal: impl Fn(&P::State) -> bool,
-    fair: fn(&P::Action) -> bool,
+    protocol: &P,
+    property: &Property<P>,
 ) -> Option<Schedule<P::Action>> {
+    let &Rule::Eventually { ref goal, fair, .. } = &property.rule else { return None };
     let nodes = graph.transitions.node_indices();
-    let missing: Vec<bool> =
-        nodes.map(|node| graph.is_expanded(node) && !goal(graph.state(node.index()))).collect();
+    let missing: Vec<bool> = nodes
+        .map(|node| {
+            graph.is_expanded(node) && !goal.admits_state(protocol, graph.state(node.index()))
+        })
+        .collect();
     let subgraph = NodeFiltered::from_fn(&graph.transitions, |node| missing[node.index()]);
 
     let mut components = kosaraju_scc(&subgraph);

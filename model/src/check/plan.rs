@@ -18,7 +18,7 @@ pub(crate) struct Plan<'a, P: Protocol> {
     /// Never empty.
     pub(crate) scenarios: Vec<Scenario<P::Bounds>>,
     pub(crate) properties: Vec<&'a Property<P>>,
-    /// Whether to look for witnesses, which takes the whole state graph.
+    /// Whether to look for witnesses.
     pub(crate) witnesses: bool,
     /// Whether the query picks a scenario or sets a bound.
     pub(crate) has_own_bounds: bool,
@@ -174,6 +174,8 @@ impl<P: Protocol> Definition<P> {
         if let Some(name) = query.property.as_deref().or(known.map(|known| known.0)) {
             plan.properties = vec![find("property", name, plan.properties, |p| p.name)?];
         }
+        plan.suspect &=
+            plan.properties.iter().any(|p| design.breaks.is_some_and(|it| it.0 == p.name));
         plan.properties.retain(|p| !query.safety_only || p.invariant().is_some());
         if (plan.properties.is_empty() && query.question.is_none()) || plan.scenarios.is_empty() {
             let lacking = if plan.scenarios.is_empty() { "scenario" } else { "property" };
@@ -186,7 +188,18 @@ impl<P: Protocol> Definition<P> {
     }
 }
 
-impl<P: Protocol> Plan<'_, P> {
+impl<'a, P: Protocol> Plan<'a, P> {
+    /// The same for these properties, with no thought of witnesses and no violation expected.
+    pub(crate) fn for_verdicts_on(&self, properties: Vec<&'a Property<P>>) -> Self {
+        Self {
+            properties,
+            witnesses: false,
+            demands_witnesses: false,
+            suspect: false,
+            ..self.clone()
+        }
+    }
+
     /// The transition system of the scenario with this index.
     pub(crate) fn protocol(&self, scenario: usize) -> P {
         self.protocol_within(&self.scenarios[scenario].bounds)

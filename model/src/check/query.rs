@@ -1,7 +1,7 @@
 //! What to search, within which limits, and what can be wrong with the asking.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::question::{Kind, QuestionError};
@@ -135,14 +135,13 @@ impl Query {
         self
     }
 
-    /// Leaves out liveness and witnesses. They need the whole state graph in memory, and the
-    /// invariants need only a fingerprint of each state.
+    /// Leaves out liveness and witnesses, which take a second traversal of the states.
     pub fn safety_only(mut self) -> Self {
         self.safety_only = true;
         self
     }
 
-    /// Searches states that differ only by a renaming as if they were different.
+    /// Searches every state and every order of the steps, without the reductions that the model offers.
     pub fn no_symmetry(mut self) -> Self {
         self.symmetry = false;
         self
@@ -161,6 +160,15 @@ pub struct Progress {
     pub(crate) states: AtomicUsize,
     pub(crate) depth: AtomicUsize,
     pub(crate) stopped: OnceLock<&'static str>,
+    stage: Mutex<Stage>,
+}
+
+/// The part of a long task that is under way.
+#[derive(Debug, Default)]
+struct Stage {
+    what: &'static str,
+    done: usize,
+    of: usize,
 }
 
 impl Progress {
@@ -172,6 +180,24 @@ impl Progress {
     /// The longest schedule followed so far.
     pub fn depth(&self) -> usize {
         self.depth.load(Ordering::Relaxed)
+    }
+
+    /// What a comparison or an audit is doing, such as `finding repairs, 3 of 12`.
+    pub fn stage(&self) -> Option<String> {
+        let Stage { what, done, of } = *self.lock_stage();
+        (of > 0).then(|| format!("{what}, {done} of {of}"))
+    }
+
+    pub(crate) fn begin_stage(&self, what: &'static str, parts: usize) {
+        *self.lock_stage() = Stage { what, done: 0, of: parts };
+    }
+
+    pub(crate) fn finish_part(&self) {
+        self.lock_stage().done += 1;
+    }
+
+    fn lock_stage(&self) -> MutexGuard<'_, Stage> {
+        self.stage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether [`stop`](Self::stop) was called.

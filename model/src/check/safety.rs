@@ -8,6 +8,7 @@
 //! and a tenth of the memory. So a large space is searched depth first, and only a violation sends
 //! the search back to find the shortest way there.
 
+use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,16 +16,16 @@ use std::time::Duration;
 
 use stateright::{Checker, Model, Property};
 
-use super::budget::{Budget, CutOff, NO_ROOM, NO_SCHEDULE, STATE_LIMIT, STRIDE, UNSOUND_SYMMETRY};
+use super::budget::{
+    Budget, CutOff, NO_ROOM, NO_SCHEDULE, SMALL, STATE_LIMIT, STRIDE, UNSOUND_SYMMETRY,
+};
 use super::coverage::Stepper;
+use super::fingerprint::Fingerprints;
+use super::reduction::Reductions;
 use super::schedule::{after, enabled};
-use super::symmetry;
 use crate::define::{Invariant, Protocol};
 
 const WATCHED: &str = "the watched invariants hold";
-
-/// The states that are searched breadth first before a space counts as large.
-const SMALL: usize = 10_000;
 
 pub(crate) struct Outcome<A> {
     pub(crate) states: usize,
@@ -41,96 +42,137 @@ pub(crate) enum Order {
     DepthFirst,
 }
 
-/// Finds a counterexample to each invariant: a shortest one, unless the budget ends first. An entry
-/// of `None` is passed over. `reports` says whether this search is the one to show its progress.
-pub(crate) fn search<P: Protocol>(
-    stepper: &Stepper<P>,
-    invariants: &[Option<Invariant<P>>],
-    budget: &Budget,
-    suspect: bool,
-    reports: bool,
-) -> Outcome<P::Action> {
-    let is_small = budget.states.is_some_and(|limit| limit <= SMALL);
-    if suspect || budget.violated.load(Relaxed) || budget.steps.is_some() || is_small {
-        return search_in(Order::BreadthFirst, stepper, invariants, budget, reports);
-    }
-    let mut small = budget.clone();
-    small.states = Some(SMALL);
-    let mut outcome = search_in(Order::BreadthFirst, stepper, invariants, &small, reports);
-    if outcome.cut_off != Some(STATE_LIMIT) {
-        return outcome;
-    }
-    if !outcome.is_violated() {
-        outcome = search_in(Order::DepthFirst, stepper, invariants, &budget.renewed(), reports);
-    }
-    if !outcome.is_violated() {
-        return outcome;
-    }
-    let mut shortest = search_in(Order::BreadthFirst, stepper, invariants, budget, reports);
-    for (short, long) in shortest.counterexamples.iter_mut().zip(outcome.counterexamples) {
-        if short.is_none() {
-            *short = long;
-        }
-    }
-    shortest
+/// The search of one scenario.
+pub(crate) struct Search<'a, P: Protocol> {
+    pub(crate) stepper: &'a Stepper<P>,
+    /// An entry of `None` is passed over.
+    pub(crate) invariants: &'a [Option<Invariant<P>>],
+    /// Whether this search is the one to show its progress.
+    pub(crate) reports: bool,
+    /// Is given each shortest counterexample as soon as it is found, with the index of its invariant.
+    pub(crate) on_found: &'a (dyn Fn(usize, &[P::Action]) + Sync),
 }
 
-impl<A> Outcome<A> {
+impl<A: Clone> Outcome<A> {
+    fn new(invariants: usize) -> Self {
+        let counterexamples = vec![None; invariants];
+        Self { states: 0, generated: 0, depth: 0, cut_off: None, counterexamples }
+    }
+
     fn is_violated(&self) -> bool {
         self.counterexamples.iter().any(Option::is_some)
     }
 }
 
-/// Breadth first it goes on to the other invariants after a violation. Depth first it stops there.
-pub(crate) fn search_in<P: Protocol>(
-    order: Order,
-    stepper: &Stepper<P>,
-    invariants: &[Option<Invariant<P>>],
-    budget: &Budget,
-    reports: bool,
-) -> Outcome<P::Action> {
-    let protocol = &stepper.protocol;
-    let mut open = invariants.to_vec();
-    let counterexamples = vec![None; open.len()];
-    let mut outcome = Outcome { states: 0, generated: 0, depth: 0, cut_off: None, counterexamples };
-    while open.iter().any(Option::is_some) {
-        let invariants: Vec<_> = open.iter().flatten().cloned().collect();
-        let renames = order == Order::DepthFirst && budget.symmetry;
+impl<P: Protocol> Search<'_, P> {
+    /// Finds a counterexample to each invariant: a shortest one, unless the budget ends first.
+    pub(crate) fn run(&self, suspect: bool, budget: &Budget) -> Outcome<P::Action> {
+        if suspect || budget.wants_shortest() {
+            return self.run_in(Order::BreadthFirst, budget);
+        }
+        let mut outcome = self.run_in(Order::BreadthFirst, &budget.at_most(SMALL));
+        if outcome.cut_off != Some(STATE_LIMIT) {
+            return outcome;
+        }
+        if !outcome.is_violated() {
+            outcome = self.run_in(Order::DepthFirst, &budget.renewed());
+        }
+        if !outcome.is_violated() {
+            return outcome;
+        }
+        let mut shortest = self.run_in(Order::BreadthFirst, budget);
+        for (short, long) in shortest.counterexamples.iter_mut().zip(outcome.counterexamples) {
+            if short.is_none() {
+                *short = long;
+            }
+        }
+        shortest
+    }
+
+    /// Breadth first it goes on to the other invariants after a violation. Depth first it stops there.
+    pub(crate) fn run_in(&self, order: Order, budget: &Budget) -> Outcome<P::Action> {
+        let protocol = &self.stepper.protocol;
+        let mut open = self.invariants.to_vec();
+        let mut outcome = Outcome::new(open.len());
+        while open.iter().any(Option::is_some) {
+            let invariants = open.iter().flatten().cloned().collect();
+            let Some((actions, states)) = self.find_one(order, invariants, budget, &mut outcome)
+            else {
+                break;
+            };
+            for (index, invariant) in open.iter_mut().enumerate() {
+                if invariant.take_if(|it| !it.admits_end(protocol, &states, &actions)).is_none() {
+                    continue;
+                }
+                if order == Order::BreadthFirst {
+                    (self.on_found)(index, &actions);
+                }
+                outcome.counterexamples[index] = Some(actions.clone());
+            }
+            if order == Order::DepthFirst {
+                break;
+            }
+            budget.violated.store(true, Relaxed);
+        }
+        outcome
+    }
+
+    /// A shortest run that breaks anything, in the place of each invariant that it breaks.
+    pub(crate) fn first(&self, budget: &Budget) -> Vec<Option<Vec<P::Action>>> {
+        let mut outcome = Outcome::new(self.invariants.len());
+        let invariants: Vec<_> = self.invariants.iter().flatten().cloned().collect();
+        if !invariants.is_empty()
+            && let Some((actions, states)) =
+                self.find_one(Order::BreadthFirst, invariants, budget, &mut outcome)
+        {
+            let protocol = &self.stepper.protocol;
+            for (invariant, found) in self.invariants.iter().zip(&mut outcome.counterexamples) {
+                if invariant.as_ref().is_some_and(|it| !it.admits_end(protocol, &states, &actions))
+                {
+                    *found = Some(actions.clone());
+                }
+            }
+        }
+        outcome.counterexamples
+    }
+
+    /// A run that breaks any of `invariants`.
+    fn find_one(
+        &self,
+        order: Order,
+        invariants: Vec<Invariant<P>>,
+        budget: &Budget,
+        outcome: &mut Outcome<P::Action>,
+    ) -> Option<Run<P>> {
+        let reductions = match order {
+            Order::BreadthFirst => Reductions::default(),
+            Order::DepthFirst => Reductions::tried(self.stepper, &invariants, budget),
+        };
+        let (of_steps, of_states) = invariants.into_iter().partition(Invariant::is_of_steps);
         let watcher = Watcher {
-            stepper: stepper.clone(),
-            renames: renames && symmetry::is_sound(protocol, &invariants),
-            invariants,
+            stepper: self.stepper.clone(),
+            reductions,
+            of_states,
+            of_steps,
             budget: budget.clone(),
-            reports,
+            reports: self.reports,
             visited: AtomicUsize::new(0),
             violated: AtomicBool::new(false),
             stopped: OnceLock::new(),
             outgrown: OnceLock::new(),
         };
-        let found = match order {
+        match order {
             Order::BreadthFirst => {
                 // The first state has depth 1, and stateright stops short of its target. 0 is no limit.
                 let target = budget.steps.map_or(0, |steps| steps + 2);
-                let checker = watcher.checker().threads(1).target_max_depth(target);
-                finish(checker.spawn_bfs(), &mut outcome)
+                finish(watcher.checker().threads(1).target_max_depth(target).spawn_bfs(), outcome)
             }
             Order::DepthFirst => {
                 let threads = rayon::current_num_threads();
-                finish(watcher.checker().threads(threads).spawn_dfs(), &mut outcome)
-            }
-        };
-        let Some((actions, states)) = found else { break };
-        for (invariant, found) in open.iter_mut().zip(&mut outcome.counterexamples) {
-            if invariant.take_if(|open| !open.admits_end(protocol, &states, &actions)).is_some() {
-                *found = Some(actions.clone());
+                finish(watcher.checker().threads(threads).spawn_dfs(), outcome)
             }
         }
-        if order == Order::DepthFirst {
-            break;
-        }
-        budget.violated.store(true, Relaxed);
     }
-    outcome
 }
 
 /// A schedule, and the states that it passes through.
@@ -185,18 +227,25 @@ fn depth<P: Protocol>(checker: &impl Checker<Watcher<P>>) -> usize {
 
 /// stateright judges only states. So a step that breaks an invariant leads to a marked copy of its
 /// state, which the search has not met before.
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq)]
 struct Reached<S> {
     state: S,
     by_bad_step: bool,
 }
 
+impl<S: Hash> Hash for Reached<S> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(Fingerprints::FOR_SAFETY.of(&(&self.state, self.by_bad_step)));
+    }
+}
+
 /// A [`Protocol`] as a stateright model.
 struct Watcher<P: Protocol> {
     stepper: Stepper<P>,
-    invariants: Vec<Invariant<P>>,
+    of_states: Vec<Invariant<P>>,
+    of_steps: Vec<Invariant<P>>,
     budget: Budget,
-    renames: bool,
+    reductions: Reductions,
     reports: bool,
     visited: AtomicUsize,
     violated: AtomicBool,
@@ -208,18 +257,21 @@ impl<P: Protocol> Watcher<P> {
     fn holds(&self, reached: &Reached<P::State>) -> bool {
         let protocol = &self.stepper.protocol;
         !reached.by_bad_step
-            && self.invariants.iter().all(|each| each.admits_state(protocol, &reached.state))
+            && self.of_states.iter().all(|each| each.admits_state(protocol, &reached.state))
     }
 
-    /// What the search keeps of a step from `before` to `next`.
-    fn reach(&self, before: &P::State, action: P::Action, mut next: P::State) -> Reached<P::State> {
+    /// What the search keeps of a step from `before`. The state is copied once, to where it stays.
+    fn reach(&self, before: &Reached<P::State>, action: P::Action) -> Box<Reached<P::State>> {
         let protocol = &self.stepper.protocol;
-        let by_bad_step =
-            !self.invariants.iter().all(|each| each.admits_step(protocol, before, action, &next));
-        if self.renames {
-            protocol.canonicalize(&mut next);
+        let mut next = Box::new(before.clone());
+        self.stepper.step(&mut next.state, action);
+        let mut invariants = self.of_steps.iter();
+        next.by_bad_step =
+            !invariants.all(|each| each.admits_step(protocol, &before.state, action, &next.state));
+        if self.reductions.renames {
+            protocol.canonicalize(&mut next.state);
         }
-        Reached { state: next, by_bad_step }
+        next
     }
 
     /// The search's path may be one of stand-ins, so each step is taken again under the real names.
@@ -229,9 +281,9 @@ impl<P: Protocol> Watcher<P> {
         let mut states = vec![protocol.initial()];
         for stand_in in &path[1..] {
             let state = &states[actions.len()];
-            let action = enabled(protocol, state).into_iter().find(|&action| {
-                self.reach(state, action, after(protocol, state, action)) == **stand_in
-            })?;
+            let before = Reached { state: state.clone(), by_bad_step: false };
+            let mut choices = enabled(protocol, state).into_iter();
+            let action = choices.find(|&action| self.reach(&before, action) == *stand_in)?;
             states.push(after(protocol, state, action));
             actions.push(action);
         }
@@ -271,12 +323,14 @@ impl<P: Protocol> Model for Watcher<P> {
         if !self.stepper.protocol.has_room(&reached.state) {
             self.outgrown.get_or_init(|| NO_ROOM);
         }
-        actions.extend(self.stepper.enabled(&reached.state));
+        self.stepper.list_enabled(&reached.state, actions);
+        if self.reductions.prioritizes {
+            self.stepper.protocol.prioritize(&reached.state, actions);
+        }
     }
 
     fn next_state(&self, reached: &Self::State, action: P::Action) -> Option<Self::State> {
-        let next = self.stepper.after(&reached.state, action);
-        Some(Box::new(self.reach(&reached.state, action, next)))
+        Some(self.reach(reached, action))
     }
 
     fn properties(&self) -> Vec<Property<Self>> {

@@ -20,8 +20,11 @@ impl<A> From<Vec<A>> for Schedule<A> {
 /// A schedule that breaks the property with this index.
 pub(crate) type Broken<A> = (usize, Schedule<A>);
 
+/// Few states enable more actions than this, so a list of this size seldom has to grow.
+pub(super) const USUAL_ACTIONS: usize = 16;
+
 pub(crate) fn enabled<P: Protocol>(protocol: &P, state: &P::State) -> Vec<P::Action> {
-    let mut actions = Vec::new();
+    let mut actions = Vec::with_capacity(USUAL_ACTIONS);
     if protocol.has_room(state) {
         protocol.actions(state, &mut actions);
     }

@@ -10,11 +10,11 @@ use serde::Serialize;
 use super::budget::CUT_SHORT;
 use super::coverage::{Coverage, Stepper};
 use super::schedule::Schedule;
-use super::{Budget, CutOff, Graph, OffSwitch, Plan, liveness, safety};
-use crate::define::{Property, Protocol, Rule};
+use super::{Budget, CutOff, OffSwitch, Plan, safety, survey};
+use crate::define::{Protocol, Rule};
 
-/// A graph of more states than this is not analysed once time is up.
-const QUICK_TO_ANALYSE: usize = 100_000;
+/// The states of each scenario that [`decide`] searches for the shortest counterexamples.
+const BEFORE_SETTLING: usize = 30_000;
 
 /// The answer to a search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -68,12 +68,30 @@ impl Verdict {
 
 /// Searches every scenario for every property.
 pub(crate) fn run<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
+    run_telling(plan, budget, &|_, _| {})
+}
+
+/// The same, and gives `tell` each counterexample as soon as it is found, with the index of its property.
+/// It is the shortest of its scenario, and may come more than once.
+pub(crate) fn run_telling<P: Protocol>(
+    plan: &Plan<P>,
+    budget: &Budget,
+    tell: &(dyn Fn(usize, Located<P>) + Sync),
+) -> Outcome<P> {
     let started = Instant::now();
     let mut budget = budget.renewed();
     let coverage = Arc::new(Coverage::new(plan));
     let mut searches = Vec::new();
     for scenario in 0..plan.scenarios.len() {
-        let search = Search::run(plan, &Stepper::noting(plan, scenario, &coverage), &budget);
+        let stepper = Stepper::noting(plan, scenario, &coverage);
+        let search = Search::run_telling(plan, &stepper, &budget, &|property, actions| {
+            tell(property, (scenario, actions.to_vec().into()));
+        });
+        for (property, finding) in search.findings.iter().enumerate() {
+            if let Some(schedule) = &finding.counterexample {
+                tell(property, (scenario, schedule.clone()));
+            }
+        }
         // Once the only invariant is broken, the other scenarios can add nothing but a shorter schedule.
         if let [Finding { counterexample: Some(found), .. }] = &search.findings[..]
             && found.repeats_from.is_none()
@@ -128,79 +146,87 @@ pub(crate) fn broken_properties<P: Protocol>(
 
 /// A search that leaves no property undecided because of another's violation.
 pub(crate) fn decide<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Outcome<P> {
-    let mut outcome = run(plan, budget);
+    // What is left is settled depth first, which is far quicker than to go on breadth first.
+    let mut at_first = budget.clone();
+    at_first.after_violation = at_first.after_violation.min(BEFORE_SETTLING);
+    let mut outcome = run(plan, &at_first);
     outcome.settle(plan, budget);
     outcome
 }
 
 impl<P: Protocol> Search<P> {
     fn run(plan: &Plan<P>, stepper: &Stepper<P>, budget: &Budget) -> Self {
-        // Members are not interchangeable if they run different designs, or if the question is about one.
-        let mut budget = budget.clone();
-        budget.symmetry &= !plan.is_mixed() && plan.concerning.is_none();
-        // Nor is anything that an expression can name.
-        budget.symmetry &= plan.properties.iter().all(|property| property.expression.is_none());
-        let budget = &budget;
-        let protocol = &stepper.protocol;
+        Self::run_telling(plan, stepper, budget, &|_, _| {})
+    }
+
+    fn run_telling(
+        plan: &Plan<P>,
+        stepper: &Stepper<P>,
+        budget: &Budget,
+        on_found: &(dyn Fn(usize, &[P::Action]) + Sync),
+    ) -> Self {
+        let budget = &with_fitting_reductions(plan, budget);
         let invariants: Vec<_> = plan.properties.iter().map(|p| p.invariant()).collect();
-        let wants_witnesses = plan.witnesses && budget.steps.is_none();
-        let needs_graph = wants_witnesses || invariants.iter().any(Option::is_none);
+        let needs_survey = invariants.iter().any(Option::is_none);
         // Both traversals take the same steps, so one of them is enough to note what they reach.
-        let plain = Stepper::plain(protocol.clone());
-        let for_safety = if needs_graph { &plain } else { stepper };
-        let (safety, graph) = rayon::join(
-            || safety::search(for_safety, &invariants, budget, plan.suspect, !needs_graph),
-            || needs_graph.then(|| Graph::within(stepper, budget)),
+        let plain = Stepper::plain(stepper.protocol.clone());
+        let safety = safety::Search {
+            stepper: if needs_survey { &plain } else { stepper },
+            invariants: &invariants,
+            reports: !needs_survey,
+            on_found,
+        };
+        let (safety, survey) = rayon::join(
+            || safety.run(plan.suspect, budget),
+            || needs_survey.then(|| survey::run(plan, stepper, budget)),
         );
 
         let mut findings = Vec::new();
-        for (&property, unsafe_path) in plan.properties.iter().zip(safety.counterexamples) {
-            let mut finding = match &graph {
-                Some(graph) => analyse(graph, protocol, property, plan.witnesses, budget),
-                None => Finding { counterexample: None, witness: None, cut_off: None },
-            };
-            if let Rule::Always(_) = property.rule {
-                finding.counterexample = unsafe_path.map(Schedule::from);
-                finding.cut_off = safety.cut_off;
-            }
-            findings.push(finding);
+        for unsafe_path in safety.counterexamples {
+            let counterexample = unsafe_path.map(Schedule::from);
+            findings.push(Finding { counterexample, witness: None, cut_off: safety.cut_off });
         }
-
-        let search = Self {
+        let mut search = Self {
             findings,
-            states: safety.states.max(graph.as_ref().map_or(0, Graph::state_count)),
+            states: safety.states,
             generated: safety.generated,
-            depth: graph.as_ref().map_or(safety.depth, Graph::depth),
+            depth: safety.depth,
         };
-        // Freeing millions of states takes a while, and nothing has to wait for it.
-        rayon::spawn(move || drop(graph));
+        let Some(survey) = survey else { return search };
+
+        search.states = search.states.max(survey.states);
+        search.depth = survey.depth;
+        for (index, schedule) in survey.schedules.into_iter().enumerate() {
+            let finding = &mut search.findings[index];
+            match plan.properties[index].rule {
+                Rule::Always(_) => continue,
+                Rule::Eventually { .. } => finding.counterexample = schedule,
+                Rule::Possible => finding.witness = schedule,
+            }
+            finding.cut_off = survey.cut_off;
+        }
         search
     }
 }
 
-/// What only the whole graph can tell of a property: its witness, and a failure of liveness.
-fn analyse<P: Protocol>(
-    graph: &Graph<P>,
-    protocol: &P,
-    property: &Property<P>,
-    wants_witness: bool,
-    budget: &Budget,
-) -> Finding<P::Action> {
-    let mut finding = Finding { counterexample: None, witness: None, cut_off: graph.cut_off };
-    if graph.state_count() > QUICK_TO_ANALYSE
-        && let Err(too_late) = budget.has_time()
-    {
-        finding.cut_off = graph.cut_off.or(Some(too_late));
-        return finding;
-    }
-    if wants_witness && let Some((_, is_reached)) = property.witness {
-        finding.witness = graph.find(|state| is_reached(protocol, state)).map(Schedule::from);
-    }
-    if let Rule::Eventually { goal, fair, .. } = &property.rule {
-        finding.counterexample =
-            liveness::counterexample(graph, |state| goal.admits_state(protocol, state), *fair);
-    }
-    finding
+/// The budget without the reductions that could change what `plan` asks about.
+fn with_fitting_reductions<P: Protocol>(plan: &Plan<P>, budget: &Budget) -> Budget {
+    let mut budget = budget.clone();
+    // Members are not interchangeable if they run different designs, or if the question is about one.
+    budget.allowed.renames &= !plan.is_mixed() && plan.concerning.is_none();
+    // Nor is anything that an expression can name.
+    budget.allowed.renames &= plan.properties.iter().all(|property| property.expression.is_none());
+
+    // Whom a violation concerns can change while it lasts.
+    budget.allowed.prioritizes &= plan.concerning.is_none();
+    budget.allowed.prioritizes &= plan
+        .properties
+        .iter()
+        .all(|property| property.is_order_free || matches!(property.rule, Rule::Possible));
+    // The check of a whole model within its own bounds is what tests a change to its steps. That could
+    // make `order_free` untrue, so it takes them in every order.
+    budget.allowed.prioritizes &= !plan.demands_witnesses || plan.properties.len() == 1;
+    budget
 }
 
 impl<P: Protocol> Outcome<P> {
@@ -232,7 +258,7 @@ impl<P: Protocol> Outcome<P> {
     ) {
         let properties: Vec<_> = indices.iter().map(|&index| plan.properties[index]).collect();
         let budget = budget.renewed().bounded_for(&properties);
-        let plan = Plan { properties, witnesses: false, suspect: false, ..plan.clone() };
+        let plan = plan.for_verdicts_on(properties);
         let again = Search::run(&plan, &Stepper::plain(plan.protocol(scenario)), &budget);
         let search = &mut self.searches[scenario];
         search.states = search.states.max(again.states);
@@ -315,7 +341,7 @@ impl<P: Protocol> Outcome<P> {
         self.witness(property).is_some() || self.coverage.has_witness(property)
     }
 
-    /// The shortest schedule that puts the property to the test, and its scenario.
+    /// The shortest schedule to the witness of a property that claims nothing, and its scenario.
     pub(crate) fn witness(&self, property: usize) -> Option<(usize, &Schedule<P::Action>)> {
         shortest(self.searches.iter().map(|search| &search.findings[property].witness))
     }

@@ -1,9 +1,14 @@
 //! `check` and `simulate`.
 
+use std::io::Write;
+use std::panic::resume_unwind;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
 use std::time::Duration;
 
 use super::arguments::{Output, Subject};
 use super::{Error, Exit, Limits, Stdout, Workbench};
+use crate::report::text::Part;
 use crate::{Model, Query, Report, UsageError};
 
 #[derive(clap::Args)]
@@ -33,10 +38,10 @@ struct Search {
 pub struct Args {
     #[command(flatten)]
     search: Search,
-    /// Check the invariants alone, which takes far less memory than liveness
+    /// Check the invariants alone, which takes about half the work
     #[arg(long)]
     safety_only: bool,
-    /// Search states that differ only by a renaming as if they were different
+    /// Search every state and every order of the steps, without symmetry or any other reduction
     #[arg(long)]
     no_symmetry: bool,
 }
@@ -52,14 +57,18 @@ pub struct SimulateArgs {
 }
 
 pub(super) fn run(args: &Args, workbench: &Workbench, out: &mut Stdout) -> Result<Exit, Error> {
-    args.search.run(workbench, out, |model, mut query| {
+    args.search.run(workbench, out, |model, mut query, firsts| {
         if args.safety_only {
             query = query.safety_only();
         }
         if args.no_symmetry {
             query = query.no_symmetry();
         }
-        model.check(&query)
+        // One JSON value cannot be printed in parts.
+        if args.search.output.printing.json {
+            return model.check(&query);
+        }
+        model.check_with_first(&query, |first| drop(firsts.send(first)))
     })
 }
 
@@ -68,7 +77,7 @@ pub(super) fn simulate(
     workbench: &Workbench,
     out: &mut Stdout,
 ) -> Result<Exit, Error> {
-    args.search.run(workbench, out, |model, mut query| {
+    args.search.run(workbench, out, |model, mut query, _| {
         if !args.search.limits.bounds_the_work() {
             query = query.time(Duration::from_secs(5));
         }
@@ -81,7 +90,7 @@ impl Search {
         &self,
         workbench: &Workbench,
         out: &mut Stdout,
-        search: impl Fn(&Model, Query) -> Result<Report, UsageError>,
+        search: impl FnOnce(&Model, Query, Sender<Report>) -> Result<Report, UsageError> + Send,
     ) -> Result<Exit, Error> {
         let (model, mut query) = self.subject.resolve(workbench)?;
         if let Some(property) = &self.property {
@@ -94,14 +103,31 @@ impl Search {
             query = query.find(expression);
         }
         let watch = self.limits.watch();
-        let mut report = search(model, watch.limit(query))?;
+        let query = watch.limit(query);
+        let (firsts, found) = mpsc::channel::<Report>();
+        let (first, report) = thread::scope(|scope| {
+            let searching = scope.spawn(|| search(model, query, firsts));
+            let first = found.recv().ok().map(|mut first| {
+                explain(&mut first, workbench);
+                watch.without_progress(|| write!(out, "{}", Part::First(&first))).map(|()| first)
+            });
+            (first, searching.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
         drop(watch);
 
-        for violation in &mut report.violations {
-            (workbench.explain)(violation);
+        let mut report = report?;
+        explain(&mut report, workbench);
+        match first.transpose()? {
+            Some(first) => write!(out, "{}", Part::Rest { whole: &report, first: &first })?,
+            None => self.output.printing.print(&report, out)?,
         }
-        self.output.printing.print(&report, out)?;
         self.output.save(report.violations.first(), report.witnesses.first())?;
         Ok(report.verdict.into())
+    }
+}
+
+fn explain(report: &mut Report, workbench: &Workbench) {
+    for violation in &mut report.violations {
+        (workbench.explain)(violation);
     }
 }

@@ -1,5 +1,6 @@
 //! Follows a search: shows how far it is, and stops it on Ctrl-C or at a memory cap.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
+use itertools::Itertools;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::report::text::count;
@@ -39,6 +41,7 @@ fn size(text: &str) -> Result<ByteSize, String> {
 /// Dropping it clears the line of progress.
 pub struct Watch {
     progress: Arc<Progress>,
+    bar: ProgressBar,
     max_states: Option<usize>,
     deadline: Option<Instant>,
     thread: Option<(Sender<()>, JoinHandle<()>)>,
@@ -67,16 +70,27 @@ impl Limits {
         let (watching, done) = mpsc::channel();
         let watched = Arc::clone(&progress);
         let cap = self.max_memory.map(|size| size.as_u64());
-        let thread = thread::spawn(move || follow(&watched, cap, &done));
+        let bar = ProgressBar::new_spinner();
+        let drawn = bar.clone();
+        let thread = thread::spawn(move || follow(&watched, &drawn, cap, &done));
         let deadline = self.time.map(|time| Instant::now() + time);
-        Watch { progress, max_states: self.max_states, deadline, thread: Some((watching, thread)) }
+        Watch {
+            progress,
+            bar,
+            max_states: self.max_states,
+            deadline,
+            thread: Some((watching, thread)),
+        }
     }
 }
 
+/// Where there is no terminal to draw on, the progress of a task with stages is a line at this interval.
+const LINE_EVERY: Duration = Duration::from_secs(5);
+
 /// Shows the progress, and stops the searches at the memory cap, until `done` is closed.
-fn follow(progress: &Progress, cap: Option<u64>, done: &Receiver<()>) {
+fn follow(progress: &Progress, bar: &ProgressBar, cap: Option<u64>, done: &Receiver<()>) {
     let mut memory = Memory::new(cap);
-    let bar = ProgressBar::new_spinner();
+    let mut next_line = LINE_EVERY;
     loop {
         if memory.is_at_cap() {
             progress.stop("the memory cap was reached");
@@ -86,11 +100,15 @@ fn follow(progress: &Progress, cap: Option<u64>, done: &Receiver<()>) {
         }
         let states = progress.states();
         let rate = count((states as f64 / bar.elapsed().as_secs_f64()) as usize);
-        bar.set_message(format!(
-            "{} states, {rate} a second, depth {}",
-            count(states),
-            progress.depth()
-        ));
+        let stage = progress.stage();
+        let searched =
+            format!("{} states, {rate} a second, depth {}", count(states), progress.depth());
+        let message = stage.iter().chain([&searched]).join(": ");
+        if bar.is_hidden() && stage.is_some() && bar.elapsed() >= next_line {
+            writeln!(io::stderr(), "{message}").ok();
+            next_line = bar.elapsed() + LINE_EVERY;
+        }
+        bar.set_message(message);
         bar.tick();
     }
     bar.finish_and_clear();
@@ -106,6 +124,11 @@ impl Watch {
             query = query.time(deadline.saturating_duration_since(Instant::now()));
         }
         query.progress(Arc::clone(&self.progress))
+    }
+
+    /// Takes the line of progress away while `print` runs.
+    pub(super) fn without_progress<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.bar.suspend(print)
     }
 
     /// Whether Ctrl-C, the memory cap or the clock has stopped the searches.

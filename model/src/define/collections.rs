@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU32;
 
 /// A list of at most `N` items, stored inline. It is `Copy` if its items are.
 ///
@@ -45,6 +46,16 @@ impl<T: Copy + From<u8> + Into<u8>> Set<T> {
         self.0 & !other.0 == 0
     }
 
+    /// The items of either.
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0, PhantomData)
+    }
+
+    /// The items that are not in `other`.
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0, PhantomData)
+    }
+
     /// The number of items.
     pub fn len(self) -> u8 {
         self.0.count_ones() as u8
@@ -57,8 +68,12 @@ impl<T: Copy + From<u8> + Into<u8>> Set<T> {
 
     /// The items in ascending order.
     pub fn iter(self) -> impl Iterator<Item = T> + Clone {
-        let end = (u32::BITS - self.0.leading_zeros()) as u8;
-        (0..end).map(T::from).filter(move |&item| self.contains(item))
+        let mut left = self.0;
+        std::iter::from_fn(move || {
+            let lowest = NonZeroU32::new(left)?.trailing_zeros();
+            left &= left - 1;
+            Some(T::from(lowest as u8))
+        })
     }
 }
 

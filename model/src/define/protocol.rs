@@ -55,10 +55,17 @@ pub trait Protocol: Clone + Send + Sync + 'static {
         true
     }
 
-    /// Renames what is interchangeable, so that states that differ only in those names become
-    /// equal. Steps and invariants must not depend on the names; a search tries that out first, and
-    /// does without this if they do, or if members run different designs.
+    /// Renames what is interchangeable, or forgets what has no further effect, so that states that differ
+    /// only in that become equal. Steps and properties must not depend on it; a search tries that out
+    /// first, and does without this if they do, or if members run different designs.
     fn canonicalize(&self, _state: &mut Self::State) {}
+
+    /// Keeps only some of the enabled `actions`, if every other can wait until one of them has been taken:
+    /// whichever schedule takes one of them later can take it first, and end in the same state. One that is
+    /// kept must be fair and lead on, so that no other waits for ever.
+    ///
+    /// A large search tries that out first, and uses it only for [`order_free`](Property::order_free) claims.
+    fn prioritize(&self, _state: &Self::State, _actions: &mut Vec<Self::Action>) {}
 
     /// Gives what a reader should see of a state, and a question can ask about: the same variables for
     /// every state.
@@ -87,6 +94,7 @@ pub struct Property<P: Protocol> {
     /// A situation that puts the claim to the test.
     pub(crate) witness: Option<(&'static str, Predicate<P>)>,
     pub(crate) concern: Concern<P>,
+    pub(crate) is_order_free: bool,
     /// The names of the variables that it compares.
     pub(crate) compares: &'static [&'static str],
     /// The user's expression, if it stands for one.
@@ -147,6 +155,12 @@ impl<P: Protocol> Property<P> {
         Self { compares: variables, ..self }
     }
 
+    /// Says that a violation does not depend on the order of the steps that [`Protocol::prioritize`] moves
+    /// past each other. That is so if it is about one party's own state or step, or if it lasts once it is there.
+    pub fn order_free(self) -> Self {
+        Self { is_order_free: true, ..self }
+    }
+
     /// Says which members a violation is about: those of whom `is_concerned` is true in the state
     /// that breaks the claim, or that falls short of its goal. Without this, or if it is true of
     /// nobody, a violation is about them all.
@@ -198,6 +212,7 @@ impl<P: Protocol> Property<P> {
             rule,
             witness: None,
             concern: Concern::Everyone,
+            is_order_free: false,
             compares: &[],
             expression: None,
         }
@@ -227,6 +242,8 @@ pub(crate) enum Rule<P: Protocol> {
 pub(crate) enum Invariant<P: Protocol> {
     OfStates(Predicate<P>),
     OfSteps(StepPredicate<P>),
+    /// It admits every state but those of which this is true.
+    Unreached(Predicate<P>),
     /// It admits a bad state too, if that spares the member in focus.
     FocusedStates(Predicate<P>, Focus<P>),
     /// The same of a bad step.
@@ -242,7 +259,7 @@ impl<P: Protocol> Invariant<P> {
                 Self::FocusedStates(holds, focus)
             }
             Self::OfSteps(holds) | Self::FocusedSteps(holds, _) => Self::FocusedSteps(holds, focus),
-            Self::OfViews(_) => self,
+            Self::Unreached(_) | Self::OfViews(_) => self,
         }
     }
 
@@ -256,6 +273,7 @@ impl<P: Protocol> Invariant<P> {
         match self {
             Self::OfViews(holds) => holds(View::of(protocol, state)),
             Self::OfStates(holds) => holds(protocol, state),
+            Self::Unreached(is_reached) => !is_reached(protocol, state),
             Self::FocusedStates(holds, focus) => {
                 holds(protocol, state) || focus.is_spared(protocol, None, state)
             }
@@ -272,7 +290,9 @@ impl<P: Protocol> Invariant<P> {
         after: &P::State,
     ) -> bool {
         match self {
-            Self::OfStates(_) | Self::FocusedStates(..) | Self::OfViews(_) => true,
+            Self::OfStates(_) | Self::Unreached(_) | Self::FocusedStates(..) | Self::OfViews(_) => {
+                true
+            }
             Self::OfSteps(holds) => holds(protocol, before, action, after),
             Self::FocusedSteps(holds, focus) => {
                 holds(protocol, before, action, after)

@@ -24,4 +24,5 @@ pub use render::{Diagram, Format, dossier};
 pub use replay::Replay;
 pub use trace::Trace;
 pub use variables::VariableInfo;
+pub(crate) use verdict::known_for;
 pub use verdict::{PropertyResult, Report, Violation, Witness};

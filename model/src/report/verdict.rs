@@ -6,13 +6,14 @@ use serde_json::{Map, Value};
 use super::{MemberDesign, Trace, members, origin};
 use crate::check::question::Kind;
 use crate::check::schedule::Schedule;
-use crate::check::search::Outcome;
+use crate::check::search::{Located, Outcome};
 use crate::check::simulate::Simulation;
 use crate::check::{CutOff, Need, Plan, Verdict};
 use crate::define::{Property, Protocol, Rule, Scenario, Settings};
 
 const NO_PROOF: CutOff = "random walks cannot show that a property holds";
 const NEVER_ACTED: CutOff = "a switch that was turned off never acted within these bounds";
+const GOES_ON: CutOff = "the search goes on for the other properties";
 const NO_WITNESS: CutOff = "these bounds never put a property to the test";
 
 /// The result of [`Model::check`](crate::Model::check) or
@@ -165,6 +166,18 @@ impl Report {
         if report.verdict == Verdict::Holds {
             report.demand_tests(plan, outcome);
         }
+        report
+    }
+
+    /// What is known at the first counterexample, while the search goes on.
+    pub(crate) fn of_first<P: Protocol>(
+        plan: &Plan<P>,
+        property: &Property<P>,
+        (scenario, schedule): &Located<P>,
+    ) -> Self {
+        let mut report = Self { cut_off: Some(GOES_ON), ..Self::new(plan) };
+        let violation = Violation::new(property, plan, *scenario, schedule);
+        report.add(property.name, Some(violation), None, false);
         report
     }
 
@@ -364,13 +377,18 @@ fn expression_of<P: Protocol>(property: &Property<P>) -> Option<String> {
 
 /// Among equally grave ones, that which these switches are known for comes first, and then the shortest.
 pub(super) fn sort_by_gravity<P: Protocol>(violations: &mut [Violation], plan: &Plan<P>) {
+    let known = known_for(plan);
+    violations.sort_by_key(|Violation { property, trace, .. }| {
+        (plan.definition.rank(property), known != Some(property), trace.steps.len())
+    });
+}
+
+/// The property that a design with these switches is known to break.
+pub(crate) fn known_for<P: Protocol>(plan: &Plan<P>) -> Option<&'static str> {
     let definition = plan.definition;
     let label = origin::label(definition, plan.design, &plan.switches);
     let mut names = vec![&*label, plan.design];
     names.extend(plan.members.iter().map(|own| own.design.name));
-    let known = names.iter().find_map(|name| definition.design_named(name).ok()?.breaks);
-    violations.sort_by_key(|Violation { property, trace, .. }| {
-        let is_known = known.is_some_and(|(known, _)| known == *property);
-        (definition.rank(property), !is_known, trace.steps.len())
-    });
+    let (property, _) = names.iter().find_map(|name| definition.design_named(name).ok()?.breaks)?;
+    Some(property)
 }

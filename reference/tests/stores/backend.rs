@@ -64,7 +64,8 @@ async fn a_repeat_finds_its_receipt(place: &Place) {
 async fn the_binding_v3_sees_none_of_it(place: &Place) {
     let (store, mut feed) = place.open().await;
     append_to_backend(&store, [with_digest(1, 7)]).await;
-    assert_eq!(fed(&mut feed, 1).await[0].position, at(BACKEND_SEQUENCE, 1));
+    let (binding, fed) = in_time(feed.recv()).await.unwrap();
+    assert_eq!((binding, fed[0].position), (Binding::V3, at(BACKEND_SEQUENCE, 1)));
     assert_eq!(store.ceiling(Binding::V3).await, Ok(Cursor::default()));
 
     // The same topic and digest are no repeat there.

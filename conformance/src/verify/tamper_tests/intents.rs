@@ -26,7 +26,10 @@ const AIMED: &[Aimed] = &[
     ),
     (
         "intents-outage-is-no-failure#23",
-        &[(r#"{"value":"s","intents":{"i1":"published"}"#, r#"{"value":"s","intents":{"i1":"error"}"#)],
+        &[(
+            r#"{"value":"s","intents":{"i1":"published"}"#,
+            r#"{"value":"s","intents":{"i1":"error"}"#,
+        )],
     ),
     ("intents-invalid-own-commit", &[("error", "published")]),
     (

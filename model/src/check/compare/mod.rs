@@ -55,7 +55,13 @@ struct Sides<'s, 'a, P: Protocol> {
 
 pub(crate) fn run<'a, P: Protocol>(plans: [&Plan<'a, P>; 2], query: &Query) -> Contrast<'a, P> {
     let budget = Budget::new(query);
-    let outcomes = rayon::join(|| decide(plans[0], &budget), || decide(plans[1], &budget));
+    budget.progress.begin_stage("searching the designs", plans.len());
+    let search = |side: usize| {
+        let outcome = decide(plans[side], &budget);
+        budget.progress.finish_part();
+        outcome
+    };
+    let outcomes = rayon::join(|| search(0), || search(1));
     let sides = Sides { plans, outcomes: outcomes.into() };
 
     let switches = differences(plans);
@@ -89,7 +95,7 @@ pub(crate) fn repairs_by_safeguards<P: Protocol>(
         return Vec::new();
     }
     let switches = plan.definition.safeguards.clone();
-    let reference = Plan { switches, witnesses: false, suspect: false, ..plan.clone() };
+    let reference = Plan { switches, ..plan.for_verdicts_on(plan.properties.clone()) };
     let plans = [plan, &reference];
     let sides = Sides { plans, outcomes: [outcome, decide(&reference, budget)] };
     sides.repairs(0, &differences(plans), budget)

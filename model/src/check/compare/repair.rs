@@ -72,7 +72,11 @@ impl<'a, P: Protocol> Candidates<'a, P> {
             self.wider.par_iter().filter(|scenario| self.walk(&other, [*scenario]).is_none());
         self.wider = wider.cloned().collect();
 
-        let searches = broken.par_iter().map(|&property| self.search(&[property], Vec::new()));
+        let progress = &self.budget.progress;
+        progress.begin_stage("finding repairs", broken.len() + usize::from(kept.len() > 1));
+        // One at a time, or a thread that is done would leave the other with a queue of long searches.
+        let searches = broken.par_iter().with_max_len(1).map(|&it| self.search(&[it], Vec::new()));
+        let searches = searches.inspect(|_| progress.finish_part());
         let (mut repairs, counterexamples): (Vec<_>, Vec<_>) = searches.unzip();
         if kept.len() > 1 {
             let (of_all, _) = self.search(kept, counterexamples.concat());
@@ -158,12 +162,7 @@ impl<'a, P: Protocol> Candidates<'a, P> {
     }
 
     fn plan_with(&self, set: &[(&str, &str)], properties: &[&'a Property<P>]) -> Plan<'a, P> {
-        let mut plan = Plan {
-            properties: properties.into(),
-            witnesses: false,
-            suspect: false,
-            ..self.plan.clone()
-        };
+        let mut plan = self.plan.for_verdicts_on(properties.into());
         for (key, value) in set {
             plan.switches.set(key, value);
         }

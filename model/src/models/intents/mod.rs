@@ -40,6 +40,7 @@
 //! | `properties/`, `history.rs` | The claims, and the true history that they are judged by |
 //! | `scenarios.rs`, `bounds.rs` | The bounds that are searched, and how they depend on each other |
 //! | `mistakes.rs`, `designs.rs` | What can go wrong, and the designs that show it |
+//! | `reduction.rs` | What a large search may leave out |
 //! | `events.rs`, `picture.rs` | The words and the diagrams of a trace |
 //!
 //! A branch that asks `switches` a question is a mistake or a dropped assumption, and the reference design
@@ -57,6 +58,7 @@ mod picture;
 mod properties;
 mod publish;
 mod receive;
+mod reduction;
 mod scenarios;
 mod terms;
 mod world;
@@ -365,6 +367,14 @@ impl Protocol for Intents {
         !state.log.is_full()
     }
 
+    fn canonicalize(&self, state: &mut State) {
+        reduction::canonicalize(self, state);
+    }
+
+    fn prioritize(&self, state: &State, actions: &mut Vec<Action>) {
+        reduction::prioritize(self, state, actions);
+    }
+
     fn view(&self, state: &State, view: &mut View) {
         picture::view(self, state, view);
     }
@@ -476,6 +486,24 @@ impl Intents {
         }
         if member.has(Status::Committed) {
             actions.push(Action::FollowUp(id));
+        }
+    }
+
+    /// The member whose step this is, or whose request it is about.
+    fn member_of(&self, action: Action) -> Option<MemberId> {
+        match action {
+            Action::Call(intent, _) => Some(self.caller(intent)),
+            Action::Publish(id, _)
+            | Action::Store(id)
+            | Action::Reply(id, _)
+            | Action::Receive(id)
+            | Action::Stream(id)
+            | Action::FollowUp(id)
+            | Action::Crash(id)
+            | Action::Skip(id, _)
+            | Action::StoreLate(id)
+            | Action::Settle(id) => Some(id),
+            Action::Peer => None,
         }
     }
 

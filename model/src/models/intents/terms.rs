@@ -178,6 +178,16 @@ impl Log {
         self.0.iter().copied()
     }
 
+    pub(super) fn envelopes_mut(&mut self) -> impl Iterator<Item = &mut Envelope> {
+        self.0.iter_mut()
+    }
+
+    /// Takes these envelopes out, which no node does. The later ones move up.
+    pub(super) fn remove(&mut self, positions: Set<Position>) {
+        let mut places = (1..).map(Position);
+        self.0.retain(|_| !places.next().is_some_and(|at| positions.contains(at)));
+    }
+
     /// Appends `envelope`, unless the node has these bytes already. Losing and invalid
     /// envelopes are stored like any other.
     pub fn store(&mut self, envelope: Envelope, story: &mut Story<Event>) {

@@ -16,9 +16,14 @@ impl Intents {
         (0..self.bounds.intents).map(IntentId).filter(move |&intent| self.caller(intent) == member)
     }
 
+    /// The list of calls repeats if it is too short.
+    pub(super) fn call(&self, intent: IntentId) -> Call {
+        self.bounds.calls[intent.index() % self.bounds.calls.len()]
+    }
+
     /// What this call asks for, if it is made now.
     pub fn operation(&self, state: &State, intent: IntentId) -> Operation {
-        let call = self.bounds.calls[intent.index() % self.bounds.calls.len()];
+        let call = self.call(intent);
         let change = match call {
             Call::Message => Change::Message,
             Call::Rotate => Change::Rotate,

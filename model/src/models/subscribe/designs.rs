@@ -71,8 +71,8 @@ fn with_scenarios(model: Definition<Seam>) -> Definition<Seam> {
         )
         .deep_scenario(
             "deep-d14n",
-            "Three topics, four envelopes and three waves",
-            Bounds { topics: 3, ..calm(D14n, 4, &[All, Reset, Reset]) },
+            "Three topics, five envelopes and three waves",
+            Bounds { topics: 3, ..calm(D14n, 5, &[All, Reset, Reset]) },
         )
         .deep_scenario(
             "deep-v3",

@@ -13,6 +13,8 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 use textwrap::{Options, WordSplitter};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::report::Part;
 use super::MemberDesign;
 use crate::define::setting_text;
 

@@ -4,10 +4,42 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{count, heading, list_bounds, paragraph, table};
 use crate::check::{Need, Verdict};
-use crate::report::{PropertyResult, Report};
+use crate::report::{PropertyResult, Report, Violation};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.write_opening(f)?;
+        self.write_findings(f, &[])
+    }
+}
+
+/// A report as text in two parts, of which the first comes while the search goes on.
+#[cfg(feature = "cli")]
+pub(crate) enum Part<'a> {
+    /// The bounds, and the one violation of an early report.
+    First(&'a Report),
+    /// What the whole report has besides that violation.
+    Rest { whole: &'a Report, first: &'a Report },
+}
+
+#[cfg(feature = "cli")]
+impl Display for Part<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::First(first) => {
+                first.write_opening(f)?;
+                for violation in &first.violations {
+                    write!(f, "\n{violation}")?;
+                }
+                writeln!(f, "\nThe search goes on for the other properties.")
+            }
+            Self::Rest { whole, first } => whole.write_findings(f, &first.violations),
+        }
+    }
+}
+
+impl Report {
+    fn write_opening(&self, f: &mut Formatter) -> fmt::Result {
         heading(f, self.model, &self.design_label, &self.members)?;
         if self.members.is_empty() && !self.switches_off.is_empty() {
             writeln!(f, "Off: {}", self.switches_off.join(", "))?;
@@ -17,11 +49,22 @@ impl Display for Report {
         for note in &self.notes {
             writeln!(f, "{note}")?;
         }
+        Ok(())
+    }
+
+    /// A property of which a counterexample was `shown` gets another only if that is shorter.
+    fn write_findings(&self, f: &mut Formatter, shown: &[Violation]) -> fmt::Result {
         for witness in &self.witnesses {
             write!(f, "\n{witness}")?;
         }
         for violation in &self.violations {
-            write!(f, "\n{violation}")?;
+            let is_shown = shown.iter().any(|it| {
+                it.property == violation.property
+                    && it.trace.steps.len() <= violation.trace.steps.len()
+            });
+            if !is_shown {
+                write!(f, "\n{violation}")?;
+            }
         }
         if self.expression.is_none() {
             self.write_properties(f)?;
@@ -32,9 +75,7 @@ impl Display for Report {
         }
         self.write_verdict(f)
     }
-}
 
-impl Report {
     pub(super) fn write_focus(&self, f: &mut Formatter) -> fmt::Result {
         match self.concerning {
             Some(member) => writeln!(f, "Only the violations that concern {member} count."),

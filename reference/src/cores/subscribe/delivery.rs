@@ -49,12 +49,13 @@ impl Delivery {
 
         // A watched topic that ends and begins again stays in the feed throughout.
         let mut unwatch = IndexSet::new();
-        let mut watch = Vec::new();
+        let mut watch = Vec::with_capacity(begins.len());
         for topic in ends {
             if self.unregister(&topic).is_some_and(State::is_watched) {
                 unwatch.insert(topic);
             }
         }
+        self.topics.reserve(begins.len());
         for (topic, cursor) in &begins {
             let weight = weight((topic, cursor));
             self.registered_weight += weight;
@@ -219,22 +220,37 @@ impl Delivery {
         self.gated_bytes -= size(&held);
         self.replay(mutate_id, held, out);
 
-        let mut opened = Vec::new();
+        let mut opened = Vec::with_capacity(wave.topics.len());
+        let mut place = 0;
         for topic in wave.topics.keys() {
-            let Some(registration) = self.owned(mutate_id, topic) else { continue };
+            let Some(found) = self.place_of(topic, place + 1) else { continue };
+            place = found;
+            let registration = &mut self.topics[place];
+            if registration.state.owner() != Some(mutate_id) {
+                continue;
+            }
             if registration.state.is_watched() {
                 registration.state = State::Live;
             } else {
                 // A `history_only` wave leaves nothing registered (SUB-19).
                 let weight = registration.weight;
                 self.registered_weight -= weight;
-                self.topics.swap_remove(topic);
+                self.topics.swap_remove_index(place);
             }
             opened.push(topic.clone());
         }
         self.shrink();
         out.send_topics_live(opened);
         out.send(Frame::CatchupComplete(mutate_id));
+    }
+
+    /// A wave's topics were registered in a row, so each is nearly always right behind the one before. To
+    /// look there first spares a large table a miss of the processor's cache for each.
+    fn place_of(&self, topic: &Topic, likely: usize) -> Option<usize> {
+        match self.topics.get_index(likely) {
+            Some((there, _)) if there == topic => Some(likely),
+            _ => self.topics.get_index_of(topic),
+        }
     }
 
     /// Topics that have left must not keep their room.

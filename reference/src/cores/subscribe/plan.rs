@@ -1,6 +1,7 @@
 //! Decides what a Mutate does before any of it is done, so that a refused one changes nothing
 //! (SUB-26).
 
+use indexmap::map::Entry;
 use indexmap::{IndexMap, IndexSet};
 
 use super::registration::{Registration, State, weight};
@@ -42,17 +43,22 @@ impl Plan {
 
         let mut ends: IndexSet<_> =
             removes.into_iter().filter(|t| topics.contains_key(t)).collect();
-        let mut begins = IndexMap::new();
-        for (topic, cursor) in distinct(adds, *binding) {
+        let mut begins = distinct(adds, *binding);
+        let mut unchanged = IndexSet::new();
+        for (topic, cursor) in &begins {
             // Removes come first, so a topic that this Mutate removes is not registered (SUB-3).
-            if let Some(registration) = topics.get(&topic).filter(|_| !ends.contains(&topic)) {
-                check_overlap(&topic, registration.state, history_only)?;
-                if !rewinds(&cursor, &registration.floor, *binding) {
-                    continue;
+            if let Some(registration) = topics.get(topic).filter(|_| !ends.contains(topic)) {
+                check_overlap(topic, registration.state, history_only)?;
+                if rewinds(cursor, &registration.floor, *binding) {
+                    ends.insert(topic.clone());
+                } else {
+                    unchanged.insert(topic.clone());
                 }
-                ends.insert(topic.clone());
             }
-            begins.insert(topic, cursor);
+        }
+        if !unchanged.is_empty() {
+            begins.retain(|topic, _| !unchanged.contains(topic));
+            begins.shrink_to_fit();
         }
 
         if topics.len() - ends.len() + begins.len() > limits.topics {
@@ -111,10 +117,16 @@ fn distinct(adds: Vec<Add>, binding: Binding) -> IndexMap<Topic, Cursor> {
             let sequence = kind.into();
             cursor = Cursor::from_iter([Position { sequence, id: cursor.id(sequence) }]);
         }
-        if cursors.get(&topic).is_none_or(|earlier| rewinds(&cursor, earlier, binding)) {
-            cursors.insert(topic, cursor);
+        match cursors.entry(topic) {
+            Entry::Vacant(first) => _ = first.insert(cursor),
+            Entry::Occupied(mut earlier) if rewinds(&cursor, earlier.get(), binding) => {
+                earlier.insert(cursor);
+            }
+            Entry::Occupied(_) => {}
         }
     }
+    // A wave keeps this table, and repeats must not make it keep their room.
+    cursors.shrink_to_fit();
     cursors
 }
 

@@ -13,7 +13,11 @@ impl Topic {
     /// Accepts any bytes. The session decides whether they name a topic that it serves (SUB-25).
     pub fn new(bytes: impl Into<Bytes>) -> Self {
         // A copy, so that a registered topic does not keep its whole request in memory.
-        Self(Arc::from(&bytes.into()[..]))
+        Self::copy_of(&bytes.into())
+    }
+
+    pub(crate) fn copy_of(bytes: &[u8]) -> Self {
+        Self(Arc::from(bytes))
     }
 
     /// The kind byte and the identifier.

@@ -23,6 +23,8 @@ const SMALL_BACKLOG_BYTES: usize = 64 << 10;
 const PLACE_BYTES: usize = 2 * size_of::<Envelope>();
 /// A stream takes about one frame from its queue at a time.
 const TAKE_BYTES: usize = 1 << 20;
+/// Routing waits while so many topics enter the index.
+const TOPICS_A_LOCK: usize = 64;
 
 /// The index from topic to streams, for one binding.
 #[derive(Default)]
@@ -53,8 +55,11 @@ impl Router {
         }
     }
 
-    fn insert(&self, topic: Topic, inbox: &Arc<Inbox>) {
-        lock(&self.index).entry(topic).or_default().push(Arc::clone(inbox));
+    fn insert(&self, topics: &[Topic], inbox: &Arc<Inbox>) {
+        let mut index = lock(&self.index);
+        for topic in topics {
+            index.entry(topic.clone()).or_default().push(Arc::clone(inbox));
+        }
     }
 
     fn remove(&self, topic: Topic, inbox: &Arc<Inbox>) {
@@ -72,7 +77,7 @@ impl Router {
 
 /// One stream's place in the router, which it leaves when dropped.
 ///
-/// The index is locked for one topic at a time, so that routing goes on during a large Mutate.
+/// The index is locked for a few topics at a time, so that routing goes on during a large Mutate.
 pub struct Watcher {
     router: Arc<Router>,
     inbox: Arc<Inbox>,
@@ -91,9 +96,11 @@ impl Watcher {
         Self { router, inbox, topics: IndexSet::new() }
     }
 
-    pub fn watch(&mut self, topics: Vec<Topic>) {
-        for topic in topics.into_iter().filter(|topic| self.topics.insert(topic.clone())) {
-            self.router.insert(topic, &self.inbox);
+    pub fn watch(&mut self, mut topics: Vec<Topic>) {
+        self.topics.reserve(topics.len());
+        topics.retain(|topic| self.topics.insert(topic.clone()));
+        for some in topics.chunks(TOPICS_A_LOCK) {
+            self.router.insert(some, &self.inbox);
         }
     }
 

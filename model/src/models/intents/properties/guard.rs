@@ -9,6 +9,7 @@ pub(super) fn no_lost_update() -> Property<Intents> {
     let about = "A guarded write replaces the value that its caller expected, and no write comes back \
                  to replace a second one";
     Property::always("no-lost-update", about, writes_replace_what_was_meant)
+        .order_free()
         .concerns(overwrites_or_is_overwritten)
         .compares(&["effects"])
         .requirements(&["GRD-4"])
@@ -54,6 +55,7 @@ fn a_built_write_was_superseded(_: &Intents, state: &State) -> bool {
 pub(super) fn superseded_means_mismatch() -> Property<Intents> {
     let about = "A Superseded write did not land, and reports the other value that its member read";
     Property::every_step("superseded-means-mismatch", about, superseded_writes_saw_another_value)
+        .order_free()
         .step_concerns(is_wrongly_superseded)
         .compares(&["effects", "value", "intent"])
         .requirements(&["GRD-8", "GRD-9", "GRD-10", "GRD-13", "GRD-15"])

@@ -6,6 +6,10 @@
 //!
 //! `concerns` says whom a violation is about, which matters when members run different designs. That
 //! is the member whose state or whose intent is wrong, whoever caused it.
+//!
+//! `order_free` lets a large search take one order of steps that commute. Each claim here has it, because it
+//! is about one member's own step, or about that member and the log, or else is broken for good once it is
+//! broken. Leave it off a claim that compares how far two members have come.
 
 mod guard;
 mod queue;
@@ -62,20 +66,7 @@ fn about_intents() -> Vec<Property<Intents>> {
 
 /// A step changes only the member that takes it, so it is that member whom a wrong step concerns.
 fn takes_step(model: &Intents, _: &State, action: Action, _: &State, member: MemberId) -> bool {
-    match action {
-        Action::Call(intent, _) => model.caller(intent) == member,
-        Action::Publish(id, _)
-        | Action::Store(id)
-        | Action::Reply(id, _)
-        | Action::Receive(id)
-        | Action::Stream(id)
-        | Action::FollowUp(id)
-        | Action::Crash(id)
-        | Action::Skip(id, _)
-        | Action::StoreLate(id)
-        | Action::Settle(id) => id == member,
-        Action::Peer => false,
-    }
+    model.member_of(action) == Some(member)
 }
 
 /// One intent, on both sides of a step.

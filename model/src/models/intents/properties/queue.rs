@@ -10,6 +10,7 @@ pub(super) fn refused_for_cause() -> Property<Intents> {
     let about =
         "A call is refused if its guard fails or cannot be checked, and is queued otherwise";
     Property::every_step("refused-for-cause", about, calls_are_queued_or_refused)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["value", "intent"])
         .requirements(&["INT-2", "GRD-2", "GRD-13"])
@@ -48,6 +49,7 @@ pub(super) fn queue_survives() -> Property<Intents> {
     let about =
         "An intent stays queued until it is final, through any crash, and asks for the same";
     Property::every_step("queue-survives", about, open_intents_are_kept)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["intent"])
         .requirements(&["INT-2"])
@@ -73,6 +75,7 @@ pub(super) fn publishes_in_order() -> Property<Intents> {
     let about =
         "A publishing step takes intents oldest first, and goes on until it has one to send";
     Property::every_step("publishes-in-order", about, publishing_follows_the_queue)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["intent"])
         .requirements(&["INT-3", "INT-17", "GRD-7"])
@@ -110,6 +113,7 @@ pub(super) fn sends_what_was_asked() -> Property<Intents> {
     let about = "A request carries its intent's change in a legal form, newly built for the member's \
                  epoch or else as it was first sent";
     Property::every_step("sends-what-was-asked", about, attempts_are_faithful)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["epoch", "request"])
         .requirements(&["INT-2", "INT-3", "INT-4", "INT-20", "INT-21", "GRD-14"])
@@ -171,6 +175,7 @@ fn is_new_attempt(model: &Intents, member: &Member, was: &Intent, is: &Intent) -
 pub(super) fn resent_for_cause() -> Property<Intents> {
     let about = "An attempt is owed to the node until it has had an ok reply and no longer, through any crash";
     Property::every_step("resent-for-cause", about, ok_replies_are_kept)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["unacknowledged", "request"])
         .requirements(&["INT-21"])
@@ -207,6 +212,7 @@ pub(super) fn rebuilt_for_cause() -> Property<Intents> {
     let about = "An intent returns to ToPublish only after a fault, or once its member has read too \
                  far for the attempt to take effect";
     Property::every_step("rebuilt-for-cause", about, attempts_are_given_up_for_cause)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["epoch", "intent"])
         .requirements(&["INT-7", "INT-9", "INT-19"])
@@ -236,6 +242,7 @@ fn attempts_are_given_up_for_cause(
 pub(super) fn acceptable_to_shipped() -> Property<Intents> {
     let about = "No commit references a proposal of a shipped member, which could not resolve it";
     Property::always("acceptable-to-shipped", about, peer_is_never_swept)
+        .order_free()
         .concerns(sweeps_the_peer)
         .compares(&["log"])
         .requirements(&["INT-26"])

@@ -8,6 +8,7 @@ use crate::models::intents::{Action, IntentId, Intents, Kind, Member, MemberId, 
 pub(super) fn agreement() -> Property<Intents> {
     let about = "Members have applied the same commits, as far as both have read";
     Property::always("agreement", about, members_agree)
+        .order_free()
         .concerns(has_forked)
         .compares(&["cursor", "commits applied"])
         .requirements(&["INT-5"])
@@ -41,6 +42,7 @@ pub(super) fn follows_the_log() -> Property<Intents> {
     let about =
         "A member has applied exactly the commits that won their epochs, as far as it has read";
     Property::always("follows-the-log", about, winners_are_applied)
+        .order_free()
         .concerns(has_forked)
         .compares(&["valid commits", "cursor", "commits applied"])
         .requirements(&["INT-6", "INT-8"])
@@ -63,6 +65,7 @@ fn has_applied_winners(member: &Member, history: &History, state: &State) -> boo
 pub(super) fn same_value() -> Property<Intents> {
     let about = "Members at one position hold the same value: that of the last write before it";
     Property::always("same-value", about, values_are_the_logs)
+        .order_free()
         .concerns(|model, state, id| !has_true_value(&state.members[id.index()], model, state))
         .compares(&["cursor", "value"])
         .requirements(&["INT-5", "INT-8"])
@@ -86,6 +89,7 @@ pub(super) fn messages_shown() -> Property<Intents> {
     let about =
         "A member shows each message of the others that it can read, and none that it cannot";
     Property::always("messages-shown", about, readable_messages_are_shown)
+        .order_free()
         .concerns(|model, state, id| {
             !shows_what_it_can_read(&state.members[id.index()], &model.history(state), state)
         })
@@ -119,6 +123,7 @@ fn one_is_too_old(model: &Intents, state: &State) -> bool {
 pub(super) fn message_order() -> Property<Intents> {
     let about = "A member's messages are shown in the order of their calls";
     Property::always("message-order", about, messages_keep_their_order)
+        .order_free()
         .concerns(sends_or_shows_out_of_order)
         .compares(&["messages shown"])
         .requirements(&["INT-33"])
@@ -158,6 +163,7 @@ fn shown_of(reader: &Member, sender: MemberId, state: &State) -> impl Iterator<I
 pub(super) fn cursor_advances() -> Property<Intents> {
     let about = "Reading moves a member's cursor over one envelope, whatever that is, and nothing else moves it";
     Property::every_step("cursor-advances", about, only_reading_moves_cursors)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["log", "cursor"])
         .requirements(&["INT-12", "INT-13"])

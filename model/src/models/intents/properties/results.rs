@@ -10,6 +10,7 @@ use crate::models::intents::{
 pub(super) fn at_most_once() -> Property<Intents> {
     let about = "A change is applied at most once, and a member shows a message at most once";
     Property::always("at-most-once", about, nothing_happens_twice)
+        .order_free()
         .concerns(|model, state, id| {
             !does_nothing_twice(&state.members[id.index()], &model.history(state))
         })
@@ -48,6 +49,7 @@ fn a_later_build_took_effect(model: &Intents, state: &State) -> bool {
 pub(super) fn truthful_result() -> Property<Intents> {
     let about = "What is reported as applied took effect; what is reported as failed never does";
     Property::always("truthful-result", about, results_are_true)
+        .order_free()
         .concerns(|model, state, id| {
             !has_true_results(&state.members[id.index()], &model.history(state), state)
         })
@@ -94,6 +96,7 @@ fn an_intent_took_effect_unacknowledged(model: &Intents, state: &State) -> bool 
 pub(super) fn effect_reported() -> Property<Intents> {
     let about = "A member that has read where its intent took effect reports it as applied";
     Property::always("effect-reported", about, effects_are_reported)
+        .order_free()
         .concerns(|model, state, id| {
             !reports_effects(&state.members[id.index()], &model.history(state))
         })
@@ -132,6 +135,7 @@ fn a_sweep_is_credited(model: &Intents, state: &State) -> bool {
 pub(super) fn legal_transitions() -> Property<Intents> {
     let about = "An intent moves only along the arrows of the state diagram";
     Property::every_step("legal-transitions", about, moves_follow_arrows)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["intent"])
         .requirements(&["INT-1", "GRD-5"])
@@ -157,6 +161,7 @@ pub(super) fn only_faults_cost_attempts() -> Property<Intents> {
     let about = "A lost race or a mismatch costs no attempt, and Error takes all of them or an \
                  invalid commit";
     Property::every_step("only-faults-cost-attempts", about, failures_have_causes)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["failures", "intent"])
         .requirements(&["INT-14", "INT-19", "GRD-6"])
@@ -203,6 +208,7 @@ pub(super) fn faults_cost_attempts() -> Property<Intents> {
     let about = "A failed build or a conclusive refusal costs an attempt and ends the step, and the \
                  last one ends the intent";
     Property::every_step("faults-cost-attempts", about, failures_are_counted)
+        .order_free()
         .step_concerns(takes_step)
         .compares(&["failures", "intent"])
         .requirements(&["INT-14", "GRD-13"])
@@ -255,6 +261,7 @@ pub(super) fn every_intent_resolves() -> Property<Intents> {
                  and every member reads all that was sent";
     let fairness = "members keep publishing, receiving and following up, and the node answers";
     Property::eventually("every-intent-resolves", about, all_is_settled, (fairness, is_fair))
+        .order_free()
         .concerns(|_, state, id| !is_settled(&state.members[id.index()], state))
         .compares(&["log", "cursor", "intent"])
         .requirements(&["INT-16", "GRD-7"])

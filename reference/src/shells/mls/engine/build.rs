@@ -133,8 +133,7 @@ impl GroupTransaction<'_> {
             if let Ok(key) = MemberKey::try_from(&bytes[..]) {
                 asked.insert(key, None);
             } else {
-                let (leaf, package) =
-                    Scheme::Plain.read_key_package(&self.provider, bytes).ok_or(INVALID)?;
+                let (leaf, package) = self.read_key_package(bytes).ok_or(INVALID)?;
                 asked.insert(leaf.key, Some((leaf, package)));
             }
         }

@@ -123,8 +123,7 @@ impl GroupTransaction<'_> {
     fn usable_key_packages(&self) -> BTreeMap<Leaf, KeyPackage> {
         let mut usable = BTreeMap::new();
         for (key, bytes) in &self.lookup.key_packages {
-            if let Some((leaf, package)) =
-                self.identity.scheme.read_key_package(&self.provider, bytes)
+            if let Some((leaf, package)) = self.read_key_package(bytes)
                 && leaf.key == *key
                 && self.suits_the_group(&package)
             {

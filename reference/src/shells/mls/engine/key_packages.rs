@@ -61,7 +61,7 @@ impl Engine {
         bytes: &[u8],
     ) -> bool {
         let provider = Provider::new(&self.db, &self.crypto);
-        let package = self.identity.scheme.read_key_package(&provider, bytes);
+        let package = self.checked_packages.read(self.identity.scheme, &provider, bytes);
         package.is_some_and(|(leaf, _)| leaf == Leaf { inbox, key })
     }
 

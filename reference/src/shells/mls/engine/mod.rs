@@ -3,6 +3,7 @@
 
 mod build;
 mod build_xmtp;
+mod checked;
 mod claims;
 mod context;
 mod create;
@@ -20,6 +21,7 @@ mod migration;
 pub(super) mod offline;
 mod outcomes;
 mod provenance;
+mod receive;
 mod record;
 mod reports;
 mod sealing;
@@ -44,6 +46,7 @@ use super::{Error, GroupId, InstallationId, xmtp};
 use crate::cores::callbacks::{Callbacks, Reporter};
 use crate::cores::components::{self, InboxId, Version};
 use crate::cores::membership::{MailboxInput, Output};
+use checked::CheckedPackages;
 use database::{Durability, Provider, begin, from_json, to_json};
 use identity::Identity;
 pub(super) use identity::{MemberKey, Scheme};
@@ -67,6 +70,7 @@ pub(super) struct Engine {
     /// The group that was used last, while it is known to equal what is stored. Loading one costs
     /// more than the cryptography of a commit.
     loaded: Option<(GroupId, MlsGroup)>,
+    checked_packages: CheckedPackages,
     snapshot: watch::Sender<Snapshot>,
     /// SQLite's count of changed rows when the journal was last emptied.
     scrubbed_at: u64,
@@ -144,6 +148,7 @@ impl Engine {
             callbacks,
             groups,
             loaded: None,
+            checked_packages: CheckedPackages::default(),
             snapshot: watch::Sender::new(snapshot),
             scrubbed_at: u64::MAX,
         };
@@ -187,6 +192,7 @@ impl Engine {
             provider,
             identity: &self.identity,
             client: &self.client,
+            checked_packages: &self.checked_packages,
             mls,
             pending,
             former_leaves,

@@ -1,22 +1,16 @@
-//! The steps of spec/intents.md and spec/membership.md, each as one transaction.
+//! The steps of spec/intents.md and spec/membership.md, each as one transaction. Reading is in `receive`.
 
-use std::time::SystemTime;
-
-use openmls::prelude::{OpenMlsRand, PastEpochDeletion};
+use openmls::prelude::OpenMlsRand;
 
 use super::database::Durability;
 use super::identity::MemberKey;
-use super::key_packages::step_mailbox;
 use super::messages::plaintext;
 use super::outcomes::{self, StoredOutcome};
-use super::reports::START;
 use super::transaction::{GroupTransaction, Input, OwedWelcome, QueueInput};
-use super::{Cores, Engine, Lookup, delete_old_tree_keys, record};
-use crate::cores::callbacks;
-use crate::cores::components::{self, ComponentId};
+use super::{Cores, Engine, Lookup, record};
+use crate::cores::components;
 use crate::cores::intents::{Guard, IntentId, Landmark, Reply};
-use crate::cores::membership::{MailboxInput, Output, Standing};
-use crate::shells::mls::api::Entry;
+use crate::cores::membership::{Output, Standing};
 use crate::shells::mls::request::{Blob, Change, IdempotencyKey};
 use crate::shells::mls::{Error, GroupId, Outcome};
 
@@ -129,61 +123,6 @@ impl Engine {
         })
     }
 
-    /// Processes the envelopes that follow the landmark.
-    pub(in crate::shells::mls) fn receive_page(
-        &mut self,
-        id: GroupId,
-        page: Vec<Option<Entry>>,
-    ) -> Result<(), Error> {
-        for entry in page {
-            // An envelope of an unknown version may be a commit, so a member that skipped it could fork.
-            let Entry { landmark, data, metadata, .. } = entry.ok_or(Error::Paused)?;
-            self.receive(id, landmark, &Blob(data.into()), &metadata)?;
-        }
-        Ok(())
-    }
-
-    /// Processes the next envelope of the log, which came with `mark`. If a power loss undoes that,
-    /// reading it again gives the same result.
-    pub(super) fn receive(
-        &mut self,
-        id: GroupId,
-        landmark: Landmark,
-        envelope: &Blob,
-        mark: &[u8],
-    ) -> Result<(), Error> {
-        if landmark.position() <= self.record(id)?.queue.cursor() {
-            return Ok(());
-        }
-        let has_own_mark = !mark.is_empty() && self.mark(id, envelope)?.0 == mark;
-        let result = self.transact(id, Durability::Later, |cores, group, reporter| {
-            check_usable(cores, group)?;
-            group.landmark = landmark;
-            reporter.step(
-                START,
-                callbacks::Input::BeforeMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
-            );
-            let position = landmark.position();
-            let output = cores.step(Input::Receive { group, position, envelope, has_own_mark })?;
-            reporter.step(
-                START,
-                callbacks::Input::AfterMessage(&|| Ok(group.value(ComponentId::APP_DATA))),
-            );
-            if let Some(Output::Stopped(Standing::Forked) | Output::MessageLost) = output {
-                tracing::warn!(group = ?id, "this member has lost state, as by an old backup");
-                step_mailbox(group.provider.db, SystemTime::now(), MailboxInput::StateLost)?;
-            }
-            if let Some(Output::Stopped(_)) = output {
-                stop(cores, group)?;
-            }
-            Ok(())
-        });
-        let ending =
-            if result.is_ok() { callbacks::Input::Committed } else { callbacks::Input::Failed };
-        self.held(id)?.reporter.step(START, ending);
-        result
-    }
-
     /// The welcomes that Committed intents have yet to send.
     pub(in crate::shells::mls) fn outbox(&self, id: GroupId) -> Result<Vec<OwedWelcome>, Error> {
         Ok(self.record(id)?.membership.owed().cloned().collect())
@@ -215,16 +154,6 @@ impl Engine {
     }
 }
 
-/// Ends the intents in the backlog, and erases the keys of past epochs, which a member that has
-/// stopped reading has no use for (INT-40).
-fn stop(cores: &mut Cores, group: &mut GroupTransaction) -> Result<(), Error> {
-    record::take_backlog(group.provider.db, group.id, &mut cores.queue)?;
-    cores.step(Input::Settle)?;
-    let all = PastEpochDeletion::delete_all();
-    group.mls.delete_past_epoch_secrets(&group.provider, all).map_err(Error::storage)?;
-    delete_old_tree_keys(group.provider.db, group.id, &group.mls)
-}
-
 /// The error that tells a caller of any standing but an active one.
 fn check_active(id: GroupId, standing: Standing) -> Result<(), Error> {
     match standing {
@@ -235,7 +164,7 @@ fn check_active(id: GroupId, standing: Standing) -> Result<(), Error> {
 }
 
 /// The core would do nothing for a member that has stopped, and a paused one must not guess (REG-19).
-fn check_usable(cores: &Cores, group: &GroupTransaction) -> Result<(), Error> {
+pub(super) fn check_usable(cores: &Cores, group: &GroupTransaction) -> Result<(), Error> {
     check_active(group.id, cores.membership.standing())?;
     match components::Group::open(&group.dictionary(), group.client) {
         Ok(_) => Ok(()),

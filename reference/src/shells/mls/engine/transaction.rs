@@ -7,6 +7,7 @@ use openmls::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::checked::CheckedPackages;
 use super::database::Provider;
 use super::identity::{Identity, MemberKey};
 use super::judge::OpenedCommit;
@@ -39,6 +40,7 @@ pub(super) struct GroupTransaction<'a> {
     pub(super) provider: Provider<'a>,
     pub(super) identity: &'a Identity,
     pub(super) client: &'a components::Client,
+    pub(super) checked_packages: &'a CheckedPackages,
     pub(super) mls: MlsGroup,
     pub(super) pending: PendingState,
     pub(super) former_leaves: Vec<FormerLeaf>,
@@ -121,6 +123,10 @@ impl From<rusqlite::Error> for Halt {
 impl GroupTransaction<'_> {
     pub(super) fn dictionary(&self) -> Dictionary {
         context::dictionary(self.mls.extensions())
+    }
+
+    pub(super) fn read_key_package(&self, bytes: &[u8]) -> Option<(Leaf, KeyPackage)> {
+        self.checked_packages.read(self.identity.scheme, &self.provider, bytes)
     }
 
     pub(super) fn leaf_at(&self, index: LeafNodeIndex) -> Option<Leaf> {

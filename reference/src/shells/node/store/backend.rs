@@ -7,14 +7,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::StoreError;
-use super::page::Page;
+use super::page::{Hit, Page, small_payload};
 use super::search::{Search, Wanted};
 use super::tables::{BACKEND, Span, Tables};
 use crate::cores::backend::Range;
 use crate::cores::subscribe::{Envelope, Position, Topic};
 
 /// About how many rows one fetch of a stream reads, over all its topics.
-const FETCH_ROWS: usize = 4096;
+const FETCH_ROWS: usize = 2048;
 
 /// The reads that `xmtp.backend.v1` needs. [`Store::backend`](super::Store::backend) gives one.
 #[derive(Clone)]
@@ -41,9 +41,8 @@ impl BackendLog {
     ) -> Result<Vec<u64>, StoreError> {
         let after = cursors.values().copied().min().unwrap_or(u64::MAX);
         let last = self.0.ceiling(BACKEND.binding).await?.id(BACKEND.number);
-        Search { tables: &*self.0, sequence: BACKEND, wanted: cursors }
-            .first(Span { after, last }, limit)
-            .await
+        let search = Search { tables: &*self.0, sequence: BACKEND, wanted: cursors };
+        Ok(search.first(Span { after, last }, limit, 0).await?.iter().map(Hit::id).collect())
     }
 
     /// The id of the envelope that each of these drafts, given by topic and digest, is a repeat of.
@@ -73,9 +72,19 @@ impl BackendLog {
         let spans = ranges.iter().map(|range| {
             (BACKEND.topic_key(&range.topic), Span { after: range.after, last: range.through })
         });
-        let ids =
-            self.0.seek_each(spans.collect(), FETCH_ROWS.div_ceil(ranges.len().max(1))).await?;
-        let mut envelopes = self.envelopes(&ids.concat(), bytes).await?.into_iter().peekable();
+        let each = FETCH_ROWS.div_ceil(ranges.len().max(1));
+        let small = small_payload(each * ranges.len(), bytes);
+        let found = self.0.seek_each(spans.collect(), each, small).await?;
+
+        let mut ids = Vec::new();
+        let mut hits = Vec::new();
+        for (range, rows) in ranges.iter().zip(found) {
+            ids.push(Vec::from_iter(rows.iter().map(|row| row.id)));
+            hits.extend(rows.into_iter().map(|row| Hit::new(BACKEND, range.topic.clone(), row)));
+        }
+        let mut page = Page::new(&*self.0, hits.len(), bytes);
+        page.add_hits(BACKEND, hits).await?;
+        let mut envelopes = page.into_envelopes().into_iter().peekable();
 
         let mut runs = Vec::new();
         for (range, ids) in ranges.iter().zip(ids) {

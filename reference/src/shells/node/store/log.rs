@@ -35,7 +35,8 @@ impl Log {
                 break;
             }
             let search = Search { tables: &*self.tables, sequence, wanted };
-            page.add_ids(sequence, search.first(span, page.room()).await?).await?;
+            let hits = search.first(span, page.room(), page.bytes_left()).await?;
+            page.add_hits(sequence, hits).await?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Finds the next ids of a set of topics in one sequence.
+//! Finds the next rows of a set of topics in one sequence.
 //!
 //! There are two ways, and each is slow where the other is fast:
 //!
@@ -11,18 +11,24 @@
 //! the rows were wanted. So a page costs about twice the better way at worst, with no statistics
 //! and no state between pages. And a whole wave is at worst linear in the history, since a seek is
 //! paid for by rows that are walked once.
+//!
+//! While half of the rows are wanted, a walk also reads their payloads, which saves a lookup for each.
 
 use std::collections::HashSet;
 
 use super::StoreError;
-use super::tables::{Sequence, Span, Tables};
+use super::page::{Hit, small_payload};
+use super::tables::{Sequence, Span, Tables, Walked};
 use crate::cores::subscribe::{Position, Scan, Topic};
 
 /// About how many rows can be walked in the time that it takes to seek one topic.
 const ROWS_PER_SEEK: usize = 8;
 
 /// The most rows to walk in one statement.
-const WALK_ROWS: usize = 512;
+const WALK_ROWS: usize = 2048;
+
+/// The rows that show whether most are wanted.
+const SAMPLE_ROWS: usize = 16;
 
 /// The most topics to seek in one statement.
 const SEEK_TOPICS: usize = 1024;
@@ -63,40 +69,50 @@ pub(super) struct Search<'a, W> {
 }
 
 impl<W: Wanted> Search<'_, W> {
-    /// The lowest `limit` wanted ids of the span, in order.
-    pub(super) async fn first(&self, mut span: Span, limit: usize) -> Result<Vec<u64>, StoreError> {
+    /// The first `limit` wanted rows of the span, in order. They hold at most `bytes` of payloads.
+    pub(super) async fn first(
+        &self,
+        mut span: Span,
+        limit: usize,
+        mut bytes: usize,
+    ) -> Result<Vec<Hit>, StoreError> {
         span.after = span.after.max(self.tables.base());
         let topics = self.wanted.floors(self.sequence.number).len();
-        let mut ids = Vec::new();
-        let mut rows = topics.saturating_mul(ROWS_PER_SEEK);
-        while rows > 0 && !span.is_empty() {
-            let found = self.walk(span.split_off_front(rows), limit - ids.len()).await?;
-            let dense = found.len() >= rows.div_ceil(2);
-            ids.extend(found);
-            rows = if dense { limit - ids.len() } else { 0 };
+        let mut cost_of_seeking = topics.saturating_mul(ROWS_PER_SEEK);
+        let mut hits = Vec::new();
+        let mut rows = cost_of_seeking.min(SAMPLE_ROWS);
+        let mut is_dense = true;
+        while rows > 0 && hits.len() < limit && !span.is_empty() {
+            let small = if is_dense { small_payload(rows, bytes) } else { 0 };
+            let found = self.walk(span.split_off_front(rows), small).await?;
+            is_dense = found.len() >= rows.div_ceil(2);
+            bytes = bytes.saturating_sub(found.iter().map(Hit::bytes).sum());
+            hits.extend(found);
+            cost_of_seeking = cost_of_seeking.saturating_sub(rows);
+            let lacking = limit.saturating_sub(hits.len());
+            rows = if is_dense { lacking.max(SAMPLE_ROWS) } else { cost_of_seeking }.min(WALK_ROWS);
         }
-        if ids.len() < limit && !span.is_empty() {
-            ids.extend(self.seek(span, limit - ids.len()).await?);
+        hits.truncate(limit);
+        if hits.len() < limit && !span.is_empty() {
+            hits.extend(self.seek(span, limit - hits.len()).await?.into_iter().map(Hit::Id));
         }
-        Ok(ids)
+        Ok(hits)
     }
 
-    async fn walk(&self, mut span: Span, limit: usize) -> Result<Vec<u64>, StoreError> {
-        let mut ids = Vec::new();
-        while ids.len() < limit && !span.is_empty() {
-            let rows = self.tables.walk(self.sequence, span.split_off_front(WALK_ROWS)).await?;
-            for (id, short_topic) in rows {
-                let topic = match short_topic {
-                    Some(topic) => Some(topic),
-                    None => self.long_topic(id).await?,
-                };
-                if topic.is_some_and(|topic| self.wanted.wants(&topic, self.sequence.at(id))) {
-                    ids.push(id);
-                }
+    async fn walk(&self, span: Span, small: usize) -> Result<Vec<Hit>, StoreError> {
+        let mut hits = Vec::new();
+        for Walked { topic, row } in self.tables.walk(self.sequence, span, small).await? {
+            let topic = match topic {
+                Some(topic) => Some(topic),
+                None => self.long_topic(row.id).await?,
+            };
+            if let Some(topic) = topic
+                && self.wanted.wants(&topic, self.sequence.at(row.id))
+            {
+                hits.push(Hit::new(self.sequence, topic, row));
             }
         }
-        ids.truncate(limit);
-        Ok(ids)
+        Ok(hits)
     }
 
     async fn long_topic(&self, id: u64) -> Result<Option<Topic>, StoreError> {

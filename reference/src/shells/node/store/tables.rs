@@ -1,6 +1,7 @@
 //! What a database must provide, and how values are kept in its columns.
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::{Draft, StoreError};
@@ -33,22 +34,25 @@ pub(super) trait Tables: Send + Sync + 'static {
     /// As [`Store::ceiling`](super::Store::ceiling).
     async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError>;
 
-    /// Every id of the span in order, with its topic unless that is longer than [`SHORT_TOPIC`].
+    /// Every row of the span in order. A payload of up to `small` bytes comes with it.
     async fn walk(
         &self,
         sequence: Sequence,
         span: Span,
-    ) -> Result<Vec<(u64, Option<Topic>)>, StoreError>;
+        small: usize,
+    ) -> Result<Vec<Walked>, StoreError>;
 
     /// The lowest `limit` ids that these topics have, each within its own span, in order.
     async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError>;
 
-    /// For each of these topics, the lowest `limit` ids that it has within its span, in order.
+    /// For each of these topics, the first `limit` rows that it has within its span, in order. A payload of
+    /// up to `small` bytes comes with its row.
     async fn seek_each(
         &self,
         topics: Vec<(Key, Span)>,
         limit: usize,
-    ) -> Result<Vec<Vec<u64>>, StoreError>;
+        small: usize,
+    ) -> Result<Vec<Vec<Found>>, StoreError>;
 
     /// The highest id of each of these topics, or 0.
     async fn heads(&self, topics: Vec<Key>) -> Result<Vec<u64>, StoreError>;
@@ -69,6 +73,21 @@ pub(super) trait Tables: Send + Sync + 'static {
         ids: Vec<u64>,
         bytes: usize,
     ) -> Result<Vec<Envelope>, StoreError>;
+}
+
+/// A row that a search has met.
+pub(super) struct Found {
+    pub(super) id: u64,
+    /// To fetch it by id costs more than to read a small one in passing. A large one is left out, which
+    /// bounds the memory of a search.
+    pub(super) payload: Option<Bytes>,
+}
+
+/// A row of any topic.
+pub(super) struct Walked {
+    /// `None` if it is longer than [`SHORT_TOPIC`].
+    pub(super) topic: Option<Topic>,
+    pub(super) row: Found,
 }
 
 /// The number of the sequence of `v3` that holds the envelopes of `xmtp.backend.v1`. No kind of topic has it.

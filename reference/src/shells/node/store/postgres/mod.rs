@@ -5,10 +5,12 @@ mod connect;
 mod listen;
 mod schema;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use deadpool_postgres::{Client, Pool};
+use futures_util::TryStreamExt;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 use tokio_postgres::Row;
@@ -17,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::seen::Seen;
 use super::tables::{
-    Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
+    Found, Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, Walked, binding_column, signed,
 };
 use super::{Draft, StoreError};
 use crate::cores::subscribe::{Binding, Cursor, Envelope, Position, Topic};
@@ -25,7 +27,9 @@ use crate::cores::subscribe::{Binding, Cursor, Envelope, Position, Topic};
 const CEILING: &str = "SELECT sequence, last_id FROM lockstep.sequences WHERE binding = $1";
 
 const WALK: &str = "
-    SELECT id, CASE WHEN length(topic) <= $5 THEN topic END FROM lockstep.envelopes
+    SELECT id, CASE WHEN length(payload) <= $6 THEN payload END,
+        CASE WHEN length(topic) <= $5 THEN topic END
+    FROM lockstep.envelopes
     WHERE binding = $1 AND sequence = $2 AND id > $3 AND id <= $4 ORDER BY id";
 
 const SEEK: &str = "
@@ -36,13 +40,14 @@ const SEEK: &str = "
     ) AS found
     ORDER BY id LIMIT $4";
 
+/// It has no order, because sorting would copy every payload once more.
 const SEEK_EACH: &str = "
-    SELECT ARRAY(
-        SELECT id FROM lockstep.envelopes
+    SELECT id, CASE WHEN length(payload) <= $5 THEN payload END, place
+    FROM unnest($1::bytea[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS wanted (key, after, last, place),
+    LATERAL (
+        SELECT id, payload FROM lockstep.envelopes
         WHERE topic_key = key AND id > after AND id <= last ORDER BY id LIMIT $4
-    )
-    FROM unnest($1::bytea[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS wanted (key, after, last, place)
-    ORDER BY place";
+    ) AS found";
 
 const HEADS: &str = "
     SELECT (SELECT coalesce(max(id), 0) FROM lockstep.envelopes WHERE topic_key = key)
@@ -106,32 +111,24 @@ impl Postgres {
         })
     }
 
-    async fn read<T, C: FromIterator<T>>(
+    async fn read<T>(
         &self,
         sql: &str,
         values: &[&(dyn ToSql + Sync)],
         parse: impl Fn(&Row) -> Result<T, StoreError>,
-    ) -> Result<C, StoreError> {
-        let rows = in_time(async {
+    ) -> Result<Vec<T>, StoreError> {
+        in_time(async {
             let client = self.readers.get().await?;
             let statement = client.prepare_cached(sql).await?;
-            Ok(client.query(&statement, values).await?)
-        });
-        rows.await?.iter().map(parse).collect()
-    }
-
-    /// Runs a statement that takes topics, the two ends of their spans, and a limit.
-    async fn read_spans<T>(
-        &self,
-        sql: &str,
-        topics: &[(Key, Span)],
-        limit: usize,
-        parse: impl Fn(&Row) -> Result<T, StoreError>,
-    ) -> Result<Vec<T>, StoreError> {
-        let keys: Vec<_> = topics.iter().map(|(key, _)| &key[..]).collect();
-        let afters: Vec<_> = topics.iter().map(|(_, span)| signed(span.after)).collect();
-        let lasts: Vec<_> = topics.iter().map(|(_, span)| signed(span.last)).collect();
-        self.read(sql, &[&keys, &afters, &lasts, &signed(limit)], parse).await
+            // Each row is read while the server looks for the next.
+            let mut rows = pin!(client.query_raw(&statement, values.iter().copied()).await?);
+            let mut parsed = Vec::new();
+            while let Some(row) = rows.try_next().await? {
+                parsed.push(parse(&row)?);
+            }
+            Ok(parsed)
+        })
+        .await
     }
 
     async fn large_payload(&self, sequence: Sequence, id: u64) -> Result<Vec<u8>, StoreError> {
@@ -167,11 +164,12 @@ impl Tables for Postgres {
     }
 
     async fn ceiling(&self, binding: Binding) -> Result<Cursor, StoreError> {
-        let ceiling: Cursor = self
+        let newest = self
             .read(CEILING, &[&binding_column(binding)], |row| {
                 Ok(Position { sequence: unsigned(row, 0)?, id: unsigned(row, 1)? })
             })
             .await?;
+        let ceiling = Cursor::from_iter(newest);
         self.seen.note(binding, ceiling.iter());
         Ok(ceiling)
     }
@@ -180,31 +178,42 @@ impl Tables for Postgres {
         &self,
         sequence: Sequence,
         span: Span,
-    ) -> Result<Vec<(u64, Option<Topic>)>, StoreError> {
+        small: usize,
+    ) -> Result<Vec<Walked>, StoreError> {
         let (binding, number) = sequence.columns();
         let after = signed(span.after);
         let last = signed(span.last);
-        self.read(WALK, &[&binding, &number, &after, &last, &SHORT_TOPIC], |row| {
-            let topic: Option<Vec<u8>> = row.try_get(1)?;
-            Ok((unsigned(row, 0)?, topic.map(Topic::new)))
+        let small = length(small);
+        self.read(WALK, &[&binding, &number, &after, &last, &SHORT_TOPIC, &small], |row| {
+            let topic: Option<&[u8]> = row.try_get(2)?;
+            Ok(Walked { topic: topic.map(Topic::copy_of), row: found(row)? })
         })
         .await
     }
 
     async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError> {
-        self.read_spans(SEEK, &topics, limit, |row| unsigned(row, 0)).await
+        let (keys, afters, lasts) = columns(&topics);
+        self.read(SEEK, &[&keys, &afters, &lasts, &signed(limit)], |row| unsigned(row, 0)).await
     }
 
     async fn seek_each(
         &self,
         topics: Vec<(Key, Span)>,
         limit: usize,
-    ) -> Result<Vec<Vec<u64>>, StoreError> {
-        self.read_spans(SEEK_EACH, &topics, limit, |row| {
-            // The schema keeps ids above 0.
-            Ok(row.try_get::<_, Vec<i64>>(0)?.into_iter().map(i64::unsigned_abs).collect())
-        })
-        .await
+        small: usize,
+    ) -> Result<Vec<Vec<Found>>, StoreError> {
+        let (keys, afters, lasts) = columns(&topics);
+        let values: [&(dyn ToSql + Sync); _] =
+            [&keys, &afters, &lasts, &signed(limit), &length(small)];
+        let mut rows: Vec<(usize, Found)> =
+            self.read(SEEK_EACH, &values, |row| Ok((unsigned(row, 2)?, found(row)?))).await?;
+        rows.sort_by_key(|(place, row)| (*place, row.id));
+
+        let mut lists = Vec::from_iter(topics.iter().map(|_| Vec::new()));
+        for (place, row) in rows {
+            lists[place - 1].push(row);
+        }
+        Ok(lists)
     }
 
     async fn heads(&self, topics: Vec<Key>) -> Result<Vec<u64>, StoreError> {
@@ -262,6 +271,22 @@ impl Tables for Postgres {
 async fn in_time<T>(read: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
     let result = timeout(connect::PATIENCE, read).await;
     result.map_err(|_| StoreError::Unavailable("a read took too long".into()))?
+}
+
+/// Topics and the two ends of their spans, as three arrays.
+fn columns(topics: &[(Key, Span)]) -> (Vec<&[u8]>, Vec<i64>, Vec<i64>) {
+    topics.iter().map(|(key, span)| (&key[..], signed(span.after), signed(span.last))).collect()
+}
+
+/// A bound on a `length`, which is an `integer`.
+fn length(bytes: usize) -> i32 {
+    bytes.try_into().unwrap_or(i32::MAX)
+}
+
+/// Reads a row that begins with an id and a payload.
+fn found(row: &Row) -> Result<Found, StoreError> {
+    let payload: Option<Vec<u8>> = row.try_get(1)?;
+    Ok(Found { id: unsigned(row, 0)?, payload: payload.map(Into::into) })
 }
 
 /// Reads a `bigint` that the schema keeps in the range of `T`.

@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 use tokio::sync::Notify;
 
 use self::pool::Pool;
 use super::batch::Batch;
 use super::seen::Seen;
 use super::tables::{
-    Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, binding_column, signed,
+    Found, Key, SAMPLE_BYTES, SHORT_TOPIC, Sequence, Span, Tables, Walked, binding_column, signed,
 };
 use super::{Draft, StoreError};
 use crate::cores::subscribe::{Binding, Cursor, Envelope, Position, Topic};
@@ -38,12 +38,18 @@ const HEAD: &str = "SELECT coalesce(max(id), 0) FROM envelopes WHERE topic_key =
 const CEILING: &str = "SELECT sequence, last_id FROM sequences WHERE binding = ?1";
 
 const WALK: &str = "
-    SELECT id, CASE WHEN length(topic) <= ?5 THEN topic END FROM envelopes
+    SELECT id, CASE WHEN length(payload) <= ?6 THEN payload END,
+        CASE WHEN length(topic) <= ?5 THEN topic END
+    FROM envelopes
     WHERE binding = ?1 AND sequence = ?2 AND id > ?3 AND id <= ?4 ORDER BY id";
 
-// These two are limited by reading no further: SQLite compiles a statement anew for a bound LIMIT.
+// These three are limited by reading no further: SQLite compiles a statement anew for a bound LIMIT.
 const SEEK: &str =
     "SELECT id FROM envelopes WHERE topic_key = ?1 AND id > ?2 AND id <= ?3 ORDER BY id";
+
+const SEEK_PAYLOADS: &str = "
+    SELECT id, CASE WHEN length(payload) <= ?4 THEN payload END FROM envelopes
+    WHERE topic_key = ?1 AND id > ?2 AND id <= ?3 ORDER BY id";
 
 const SEEK_BACK: &str =
     "SELECT id FROM envelopes WHERE topic_key = ?1 AND id <= ?2 ORDER BY id DESC";
@@ -139,15 +145,17 @@ impl Tables for Sqlite {
         &self,
         sequence: Sequence,
         span: Span,
-    ) -> Result<Vec<(u64, Option<Topic>)>, StoreError> {
+        small: usize,
+    ) -> Result<Vec<Walked>, StoreError> {
         let (binding, number) = sequence.columns();
-        let values = (binding, number, signed(span.after), signed(span.last), SHORT_TOPIC);
+        let values =
+            (binding, number, signed(span.after), signed(span.last), SHORT_TOPIC, signed(small));
         self.read(move |connection| {
             connection
                 .prepare_cached(WALK)?
                 .query_map(values, |row| {
-                    let (id, topic): (u64, Option<Vec<u8>>) = row.try_into()?;
-                    Ok((id, topic.map(Topic::new)))
+                    let topic = row.get_ref(2)?.as_blob_or_null()?.map(Topic::copy_of);
+                    Ok(Walked { topic, row: found(row)? })
                 })?
                 .collect()
         })
@@ -155,24 +163,34 @@ impl Tables for Sqlite {
     }
 
     async fn seek(&self, topics: Vec<(Key, Span)>, limit: usize) -> Result<Vec<u64>, StoreError> {
-        let mut ids = self.seek_each(topics, limit).await?.concat();
-        ids.sort_unstable();
-        ids.truncate(limit);
-        Ok(ids)
+        self.read(move |connection| {
+            let mut seek = connection.prepare_cached(SEEK)?;
+            let mut ids = Vec::new();
+            for (key, span) in topics {
+                let values = (key, signed(span.after), signed(span.last));
+                for id in seek.query_map(values, |row| row.get(0))?.take(limit) {
+                    ids.push(id?);
+                }
+            }
+            ids.sort_unstable();
+            ids.truncate(limit);
+            Ok(ids)
+        })
+        .await
     }
 
     async fn seek_each(
         &self,
         topics: Vec<(Key, Span)>,
         limit: usize,
-    ) -> Result<Vec<Vec<u64>>, StoreError> {
+        small: usize,
+    ) -> Result<Vec<Vec<Found>>, StoreError> {
         self.read(move |connection| {
-            let mut seek = connection.prepare_cached(SEEK)?;
+            let mut seek = connection.prepare_cached(SEEK_PAYLOADS)?;
             let mut lists = Vec::with_capacity(topics.len());
             for (key, span) in topics {
-                let ids =
-                    seek.query_map((key, signed(span.after), signed(span.last)), |row| row.get(0))?;
-                lists.push(ids.take(limit).collect::<Result<_, _>>()?);
+                let values = (key, signed(span.after), signed(span.last), signed(small));
+                lists.push(seek.query_map(values, found)?.take(limit).collect::<Result<_, _>>()?);
             }
             Ok(lists)
         })
@@ -232,6 +250,12 @@ impl Tables for Sqlite {
         })
         .await
     }
+}
+
+/// Reads a row that begins with an id and a payload.
+fn found(row: &Row) -> rusqlite::Result<Found> {
+    let payload: Option<Vec<u8>> = row.get(1)?;
+    Ok(Found { id: row.get(0)?, payload: payload.map(Into::into) })
 }
 
 /// Takes ids above both the sequence's newest and `floor`.

@@ -6,7 +6,7 @@ CREATE TABLE sequences (
     PRIMARY KEY (binding, sequence)
 ) STRICT, WITHOUT ROWID;
 
--- The payload comes last, so that a walk does not read it.
+-- The payload comes last, so that a walk need not read it.
 CREATE TABLE envelopes (
     binding   INTEGER NOT NULL,
     sequence  INTEGER NOT NULL,

@@ -3,11 +3,15 @@
 // The macros declare public items.
 #![allow(unreachable_pub)]
 
+mod reductions;
+mod sweeps;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::check::coverage::Stepper;
-use crate::check::safety::{Order, search_in};
-use crate::check::{Budget, Graph, Walker, budget, schedule, symmetry};
+use crate::check::reduction::Reductions;
+use crate::check::safety::{self, Order};
+use crate::check::{Budget, Graph, Walker, budget, schedule, sweep};
 use crate::define::{Definition, Invariant, Place, Property, Protocol, Rule, Story, View};
 use crate::models::{self, subscribe::Seam};
 use crate::{
@@ -72,6 +76,11 @@ impl Protocol for Toy {
         story.tell(Event::Moved { to: *state });
     }
 
+    /// It is wrong wherever there is a choice.
+    fn prioritize(&self, _: &u8, actions: &mut Vec<char>) {
+        actions.truncate(1);
+    }
+
     fn view(&self, _: &u8, _: &mut View) {}
 
     fn place(&self, _: &u8, _: char, _: &Event) -> Place {
@@ -91,6 +100,18 @@ fn toy(graph: u8) -> Model {
 
 fn check(graph: u8, query: Query) -> Report {
     toy(graph).check(&query).unwrap()
+}
+
+fn search_in<P: Protocol>(
+    order: Order,
+    protocol: &P,
+    invariant: Invariant<P>,
+    budget: &Budget,
+) -> safety::Outcome<P::Action> {
+    let stepper = &Stepper::plain(protocol.clone());
+    let invariants = &[Some(invariant)];
+    safety::Search { stepper, invariants, reports: false, on_found: &|_, _| {} }
+        .run_in(order, budget)
 }
 
 fn only_violation(graph: u8) -> (String, Option<usize>) {
@@ -261,13 +282,8 @@ fn a_violation_whose_schedule_is_lost_does_not_pass_for_a_proof() {
     static ASKED: AtomicBool = AtomicBool::new(false);
     let fails_once = |_: &Toy, _: &u8| ASKED.swap(true, Ordering::Relaxed);
     let budget = Budget::new(&Query::new(""));
-    let outcome = search_in(
-        Order::BreadthFirst,
-        &Stepper::plain(Toy(GRAPHS[0])),
-        &[Some(Invariant::OfStates(fails_once))],
-        &budget,
-        false,
-    );
+    let outcome =
+        search_in(Order::BreadthFirst, &Toy(GRAPHS[0]), Invariant::OfStates(fails_once), &budget);
     assert_eq!((outcome.cut_off, outcome.counterexamples), (Some(budget::NO_SCHEDULE), vec![None]));
 }
 
@@ -292,23 +308,21 @@ fn a_design_with_an_unknown_switch_is_a_usage_error() {
 }
 
 #[test]
-fn both_traversals_count_the_same_states() {
+fn all_traversals_count_the_same_states() {
     fn compare<P: Protocol>(definition: Definition<P>, scenario: &str) {
         let scenario = definition.scenarios.iter().find(|s| s.name == scenario).unwrap();
         let protocol = P::new(scenario.bounds.clone(), definition.safeguards.clone());
         let budget = Budget::new(&Query::new("").no_symmetry());
         let ours = Graph::explore(&protocol).state_count();
         assert!(ours > 10_000);
+        assert_eq!(
+            sweep::run(&Stepper::plain(protocol.clone()), &[], Reductions::default(), &budget)
+                .states,
+            ours
+        );
         for order in [Order::BreadthFirst, Order::DepthFirst] {
             assert_eq!(
-                search_in(
-                    order,
-                    &Stepper::plain(protocol.clone()),
-                    &[Some(Invariant::OfStates(|_, _| true))],
-                    &budget,
-                    false
-                )
-                .states,
+                search_in(order, &protocol, Invariant::OfStates(|_, _| true), &budget).states,
                 ours
             );
         }
@@ -326,57 +340,4 @@ fn random_walks_judge_loops_as_the_search_does() {
         assert_ne!(walked.verdict, Verdict::Holds);
         assert_eq!(violated(walked), violated(check(graph, Query::new("reference"))), "{graph}");
     }
-}
-
-#[test]
-fn symmetry_leaves_out_states_and_changes_no_verdict() {
-    let seam = models::subscribe::seam();
-    let (mut with, mut without) = (0, 0);
-    for design in &seam.designs {
-        let scenario = design.breaks.map_or("d14n-overlap", |(_, scenario)| scenario);
-        let query =
-            Query::new(design.name).set("scenario", scenario).first_violation().safety_only();
-        let plan = match seam.plan(&query) {
-            // It is known for a liveness failure.
-            Err(UsageError::Nothing("property")) => continue,
-            plan => plan.unwrap(),
-        };
-        let protocol = plan.protocol(0);
-        for property in &plan.properties {
-            let Rule::Always(holds) = &property.rule else { continue };
-            let [reduced, plain] = [query.clone(), query.clone().no_symmetry()].map(|query| {
-                search_in(
-                    Order::DepthFirst,
-                    &Stepper::plain(protocol.clone()),
-                    &[Some(holds.clone())],
-                    &Budget::new(&query),
-                    false,
-                )
-            });
-            assert_eq!(reduced.cut_off, None);
-            let found = [&reduced, &plain].map(|outcome| outcome.counterexamples[0].is_some());
-            assert_eq!(found, [design.breaks.is_some(); 2], "{}", design.name);
-            match &reduced.counterexamples[0] {
-                Some(actions) => {
-                    assert!(schedule::follow(&protocol, &[property], actions).is_ok())
-                }
-                None => (with, without) = (with + reduced.states, without + plain.states),
-            }
-        }
-    }
-    assert!(with * 10 < without * 6, "{with} of {without}");
-}
-
-#[test]
-fn a_symmetry_that_a_property_breaks_is_not_used() {
-    let protocol = models::subscribe::seam().plan(&Query::new("reference")).unwrap().protocol(0);
-    assert!(symmetry::is_sound(&protocol, &[Invariant::OfStates(|_, _| true)]));
-    assert!(!symmetry::is_sound(
-        &protocol,
-        &[Invariant::<Seam>::OfStates(|_, state| state
-            .session
-            .waves
-            .iter()
-            .all(|wave| wave.plan[0].is_some()))]
-    ));
 }
