@@ -5,31 +5,33 @@ use std::mem::discriminant;
 
 use indexmap::IndexSet;
 
-use super::{Toy, search_in};
+use super::Toy;
 use crate::Query;
 use crate::check::coverage::Stepper;
 use crate::check::reduction::{Reductions, priorities_are_sound, stand_ins_are_sound};
-use crate::check::safety::Order;
+use crate::check::safety::{Order, Search};
 use crate::check::{Budget, Plan, schedule, sweep};
 use crate::define::{Definition, Invariant, Property, Protocol, Rule};
 use crate::models::{self, intents::Intents, subscribe::Seam};
 
-/// The states that a depth-first search takes, and whether it finds `property` broken.
-fn search<P: Protocol>(protocol: &P, property: &Property<P>, reduces: bool) -> (usize, bool) {
+/// The states that the depth-first searches take, and whether they find any of `properties` broken.
+fn search<P: Protocol>(protocol: &P, properties: &[&Property<P>], reduces: bool) -> (usize, bool) {
     let query = if reduces { Query::new("") } else { Query::new("").no_symmetry() };
     let budget = Budget::new(&query);
-    let Some(invariant) = property.invariant() else {
-        let reductions = Reductions { renames: reduces, prioritizes: reduces };
-        let swept = sweep::run(&Stepper::plain(protocol.clone()), &[property], reductions, &budget);
-        assert!(swept.broken.is_some() || swept.cut_off.is_none());
-        return (swept.states, swept.broken.is_some());
-    };
-    let outcome = search_in(Order::DepthFirst, protocol, invariant, &budget);
-    match &outcome.counterexamples[0] {
-        Some(actions) => assert!(schedule::follow(protocol, &[property], actions).is_ok()),
-        None => assert_eq!(outcome.cut_off, None),
+    let stepper = &Stepper::plain(protocol.clone());
+    let invariants = &Vec::from_iter(properties.iter().map(|property| property.invariant()));
+    let safety = Search { stepper, invariants, reports: false, on_found: &|_, _| {} };
+    let outcome = safety.run_in(Order::DepthFirst, &budget);
+    if let Some(actions) = outcome.counterexamples.iter().flatten().next() {
+        assert!(schedule::follow(protocol, properties, actions).is_ok());
+        return (outcome.states, true);
     }
-    (outcome.states, outcome.counterexamples[0].is_some())
+    assert_eq!(outcome.cut_off, None);
+
+    let reductions = Reductions { renames: reduces, prioritizes: reduces };
+    let swept = sweep::run(stepper, properties, reductions, &budget);
+    assert!(swept.broken.is_some() || swept.cut_off.is_none());
+    (swept.states, swept.broken.is_some())
 }
 
 fn claims<P: Protocol>(plan: &Plan<P>) -> Vec<Invariant<P>> {
@@ -52,20 +54,13 @@ fn compare_on_every_design<P: Protocol>(definition: &Definition<P>, large: &str)
         assert!(priorities_are_sound(&protocol), "{}", design.name);
 
         let known = design.breaks.map(|(property, _)| property);
-        for property in plan.properties.iter().filter(|it| known.is_none_or(|name| name == it.name))
-        {
-            let (reduced, with) = search(&protocol, property, true);
-            let (full, without) = search(&protocol, property, false);
-            assert_eq!(
-                [with, without],
-                [known.is_some(); 2],
-                "{} in {}",
-                property.name,
-                design.name
-            );
-            if known.is_none() {
-                share = reduced as f64 / full as f64;
-            }
+        let mut properties = plan.properties.clone();
+        properties.retain(|property| known.is_none_or(|name| name == property.name));
+        let (reduced, with) = search(&protocol, &properties, true);
+        let (full, without) = search(&protocol, &properties, false);
+        assert_eq!([with, without], [known.is_some(); 2], "{}", design.name);
+        if known.is_none() {
+            share = reduced as f64 / full as f64;
         }
     }
     share

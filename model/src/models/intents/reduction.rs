@@ -8,6 +8,7 @@
 //! matters only if something still points to it. The others are dropped, and positions and builds are numbered
 //! again. A state and its stand-in enable the same actions, which lead to states with the same stand-ins.
 
+use super::history::History;
 use super::{Action, Call, Envelope, Intents, Kind, Member, MemberId, PeerMove, Position};
 use super::{IntentId, Rejection, State, Status};
 use crate::define::Set;
@@ -93,14 +94,10 @@ fn spent_envelopes(model: &Intents, state: &State) -> Set<Position> {
 
     let history = model.history(state);
     spent = spent.without(history.commits.union(history.proposals));
-    // A message's further attempts add nothing to the one at which it took effect.
-    let is_needed = |at: Position| match history.effect(state.log[at].intent).first {
-        Some(first) if state.log[at].kind == Kind::Message && first <= read_by_all => at == first,
-        _ => is_shown(state.log[at], state),
+    let is_needed = |at: Position| {
+        speaks_for_its_message(at, &history, state) || may_be_looked_up(state.log[at], state)
     };
-    let spent =
-        spent.iter().filter(|&at| !is_needed(at) && !may_be_looked_up(state.log[at], state));
-    let mut spent: Set<_> = spent.collect();
+    spent = spent.iter().filter(|&at| !is_needed(at)).collect();
 
     let attempts =
         state.members.iter().flat_map(|member| &member.intents).flat_map(|it| it.attempt);
@@ -128,9 +125,20 @@ fn may_be_looked_up(envelope: Envelope, state: &State) -> bool {
     may_come_again || has_copy
 }
 
-/// Only the log says who has sent a message that was shown.
-fn is_shown(envelope: Envelope, state: &State) -> bool {
-    state.members.iter().any(|member| member.shown.contains(&envelope.intent))
+/// One attempt of a message is enough: that at which it took effect. If a member has shown one that took
+/// none, the last is kept, since only the log says who has sent it.
+fn speaks_for_its_message(at: Position, history: &History, state: &State) -> bool {
+    let Envelope { kind, intent, .. } = state.log[at];
+    if kind != Kind::Message {
+        return false;
+    }
+    match history.effect(intent).first {
+        Some(first) => at == first,
+        None => {
+            state.members.iter().any(|member| member.shown.contains(&intent))
+                && state.log.envelopes().skip(at.index()).all(|later| later.intent != intent)
+        }
+    }
 }
 
 fn drop_envelopes(state: &mut State, spent: Set<Position>) {
