@@ -63,18 +63,22 @@ impl Stage<'_> {
     }
 
     /// Waits until the stream has yielded each of `texts`, as often as it is listed. The monitor judges
-    /// order and repeats.
+    /// order and repeats. No rule says how fast a backlog must come, so each text starts the wait anew.
     pub(super) fn hears(&mut self, who: Who, texts: &[impl AsRef<str>]) -> Judged {
-        let mut missing = Vec::new();
-        let heard = self.eventually("CON-12", &format!("{who}'s stream"), |stage| {
-            missing = texts.iter().map(AsRef::as_ref).collect();
-            for text in stage.read(who)?.streamed {
-                if let Some(index) = missing.iter().position(|&due| due == text) {
-                    missing.remove(index);
+        let mut missing: Vec<_> = texts.iter().map(AsRef::as_ref).collect();
+        let mut heard = Ok(());
+        while heard.is_ok() && !missing.is_empty() {
+            let missed_before = missing.len();
+            heard = self.eventually("CON-12", &format!("{who}'s stream"), |stage| {
+                missing = texts.iter().map(AsRef::as_ref).collect();
+                for text in stage.read(who)?.streamed {
+                    if let Some(index) = missing.iter().position(|&due| due == text) {
+                        missing.remove(index);
+                    }
                 }
-            }
-            Ok(missing.is_empty())
-        });
+                Ok(missing.len() < missed_before)
+            });
+        }
         let Err(mut stop) = heard else { return Ok(()) };
         if stop.failure.is_timeout {
             let missing: Vec<_> = missing.into_iter().map(excerpt).collect();
