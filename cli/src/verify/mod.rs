@@ -141,7 +141,7 @@ impl Part {
     fn new(model: Model, deep: bool, shard: &mut Shard) -> Self {
         let info = model.info();
         let mut searches = Vec::new();
-        for design in info.designs {
+        for design in info.designs.iter().cloned() {
             let query = Query::new(design.name);
             if !deep {
                 searches.push((design, query.first_violation()));
@@ -150,6 +150,14 @@ impl Part {
                     searches.push((design.clone(), query.clone().set("scenario", scenario.name)));
                 }
             }
+        }
+        if !deep && !info.also_holds_with.is_empty() {
+            let reference = &info.designs[0];
+            let mut query = Query::new(reference.name);
+            for (key, value) in info.also_holds_with {
+                query = query.set(key, value);
+            }
+            searches.push((reference.clone(), query));
         }
         let all = searches.len();
         searches.retain(|_| shard.claims_next());

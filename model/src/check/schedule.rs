@@ -1,7 +1,8 @@
 //! One schedule: following it, and judging it without a search.
 
-use ahash::AHashMap;
+use std::collections::HashMap;
 
+use super::fingerprint::Fingerprints;
 use crate::define::{Property, Protocol, Rule, Story};
 
 /// A path from the initial state. For liveness it ends in a loop, which may be empty.
@@ -22,6 +23,9 @@ pub(crate) type Broken<A> = (usize, Schedule<A>);
 
 /// Few states enable more actions than this, so a list of this size seldom has to grow.
 pub(super) const USUAL_ACTIONS: usize = 16;
+
+/// The same for the states of a schedule, which are costly to move.
+const USUAL_STEPS: usize = 100;
 
 pub(crate) fn enabled<P: Protocol>(protocol: &P, state: &P::State) -> Vec<P::Action> {
     let mut actions = Vec::with_capacity(USUAL_ACTIONS);
@@ -53,9 +57,10 @@ pub(crate) fn run<P: Protocol>(
     properties: &[&Property<P>],
     mut choose: impl FnMut(&[P::Action]) -> Option<P::Action>,
 ) -> Result<Broken<P::Action>, Vec<P::Action>> {
-    let mut path = Path { protocol, states: vec![protocol.initial()], actions: Vec::new() };
+    let mut path = Path { protocol, states: Vec::with_capacity(USUAL_STEPS), actions: Vec::new() };
+    path.states.push(protocol.initial());
     // For each liveness property, where each state first occurred since its goal last held.
-    let mut since_goal = vec![AHashMap::new(); properties.len()];
+    let mut since_goal = vec![HashMap::with_hasher(Fingerprints::FOR_LIVENESS); properties.len()];
     loop {
         let now = path.actions.len();
         let state = &path.states[now];

@@ -1,6 +1,5 @@
 //! Random walks, for bounds that no search can finish.
 
-use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -86,14 +85,15 @@ pub(super) fn walk<P: Protocol>(
 /// spend its faults in the first few steps.
 pub struct Walker<A> {
     random: fastrand::Rng,
-    weights: HashMap<Discriminant<A>, u32, ahash::RandomState>,
+    /// There are so few kinds that a list is quicker than a table.
+    weights: Vec<(Discriminant<A>, u32)>,
     steps: usize,
 }
 
 impl<A: Copy> Walker<A> {
     /// The same seed makes the same choices.
     pub fn new(seed: u64) -> Self {
-        Self { random: fastrand::Rng::with_seed(seed), weights: HashMap::default(), steps: 0 }
+        Self { random: fastrand::Rng::with_seed(seed), weights: Vec::new(), steps: 0 }
     }
 
     /// One of `enabled`, or `None` once the walk is over.
@@ -105,15 +105,21 @@ impl<A: Copy> Walker<A> {
         let mut total = 0;
         let mut chosen = None;
         for action in enabled {
-            let weight = *self
-                .weights
-                .entry(discriminant(action))
-                .or_insert_with(|| 1 << self.random.u8(..7));
+            let weight = self.weight_of(discriminant(action));
             total += weight;
             if self.random.u32(..total) < weight {
                 chosen = Some(*action);
             }
         }
         chosen
+    }
+
+    fn weight_of(&mut self, kind: Discriminant<A>) -> u32 {
+        if let Some(&(_, weight)) = self.weights.iter().find(|(known, _)| *known == kind) {
+            return weight;
+        }
+        let weight = 1 << self.random.u8(..7);
+        self.weights.push((kind, weight));
+        weight
     }
 }

@@ -33,6 +33,7 @@ pub struct Definition<P: Protocol> {
     pub properties: Vec<Property<P>>,
     /// The properties whose violation does the most harm, worst first.
     pub(crate) gravest: &'static [&'static str],
+    pub(crate) also_holds_with: &'static [(&'static str, &'static str)],
     /// The software that it was read from.
     pub(crate) revision: Option<&'static str>,
     pub(crate) sightings: Vec<Sighting>,
@@ -123,6 +124,7 @@ impl<P: Protocol> Definition<P> {
             designs: vec![Design::REFERENCE],
             properties: Vec::new(),
             gravest: &[],
+            also_holds_with: &[],
             revision: None,
             sightings: Vec::new(),
         }
@@ -137,6 +139,12 @@ impl<P: Protocol> Definition<P> {
     /// gravest is printed first and drawn.
     pub fn gravest(self, properties: &'static [&'static str]) -> Self {
         Self { gravest: properties, ..self }
+    }
+
+    /// Names settings that take a branch which no design takes in any default scenario. `lockstep verify`
+    /// searches the reference design with them too.
+    pub(crate) fn also_holds_with(self, settings: &'static [(&'static str, &'static str)]) -> Self {
+        Self { also_holds_with: settings, ..self }
     }
 
     /// The lower, the more harm a violation of `property` does.

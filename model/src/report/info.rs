@@ -33,6 +33,10 @@ pub struct ModelInfo {
     pub sightings: Vec<Sighting>,
     /// The name of every branch that a step can take.
     pub branches: &'static [&'static str],
+    /// Settings that take a further branch, and with which the reference design holds too. There may be none.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub also_holds_with: &'static [(&'static str, &'static str)],
     /// What an expression can read of a state, in one default scenario or another.
     pub state: Vec<VariableInfo>,
     /// An expression that is true in some state of the reference design.
@@ -108,6 +112,7 @@ impl<P: Protocol> Definition<P> {
             properties: self.properties.iter().map(PropertyInfo::of).collect(),
             sightings: self.sightings.clone(),
             branches: P::Event::BRANCHES,
+            also_holds_with: self.also_holds_with,
         }
     }
 }

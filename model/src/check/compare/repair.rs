@@ -186,17 +186,15 @@ impl<'a, P: Protocol> Candidates<'a, P> {
         for Scenario { bounds, .. } in scenarios {
             protocols.push((bounds, plan.protocol_within(bounds)));
         }
-        let turns = protocols.iter().cycle().take(WALKS * protocols.len());
-        for (seed, (bounds, protocol)) in (0..).zip(turns) {
-            if self.budget.has_time().is_err() {
-                break;
-            }
-            if let Ok((property, long)) = simulate::walk(plan, protocol, seed) {
-                let short = schedule::shrink(protocol, plan.properties[property], long);
-                return Some((P::Bounds::clone(bounds), short.actions));
-            }
-        }
-        None
+        // The first in this order is the one that counts, on any number of cores.
+        let turns = (0..WALKS * protocols.len()).into_par_iter().by_exponential_blocks();
+        let (bounds, protocol, (property, long)) = turns.find_map_first(|turn| {
+            self.budget.has_time().ok()?;
+            let (bounds, protocol) = &protocols[turn % protocols.len()];
+            Some((bounds, protocol, simulate::walk(plan, protocol, turn as u64).ok()?))
+        })?;
+        let short = schedule::shrink(protocol, plan.properties[property], long);
+        Some((P::Bounds::clone(bounds), short.actions))
     }
 }
 

@@ -20,6 +20,7 @@ pub fn backend() -> Definition<Backend> {
     let model = Definition::new("backend", about, Switches::default())
         .revision(XMTP_BACKEND)
         .properties(properties::all())
+        .also_holds_with(&[("history_lasts", "off")])
         .gravest(&[
             "no-gap",
             "every-envelope-arrives",

@@ -67,6 +67,7 @@ pub fn intents() -> Definition<Intents> {
     let about = "Members publish intents to one ordered log, through lost requests and crashes";
     scenarios::of_intents(definition("intents", about))
         .properties(properties::of_intents())
+        .also_holds_with(&[("scenario", "invalid"), ("rejection", "evicted")])
         .design(
             "forget-on-send-error",
             "A failed send erases the attempt, although the node may have stored it",

@@ -13,7 +13,7 @@ impl Intents {
 
     /// The calls that are dealt to `member`, in order.
     pub(super) fn calls_of(&self, member: MemberId) -> impl Iterator<Item = IntentId> {
-        (0..self.bounds.intents).map(IntentId).filter(move |&intent| self.caller(intent) == member)
+        (member.0..self.bounds.intents).step_by(self.bounds.members.into()).map(IntentId)
     }
 
     /// The list of calls repeats if it is too short.
