@@ -143,7 +143,8 @@ impl<P: Protocol> Definition<P> {
 
     /// Names settings that take a branch which no design takes in any default scenario. `lockstep verify`
     /// searches the reference design with them too.
-    pub(crate) fn also_holds_with(self, settings: &'static [(&'static str, &'static str)]) -> Self {
+    #[doc(hidden)]
+    pub fn also_holds_with(self, settings: &'static [(&'static str, &'static str)]) -> Self {
         Self { also_holds_with: settings, ..self }
     }
 

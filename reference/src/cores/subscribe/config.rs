@@ -37,7 +37,7 @@ pub struct Config {
     pub binding: Binding,
     /// K, the length of every timer. 30 s by default.
     pub keepalive: Duration,
-    /// The most rows to ask the store for at once. 500 by default, and 0 counts as 1.
+    /// The most rows to ask the store for at once. 2,000 by default, and 0 counts as 1.
     pub page_rows: usize,
     /// The size at which frames are split (SUB-30). 2 MiB by default.
     pub frame_bytes: usize,
@@ -53,7 +53,7 @@ impl Config {
         Self {
             binding,
             keepalive: Duration::from_secs(30),
-            page_rows: 500,
+            page_rows: 2_000,
             frame_bytes: 2 * MIB,
             message_bytes: 25 * MIB,
             limits: Limits::default(),
