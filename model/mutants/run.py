@@ -51,6 +51,8 @@ class Crate:
 
         shutil.rmtree(self.source, ignore_errors=True)
         shutil.copytree(SOURCE, self.source)
+        # The manifest names an example, so that must be there although it is not built.
+        shutil.copytree(ROOT / "model/examples", self.root / "model/examples", dirs_exist_ok=True)
         shutil.copy(ROOT / "Cargo.lock", self.root)
         shutil.copy(HERE / "judge.rs", self.source)
         workspace = (ROOT / "Cargo.toml").read_text(encoding="utf-8").split("[profile.dev]")[0]
@@ -60,7 +62,7 @@ class Crate:
         binary = f'[[bin]]\nname = "judge-{folder}"\npath = "src/judge.rs"\n'
         write(self.root / "model/Cargo.toml", package + binary)
 
-        modules = [folder, *BUILT_ON.get(folder, [])]
+        modules = [folder, *BUILT_ON.get(folder, []), "sources"]
         write(self.source / "models/mod.rs", "".join(f"pub mod {name};\n" for name in modules))
         library = (SOURCE / "lib.rs").read_text(encoding="utf-8")
         own = ", ".join(re.findall(rf"Model::new\((models::{folder}::\w+)\(\)\)", library))

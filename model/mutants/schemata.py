@@ -15,10 +15,10 @@ from pathlib import Path
 # These files hold what judges the transitions, shows them, or makes deliberate mistakes.
 NOT_TRANSITIONS = re.compile(
     r"/(properties|history|observer|oracle|picture|events|designs|scenarios|bounds|mistakes"
-    r"|symmetry)(\.rs$|/)"
+    r"|symmetry|reduction)(\.rs$|/)"
 )
 NOT_TRANSITION_FUNCTIONS = re.compile(
-    r"\b(fmt|view|place|canonicalize|has_room|members|set_switches)$"
+    r"\b(fmt|view|place|canonicalize|prioritize|has_room|members|set_switches)$"
 )
 
 # A statement of one line that does more than bind a name or narrate.

@@ -112,6 +112,7 @@ pub(crate) fn run(args: &Args, out: &mut Stdout) -> Result<Exit, Error> {
     if args.json {
         out.json(&json!({
             "verified": exit == Exit::Success,
+            "safety_only": false,
             "seconds": seconds,
             "models": models,
             "vectors": vectors.map(|report| report.counts),

@@ -29,14 +29,16 @@ impl Reductions {
         claims: &[Invariant<P>],
         budget: &Budget,
     ) -> Self {
+        // A witness is often one order of the steps, or speaks of what a stand-in forgets. It can be too
+        // rare for the tests below.
+        if stepper.lacks_demanded_witness() {
+            return Self::default();
+        }
         let protocol = &stepper.protocol;
         let questions = [claims, &stepper.witnesses()].concat();
         Self {
             renames: budget.allowed.renames && stand_ins_are_sound(protocol, &questions),
-            // A witness is often one order of the steps, and no other.
-            prioritizes: budget.allowed.prioritizes
-                && !stepper.lacks_demanded_witness()
-                && priorities_are_sound(protocol),
+            prioritizes: budget.allowed.prioritizes && priorities_are_sound(protocol),
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::budget::{SMALL, STATE_LIMIT};
+use super::budget::{NO_SCHEDULE, SMALL, STATE_LIMIT};
 use super::coverage::Stepper;
 use super::reduction::Reductions;
 use super::safety::{self, Order};
@@ -47,7 +47,7 @@ pub(super) fn run<P: Protocol>(
 
     let swept = sweep::run(stepper, &plan.properties, surveyor.reductions(), budget);
     if let Some((index, long)) = swept.broken {
-        let mut survey = surveyor.for_shorter_schedules();
+        let mut survey = surveyor.for_shorter_schedules().or(small);
         if survey.schedules[index].is_none() {
             let shrunk = schedule::shrink(&stepper.protocol, plan.properties[index], long);
             survey.schedules[index] = Some(shrunk);
@@ -55,20 +55,34 @@ pub(super) fn run<P: Protocol>(
         return survey;
     }
     if swept.cut_off.is_some() && budget.violated.load(Relaxed) {
-        return surveyor.by_graph(budget);
+        return surveyor.by_graph(budget).or(small);
     }
 
-    let mut schedules = small.schedules;
+    let mut survey =
+        Survey { states: swept.states, depth: swept.depth, cut_off: swept.cut_off, ..small };
     if swept.cut_off == Some(STATE_LIMIT) {
         // The sweep has spent its states far from the start, and most violations lie near it.
-        schedules = surveyor.by_graph(&budget.at_most(GRAPH_STATES)).schedules;
+        survey = survey.or(surveyor.by_graph(&budget.at_most(GRAPH_STATES)));
     }
-    for (index, schedule) in schedules.iter_mut().enumerate() {
+    for (index, schedule) in survey.schedules.iter_mut().enumerate() {
         if schedule.is_none() {
-            *schedule = surveyor.shortest_witness(index);
+            match surveyor.shortest_witness(index) {
+                Ok(witness) => *schedule = witness,
+                Err(reason) => survey.cut_off = survey.cut_off.or(Some(reason)),
+            }
         }
     }
-    Survey { states: swept.states, depth: swept.depth, cut_off: swept.cut_off, schedules }
+    survey
+}
+
+impl<A> Survey<A> {
+    /// Takes from `other` the schedules that it lacks, as it may if time ran out before its analysis.
+    fn or(mut self, other: Self) -> Self {
+        for (own, theirs) in self.schedules.iter_mut().zip(other.schedules) {
+            *own = own.take().or(theirs);
+        }
+        self
+    }
 }
 
 struct Surveyor<'s, 'a, P: Protocol> {
@@ -120,13 +134,13 @@ impl<P: Protocol> Surveyor<'_, '_, P> {
     }
 
     /// The shortest way to a situation that is worth knowing, if the sweep has met it.
-    fn shortest_witness(&self, index: usize) -> Option<Schedule<P::Action>> {
+    fn shortest_witness(&self, index: usize) -> Result<Option<Schedule<P::Action>>, CutOff> {
         let property = self.plan.properties[index];
         let (Rule::Possible, Some((_, is_reached))) = (&property.rule, property.witness) else {
-            return None;
+            return Ok(None);
         };
         if !self.plan.witnesses || !self.stepper.has_met(index) {
-            return None;
+            return Ok(None);
         }
         let search = safety::Search {
             stepper: &Stepper::plain(self.stepper.protocol.clone()),
@@ -134,8 +148,11 @@ impl<P: Protocol> Surveyor<'_, '_, P> {
             reports: false,
             on_found: &|_, _| {},
         };
-        let mut found = search.run_in(Order::BreadthFirst, &self.budget.renewed()).counterexamples;
-        found.pop().flatten().map(Schedule::from)
+        let mut outcome = search.run_in(Order::BreadthFirst, &self.budget.renewed());
+        match outcome.counterexamples.pop().flatten() {
+            Some(actions) => Ok(Some(actions.into())),
+            None => Err(outcome.cut_off.unwrap_or(NO_SCHEDULE)),
+        }
     }
 
     fn reductions(&self) -> Reductions {

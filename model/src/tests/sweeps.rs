@@ -95,11 +95,12 @@ impl Protocol for Counters {
 #[test]
 fn a_large_space_gets_its_verdict_on_liveness_and_its_witnesses() {
     let at_top = |_: &Counters, state: &[u8; 2]| *state == [TOP; 2];
+    let has_begun = |_: &Counters, state: &[u8; 2]| *state != [0; 2];
     let fair: fn(&usize) -> bool = |_| true;
     let definition = Definition::new("counters", "", Pick { graph: 0 })
         .scenario("", "", Pick { graph: 0 })
         .scenario("stuck", "", Pick { graph: 1 })
-        .property(Property::eventually("ends", "", at_top, ("", fair)).witness("", at_top))
+        .property(Property::eventually("ends", "", at_top, ("", fair)).witness("", has_begun))
         .property(Property::possible("far", "").witness("", |_, state| *state == [149, 100]));
     let model = Model::new(definition);
 
@@ -128,4 +129,16 @@ fn only_a_claim_that_is_order_free_is_searched_in_one_order() {
     assert!(states(in_range.order_free()).1 < 11_000);
     let never_level = Property::always("", "", |_, state| *state != [140, 140]);
     assert_eq!(states(never_level).0, Verdict::Violated);
+}
+
+#[test]
+fn no_reduction_hides_a_witness_that_the_verdict_turns_on() {
+    // The stand-in of this state is another, and no walk comes so far.
+    let claim = Property::always("safe", "", |_: &Counters, _| true)
+        .order_free()
+        .witness("", |_, state| *state == [149, 100]);
+    let definition =
+        Definition::new("counters", "", Pick { graph: 0 }).scenario("", "", Pick { graph: 0 });
+    let report = Model::new(definition.property(claim)).check(&Query::new("reference")).unwrap();
+    assert_eq!(report.verdict, Verdict::Holds);
 }
