@@ -39,6 +39,6 @@ fn every_kind_has_as_many_schedules_as_are_asked_for() {
     let report = words("conform --json --only *-random-* --schedules 3 --seed 9").json();
     let cases = report["cases"].as_array().unwrap();
     let kinds = cases.chunk_by(|a, b| a["kind"] == b["kind"]);
-    assert_eq!(Vec::from_iter(kinds.map(<[Value]>::len)), [3; 16]);
+    assert_eq!(Vec::from_iter(kinds.map(<[Value]>::len)), [3; 17]);
     assert!(cases.iter().all(|case| case["id"].as_str().unwrap().contains("-9-")));
 }
