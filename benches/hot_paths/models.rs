@@ -1,10 +1,15 @@
 //! Generated states a second, on one thread, beside a fixed-size two-phase commit on stateright.
 
-use criterion::{BenchmarkId, Criterion, Throughput};
+use std::time::Instant;
+
+use criterion::{Bencher, BenchmarkId, Criterion, SamplingMode, Throughput};
 use lockstep_model::Query;
 use stateright::{Checker, Model, Property};
 
 type Bounds = &'static [(&'static str, &'static str)];
+
+/// Every time is that of so many generated states.
+const STATES: u64 = 1_000_000;
 
 /// Each has enough states for the time to set a search up not to count.
 const SCENARIOS: [(&str, &str, Bounds); 8] = [
@@ -20,6 +25,7 @@ const SCENARIOS: [(&str, &str, Bounds); 8] = [
 
 pub(crate) fn all(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("models");
+    group.throughput(Throughput::Elements(STATES)).sampling_mode(SamplingMode::Flat);
     let one_thread =
         rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
     for (name, scenario, bounds) in SCENARIOS {
@@ -38,16 +44,23 @@ pub(crate) fn all(criterion: &mut Criterion) {
         for (invariants, query) in [("all", query.clone()), ("one", query.property(first.name))] {
             let search =
                 || one_thread.install(|| model.check(&query)).expect("it is valid").generated;
-            group.throughput(Throughput::Elements(search() as u64));
-            group
-                .bench_function(BenchmarkId::new(name, invariants), |bencher| bencher.iter(search));
+            let id = BenchmarkId::new(name, invariants);
+            group.bench_function(id, |bencher| time_searches(bencher, search));
         }
     }
 
     let managers = if cfg!(debug_assertions) { 3 } else { 7 };
     let search = || TwoPhaseCommit(managers).checker().spawn_dfs().join().state_count();
-    group.throughput(Throughput::Elements(search() as u64));
-    group.bench_function("two-phase commit", |bencher| bencher.iter(search));
+    group.bench_function("two-phase commit", |bencher| time_searches(bencher, search));
+}
+
+/// `search` returns how many states it has generated. The time is scaled to `STATES` of them.
+fn time_searches(bencher: &mut Bencher, search: impl Fn() -> usize) {
+    bencher.iter_custom(|rounds| {
+        let started = Instant::now();
+        let generated: usize = (0..rounds).map(|_| search()).sum();
+        started.elapsed().mul_f64((rounds * STATES) as f64 / generated as f64)
+    });
 }
 
 /// Gray and Lamport's protocol, with these many resource managers.

@@ -84,7 +84,7 @@ impl Display for ModelInfo {
         self.write_properties(f)?;
         self.write_settings(f)?;
         write_scenarios(f, "Scenarios (--set scenario=NAME)", &self.scenarios)?;
-        write_scenarios(f, "Deep scenarios, for --safety-only", &self.deep)?;
+        write_scenarios(f, "Deep scenarios, for `verify --deep`", &self.deep)?;
         write_scenarios(f, "Wide scenarios, for `simulate`", &self.wide)?;
         self.write_state(f)
     }
