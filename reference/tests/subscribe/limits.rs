@@ -12,7 +12,7 @@ const SECOND: Duration = Duration::from_secs(1);
 fn the_defaults_are_the_specifications() {
     let Config { page_rows, limits: l, .. } = Config::new(Binding::D14n);
     assert_eq!((l.adds, l.cursor_entries, l.topics), (100_000, 1_000_000, 1_000_000));
-    assert_eq!((l.waves, l.gated_bytes, page_rows), (256, 64 << 20, 500));
+    assert_eq!((l.waves, l.gated_bytes, page_rows), (256, 64 << 20, 2_000));
     assert_eq!(l.topic_bytes, 256 << 20);
     assert_eq!((l.mutates_per_second, l.pings_per_second), (1_000, 1_000));
 }
