@@ -202,7 +202,7 @@ fn compare_nodes(model: &Membership, ours: &model::Node, theirs: &Node, action: 
     match action {
         Action::Publish(..) => {
             let expected = ours.log.iter().last().map(|(at, envelope)| {
-                (u64::from(at.0), kind(&envelope), name(envelope.sender), u64::from(envelope.epoch))
+                (u64::from(at.0), kind(envelope), name(envelope.sender), u64::from(envelope.epoch))
             });
             let actual = theirs.log().last_key_value().map(|(&at, stored)| {
                 let envelope = &stored.envelope;

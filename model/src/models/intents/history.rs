@@ -54,7 +54,7 @@ impl History {
                 Kind::Commit if history.accepts(envelope) => history.apply(log, at),
                 Kind::Commit if envelope.epoch == history.epoch() => {
                     history.proposals =
-                        log.left_by(envelope, history.proposals, model.bounds.rejection);
+                        log.left_by(*envelope, history.proposals, model.bounds.rejection);
                 }
                 _ => {}
             }
@@ -75,7 +75,7 @@ impl History {
     }
 
     /// Whether a commit wins the current epoch (INT-8).
-    fn accepts(&self, commit: Envelope) -> bool {
+    fn accepts(&self, commit: &Envelope) -> bool {
         commit.epoch == self.epoch()
             && commit.change != Change::Forbidden
             && commit.references.is_subset(self.proposals)
@@ -83,14 +83,14 @@ impl History {
 
     fn apply(&mut self, log: &Log, at: Position) {
         for proposal in log[at].references.iter() {
-            self.take_effect(log[proposal], at);
+            self.take_effect(&log[proposal], at);
         }
-        self.take_effect(log[at], at);
+        self.take_effect(&log[at], at);
         self.commits.insert(at);
         self.proposals = Set::default();
     }
 
-    fn take_effect(&mut self, envelope: Envelope, at: Position) {
+    fn take_effect(&mut self, envelope: &Envelope, at: Position) {
         let effect = &mut self.effects[envelope.intent.index()];
         effect.times += 1;
         effect.first.get_or_insert(at);

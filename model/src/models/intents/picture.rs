@@ -13,7 +13,7 @@ const PEER: &str = "Peer";
 const HISTORY: &str = "True history";
 
 pub(super) fn view(model: &Intents, state: &State, view: &mut View) {
-    view.table(NODE, "log", state.log.iter(), |&(at, envelope)| entry_text(at, envelope))
+    view.table(NODE, "log", state.log.iter(), |&(at, &envelope)| entry_text(at, envelope))
         .text("at", |(at, _)| *at)
         .text("sender", |(_, envelope)| envelope.sender)
         .text("kind", |(_, envelope)| envelope.kind)

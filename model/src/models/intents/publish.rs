@@ -254,7 +254,7 @@ impl Member {
         let Some(sending) = self.sending.take() else { return };
         let intent = &mut self.intents[usize::from(sending.slot)];
         let is_stored =
-            intent.envelopes(self.id).iter().all(|own| log.envelopes().any(|it| it == *own));
+            intent.envelopes(self.id).iter().all(|own| log.envelopes().any(|it| it == own));
         match &mut intent.attempt {
             Some(attempt) if is_stored => {
                 attempt.due = false;

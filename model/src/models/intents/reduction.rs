@@ -105,7 +105,7 @@ fn spent_envelopes(model: &Intents, state: &State) -> Set<Position> {
         spent = spent.without(references);
     }
     let kept = state.log.iter().filter(|&(at, _)| !spent.contains(at)).map(|(_, kept)| kept);
-    let referenced = kept.chain(state.strays).map(|envelope| envelope.references);
+    let referenced = kept.chain(&state.strays).map(|envelope| envelope.references);
     spent.without(referenced.fold(Set::default(), Set::union))
 }
 
@@ -121,7 +121,7 @@ fn may_be_looked_up(envelope: Envelope, state: &State) -> bool {
     let intents = &state.members[envelope.sender.index()].intents;
     let may_come_again = state.strays.contains(&envelope)
         || intents.iter().any(|it| it.envelopes(envelope.sender).contains(&envelope));
-    let has_copy = state.log.envelopes().filter(|&other| other == envelope).count() > 1;
+    let has_copy = state.log.envelopes().filter(|&&other| other == envelope).count() > 1;
     may_come_again || has_copy
 }
 
@@ -170,7 +170,7 @@ fn number_builds(state: &mut State) {
             continue;
         }
         let id = intent.id();
-        let about = log.envelopes().chain(*strays).filter(|envelope| envelope.intent == id);
+        let about = log.envelopes().chain(&*strays).filter(|envelope| envelope.intent == id);
         let mut builds: Set<u8> = about.map(|envelope| envelope.build).chain([1]).collect();
         // Without an attempt, it only has to be clear that the next build is a new one.
         if intent.attempt.is_some() {

@@ -169,13 +169,13 @@ impl Log {
     }
 
     /// Every envelope with its position.
-    pub fn iter(&self) -> impl Iterator<Item = (Position, Envelope)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Position, &Envelope)> {
         (1..).map(Position).zip(self.envelopes())
     }
 
     /// Every envelope, oldest first.
-    pub(super) fn envelopes(&self) -> impl Iterator<Item = Envelope> {
-        self.0.iter().copied()
+    pub(super) fn envelopes(&self) -> impl Iterator<Item = &Envelope> {
+        self.0.iter()
     }
 
     pub(super) fn envelopes_mut(&mut self) -> impl Iterator<Item = &mut Envelope> {

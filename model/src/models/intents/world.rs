@@ -179,4 +179,5 @@ fn last_peer_message(state: &State) -> Option<Envelope> {
         .envelopes()
         .filter(|envelope| envelope.sender == MemberId::PEER && envelope.kind == Kind::Message)
         .last()
+        .copied()
 }

@@ -103,9 +103,9 @@ impl Node {
         sealed_in: Position,
         story: &mut Story<Event>,
     ) -> Position {
-        let known = self.log.iter().find(|&(_, stored)| stored == envelope);
+        let known = self.log.iter().find(|&(_, &stored)| stored == envelope).map(|(at, _)| at);
         story.retell(Event::of_queue, |story| self.log.store(envelope, story));
-        if let Some((at, _)) = known {
+        if let Some(at) = known {
             return at;
         }
         self.sealed_in.push(sealed_in);

@@ -164,7 +164,7 @@ impl State {
     pub(super) fn restore(&mut self, member: MemberId, story: &mut Story<Event>) {
         let Some(mut copy) = self.copy.take() else { return };
         copy.start();
-        let lost = self.node.log.iter().filter(|&(at, envelope)| {
+        let lost = self.node.log.iter().filter(|&(at, &envelope)| {
             at > copy.queue.cursor && envelope.sender == member && !copy.has_attempt(envelope)
         });
         self.lost = Some(lost.map(|(at, _)| at).collect());
