@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::schedule::{USUAL_ACTIONS, after, enabled};
 use super::{OffSwitch, Plan};
-use crate::define::{Event, Invariant, Predicate, Protocol, Rule, Settings, Story};
+use crate::define::{Event, Predicate, Protocol, Rule, Settings, Story};
 
 /// What the searches of all of a plan's scenarios have reached so far.
 pub(crate) struct Coverage {
@@ -128,15 +128,10 @@ impl<P: Protocol> Stepper<P> {
         }
     }
 
-    /// The situations that it still looks out for, as what a search would have to rule out.
-    pub(super) fn witnesses(&self) -> Vec<Invariant<P>> {
-        let open = self.witnesses.iter().filter(|&&(property, _)| !self.has_met(property));
-        open.map(|&(_, is_reached)| Invariant::Unreached(is_reached)).collect()
-    }
-
     /// Whether the verdict may turn on a witness that is still to be found.
     pub(super) fn lacks_demanded_witness(&self) -> bool {
-        self.demands_witnesses && !self.witnesses().is_empty()
+        self.demands_witnesses
+            && self.witnesses.iter().any(|&(property, _)| !self.has_met(property))
     }
 
     /// Whether this scenario has been seen to reach the witness of the property with this index.

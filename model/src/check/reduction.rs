@@ -30,14 +30,13 @@ impl Reductions {
         budget: &Budget,
     ) -> Self {
         // A witness is often one order of the steps, or speaks of what a stand-in forgets. It can be too
-        // rare for the tests below.
+        // rare for the tests below. One that the verdict does not need is not worth a far larger search.
         if stepper.lacks_demanded_witness() {
             return Self::default();
         }
         let protocol = &stepper.protocol;
-        let questions = [claims, &stepper.witnesses()].concat();
         Self {
-            renames: budget.allowed.renames && stand_ins_are_sound(protocol, &questions),
+            renames: budget.allowed.renames && stand_ins_are_sound(protocol, claims),
             prioritizes: budget.allowed.prioritizes && priorities_are_sound(protocol),
         }
     }

@@ -6,13 +6,13 @@ use std::mem::discriminant;
 use indexmap::IndexSet;
 
 use super::Toy;
-use crate::Query;
 use crate::check::coverage::Stepper;
 use crate::check::reduction::{Reductions, priorities_are_sound, stand_ins_are_sound};
 use crate::check::safety::{Order, Search};
 use crate::check::{Budget, Plan, schedule, sweep};
 use crate::define::{Definition, Invariant, Property, Protocol, Rule};
 use crate::models::{self, intents::Intents, subscribe::Seam};
+use crate::{Model, Query, Verdict};
 
 /// The states that the depth-first searches take, and whether they find any of `properties` broken.
 fn search<P: Protocol>(protocol: &P, properties: &[&Property<P>], reduces: bool) -> (usize, bool) {
@@ -165,6 +165,15 @@ fn a_symmetry_that_a_property_breaks_is_not_used() {
             .iter()
             .all(|wave| wave.plan[0].is_some()))]
     ));
+}
+
+#[test]
+fn a_witness_that_the_verdict_does_not_need_leaves_the_symmetry_in_use() {
+    // The witness of `wave-order` goes by the topics' names, and comes late within these bounds.
+    let query = Query::new("reference").set("scenario", "deep-d14n").set("envelopes", "3");
+    // Without the symmetry there are over three million states.
+    let report = Model::named("seam").unwrap().check(&query.max_states(1_000_000)).unwrap();
+    assert_eq!(report.verdict, Verdict::Holds);
 }
 
 #[test]
