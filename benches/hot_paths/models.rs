@@ -19,7 +19,7 @@ const SCENARIOS: [(&str, &str, Bounds); 8] = [
     ("connection", "resume", &[("messages", "5")]),
     ("callbacks", "merge", &[("faults", "2")]),
     ("registry", "mixed", &[]),
-    ("membership", "restore", &[]),
+    ("membership", "restore", &[("faults", "2")]),
     ("backend", "deep-servers", &[]),
 ];
 
