@@ -258,7 +258,13 @@ impl Deviant {
     /// So that waves are long, a replay also pauses after its first envelope, until a Pong 0.
     fn hold_live(&mut self, frame: Frame) {
         match (frame, &mut self.paused) {
-            (Frame::Envelopes { tag: 0, envelopes }, _) if !self.open.is_empty() => {
+            (Frame::Envelopes { tag: 0, mut envelopes }, paused) if !self.open.is_empty() => {
+                // A slow node sends these before it has seen the reset, whose wave has them too. To
+                // hold them would add a second fault, a repeat.
+                if paused.is_none() {
+                    let adds = || self.open.values().flat_map(|mutate| &mutate.adds);
+                    envelopes.retain(|envelope| adds().all(|add| add.topic != envelope.topic));
+                }
                 self.held.extend(envelopes.into_iter().map(|envelope| (0, envelope)));
             }
             (Frame::Pong(0), _) => {
